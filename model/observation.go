@@ -1,0 +1,134 @@
+package model
+
+import "time"
+
+// Observation is one raw fact. Exactly one of the fields after Source is set; an observation with
+// none, such as a kind from a newer release, is skipped. Its JSON form is the recording format.
+type Observation struct {
+	// At is when the fact was true: for a stored sample its own time, not the time of the query.
+	At time.Time `json:"at"`
+	// Source names what was read. It never holds a credential.
+	Source string `json:"source,omitempty"`
+
+	// Tick advances the fold's clock. Snapshots describe the latest tick.
+	Tick     bool      `json:"tick,omitempty"`
+	Settings *Settings `json:"settings,omitempty"`
+
+	Contact *Contact   `json:"contact,omitempty"`
+	Reading *Reading   `json:"reading,omitempty"`
+	Probe   *ProbePage `json:"probe,omitempty"`
+	Census  *Census    `json:"census,omitempty"`
+	Health  *Health    `json:"health,omitempty"`
+
+	Acted *Acted `json:"acted,omitempty"`
+	// Mark is a label that a person put on the timeline.
+	Mark string `json:"mark,omitempty"`
+	// Warning is trouble in Stormwatch itself, such as a recording that cannot be written.
+	Warning string   `json:"warning,omitempty"`
+	Drill   *Drill   `json:"drill,omitempty"`
+	Verdict *Verdict `json:"verdict,omitempty"`
+}
+
+// Settings are the choices that a run was started with.
+type Settings struct {
+	// Target names the system for the screen's first row.
+	Target string `json:"target"`
+	// Want is the reference version, when the user gave one.
+	Want string `json:"want,omitempty"`
+	// ForgetAfter is how long a vanished client stays unknown before it is retired; 0 means a minute.
+	ForgetAfter Millis `json:"forget_after_ms,omitempty"`
+	// Shown lists further settings for a report. It never holds a credential.
+	Shown map[string]string `json:"shown,omitempty"`
+}
+
+// Contact is the state of a source. A collector sends one before its first read, and one after every
+// read, following whatever that read found.
+type Contact struct {
+	State ContactState `json:"state"`
+	// Every is the time between reads. A source is stale after three of them without an answer.
+	Every Millis `json:"every_ms,omitempty"`
+	// Error says why the source is down.
+	Error string `json:"error,omitempty"`
+	// Warning qualifies an answer, such as one that Prometheus called partial.
+	Warning string `json:"warning,omitempty"`
+}
+
+// ContactState is how the latest read of a source went.
+type ContactState string
+
+// The states of a source.
+const (
+	ContactPending ContactState = "pending" // not read yet
+	ContactUp      ContactState = "up"
+	ContactDown    ContactState = "down"
+	ContactRemoved ContactState = "removed" // discovery no longer lists it
+)
+
+// Reading is what one server or proxy instance exported at one moment.
+type Reading struct {
+	// Instance tells apart the instances behind one source, such as Prometheus. Empty means the source itself.
+	Instance string `json:"instance,omitempty"`
+	// Down says why the source could not read this instance, as when Prometheus has up == 0.
+	Down string `json:"down,omitempty"`
+	// Removed is set when the source no longer knows the instance.
+	Removed bool `json:"removed,omitempty"`
+
+	// Preset names the kind of server; it is empty for the user's own selectors.
+	Preset string `json:"preset,omitempty"`
+	// Proxy is set for an instance that carries streams which a server behind it counts too.
+	Proxy bool `json:"proxy,omitempty"`
+	// Every is the time between this instance's samples.
+	Every Millis `json:"every_ms,omitempty"`
+
+	// Active and Cap are nil when they are not exported.
+	Active *int64 `json:"active,omitempty"`
+	Cap    *int64 `json:"cap,omitempty"`
+
+	Accepted Counters `json:"accepted,omitzero"`
+	Shed     Counters `json:"shed,omitzero"`
+	// Polls and OriginReads show whether a cache absorbs resyncs.
+	Polls       Counters `json:"polls,omitzero"`
+	OriginReads Counters `json:"origin_reads,omitzero"`
+
+	// Started is when the process began, by its own clock. A change means a restart.
+	Started time.Time `json:"started,omitzero"`
+	Version string    `json:"version,omitempty"`
+	Hash    string    `json:"hash,omitempty"`
+}
+
+// Counters holds the raw, finite value of each matching series, by series name. Nil means that the
+// signal is not exported. Empty means that it is, but that the server has yet to create a series.
+type Counters map[string]float64
+
+// Census lists the version of every application that a source knows. A client that an earlier census
+// from the same source listed, and this one does not, has vanished.
+type Census struct {
+	Clients []Holding `json:"clients"`
+}
+
+// Holding is what one application says it holds.
+type Holding struct {
+	ID      string `json:"id"`
+	Cohort  string `json:"cohort,omitempty"`
+	Version string `json:"version,omitempty"`
+	Hash    string `json:"hash,omitempty"`
+	// Age is how much older than the observation this report is, as with a stored sample.
+	Age Millis `json:"age_ms,omitempty"`
+	// Error says why a client that should be there could not be read. It is unknown, and is not retired.
+	Error string `json:"error,omitempty"`
+}
+
+// Health is one answer from a health endpoint.
+type Health struct {
+	// Status is the HTTP status, or 0 when there was no answer.
+	Status int    `json:"status"`
+	Error  string `json:"error,omitempty"`
+}
+
+// Acted is an action that was sent, and what came of it. Its observation's time is when it was sent.
+type Acted struct {
+	Action   Action `json:"action"`
+	Target   string `json:"target"`
+	Affected int    `json:"affected"`
+	Error    string `json:"error,omitempty"`
+}

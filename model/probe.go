@@ -1,0 +1,126 @@
+package model
+
+// ProbePage is one answer of GET /v1/clients: what a fleet or tap has seen since the caller's cursor.
+// Its times are offsets on the probe's own monotonic clock, so host clocks need not agree.
+type ProbePage struct {
+	Kind ProbeKind `json:"kind"`
+	// Epoch changes when the probe restarts. Send it back with Cursor to get only what is new.
+	Epoch  string `json:"epoch"`
+	Cursor string `json:"cursor"`
+	Now    Millis `json:"now_ms"`
+	// Full is set when Clients lists every client, and not only those that changed.
+	Full bool `json:"full,omitempty"`
+	// Lost counts events that were overwritten before the caller came for them.
+	Lost int `json:"lost"`
+
+	// Streams are open now. Accepted and Shed count from the probe's start.
+	Streams  int64 `json:"streams"`
+	Accepted int64 `json:"accepted"`
+	Shed     int64 `json:"shed"`
+	ProbeState
+
+	Clients []ClientReport `json:"clients"`
+	Events  []ClientEvent  `json:"events"`
+
+	// RoundTrip is filled in by the reader: Now was read at most this long before the observation's time.
+	RoundTrip Millis `json:"round_trip_ms,omitempty"`
+}
+
+// ProbeState is what a probe says about itself.
+type ProbeState struct {
+	// Ramping is set until every client of a fleet has had the answer to its first attempt.
+	Ramping bool `json:"ramping,omitempty"`
+	// Ambiguous says why ids do not each name one client. No per-client claim is made while it is set.
+	Ambiguous string `json:"ambiguous,omitempty"`
+}
+
+// ProbeKind tells test clients from real ones seen in passing.
+type ProbeKind string
+
+// The kinds of probe.
+const (
+	ProbeFleet ProbeKind = "fleet" // versions are those that clients applied
+	ProbeTap   ProbeKind = "tap"   // versions are those delivered to clients
+)
+
+// ClientReport is the present state of one client.
+type ClientReport struct {
+	ID        string    `json:"id"`
+	Cohort    string    `json:"cohort,omitempty"`
+	Transport Transport `json:"transport"`
+	Version   string    `json:"version,omitempty"`
+	Hash      string    `json:"hash,omitempty"`
+	// Attempts counts stream attempts since the probe first saw the client.
+	Attempts int `json:"attempts,omitempty"`
+	// NextRetry is when the next stream attempt is planned; 0 when none is, or the probe cannot know.
+	NextRetry Millis `json:"next_retry_ms,omitempty"`
+	LastError string `json:"last_error,omitempty"`
+}
+
+// Transport is how a client gets its updates now. It is empty for an application that only reports a version.
+type Transport string
+
+// The transports.
+const (
+	Streaming Transport = "streaming"
+	Polling   Transport = "polling"
+	Waiting   Transport = "waiting" // between attempts
+	Gone      Transport = "gone"    // gave up, or silent for too long
+)
+
+// ClientEvent is something that happened to one client. A client's events come in order.
+type ClientEvent struct {
+	Kind   EventKind `json:"kind"`
+	Client string    `json:"client"`
+	// At is when an attempt or poll began, or when a stream ended.
+	At      Millis  `json:"at_ms"`
+	Outcome Outcome `json:"outcome,omitempty"`
+	// Cursor is the one that an attempt or poll presented, or the last id that an ended stream's client had got.
+	Cursor string `json:"cursor,omitempty"`
+
+	// Planned is when a fleet client meant to make the attempt. It is 0 for a client's very first
+	// attempt and at a tap, which cannot know.
+	Planned Millis `json:"planned_ms,omitempty"`
+	// Status is the HTTP status of the answer, if there was one.
+	Status int `json:"status,omitempty"`
+	// RetryAfter is the wait that the answer's Retry-After header asked for, honoured or not.
+	RetryAfter Millis `json:"retry_after_ms,omitempty"`
+	// RetryHint is the retry: value in force after a shed or the end of a stream.
+	RetryHint Millis `json:"retry_hint_ms,omitempty"`
+
+	// Lifetime is how long an ended stream was open, and Silence its longest time without a byte.
+	Lifetime Millis `json:"lifetime_ms,omitempty"`
+	Silence  Millis `json:"silence_ms,omitempty"`
+}
+
+// EventKind is the kind of a [ClientEvent].
+type EventKind string
+
+// The kinds of client event.
+const (
+	EventAttempt EventKind = "attempt" // a request for a stream, reported once its outcome is known
+	EventEnd     EventKind = "end"     // exactly one follows each accepted attempt
+	EventPoll    EventKind = "poll"
+	EventForget  EventKind = "forget" // the probe no longer tracks the client
+)
+
+// Outcome is how an attempt or poll was answered, or how a stream ended.
+type Outcome string
+
+// Outcomes of attempts and polls.
+const (
+	Accepted Outcome = "accepted"
+	Shed     Outcome = "shed"     // a status that means "later", or a 200 that carried only retry:
+	Expired  Outcome = "expired"  // 410: the cursor is too old
+	Rejected Outcome = "rejected" // any other status, or a bad certificate
+	Failed   Outcome = "failed"   // no answer: a refused socket, DNS, a timeout
+	Local    Outcome = "local"    // the probe itself was out of files or ports; the server saw nothing
+)
+
+// Outcomes of streams.
+const (
+	Reset  Outcome = "reset"
+	Closed Outcome = "closed" // a clean end
+	Silent Outcome = "silent" // nothing came within the read timeout
+	Left   Outcome = "left"   // the client hung up of its own accord
+)
