@@ -1,0 +1,147 @@
+// Package journal is a probe's memory: the state of its clients and their latest events, read
+// incrementally through GET /v1/clients. The fleet and the tap each keep one.
+package journal
+
+import (
+	"container/list"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"stormwatch/model"
+)
+
+// cursorFormat joins the count of client changes and the count of events that a reader has seen.
+const cursorFormat = "%d-%d"
+
+// Journal is safe for concurrent use.
+type Journal struct {
+	kind     model.ProbeKind
+	epoch    string
+	start    time.Time
+	capacity uint64
+
+	mu    sync.Mutex
+	state model.ProbeState
+	// clients holds *Entry by time of last change, so that a read visits only those that changed.
+	clients list.List
+	changes uint64
+	// events is a ring, and recorded counts all that were ever put in it.
+	events   []model.ClientEvent
+	recorded uint64
+
+	streams, accepted, shed int64
+}
+
+// Entry is one client's place in a journal. The zero Entry is added by its first update.
+type Entry struct {
+	report  model.ClientReport
+	change  uint64
+	element *list.Element
+}
+
+// New returns a journal that keeps the latest capacity events for readers that fall behind.
+func New(kind model.ProbeKind, capacity int) *Journal {
+	return &Journal{kind: kind, epoch: rand.Text()[:12], start: time.Now(), capacity: uint64(max(capacity, 1))}
+}
+
+// Offset puts t on the probe's clock. Offsets start at 1, because 0 means "none".
+func (j *Journal) Offset(t time.Time) model.Millis { return model.ToMillis(t.Sub(j.start)) + 1 }
+
+// SetState replaces what the probe says about itself.
+func (j *Journal) SetState(state model.ProbeState) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.state = state
+}
+
+// Update stores a client's state together with the events that led to it, so that no reader sees one
+// without the other.
+func (j *Journal) Update(e *Entry, report model.ClientReport, events ...model.ClientEvent) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, event := range events {
+		event.Client = report.ID
+		j.record(event)
+	}
+	switch {
+	case e.element == nil:
+		e.element = j.clients.PushBack(e)
+	case e.report == report:
+		return
+	default:
+		j.clients.MoveToBack(e.element)
+	}
+	j.changes++
+	e.report, e.change = report, j.changes
+}
+
+// Forget removes a client that has no open stream, and tells readers so.
+func (j *Journal) Forget(e *Entry) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if e.element == nil {
+		return
+	}
+	j.clients.Remove(e.element)
+	j.record(model.ClientEvent{Kind: model.EventForget, Client: e.report.ID, At: j.Offset(time.Now())})
+	*e = Entry{}
+}
+
+func (j *Journal) record(event model.ClientEvent) {
+	switch {
+	case event.Kind == model.EventEnd:
+		j.streams--
+	case event.Kind == model.EventAttempt && event.Outcome == model.Accepted:
+		j.streams++
+		j.accepted++
+	case event.Kind == model.EventAttempt && event.Outcome == model.Shed:
+		j.shed++
+	}
+	if j.recorded < j.capacity {
+		j.events = append(j.events, event)
+	} else {
+		j.events[j.recorded%j.capacity] = event
+	}
+	j.recorded++
+}
+
+// Read returns what is new since the page that gave epoch and cursor. With any other epoch or cursor
+// it returns every client and every event still kept.
+func (j *Journal) Read(epoch, cursor string) model.ProbePage {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	page := model.ProbePage{
+		Kind: j.kind, Epoch: j.epoch, Cursor: fmt.Sprintf(cursorFormat, j.changes, j.recorded),
+		Now: j.Offset(time.Now()), ProbeState: j.state,
+		Streams: j.streams, Accepted: j.accepted, Shed: j.shed,
+		Clients: []model.ClientReport{},
+	}
+	oldest := j.recorded - uint64(len(j.events))
+	var seenChanges, seenEvents uint64
+	_, err := fmt.Sscanf(cursor, cursorFormat, &seenChanges, &seenEvents)
+	switch {
+	case err != nil || epoch != j.epoch || seenChanges > j.changes || seenEvents > j.recorded:
+		page.Full, seenChanges, seenEvents = true, 0, oldest
+	case seenEvents < oldest:
+		// A lost event may have been a forget, so the reader needs the whole list again.
+		page.Lost = int(oldest - seenEvents)
+		page.Full, seenChanges, seenEvents = true, 0, oldest
+	}
+
+	for element := j.clients.Back(); element != nil; element = element.Prev() {
+		e, _ := element.Value.(*Entry)
+		if e.change <= seenChanges {
+			break
+		}
+		page.Clients = append(page.Clients, e.report)
+	}
+	slices.Reverse(page.Clients)
+	page.Events = make([]model.ClientEvent, 0, j.recorded-seenEvents)
+	for i := seenEvents; i < j.recorded; i++ {
+		page.Events = append(page.Events, j.events[i%j.capacity])
+	}
+	return page
+}
