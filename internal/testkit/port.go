@@ -1,0 +1,29 @@
+package testkit
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"sync"
+	"testing"
+)
+
+var handedOut sync.Map
+
+// FreeAddress returns a loopback address for a program that cannot take port 0. The port lies below the
+// ephemeral range, where no client socket of a parallel test will take it in the meantime.
+func FreeAddress(tb testing.TB) string {
+	tb.Helper()
+	for range 100 {
+		address := fmt.Sprintf("127.0.0.1:%d", 10000+rand.IntN(22000))
+		if _, taken := handedOut.LoadOrStore(address, true); taken {
+			continue
+		}
+		if listener, err := net.Listen("tcp", address); err == nil {
+			listener.Close()
+			return address
+		}
+	}
+	tb.Fatal("no free port")
+	return ""
+}
