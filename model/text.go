@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -49,4 +50,32 @@ func CountOf[N int | int64](n N, noun string) string {
 		noun += "s"
 	}
 	return Count(n) + " " + noun
+}
+
+// plain is [Plain] for the named kinds of string, which a probe or a recording could fill with anything.
+func plain[S ~string](s S) S { return S(Plain(string(s))) }
+
+// PerSecond formats a rate, with decimals only where a whole number would hide a trickle.
+func PerSecond(rate float64) string {
+	if rate < 10 {
+		return strconv.FormatFloat(rate, 'g', 2, 64) + "/s"
+	}
+	return Count(int64(rate+0.5)) + "/s"
+}
+
+// compareNames orders names as people do, with sdk-2 before sdk-10.
+func compareNames(a, b string) int {
+	stemA, stemB := stem(a), stem(b)
+	if order := strings.Compare(stemA, stemB); order != 0 {
+		return order
+	}
+	return cmp.Or(cmp.Compare(len(a), len(b)), strings.Compare(a, b))
+}
+
+func stem(name string) string {
+	end := len(name)
+	for end > 0 && name[end-1] >= '0' && name[end-1] <= '9' {
+		end--
+	}
+	return name[:end]
 }

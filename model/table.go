@@ -1,0 +1,155 @@
+package model
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+)
+
+func (c *client) row(now instant) Client {
+	g := c.group
+	row := Client{
+		ID: c.id, Cohort: g.cohort, Transport: g.transport, Status: g.status, Version: g.version.String(),
+		Behind: c.behindFor(now), Attempts: c.attempts, LastError: c.lastError,
+	}
+	if !g.fresh {
+		row.Transport, row.LastError = "", cmp.Or(c.lastError, "no fresh report from "+c.source.name)
+	} else if c.nextRetry != 0 {
+		row.NextRetry = new(max(0, c.nextRetry.since(now)))
+	}
+	return row
+}
+
+// Client returns one client with its history.
+func (f *Fold) Client(id string) (ClientDetail, bool) {
+	c := f.roster.byID[id]
+	if c == nil {
+		return ClientDetail{}, false
+	}
+	detail := ClientDetail{Client: c.row(f.now), Source: c.source.name, Hash: c.group.hash}
+	for _, m := range c.history {
+		detail.History = append(detail.History, ClientMoment{At: m.at.time(), Text: m.String()})
+	}
+	slices.SortStableFunc(detail.History, func(a, b ClientMoment) int { return a.At.Compare(b.At) })
+	return detail, true
+}
+
+// Clients returns a page of the client table. It takes one pass over the clients and sorts only the page.
+func (f *Fold) Clients(q ClientQuery) ClientPage {
+	matches, order := f.roster.filter(q.Filter), q.order(f.now)
+	anchor := f.roster.byID[q.Around]
+	if anchor != nil && !matches(anchor) {
+		anchor = nil
+	}
+	reach := max(q.Reach, 1)
+	if anchor == nil {
+		reach *= 2
+	}
+	before := nearest{keep: reach, order: func(a, b *client) int { return order(b, a) }}
+	after := nearest{keep: reach, order: order}
+	for _, c := range f.roster.all {
+		switch {
+		case c == anchor || !matches(c):
+		case anchor == nil && q.Last, anchor != nil && order(c, anchor) < 0:
+			before.offer(c)
+		default:
+			after.offer(c)
+		}
+	}
+
+	clients := before.sorted()
+	slices.Reverse(clients)
+	page := ClientPage{Offset: before.offered - len(clients), Matched: before.offered + after.offered}
+	if anchor != nil {
+		clients = append(clients, anchor)
+		page.Matched++
+	}
+	for _, c := range append(clients, after.sorted()...) {
+		page.Rows = append(page.Rows, c.row(f.now))
+	}
+	return page
+}
+
+// nearest keeps the first few, in some order, of the clients that it is offered.
+type nearest struct {
+	keep, offered int
+	order         func(a, b *client) int
+	kept          []*client
+	// limit is the last one kept at the latest pruning. Whatever sorts after it can be passed over.
+	limit *client
+}
+
+func (n *nearest) offer(c *client) {
+	n.offered++
+	if n.limit != nil && n.order(c, n.limit) > 0 {
+		return
+	}
+	if n.kept = append(n.kept, c); len(n.kept) >= 2*n.keep {
+		n.limit = n.sorted()[n.keep-1]
+	}
+}
+
+func (n *nearest) sorted() []*client {
+	slices.SortFunc(n.kept, n.order)
+	n.kept = n.kept[:min(n.keep, len(n.kept))]
+	return n.kept
+}
+
+func (q ClientQuery) order(now instant) func(a, b *client) int {
+	column := func(a, b *client) int {
+		switch q.Sort {
+		case ByStatus:
+			return cmp.Compare(a.group.severity(), b.group.severity())
+		case ByCohort:
+			return strings.Compare(a.group.cohort, b.group.cohort)
+		case ByTransport:
+			return cmp.Compare(transportOrder(a.group.transport), transportOrder(b.group.transport))
+		case ByVersion:
+			return a.group.version.compare(b.group.version)
+		case ByBehind:
+			return cmp.Compare(b.behindFor(now), a.behindFor(now))
+		case ByAttempts:
+			return cmp.Compare(b.attempts, a.attempts)
+		case ByNextRetry:
+			return cmp.Compare(cmp.Or(a.nextRetry, math.MaxInt64), cmp.Or(b.nextRetry, math.MaxInt64))
+		case ByLastError:
+			return strings.Compare(b.lastError, a.lastError)
+		default:
+			return 0
+		}
+	}
+	return func(a, b *client) int {
+		if q.Reverse {
+			a, b = b, a
+		}
+		if order := column(a, b); order != 0 {
+			return order
+		}
+		return compareNames(a.id, b.id)
+	}
+}
+
+func transportOrder(t Transport) int {
+	return slices.Index([]Transport{Gone, Waiting, Polling, Streaming}, t)
+}
+
+func (r *roster) filter(text string) func(*client) bool {
+	words := strings.Fields(strings.ToLower(text))
+	if len(words) == 0 {
+		return func(*client) bool { return true }
+	}
+	shared := make([]string, len(r.groups))
+	for i, g := range r.groups {
+		shared[i] = strings.ToLower(strings.Join([]string{g.cohort, string(g.transport), string(g.status), g.version.String()}, " "))
+	}
+	return func(c *client) bool {
+		for _, word := range words {
+			if !strings.Contains(shared[c.group.index], word) &&
+				!strings.Contains(strings.ToLower(c.id), word) && !strings.Contains(strings.ToLower(c.lastError), word) {
+				return false
+			}
+		}
+		return true
+	}
+}

@@ -1,0 +1,104 @@
+package model
+
+import (
+	"cmp"
+	"math/big"
+	"regexp"
+)
+
+// version is an opaque version, interned so that clients compare by pointer. Nil means none.
+type version struct {
+	text string
+	// number is set when the text is one. It is exact, because nanosecond timestamps are used as versions.
+	number *big.Rat
+	// order and sighted say when it was first seen anywhere.
+	order   int
+	sighted instant
+	// superseded is when the reference moved past it.
+	superseded instant
+	// hash is the one that a server gave for it.
+	hash string
+	// used marks it during a sweep.
+	used bool
+}
+
+func (v *version) String() string {
+	if v == nil {
+		return ""
+	}
+	return v.text
+}
+
+// compare orders numbers as numbers, and anything else by first sighting.
+func (v *version) compare(other *version) int {
+	switch {
+	case v == other:
+		return 0
+	case v == nil:
+		return -1
+	case other == nil:
+		return 1
+	case v.number != nil && other.number != nil:
+		return cmp.Or(v.number.Cmp(other.number), cmp.Compare(v.order, other.order))
+	}
+	return cmp.Compare(v.order, other.order)
+}
+
+// ahead reports whether v is known to be newer. The order of sighting is no proof: a stale client can be
+// the last to be read.
+func (v *version) ahead(of *version) bool {
+	return v != nil && v.number != nil && of.number != nil && v.number.Cmp(of.number) > 0
+}
+
+func newer(a, b *version) *version {
+	if a.compare(b) >= 0 {
+		return a
+	}
+	return b
+}
+
+var decimal = regexp.MustCompile(`^-?[0-9]{1,40}(\.[0-9]{1,40})?$`)
+
+// Versions that nobody holds are forgotten once this many newer ones have been seen.
+const versionMemory = 1024
+
+type versionTable struct {
+	byText    map[string]*version
+	sightings int
+	swept     int
+}
+
+func (t *versionTable) sight(text string, at instant) *version {
+	if text == "" {
+		return nil
+	}
+	v := t.byText[text]
+	if v == nil {
+		t.sightings++
+		v = &version{text: Plain(text), order: t.sightings, sighted: at}
+		if decimal.MatchString(text) {
+			v.number, _ = new(big.Rat).SetString(text)
+		}
+		t.byText[text] = v
+	}
+	return v
+}
+
+// sweep forgets old versions, except those that keep yields.
+func (t *versionTable) sweep(keep func(yield func(*version))) {
+	if t.sightings-t.swept < versionMemory {
+		return
+	}
+	t.swept = t.sightings
+	keep(func(v *version) {
+		if v != nil {
+			v.used = true
+		}
+	})
+	for text, v := range t.byText {
+		if !v.used && t.sightings-v.order > versionMemory {
+			delete(t.byText, text)
+		}
+		v.used = false
+	}
+}
