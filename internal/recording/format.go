@@ -1,0 +1,102 @@
+// Package recording stores a run as the observations that its fold applied, so that folding them again
+// gives the same snapshots. docs/recordings.md describes the format.
+package recording
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+
+	"stormwatch/model"
+)
+
+const (
+	formatName = "stormwatch-recording"
+	// formatVersion changes only when an older release would misread a file. New fields and kinds do not count.
+	formatVersion = 1
+
+	// maxLine is above the 256 MiB that a probe may answer with, the largest observation there is.
+	maxLine = 288 << 20
+	// maxHeader lets a file that is no recording be refused without reading it.
+	maxHeader = 64 << 10
+)
+
+// header is the first line.
+type header struct {
+	Format  string `json:"format"`
+	Version int    `json:"version"`
+}
+
+// trailer is the last line of a recording that was closed. Without it, the run went on for longer.
+type trailer struct {
+	End bool `json:"end"`
+}
+
+// packer turns lines into whole gzip members. Members can be joined into a file at any boundary, which
+// keeps a recording valid for other tools while it grows, and lets [Memory] drop its oldest part.
+type packer struct {
+	zip    *gzip.Writer
+	packed bytes.Buffer
+	open   bool
+}
+
+func (p *packer) observation(o model.Observation) {
+	o.At = o.At.UTC().Truncate(time.Millisecond) // all that the fold uses
+	if err := p.line(o); err != nil {
+		_ = p.line(model.Observation{At: o.At, Warning: fmt.Sprintf("an observation of %s was not recorded: %v", model.Plain(o.Source), err)})
+	}
+}
+
+// line adds a value, or nothing if it fails.
+func (p *packer) line(value any) error {
+	encoder := json.NewEncoder(p)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// Write takes one whole line, which is how a json.Encoder writes.
+func (p *packer) Write(line []byte) (int, error) {
+	switch {
+	case len(line) > maxLine:
+		return 0, errLongLine
+	case p.zip == nil:
+		p.zip = gzip.NewWriter(&p.packed)
+	case !p.open:
+		p.zip.Reset(&p.packed)
+	}
+	p.open = true
+	return p.zip.Write(line)
+}
+
+// take ends the member and hands over what has been packed since the last call.
+func (p *packer) take() []byte {
+	if !p.open {
+		return nil
+	}
+	_ = p.zip.Close() // it writes to memory
+	packed := bytes.Clone(p.packed.Bytes())
+	p.packed, p.open = bytes.Buffer{}, false
+	return packed
+}
+
+// member packs a header or a trailer.
+func (p *packer) member(value any) []byte {
+	_ = p.line(value) // both always encode
+	return p.take()
+}
+
+var errLongLine = fmt.Errorf("the line is longer than the limit of %d MiB", maxLine>>20)
+
+func createNew(path string) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if errors.Is(err, fs.ErrExist) {
+		return nil, fmt.Errorf("%s already exists, and a recording never overwrites a file: choose another name", path)
+	}
+	return file, err
+}

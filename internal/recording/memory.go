@@ -1,0 +1,107 @@
+package recording
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"stormwatch/model"
+)
+
+const (
+	// memoryBudget is how many compressed bytes a [Memory] keeps, unless two stretches alone take more.
+	memoryBudget = 8 << 20
+	// memoryStretches is how many parts the budget is dropped in.
+	memoryStretches = 8
+)
+
+// Memory keeps the latest part of a run, for whoever did not think of recording it. It is safe for
+// concurrent use.
+type Memory struct {
+	mu     sync.Mutex
+	budget int
+	packer packer
+	// stretches are oldest first. The last one is still growing, partly inside the packer.
+	stretches []stretch
+	standing  standing
+	began     time.Time
+}
+
+// stretch is a part of the run that a recording can begin with.
+type stretch struct {
+	// opening restates what held when the stretch began, and is saved only for the first one.
+	opening, body []byte
+}
+
+// NewMemory returns an empty memory.
+func NewMemory() *Memory { return &Memory{budget: memoryBudget, stretches: []stretch{{}}} }
+
+// Append adds an observation, and forgets the oldest ones when there are too many.
+func (m *Memory) Append(o model.Observation) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.began = cmp.Or(m.began, o.At)
+	m.packer.observation(o)
+	m.standing.apply(o)
+	// A large fleet makes for large openings, which must not crowd out what happened.
+	last := m.stretches[len(m.stretches)-1]
+	if o.Tick && len(last.body)+m.packer.packed.Len() >= max(m.budget/memoryStretches, 2*len(last.opening)) {
+		m.beginStretch(o.At)
+	}
+}
+
+func (m *Memory) beginStretch(at time.Time) {
+	m.settle()
+	// This comes first, so that the fold's clock starts here and what follows keeps its true age.
+	m.packer.observation(model.Observation{At: at, Warning: fmt.Sprintf(
+		"the first %s of this run were no longer in memory: totals start here, and a storm already under way may not show as one",
+		model.ToMillis(at.Sub(m.began)))})
+	for _, o := range m.standing.restate(at) {
+		m.packer.observation(o)
+	}
+	m.stretches = append(m.stretches, stretch{opening: m.packer.take()})
+	for len(m.stretches) > 2 && m.size() > m.budget-m.budget/memoryStretches {
+		m.stretches = slices.Delete(m.stretches, 0, 1)
+	}
+}
+
+// settle moves what the packer holds into the last stretch.
+func (m *Memory) settle() {
+	last := &m.stretches[len(m.stretches)-1]
+	last.body = slices.Concat(last.body, m.packer.take())
+}
+
+func (m *Memory) size() (bytes int) {
+	for _, s := range m.stretches {
+		bytes += len(s.opening) + len(s.body)
+	}
+	return bytes
+}
+
+// Save writes what is in memory as a recording, to a file that must not exist yet. Append does not wait
+// for it. If it fails, it leaves no file.
+func (m *Memory) Save(path string) error {
+	file, err := createNew(path)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(m.contents())
+	if err = cmp.Or(err, file.Close()); err != nil {
+		_ = os.Remove(path) // it is ours, and everything in it is still in memory
+	}
+	return err
+}
+
+func (m *Memory) contents() []byte {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.settle()
+	members := [][]byte{m.packer.member(header{formatName, formatVersion}), m.stretches[0].opening}
+	for _, s := range m.stretches {
+		members = append(members, s.body)
+	}
+	return slices.Concat(append(members, m.packer.member(trailer{End: true}))...)
+}

@@ -1,0 +1,148 @@
+package recording
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/klauspost/compress/gzip"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"stormwatch/model"
+)
+
+var (
+	gzipMagic       = []byte{0x1f, 0x8b}
+	errNotRecording = errors.New("not a Stormwatch recording: make one with --record")
+)
+
+// Reader streams the observations of a recording, compressed or not.
+type Reader struct {
+	name   string
+	closer io.Closer
+	lines  *bufio.Reader
+	// number is that of the line last read, and spent is set once the input has ended.
+	number       int
+	spent, whole bool
+}
+
+// Open opens a recording and checks its header.
+func Open(path string) (*Reader, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	r, err := newReader(path, file)
+	if err != nil {
+		_ = file.Close()
+	}
+	return r, err
+}
+
+func newReader(name string, file io.ReadCloser) (*Reader, error) {
+	r := &Reader{name: name, closer: file}
+	if err := r.begin(bufio.NewReader(file)); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return r, nil
+}
+
+func (r *Reader) begin(file *bufio.Reader) error {
+	var text io.Reader = file
+	switch magic, err := file.Peek(len(gzipMagic)); {
+	case len(magic) == 0 && errors.Is(err, io.EOF):
+		return errors.New("the file is empty")
+	case err != nil && !errors.Is(err, io.EOF):
+		return err
+	case bytes.Equal(magic, gzipMagic):
+		if text, err = gzip.NewReader(file); err != nil {
+			return errNotRecording
+		}
+	}
+	r.lines = bufio.NewReaderSize(transform.NewReader(text, unicode.BOMOverride(transform.Nop)), maxHeader)
+
+	var h header
+	line, err := r.line(maxHeader)
+	switch {
+	case err != nil || json.Unmarshal(line, &h) != nil || h.Format != formatName || h.Version < 1:
+		return errNotRecording
+	case h.Version > formatVersion:
+		return fmt.Errorf("the recording has format version %d, and this Stormwatch reads version %d: install a newer release", h.Version, formatVersion)
+	}
+	return nil
+}
+
+// Next returns the next observation, or io.EOF after the last. A recording that was cut short ends
+// with its last whole line.
+func (r *Reader) Next() (model.Observation, error) {
+	for {
+		var entry struct {
+			model.Observation
+			trailer
+			Format string `json:"format"`
+		}
+		line, err := r.line(maxLine)
+		if err == nil {
+			err = json.Unmarshal(line, &entry)
+		}
+		_, malformed := errors.AsType[*json.SyntaxError](err)
+		switch {
+		case errors.Is(err, io.EOF), malformed && r.spent:
+			return model.Observation{}, io.EOF
+		case err != nil:
+			return model.Observation{}, r.damaged(err)
+		case entry.Format == formatName:
+			return model.Observation{}, r.damaged(errors.New("another recording begins here"))
+		case entry.Observation == model.Observation{At: entry.At, Source: entry.Source}: // no kind that we know
+			r.whole = r.whole || entry.End
+		case entry.At.Unix() <= 0:
+			return model.Observation{}, r.damaged(errors.New(`the observation has no time in "at"`))
+		default:
+			return entry.Observation, nil
+		}
+	}
+}
+
+// Cut reports, once Next has returned io.EOF, whether the recording stops before its run did.
+func (r *Reader) Cut() bool { return !r.whole }
+
+// Close closes the file.
+func (r *Reader) Close() error { return r.closer.Close() }
+
+func (r *Reader) damaged(cause error) error {
+	return fmt.Errorf("%s: line %d: %w\nto keep what comes before it: gzip -dcf %[1]s | head -n %[4]d > rest.jsonl", r.name, r.number, cause, r.number-1)
+}
+
+// line returns the next line that is not blank. It is valid until the next call.
+func (r *Reader) line(limit int) ([]byte, error) {
+	for !r.spent {
+		r.number++
+		// Parts are joined only once the line is known to fit, so that refusing one takes no more than the limit.
+		var parts [][]byte
+		line, err := r.lines.ReadSlice('\n')
+		size := len(line)
+		for errors.Is(err, bufio.ErrBufferFull) && size <= limit {
+			parts = append(parts, bytes.Clone(line))
+			line, err = r.lines.ReadSlice('\n')
+			size += len(line)
+		}
+		r.spent = errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+		switch {
+		case size > limit:
+			return nil, errLongLine
+		case err != nil && !r.spent:
+			return nil, err
+		case parts != nil:
+			line = bytes.Join(append(parts, line), nil)
+		}
+		if line = bytes.TrimSpace(line); len(line) > 0 {
+			return line, nil
+		}
+	}
+	return nil, io.EOF
+}
