@@ -46,7 +46,10 @@ func (c *conduct) settle() {
 	*c = conduct{sent: c.sent, lifetime: c.lifetime}
 }
 
-type conductLog struct{ waves map[string][]*Wave }
+type conductLog struct {
+	waves    map[string][]*Wave
+	switches int
+}
 
 // away counts the clients that lost a stream and have not had one since.
 func (l *conductLog) away() (n int) {
@@ -68,7 +71,7 @@ func (l *conductLog) waveFor(c *client, at instant, loss bool) *Wave {
 			return w
 		}
 	}
-	w := &Wave{Planned: !c.source.isTap()}
+	w := &Wave{Planned: !c.source.isTap(), Switches: l.switches}
 	if l.waves == nil {
 		l.waves = map[string][]*Wave{}
 	}
@@ -162,7 +165,9 @@ func (c *conduct) studyAttempt(e *ClientEvent) {
 			w.Looping++
 		}
 	}
-	c.tries++
+	if c.tries++; c.tries == 3 && !c.steered {
+		w.Refused++
+	}
 	c.last, c.sent, c.retryAfter, c.hint = e.At, e.Cursor, e.RetryAfter, e.RetryHint
 	w.MostRefusals, w.LastStatus = max(w.MostRefusals, c.tries), cmp.Or(e.Status, w.LastStatus)
 	if e.RetryAfter > 0 {
@@ -215,7 +220,6 @@ func (c *conduct) studyRetry(gap Millis) {
 	case c.tries == 1:
 		c.firstGap = gap
 	case c.tries == 3 && !c.steered:
-		w.Refused++
 		w.FirstGap.Add(c.firstGap)
 		w.ThirdGap.Add(gap)
 		if gap*4 <= c.firstGap*5 && gap < longWait {

@@ -33,6 +33,8 @@ type Wave struct {
 	Planned bool
 	// Unseen is set when the port was closed, so that a tap missed the first attempts.
 	Unseen bool
+	// Switches counts the changes of profile before it. Waves that differ in it ran on different policies.
+	Switches int
 	// LastLoss and LastSign are the times of the latest loss, and of the latest event of any kind.
 	FirstLoss, LastLoss, LastSign time.Time
 
@@ -49,7 +51,7 @@ type Wave struct {
 	Closed     int
 
 	// Refused counts clients that were refused three times and chose their own waits. NoGrowth counts
-	// those among them whose third wait was at most 1.25 times their first.
+	// those among them whose third wait was at most 1.25 times their first. ThirdGap lacks those still waiting.
 	Refused, NoGrowth  int
 	FirstGap, ThirdGap Spread
 
@@ -109,8 +111,8 @@ type Departure struct {
 	Joined, Left time.Time
 	// Streams is the most that it held.
 	Streams int64
-	// Remaining is how many instances stayed.
-	Remaining int
+	// Replaced is set when another instance joined in the later half of its life, as in a deploy.
+	Replaced bool
 }
 
 // Delivery to a connected client may take this long, on top of the time that reading it takes.

@@ -30,6 +30,7 @@ func (f *Fold) acted(at instant, acted *Acted) {
 	case ActionPublish:
 		f.roster.published = at
 	case ActionProfile:
+		f.conduct.switches++
 	default:
 		f.faults = append(f.faults, fault{action: a, from: at, until: at.add(ToMillis(a.Lifetime()))})
 	}

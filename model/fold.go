@@ -47,6 +47,7 @@ type Fold struct {
 	warning     string
 	drill       *Drill
 	verdict     *Verdict
+	findings    []Finding
 	snapshot    *Snapshot
 }
 
@@ -100,7 +101,7 @@ func (f *Fold) advance(at instant) {
 		f.start, f.now, f.latest = at, at, at
 	}
 	if gap := at.since(f.latest); gap > blindAfter {
-		f.note(at, LogWarning, "nothing was observed for %s", gap)
+		f.doubt(at, "nothing was observed for %s", gap)
 		for _, l := range f.layers {
 			l.lookAway()
 		}

@@ -76,8 +76,10 @@ func (p *pressure) checkCap(in *instance, r *Reading, storm int) {
 }
 
 func (p *pressure) departed(in *instance, at instant) {
+	midlife := in.joined.add(at.since(in.joined) / 2)
+	replaced := slices.ContainsFunc(in.layer.instances, func(other *instance) bool { return other.joined > midlife })
 	p.Departures = append(slices.Clone(p.Departures[max(0, len(p.Departures)-maxDepartures+1):]), Departure{
-		Instance: in.name, Joined: in.joined.time(), Left: at.time(), Streams: in.peak, Remaining: len(in.layer.instances),
+		Instance: in.name, Joined: in.joined.time(), Left: at.time(), Streams: in.peak, Replaced: replaced,
 	})
 }
 

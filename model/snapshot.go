@@ -195,6 +195,7 @@ const (
 	LogAction    LogKind = "action"
 	LogPublish   LogKind = "publish" // the reference version changed
 	LogRestart   LogKind = "restart"
+	LogFinding   LogKind = "finding" // raised or withdrawn
 	LogMark      LogKind = "mark"
 	LogInfo      LogKind = "info"
 	LogWarning   LogKind = "warning"

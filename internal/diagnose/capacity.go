@@ -1,0 +1,97 @@
+package diagnose
+
+import (
+	"slices"
+	"time"
+
+	"stormwatch/model"
+)
+
+func capExceeded(f *facts) ruling {
+	o := f.evidence.Overrun
+	if o == nil {
+		return ruling{}
+	}
+	return raise("cap-exceeded", "%s held %s with a cap of %s", o.Instance, model.CountOf(o.Active, "stream"), model.Count(o.Cap))
+}
+
+func capTooLow(f *facts) ruling {
+	const fullFor, sheddingFor model.Millis = 12_000, 60_000
+	e := f.evidence
+	if f.Streams.Cap == nil {
+		if e.Shedding < sheddingFor || f.Streams.Active == nil || (f.State != model.StateSteady && f.State != model.StateStuck) {
+			return ruling{}
+		}
+		return raise("cap-too-low", "shedding has gone on for %s", e.Shedding).
+			unproven("the cap is not known", "Set --max-streams to the cap of one instance.")
+	}
+	// A cap that is warming up is low on purpose.
+	warming := e.CapLowered && (f.State == model.StateStorm || f.State == model.StateRecovering)
+	if e.Full < fullFor || warming {
+		return ruling{}
+	}
+	r := raise("cap-too-low", "streams have stood at the cap of %s for %s", model.Count(*f.Streams.Cap), e.Full)
+	switch outside := f.Clients.Polling + f.Clients.Waiting; {
+	case outside >= notable(f.Clients.Total):
+		r.finding.Evidence += ", with " + clients(outside) + " left outside"
+	case e.ShedWhileFull >= 10 && e.Shedding > 0:
+		r.finding.Evidence += ", and " + model.Count(e.ShedWhileFull) + " were shed"
+	default:
+		return ruling{}
+	}
+	return r
+}
+
+func healthCheckShed(f *facts) ruling {
+	health := f.evidence.HealthWhileFull
+	if health.Refused < 2 {
+		return ruling{}
+	}
+	return raise("health-check-shed", "%s of %s were refused while the server was full", model.Count(health.Refused), model.CountOf(health.Checks, "health check"))
+}
+
+// scaleFlap judges the latest instance that joined just after a storm and then left with streams.
+func scaleFlap(f *facts) ruling {
+	onsetBetween := func(from, to time.Time) bool {
+		return slices.ContainsFunc(f.evidence.Onsets, func(onset time.Time) bool { return onset.After(from) && !onset.After(to) })
+	}
+	for _, d := range slices.Backward(f.evidence.Departures) {
+		life := d.Left.Sub(d.Joined)
+		if d.Replaced || d.Streams == 0 || life > time.Hour || !onsetBetween(d.Joined.Add(-10*time.Minute), d.Joined) {
+			continue
+		}
+		// Discovery can drop an instance before its streams end, or well after.
+		if !onsetBetween(d.Left.Add(-min(life/2, time.Minute)), d.Left.Add(30*time.Second)) {
+			break
+		}
+		return raise("scale-flap", "%s joined after a storm, took %s, and started another storm when it left %s later",
+			d.Instance, model.CountOf(d.Streams, "stream"), model.ToMillis(life))
+	}
+	return ruling{}
+}
+
+func imbalance(f *facts) ruling {
+	if f.Storm == nil || f.Storm.Recovered == nil {
+		return ruling{}
+	}
+	var total, n int64
+	var emptiest, busiest *model.Instance
+	for i := range f.Instances {
+		in := &f.Instances[i]
+		if in.Layer != f.Streams.Layer || in.Active == nil {
+			continue
+		}
+		total, n = total+*in.Active, n+1
+		if emptiest == nil || *in.Active < *emptiest.Active {
+			emptiest = in
+		}
+		if busiest == nil || *in.Active > *busiest.Active {
+			busiest = in
+		}
+	}
+	if n < 2 || total < 20*n || *emptiest.Active*n*4 >= total || *busiest.Active*n*10 < total*14 {
+		return ruling{}
+	}
+	return raise("imbalance", "%s holds %s and %s holds %s, where an even share is %s",
+		busiest.Name, model.CountOf(*busiest.Active, "stream"), emptiest.Name, model.Count(*emptiest.Active), model.Count(total/n))
+}

@@ -1,0 +1,139 @@
+// Package diagnose names the causes of a storm. Each finding is a pure rule over a snapshot and its
+// evidence, judged afresh at every tick, so that later evidence withdraws it. docs/findings.md has the
+// thresholds and the reasons for them.
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"stormwatch/model"
+)
+
+// fixes says what to change, for every finding there is.
+var fixes = map[string]string{
+	"lockstep":            "Use full jitter; for EventSource, send a random retry: from the server.",
+	"narrow-jitter":       "Use full jitter: draw each delay from 0 to the whole window.",
+	"burst":               "Widen the first backoff window to several seconds.",
+	"no-backoff":          "Back off exponentially while refused.",
+	"backoff-ratchet":     "Reset the backoff once a stream has been healthy for a few seconds.",
+	"retry-after-ignored": "Honour Retry-After in the client, or shed with 200 and a random retry:.",
+	"retry-after-echo":    "Randomise Retry-After over a wide range.",
+	"stranded":            "Clients stop on a refusal or a clean close: shed with 200 and a random retry:, or make them retry.",
+	"periodic-drop":       "Send a heartbeat well inside the idle timeout of every proxy on the way.",
+	"no-resume":           "Keep the last event id across reconnects and send it as Last-Event-ID.",
+	"resume-loop":         "On 410, forget the cursor and resync in full.",
+	"resync-stampede":     "Serve polls from a short cache with request coalescing, and jitter them.",
+	"cap-exceeded":        "Check and take a slot in one atomic step.",
+	"cap-too-low":         "Raise the caps until they sum past the fleet with one instance down.",
+	"health-check-shed":   "Exempt the health endpoint from the cap.",
+	"scale-flap":          "Scale on held streams, smoothed, and not on the arrival spike.",
+	"imbalance":           "Drain instances gradually, and bound the age of a stream.",
+	"split-brain":         "Check that the server replays every missed delta and that clients apply it.",
+	"generator-limited":   "Run fewer clients per agent, or give it more files, source addresses and CPU.",
+}
+
+var (
+	systemRules = []func(*facts) ruling{
+		capExceeded, capTooLow, healthCheckShed, resyncStampede, strandedByMetrics, scaleFlap, imbalance,
+	}
+	cohortRules = []func(*facts, *model.CohortEvidence) ruling{
+		splitBrain, stranded, resumeLoop, periodicDrop, backoffRatchet,
+	}
+	// A wave rule is put to a cohort's waves from the newest back, until one has something to say.
+	waveRules = []func(*facts, *model.Wave) ruling{
+		generatorLimited, firstDelays, noBackoff, retryAfterIgnored, retryAfterEcho, noResume,
+	}
+)
+
+// IDs lists every finding.
+func IDs() []string {
+	ids := make([]string, 0, len(fixes))
+	for id := range fixes {
+		ids = append(ids, id)
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+// facts is all that a rule may look at.
+type facts struct {
+	*model.Snapshot
+	evidence model.Evidence
+}
+
+func (f *facts) since(t time.Time) model.Millis { return model.ToMillis(f.Time.Sub(t)) }
+
+// ruling is what one rule concludes. The zero ruling means that it saw nothing either way.
+type ruling struct {
+	standing standing
+	finding  model.Finding
+}
+
+type standing int
+
+const (
+	silent standing = iota
+	cleared
+	undecided
+	raised
+)
+
+var allWell = ruling{standing: cleared}
+
+func raise(id, evidence string, args ...any) ruling {
+	return ruling{raised, model.Finding{ID: id, Evidence: fmt.Sprintf(evidence, args...), Fix: fixes[id]}}
+}
+
+// unproven turns a finding into a hint, saying what stands in the way and how to get past it.
+func (r ruling) unproven(because, next string) ruling {
+	r.standing, r.finding.Fix = undecided, next
+	r.finding.Evidence += ", but " + because
+	return r
+}
+
+// Judge returns the findings that the evidence proves, and those that it only hints at.
+func Judge(s *model.Snapshot, e model.Evidence) (findings, hints []model.Finding) {
+	f := &facts{s, e}
+	add := func(r ruling, cohort string) {
+		r.finding.Cohort = cohort
+		switch r.standing {
+		case raised:
+			findings = append(findings, r.finding)
+		case undecided:
+			hints = append(hints, r.finding)
+		}
+	}
+	for _, rule := range systemRules {
+		add(rule(f), "")
+	}
+	for i := range e.Cohorts {
+		cohort := &e.Cohorts[i]
+		for _, rule := range cohortRules {
+			add(rule(f, cohort), cohort.Name)
+		}
+		for _, rule := range waveRules {
+			add(newest(f, cohort.Waves, rule), cohort.Name)
+		}
+	}
+	return findings, hints
+}
+
+// newest returns the latest decided ruling. A later wave that is too small to judge does not overturn it.
+func newest(f *facts, waves []*model.Wave, rule func(*facts, *model.Wave) ruling) (hint ruling) {
+	for _, w := range slices.Backward(waves) {
+		switch r := rule(f, w); {
+		case r.standing == raised, r.standing == cleared:
+			return r
+		case hint.standing == silent:
+			hint = r
+		}
+	}
+	return hint
+}
+
+// notable is the fewest clients, of so many, that are more than a stray or two.
+func notable(of int) int { return max(2, (of+99)/100) }
+
+func clients(n int) string { return model.CountOf(n, "client") }

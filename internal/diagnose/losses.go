@@ -1,0 +1,80 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+
+	"stormwatch/model"
+)
+
+func stranded(_ *facts, c *model.CohortEvidence) ruling {
+	for _, w := range slices.Backward(c.Waves) {
+		if w.Away == 0 && w.MostRefusals == 0 {
+			continue
+		}
+		// A fleet knows who gave up. At a tap, a stray or two may be people who closed a page.
+		if c.Gone == 0 || (!w.Planned && c.Gone < notable(c.Total)) {
+			break
+		}
+		return raise("stranded", "%s of %s did not come back after %s", model.Count(c.Gone), clients(c.Total), lastStraw(w))
+	}
+	return ruling{}
+}
+
+func lastStraw(w *model.Wave) string {
+	switch {
+	case w.LastStatus != 0:
+		return fmt.Sprintf("a %d", w.LastStatus)
+	case w.MostRefusals > 0:
+		return model.CountOf(w.MostRefusals, "failed attempt")
+	case w.Closed*2 > w.Lost:
+		return "a clean close"
+	}
+	return "losing their streams"
+}
+
+// strandedByMetrics says what can be known when no probe follows the clients.
+func strandedByMetrics(f *facts) ruling {
+	const stalledFor model.Millis = 30_000
+	storm, streams := f.Storm, f.Streams
+	if storm == nil || storm.Baseline == nil || streams.Active == nil || f.evidence.Stalled < stalledFor ||
+		f.Clients.Gone+f.Clients.Waiting+f.Clients.Polling > 0 || len(f.Faults) > 0 {
+		return ruling{}
+	}
+	missing := *storm.Baseline - *streams.Active
+	if missing < max(10, *storm.Baseline/50) || (f.Shed.PerSecond != nil && *f.Shed.PerSecond > 0) {
+		return ruling{}
+	}
+	r := raise("stranded", "%s below the baseline of %s, with no gain for %s", model.CountOf(missing, "stream"), model.Count(*storm.Baseline), f.evidence.Stalled)
+	switch arriving := f.Accepted.PerSecond; {
+	case streams.Partial:
+		return r.unproven("an instance that does not answer may hold them", "Bring every source up, or stop listing the one that is gone.")
+	case arriving == nil:
+		return r.unproven("arrivals are not exported", "Set --accepted, or put a tap in front of the clients.")
+	case *arriving > 2*f.evidence.UsualArrivals+1:
+		return ruling{}
+	case *arriving == 0:
+		r.finding.Evidence += ", and nobody is arriving"
+	default:
+		r.finding.Evidence += ", and no more arrivals than usual"
+	}
+	return r
+}
+
+// periodicDrop must not mistake one crash for a timeout: streams that began together also end at one age.
+func periodicDrop(f *facts, c *model.CohortEvidence) ruling {
+	for _, w := range slices.Backward(c.Waves) {
+		lifetimes := &w.Unprompted
+		period := lifetimes.Percentile(50)
+		if lifetimes.N < minHint || period < 500 || f.since(w.LastLoss) > 2*period+w.LongestGap {
+			continue
+		}
+		width := lifetimes.Percentile(90) - lifetimes.Percentile(10)
+		again := w.Recurring >= minHint && w.Repeated*5 >= w.Recurring*4
+		staggered := w.Unprompted.N == w.Lost && model.ToMillis(w.LastLoss.Sub(w.FirstLoss)) >= 3*max(width, period/20, 300)
+		if width*5 <= period && (again || staggered) {
+			return raise("periodic-drop", "%s ended at an age of about %s, whenever they began", model.CountOf(lifetimes.N, "stream"), period)
+		}
+	}
+	return ruling{}
+}

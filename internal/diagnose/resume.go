@@ -1,0 +1,44 @@
+package diagnose
+
+import "stormwatch/model"
+
+func noResume(_ *facts, w *model.Wave) ruling {
+	// Half, because a reset can swallow the last event on its way to a few clients that resume rightly.
+	switch lost := w.Cursorless + w.Rewound; {
+	case w.Resumable < 10:
+		return ruling{}
+	case lost*2 < w.Resumable:
+		return allWell
+	case w.Cursorless >= w.Rewound:
+		return raise("no-resume", "%s of %s that had an event id came back without one", model.Count(w.Cursorless), clients(w.Resumable))
+	}
+	return raise("no-resume", "%s of %s came back with an older event id than they had got", model.Count(w.Rewound), clients(w.Resumable))
+}
+
+func resumeLoop(_ *facts, c *model.CohortEvidence) ruling {
+	looping := 0
+	for _, w := range c.Waves {
+		looping += w.Looping
+	}
+	if looping < notable(c.Total) {
+		return ruling{}
+	}
+	return raise("resume-loop", "%s sent the same expired cursor three times or more", clients(looping))
+}
+
+func splitBrain(f *facts, c *model.CohortEvidence) ruling {
+	reference := f.Clients.Reference
+	// A version that the user wants and nobody holds may not have been published yet.
+	if c.Stale == 0 || reference == nil || (reference.From == model.ReferenceWant && f.Clients.Converged == 0) {
+		return ruling{}
+	}
+	return raise("split-brain", "%s stayed connected for %s without the state of version %s", clients(c.Stale), c.StaleFor, reference.Version)
+}
+
+func resyncStampede(f *facts) ruling {
+	polls, reads := f.evidence.Polls, f.evidence.OriginReads
+	if polls < 100 || reads*10 < polls*8 {
+		return ruling{}
+	}
+	return raise("resync-stampede", "a burst of %s caused %s", model.CountOf(polls, "poll"), model.CountOf(reads, "origin read"))
+}

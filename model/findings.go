@@ -1,0 +1,37 @@
+package model
+
+import "slices"
+
+// Diagnosed adds findings to the latest tick's snapshot, and logs those that came or went. Call it at
+// most once after each tick.
+func (f *Fold) Diagnosed(findings, undecided []Finding) {
+	for _, finding := range findings {
+		if !slices.ContainsFunc(f.findings, finding.same) {
+			f.note(f.now, LogFinding, "%s: %s", finding.Title(), finding.Evidence)
+		}
+	}
+	for _, finding := range f.findings {
+		if !slices.ContainsFunc(findings, finding.same) {
+			f.note(f.now, LogFinding, "%s withdrawn", finding.Title())
+		}
+	}
+	f.findings = findings
+
+	s := *f.snapshot
+	s.Findings, s.Undecided = append([]Finding{}, findings...), append([]Finding{}, undecided...)
+	s.Log = slices.Clip(f.log)
+	if s.AllClear && len(findings) > 0 {
+		s.AllClear, s.Reason = false, s.Reason+", "+CountOf(len(findings), "finding")
+	}
+	f.snapshot = &s
+}
+
+// Title is the finding's id, with its cohort if it has one.
+func (f Finding) Title() string {
+	if f.Cohort == "" {
+		return f.ID
+	}
+	return f.ID + " (" + f.Cohort + ")"
+}
+
+func (f Finding) same(other Finding) bool { return f.ID == other.ID && f.Cohort == other.Cohort }
