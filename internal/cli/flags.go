@@ -2,43 +2,19 @@ package cli
 
 import (
 	"context"
-	"encoding"
 	"time"
 
 	"github.com/spf13/pflag"
 
-	"stormwatch/model"
+	"stormwatch/internal/input"
 )
 
-type textCodec interface {
-	encoding.TextMarshaler
-	encoding.TextUnmarshaler
-}
-
-// textValue makes a flag of a value that reads itself, so that flags and files accept the same spellings.
-type textValue struct {
-	value textCodec
-	kind  string
-}
-
-func (v textValue) Set(text string) error { return v.value.UnmarshalText([]byte(text)) }
-func (v textValue) Type() string          { return v.kind }
-
-func (v textValue) String() string {
-	text, _ := v.value.MarshalText()
-	if string(text) == "0s" {
-		return "" // keeps "(default 0s)" out of the help
-	}
-	return string(text)
-}
-
-// textFlag adds a flag whose default is the value as it stands. The help calls its argument kind.
-func textFlag(flags *pflag.FlagSet, value textCodec, name, kind, usage string) {
-	flags.Var(textValue{value, kind}, name, usage)
+func textFlag(flags *pflag.FlagSet, value input.Text, name, kind, usage string) {
+	input.TextFlag(flags, value, name, kind, usage)
 }
 
 func durationFlag(flags *pflag.FlagSet, value *time.Duration, name, usage string) {
-	textFlag(flags, (*model.Duration)(value), name, "duration", usage)
+	input.DurationFlag(flags, value, name, usage)
 }
 
 // runFor is the --for flag.

@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"stormwatch/internal/flagserver"
+	"stormwatch/model"
+)
+
+func serveCommand() *cobra.Command {
+	var (
+		config = flagserver.DefaultConfig()
+		front  frontFlags
+		d      daemon
+	)
+	command := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the reference flag server",
+		Long: `Run the reference flag server: SSE at /flags/stream, WebSocket at /flags/ws, and
+/flags/poll, /healthz and /metrics. Its control port takes actions.
+
+SIGHUP drops every stream. SIGTERM or Ctrl-C drains them, and a second one stops at once.`,
+		Example: `  stormwatch serve --max-streams 2400
+  stormwatch serve --max-streams 2400 --warmup-streams 1200 --warmup-hold 8s
+  stormwatch serve --shed-with retry --retry-hint 1s..5s   # safe for EventSource
+  stormwatch serve --break replay                          # show a split brain
+  curl localhost:9090/v1/actions -d '{"kind": "drop", "fraction": 1}'`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return serve(command, config, &front, &d) },
+	}
+	command.Flags().SortFlags = false
+	front.register(command.Flags(), "127.0.0.1:8080")
+	d.register(command, "127.0.0.1:9090")
+	config.Register(command.Flags())
+	return command
+}
+
+func serve(command *cobra.Command, config flagserver.Config, front *frontFlags, d *daemon) (err error) {
+	if config.TLS, err = front.tls(); err != nil {
+		return err
+	}
+	server, err := flagserver.New(config)
+	if err != nil {
+		return err
+	}
+	listener, err := listen(command.Context(), "--listen", front.listen)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+	ctx, stop, err := d.start(command, server)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	fmt.Fprintln(command.OutOrStdout(), "listen", front.url(listener))
+
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(context.WithoutCancel(ctx), listener) }()
+	for {
+		select {
+		case err := <-served:
+			return err
+		case <-hangups:
+			dropped, _ := server.Act(model.Action{Kind: model.ActionDrop}) // a drop cannot fail
+			fmt.Fprintln(command.ErrOrStderr(), "dropped", model.CountOf(dropped, "stream"))
+		case <-ctx.Done():
+			window := config.DrainWindow
+			if command.Context().Err() == nil {
+				window = 0 // --for says when to be gone
+			} else if open := server.Streams(); open > 0 {
+				fmt.Fprintf(command.ErrOrStderr(), "draining %s over %s; interrupt again to stop at once\n", model.CountOf(open, "stream"), window)
+			}
+			server.Drain(window)
+			return <-served
+		}
+	}
+}
+
+// frontFlags say where and how serve and tap meet their clients.
+type frontFlags struct{ listen, certFile, keyFile string }
+
+func (f *frontFlags) register(flags *pflag.FlagSet, defaultListen string) {
+	flags.StringVar(&f.listen, "listen", defaultListen, "`address` that clients connect to; 0.0.0.0:PORT for every interface")
+	flags.StringVar(&f.certFile, "tls-cert", "", "serve TLS and HTTP/2 with the certificate in this PEM `file`")
+	flags.StringVar(&f.keyFile, "tls-key", "", "PEM `file` with the key of --tls-cert")
+}
+
+// tls returns nil for plain HTTP.
+func (f *frontFlags) tls() (*tls.Config, error) {
+	if f.certFile == "" && f.keyFile == "" {
+		return nil, nil
+	}
+	if f.certFile == "" || f.keyFile == "" {
+		return nil, errors.New("TLS needs both --tls-cert and --tls-key")
+	}
+	certificate, err := tls.LoadX509KeyPair(f.certFile, f.keyFile)
+	if err != nil {
+		return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+	}
+	return &tls.Config{Certificates: []tls.Certificate{certificate}}, nil
+}
+
+func (f *frontFlags) url(listener net.Listener) string {
+	if f.certFile != "" {
+		return "https://" + listener.Addr().String()
+	}
+	return "http://" + listener.Addr().String()
+}

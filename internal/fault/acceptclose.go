@@ -1,0 +1,12 @@
+package fault
+
+import (
+	"cmp"
+
+	"stormwatch/model"
+)
+
+// acceptClose lets new streams open and ends them at once, which defeats a backoff that resets on connect.
+type acceptClose struct{ inert }
+
+func (acceptClose) opened(f *fault, s *Stream) { s.cut(cmp.Or(f.Mode, model.DropClose)) }

@@ -1,0 +1,19 @@
+package fault
+
+import (
+	"slices"
+
+	"stormwatch/model"
+)
+
+// capChange replaces the cap. Streams that are open above it stay.
+type capChange struct{ inert }
+
+func (r *Registry) limit() int {
+	for _, f := range slices.Backward(r.faults) {
+		if f.Kind == model.ActionCap {
+			return min(f.MaxStreams, NoLimit)
+		}
+	}
+	return r.options.Limit()
+}

@@ -1,0 +1,143 @@
+package fault
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"stormwatch/model"
+)
+
+const (
+	headerTimeout  = 30 * time.Second
+	idleConnection = 2 * time.Minute
+	maxHeaderBytes = 64 << 10
+	// lastWords is how long the ends of drained responses get to leave.
+	lastWords = time.Second
+)
+
+// Serve answers on listener, over TLS if secure is not nil, until Close, the end of a Drain, or the end of
+// ctx, which is a Close. It takes over the listener, and may be called once.
+func (r *Registry) Serve(ctx context.Context, listener net.Listener, handler http.Handler, secure *tls.Config) error {
+	server := &http.Server{
+		Handler:           r.unlessDown(handler),
+		TLSConfig:         secure.Clone(),
+		ReadHeaderTimeout: headerTimeout,
+		IdleTimeout:       idleConnection,
+		MaxHeaderBytes:    maxHeaderBytes,
+		// A storm is thousands of broken handshakes, and the dashboard may share this terminal.
+		ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, socketKey{}, conn)
+		},
+	}
+	port := newPort(listener)
+	defer port.Close()
+	r.mu.Lock()
+	if r.stopping.Err() != nil {
+		r.mu.Unlock()
+		return nil
+	}
+	r.port, r.server = port, server
+	r.syncPort()
+	r.mu.Unlock()
+
+	defer r.Close()
+	defer context.AfterFunc(ctx, r.Close)()
+	var err error
+	if secure != nil {
+		err = server.ServeTLS(port, "", "")
+	} else {
+		err = server.Serve(port)
+	}
+	if errors.Is(err, http.ErrServerClosed) {
+		<-r.stopping.Done()
+		return nil
+	}
+	return err
+}
+
+// unlessDown extends an outage at the socket to connections that were already open.
+func (r *Registry) unlessDown(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		r.mu.Lock()
+		down := r.socketOutage()
+		r.mu.Unlock()
+		if down {
+			Abort(request)
+		}
+		next.ServeHTTP(w, request)
+	})
+}
+
+func (r *Registry) syncPort() {
+	if r.port != nil {
+		r.port.refuse(r.draining || r.socketOutage())
+	}
+}
+
+// Close stops as a crash would: the port closes and every stream is reset. It returns once they have ended.
+func (r *Registry) Close() {
+	server := r.cutEverything(model.DropReset)
+	if server != nil {
+		_ = server.Close()
+	}
+	r.stop()
+}
+
+// Drain closes the port, ends the streams cleanly and evenly over the window, and then stops.
+func (r *Registry) Drain(window time.Duration) {
+	r.mu.Lock()
+	r.draining = true
+	r.syncPort()
+	streams, _ := r.choose(model.Action{})
+	r.mu.Unlock()
+
+	start := time.Now()
+	for i, s := range streams {
+		if s.ctx.Err() != nil {
+			continue
+		}
+		select {
+		case <-time.After(turn(i, len(streams), window) - time.Since(start)):
+		case <-s.ctx.Done():
+		}
+		r.mu.Lock()
+		s.cut(model.DropClose)
+		r.mu.Unlock()
+	}
+	if server := r.cutEverything(model.DropClose); server != nil {
+		ctx, cancel := context.WithTimeout(r.stopping, lastWords)
+		defer cancel()
+		_ = server.Shutdown(ctx) // Close takes what is left
+	}
+	r.Close()
+}
+
+// cutEverything refuses all arrivals for good and waits for the handlers of the streams to end.
+func (r *Registry) cutEverything(mode model.DropMode) *http.Server {
+	r.mu.Lock()
+	r.draining = true
+	r.syncPort()
+	for s := range r.streams {
+		s.cut(mode)
+	}
+	r.heal()
+	server := r.server
+	r.mu.Unlock()
+
+	ended := make(chan struct{})
+	go func() {
+		r.handlers.Wait()
+		close(ended)
+	}()
+	select {
+	case <-ended:
+	case <-time.After(cutGrace[mode] + lastWords): // a stuck HTTP/2 stream ends only with its connection
+	}
+	return server
+}
