@@ -37,7 +37,8 @@ func rootCommand() *cobra.Command {
 		return fmt.Errorf("%w (see '%s --help')", err, command.CommandPath())
 	})
 	root.AddCommand(
-	// One command per line.
+		// One command per line.
+		serveCommand(),
 	)
 	return root
 }
