@@ -1,0 +1,191 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"stormwatch/model"
+)
+
+// A figure that moved by less than this share is called the same: two runs of one drill differ by that much.
+const noise = 0.1
+
+// compare turns the head of after's page into that of a comparison, and returns the sections that compare.
+func compare(p *page, after, before *Run) []section {
+	p.Title = fmt.Sprintf("%s against %s", after.name, before.name)
+	p.Subtitle = "Two runs, aligned at their drops"
+	for i, caution := range p.Cautions {
+		p.Cautions[i] = "After: " + caution
+	}
+	for _, caution := range before.cautions() {
+		p.Cautions = append(p.Cautions, "Before: "+caution)
+	}
+
+	runs := &table{Columns: []column{{"Run", word}, {"Name", prose}, {"Outcome", word}, {"Watched", prose}}}
+	for i, r := range []*Run{before, after} {
+		outcome, _ := r.outcome()
+		runs.add(text([]string{"before", "after"}[i]), text(r.name), outcome, text(r.span()))
+	}
+	var storms []section
+	afters, befores := pairable(after, before)
+	for i := range min(len(afters), len(befores), maxCharted) {
+		storms = append(storms, compareStorms(afters[i], befores[i]))
+	}
+	switch {
+	case len(storms) == 0:
+		p.Cautions = append(p.Cautions, fmt.Sprintf("There are no drops to align: before had %s and after had %s.",
+			model.CountOf(len(befores), "storm"), model.CountOf(len(afters), "storm")))
+	case len(storms) < max(len(afters), len(befores)):
+		p.Cautions = append(p.Cautions, fmt.Sprintf("Storms are paired in order, and %d of them compared: before had %d and after had %d.", len(storms), len(befores), len(afters)))
+	}
+	return slices.Concat([]section{{Title: "Runs", Table: runs}}, storms,
+		[]section{compareFindings(after, before), compareChecks(after, before), compareSettings(after, before)})
+}
+
+// pairable returns the storms to pair. Where both runs have storms that were caused on purpose, a
+// detected one in between must not shift the pairs.
+func pairable(after, before *Run) (afters, befores []*storm) {
+	caused := func(r *Run) []*storm {
+		return slices.DeleteFunc(slices.Clone(r.storms), func(s *storm) bool { return !s.caused() })
+	}
+	if afters, befores = caused(after), caused(before); len(afters) > 0 && len(befores) > 0 {
+		return afters, befores
+	}
+	return after.storms, before.storms
+}
+
+func compareStorms(after, before *storm) section {
+	s := section{Title: fmt.Sprintf("Storm %d", after.Number), Lead: fmt.Sprintf("In both runs: %s.", after.Cause)}
+	if after.Number != before.Number {
+		s.Title += fmt.Sprintf(" against storm %d", before.Number)
+	}
+	if after.Cause != before.Cause {
+		s.Lead = fmt.Sprintf("The causes differ. Before: %s. After: %s.", before.Cause, after.Cause)
+	}
+	s.Table = &table{Columns: []column{{"Figure", prose}, {"Before", number}, {"After", number}, {"Change", prose}}}
+	was := before.measures()
+	for i, is := range after.measures() {
+		s.Table.add(text(is.name), was[i].cell(), is.cell(), change(is, was[i]))
+	}
+	if a, b := after.arrivals, before.arrivals; a.Source != b.Source && a.Source != "" && b.Source != "" {
+		s.Footnote = fmt.Sprintf("Arrivals come from %s before and from %s after. Metrics blur a peak that clients show.", b.Source, a.Source)
+	}
+	if after.history != nil && before.history != nil {
+		s.Charts = comparedCharts(after, before)
+	}
+	return s
+}
+
+// change says how a figure moved. It claims nothing that a lower bound cannot prove.
+func change(is, was measure) cell {
+	fell := is.value < was.value
+	switch {
+	case !is.known || !was.known:
+		return unknown
+	case (is.atLeast && is.value <= was.value) || (was.atLeast && is.value >= was.value):
+		return cell{"cannot tell", faint}
+	case is.value == was.value:
+		return cell{"same", faint}
+	}
+	verdict, direction := cell{"worse", bad}, "up"
+	if fell {
+		verdict, direction = cell{"better", good}, "down"
+	}
+	if is.atLeast || was.atLeast {
+		return verdict
+	}
+	moved, share := "up from none", math.Abs(is.value-was.value)/was.value
+	switch {
+	case is.value == 0:
+		moved = "down to none"
+	case share < 0.01:
+		moved = direction + " less than 1%"
+	case was.value != 0:
+		moved = fmt.Sprintf("%s %s%%", direction, model.Count(int64(share*100+1e-9))) // rounded down, so that only none reads 100%
+	}
+	switch {
+	case is.neutral:
+		return cell{moved, faint}
+	case share < noise:
+		return cell{"about the same: " + moved, faint}
+	}
+	return cell{verdict.Text + ": " + moved, verdict.Tone}
+}
+
+func compareFindings(after, before *Run) section {
+	s := section{Title: "Findings"}
+	for _, f := range after.last.Findings {
+		status := cell{"new", bad}
+		if among(before.last.Findings, f) {
+			status = cell{"still there", wary}
+		}
+		s.Findings = append(s.Findings, finding{f, status})
+	}
+	for _, f := range before.last.Findings {
+		status := cell{"gone", good}
+		switch {
+		case among(after.last.Findings, f):
+			continue
+		case among(after.last.Undecided, f):
+			status = cell{"undecided after", wary}
+		case len(after.storms) == 0 && len(before.storms) > 0:
+			status = cell{"not tested: after had no storm", wary}
+		case after.last.Clients.Total == 0 && before.last.Clients.Total > 0:
+			status = cell{"not tested: after saw no clients", wary}
+		default:
+			f.Fix = ""
+		}
+		f.Evidence = "Before: " + f.Evidence
+		s.Findings = append(s.Findings, finding{f, status})
+	}
+	if len(s.Findings) == 0 {
+		s.Lead = "Neither run ended with a finding."
+	}
+	return s
+}
+
+func compareChecks(after, before *Run) section {
+	if after.last.Verdict == nil || before.last.Verdict == nil {
+		return after.checks()
+	}
+	t := &table{Columns: []column{{"Check", word}, {"Limit", prose}, {"Before", prose}, {"After", prose}}}
+	measured := func(c model.Check) cell {
+		outcome := result(c.Outcome)
+		return cell{outcome.Text + ": " + c.Measured, outcome.Tone}
+	}
+	earlier := slices.Clone(before.last.Verdict.Checks)
+	for _, c := range after.last.Verdict.Checks {
+		limit, was := c.Limit, unknown
+		if i := slices.IndexFunc(earlier, func(e model.Check) bool { return e.Name == c.Name }); i >= 0 {
+			if was = measured(earlier[i]); earlier[i].Limit != limit {
+				limit = fmt.Sprintf("%s (before: %s)", limit, earlier[i].Limit)
+			}
+			earlier = slices.Delete(earlier, i, i+1)
+		}
+		t.add(text(c.Name), text(limit), was, measured(c))
+	}
+	for _, c := range earlier {
+		t.add(text(c.Name), text(c.Limit), measured(c), cell{"not checked", wary})
+	}
+	return section{Title: "Verdict", Table: t}
+}
+
+func compareSettings(after, before *Run) section {
+	is, was := after.settingsByName(), before.settingsByName()
+	names := slices.AppendSeq(slices.Collect(maps.Keys(is)), maps.Keys(was))
+	slices.SortFunc(names, strings.Compare)
+	t := &table{Columns: []column{{"Setting", prose}, {"Before", prose}, {"After", prose}}}
+	for _, name := range slices.Compact(names) {
+		if is[name] != was[name] {
+			t.add(text(name), text(cmp.Or(was[name], "not set")), text(cmp.Or(is[name], "not set")))
+		}
+	}
+	if len(t.Rows) == 0 {
+		return section{}
+	}
+	return section{Title: "Settings that differ", Table: t}
+}

@@ -1,0 +1,84 @@
+package report
+
+import (
+	"cmp"
+	"encoding/xml"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"stormwatch/model"
+)
+
+type junitTotals struct {
+	Name     string `xml:"name,attr"`
+	Tests    int    `xml:"tests,attr"`
+	Failures int    `xml:"failures,attr"`
+	Errors   int    `xml:"errors,attr"`
+	Time     string `xml:"time,attr"`
+}
+
+type junitSuites struct {
+	XMLName xml.Name `xml:"testsuites"`
+	junitTotals
+	Suite junitSuite `xml:"testsuite"`
+}
+
+type junitSuite struct {
+	junitTotals
+	Cases []junitCase `xml:"testcase"`
+}
+
+type junitCase struct {
+	Name    string        `xml:"name,attr"`
+	Class   string        `xml:"classname,attr"`
+	Failure *junitProblem `xml:"failure"`
+	Error   *junitProblem `xml:"error"`
+	Output  string        `xml:"system-out,omitempty"`
+}
+
+type junitProblem struct {
+	Message string       `xml:"message,attr"`
+	Type    model.Result `xml:"type,attr"`
+	Text    string       `xml:",chardata"`
+}
+
+// JUnit writes a drill's verdict with a test case for each check. An inconclusive check is an error and
+// not a skip, because CI shows a skip as green. So is a nil verdict, that of a drill that did not finish.
+func JUnit(w io.Writer, name string, verdict *model.Verdict, took time.Duration) error {
+	suite := junitSuite{junitTotals: junitTotals{Name: model.Plain(name), Time: fmt.Sprintf("%.3f", took.Seconds())}}
+	for _, check := range casesOf(verdict) {
+		c := junitCase{Name: model.Plain(check.Name), Class: "stormwatch." + suite.Name}
+		said := model.Plain(check.Measured)
+		if check.Limit != "" {
+			said += " (limit: " + model.Plain(check.Limit) + ")"
+		}
+		switch check.Outcome {
+		case model.Pass:
+			c.Output = said
+		case model.Fail:
+			c.Failure = &junitProblem{said, model.Fail, said}
+			suite.Failures++
+		default:
+			c.Error = &junitProblem{said, model.Inconclusive, said}
+			suite.Errors++
+		}
+		suite.Cases = append(suite.Cases, c)
+	}
+	suite.Tests = len(suite.Cases)
+	document, err := xml.MarshalIndent(junitSuites{junitTotals: suite.junitTotals, Suite: suite}, "", "  ")
+	if err == nil {
+		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, document)
+	}
+	return err
+}
+
+// casesOf adds a case for the verdict itself when no check accounts for it.
+func casesOf(verdict *model.Verdict) []model.Check {
+	v := cmp.Or(verdict, &model.Verdict{Outcome: model.Inconclusive})
+	if slices.ContainsFunc(v.Checks, func(c model.Check) bool { return c.Outcome == v.Outcome }) {
+		return v.Checks
+	}
+	return append(slices.Clip(v.Checks), model.Check{Name: "verdict", Measured: "the drill's outcome is " + string(v.Outcome), Outcome: v.Outcome})
+}

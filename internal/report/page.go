@@ -1,0 +1,180 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"stormwatch/model"
+)
+
+// page is a report in no format yet, so that HTML and Markdown cannot say different things. Its text is
+// plain: each format escapes it.
+type page struct {
+	Title, Subtitle string
+	// Outcome is the verdict or the last state in a word or two, and Reason what lies behind it.
+	Outcome cell
+	Reason  string
+	// Cautions say what the figures leave out.
+	Cautions []string
+	Sections []section
+}
+
+// section shows whichever of its parts are set, in this order.
+type section struct {
+	Title, Lead string
+	Findings    []finding
+	Figures     []figure
+	Table       *table
+	Charts      []chart
+	Footnote    string
+}
+
+type finding struct {
+	model.Finding
+	// Status is empty for a finding that simply stands.
+	Status cell
+}
+
+type figure struct {
+	Name string
+	cell
+}
+
+type table struct {
+	Columns []column
+	Rows    [][]cell
+}
+
+type column struct {
+	Name string
+	Kind columnKind
+}
+
+// columnKind is how a column is laid out, and its class in HTML.
+type columnKind string
+
+const (
+	word   columnKind = "word"
+	prose  columnKind = "prose"
+	number columnKind = "number"
+)
+
+type cell struct {
+	Text string
+	Tone tone
+}
+
+// tone colours text that already says the same in words. It is its class in HTML.
+type tone string
+
+const (
+	good  tone = "good"
+	bad   tone = "bad"
+	wary  tone = "wary"
+	faint tone = "faint"
+)
+
+func text(s string) cell { return cell{Text: s} }
+
+func (t *table) add(cells ...cell) { t.Rows = append(t.Rows, cells) }
+
+// compose lays out the report of a run, compared with a baseline if there is one.
+func compose(run, baseline *Run) page {
+	p := page{Title: run.name, Subtitle: run.span(), Cautions: run.cautions()}
+	p.Outcome, p.Reason = run.outcome()
+	var sections []section
+	if baseline == nil {
+		sections = slices.Concat([]section{run.checks(), run.findingsSection()}, run.stormSections())
+	} else {
+		sections = compare(&p, run, baseline)
+	}
+	details := []section{run.wholeRun(baseline != nil), run.timeline(), run.steps(), run.cohorts(), run.staleClients(), run.instances(), run.sources(), run.settings()}
+	for _, s := range details {
+		if baseline != nil && s.Title != "" {
+			s.Title += " (after)"
+		}
+		sections = append(sections, s)
+	}
+	p.Sections = slices.DeleteFunc(sections, func(s section) bool { return s.Title == "" })
+	return p
+}
+
+// span says what was watched, and when.
+func (r *Run) span() string {
+	if r.Empty() {
+		return "nothing was observed"
+	}
+	span := fmt.Sprintf("%s UTC, for %s", r.began.UTC().Format(time.DateTime), model.ToMillis(r.last.Time.Sub(r.began)))
+	if r.last.Target != "" {
+		span = r.last.Target + " · " + span
+	}
+	return span
+}
+
+func (r *Run) outcome() (outcome cell, reason string) {
+	s := r.last
+	state := fmt.Sprintf("%s: %s.", s.State, s.Reason)
+	switch {
+	case s.Verdict != nil:
+		return result(s.Verdict.Outcome), tallyChecks(s.Verdict.Checks) + " The run ended " + state
+	case s.Drill != nil:
+		return cell{"NO VERDICT", wary}, "The drill did not finish. It was last seen " + state
+	}
+	outcome = cell{"ENDED " + strings.ToUpper(string(s.State)), wary}
+	switch {
+	case s.State == model.StateNoData:
+		outcome.Text = "NO DATA"
+	case r.cut:
+		outcome.Text = "LAST SEEN " + strings.ToUpper(string(s.State))
+	case s.State == model.StateStorm:
+		outcome = cell{"ENDED IN A STORM", bad}
+	case s.State == model.StateStuck:
+		outcome.Tone = bad
+	case s.AllClear && len(s.Findings)+len(s.Doubts) == 0:
+		outcome.Tone = good
+	}
+	storms := 0
+	if s.Storm != nil {
+		storms = s.Storm.Number
+	}
+	return outcome, fmt.Sprintf("%s and %s. At the end: %s.", model.CountOf(storms, "storm"), model.CountOf(len(s.Findings), "finding"), s.Reason)
+}
+
+func result(outcome model.Result) cell {
+	return cell{strings.ToUpper(string(outcome)), cmp.Or(map[model.Result]tone{model.Pass: good, model.Fail: bad}[outcome], wary)}
+}
+
+func tallyChecks(checks []model.Check) string {
+	passed := 0
+	for _, c := range checks {
+		if c.Outcome == model.Pass {
+			passed++
+		}
+	}
+	return fmt.Sprintf("%d of %s passed.", passed, model.CountOf(len(checks), "check"))
+}
+
+func (r *Run) cautions() []string {
+	s := r.last
+	var list []string
+	add := func(applies bool, format string, args ...any) {
+		if applies {
+			list = append(list, fmt.Sprintf(format, args...))
+		}
+	}
+	add(r.cut, "The recording was cut short at %s UTC. What happened after that is not known.", clock(s.Time))
+	add(s.Warning != "", "Warning: %s.", s.Warning)
+	for _, doubt := range s.Doubts {
+		add(true, "In doubt: %s.", doubt)
+	}
+	add(r.restarted, "A server restarted. What it counted between its last reading and the restart is missing from the totals.")
+	add(s.Streams.Partial || s.Shed.Partial || s.Accepted.Partial, "Some instances were not answering at the end, so the last figures are lower bounds.")
+	add(s.Clients.Delivered, "A tap sees which version was delivered to a client, not whether the client applied it.")
+	add(s.Clients.Ambiguous != "", "A tap's clients are left out: %s.", s.Clients.Ambiguous)
+	return list
+}
+
+func clock(t time.Time) string { return t.UTC().Format(time.TimeOnly) }

@@ -1,0 +1,137 @@
+// Package report writes a run up for people (HTML, Markdown) and a drill's verdict for CI (JUnit).
+package report
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"stormwatch/model"
+)
+
+// What a run keeps, whatever its length.
+const (
+	maxStorms   = 100
+	maxCharted  = 6
+	maxFindings = 200
+	// Marks, storms and actions are kept apart from the rest of the log, so that a flapping source cannot push them out.
+	maxLandmarks = 300
+	maxRemarks   = 100
+)
+
+// Run is what a report needs to know about one run. It is not safe for concurrent use.
+type Run struct {
+	name  string
+	began time.Time
+	last  *model.Snapshot
+	cut   bool
+
+	storms []*storm
+	// findings holds the latest wording of each finding that was ever made, oldest first.
+	findings []sighting
+	// stragglers is the latest snapshot of a storm in which some clients were not converged.
+	stragglers *model.Snapshot
+
+	landmarks, remarks []model.LogEntry
+	logged             int
+	restarted          bool
+}
+
+// sighting is a finding and the time for which it stood.
+type sighting struct {
+	model.Finding
+	from, to time.Time
+}
+
+// NewRun returns an empty run. The name is the recording's or the drill's.
+func NewRun(name string) *Run {
+	return &Run{name: model.Plain(name), last: model.NewFold().Snapshot()}
+}
+
+// Add takes the run's next snapshot. Give it every one: peaks and times are read from them.
+func (r *Run) Add(s *model.Snapshot) {
+	if s.Time.Unix() <= 0 {
+		return // from before the first tick
+	}
+	r.began = cmp.Or(r.began, s.Time)
+	r.addLog(s.Log)
+	r.addStorm(s)
+	for _, f := range s.Findings {
+		r.addFinding(f, s.Time)
+	}
+	r.last = s
+}
+
+// SetCut tells the reader that the run went on after its last snapshot, as when its recorder was killed.
+func (r *Run) SetCut() { r.cut = true }
+
+// Empty reports whether there is nothing to write up.
+func (r *Run) Empty() bool { return r.began.IsZero() }
+
+func (r *Run) addStorm(s *model.Snapshot) {
+	if s.Storm == nil {
+		return
+	}
+	if n := len(r.storms); n == 0 || r.storms[n-1].Number != s.Storm.Number {
+		if n > 0 {
+			r.storms[n-1].supersede(s)
+		}
+		r.storms = append(r.storms[max(0, n-maxStorms+1):], &storm{})
+		r.unchartMildest()
+	}
+	latest := r.storms[len(r.storms)-1]
+	if latest.Recovered == nil && len(s.Clients.Worst) > 0 {
+		r.stragglers = s
+	}
+	latest.follow(s)
+}
+
+// unchartMildest drops the series of the shortest storm, when too many have theirs. The latest may yet grow.
+func (r *Run) unchartMildest() {
+	charted := slices.DeleteFunc(slices.Clone(r.storms[:len(r.storms)-1]), func(s *storm) bool { return s.history == nil })
+	if len(charted) >= maxCharted {
+		slices.Reverse(charted) // of equals, the earliest stays
+		slices.MinFunc(charted, func(a, b *storm) int { return cmp.Compare(a.length(), b.length()) }).history = nil
+	}
+}
+
+func (r *Run) addFinding(f model.Finding, at time.Time) {
+	i := slices.IndexFunc(r.findings, func(seen sighting) bool { return same(seen.Finding, f) })
+	if i < 0 {
+		r.findings = append(r.findings[max(0, len(r.findings)-maxFindings+1):], sighting{from: at})
+		i = len(r.findings) - 1
+	}
+	r.findings[i].Finding, r.findings[i].to = f, at
+}
+
+func same(a, b model.Finding) bool { return a.ID == b.ID && a.Cohort == b.Cohort }
+
+func among(list []model.Finding, f model.Finding) bool {
+	return slices.ContainsFunc(list, func(other model.Finding) bool { return same(other, f) })
+}
+
+// addLog keeps the entries that the previous snapshot did not have.
+func (r *Run) addLog(log []model.LogEntry) {
+	known := len(r.last.Log)
+	// The fold trims its log from the front, which moves the last entry that we know.
+	for known > 0 && (known > len(log) || log[known-1] != r.last.Log[len(r.last.Log)-1]) {
+		known--
+	}
+	for _, entry := range log[known:] {
+		r.logged++
+		r.restarted = r.restarted || entry.Kind == model.LogRestart
+		switch entry.Kind {
+		case model.LogStorm, model.LogRecovered, model.LogAction, model.LogMark:
+			r.landmarks = append(r.landmarks[max(0, len(r.landmarks)-maxLandmarks+1):], entry)
+		default:
+			r.remarks = append(r.remarks[max(0, len(r.remarks)-maxRemarks+1):], entry)
+		}
+	}
+}
+
+// log returns the entries that were kept, in order of time.
+func (r *Run) log() []model.LogEntry {
+	log := slices.Concat(r.landmarks, r.remarks)
+	slices.SortStableFunc(log, func(a, b model.LogEntry) int { return a.At.Compare(b.At) })
+	return log
+}

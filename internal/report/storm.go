@@ -1,0 +1,177 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"stormwatch/model"
+)
+
+// A storm's series go on for this long after it, so that a quick recovery can be drawn beside a slow one.
+const aftermath = 2 * time.Minute
+
+// storm is one storm's figures, as they stood when it recovered, or when the next storm or the run's end cut it off.
+type storm struct {
+	model.Storm
+	// end is when it recovered, or was last seen. superseded is set when the next storm began before that.
+	end        time.Time
+	superseded bool
+
+	arrivals    model.Arrivals
+	shedPeak    *float64
+	shedPartial bool
+	clients     model.Tally
+	// judged is set once clients were compared with a version, and fellBehind once some did not hold it.
+	judged, fellBehind bool
+	// converged is since when all of them have held it; zero while some do not.
+	converged time.Time
+
+	// history is the run's, taken before age made the storm's part coarse. It is nil when no chart is kept.
+	history model.History
+	// until is where its charts must stop.
+	until time.Time
+}
+
+func (s *storm) follow(now *model.Snapshot) {
+	if s.Recovered == nil || now.Time.Sub(s.end) <= aftermath {
+		s.history, s.until = now.History, now.Time
+	}
+	if s.Recovered != nil {
+		return
+	}
+	s.Storm, s.end = *now.Storm, now.Time
+	if s.Recovered != nil {
+		s.end = s.Onset.Add(s.Recovered.Duration())
+	}
+	s.arrivals, s.shedPeak, s.shedPartial, s.clients = now.Arrivals, now.Shed.PeakPerSecond, now.Shed.Partial, now.Clients.Tally
+
+	c := now.Clients
+	s.judged = s.judged || (c.Total > 0 && c.Reference != nil)
+	switch {
+	case c.Total == 0 || c.Converged < c.Total:
+		s.fellBehind, s.converged = true, time.Time{}
+	case s.converged.IsZero() && c.AsOf.After(s.Onset):
+		s.converged = now.Time
+	}
+}
+
+// supersede ends the storm's charts where the next one begins.
+func (s *storm) supersede(next *model.Snapshot) {
+	s.superseded = s.Recovered == nil
+	if onset := next.Storm.Onset; onset.After(s.Onset) && onset.Before(s.until) {
+		s.until = onset
+	}
+}
+
+func (s *storm) length() time.Duration { return s.end.Sub(s.Onset) }
+
+// caused reports whether an action started the storm.
+func (s *storm) caused() bool {
+	kind, _, _ := strings.Cut(s.Cause, " ")
+	return model.Action{Kind: model.ActionKind(kind)}.Cuts()
+}
+
+// measure is one figure of a storm. Less is better, unless it is neutral.
+type measure struct {
+	name, text string
+	// value is meant only when known is set. With atLeast, the true figure may be any amount higher.
+	value                   float64
+	known, atLeast, neutral bool
+}
+
+const notMeasured = "not measured"
+
+// The measures that sum a storm up.
+const (
+	timeToRecover = "Time to recover"
+	peakArrivals  = "Peak arrivals"
+	sheds         = "Sheds"
+	clientsLost   = "Clients lost"
+)
+
+// measures returns the same figures, in the same order, for every storm.
+func (s *storm) measures() []measure {
+	shed := counted(sheds, s.Shed)
+	if shed.known && s.shedPartial {
+		shed.text, shed.atLeast = "at least "+shed.text, true
+	}
+	before, low := counted("Streams before", s.Baseline), counted("Fewest streams", s.Low)
+	before.neutral, low.neutral = true, true
+	return []measure{
+		s.timeTo(timeToRecover, s.Recovered), s.timeToConverge(),
+		rated(peakArrivals, s.arrivals.PeakPerSecond), counted("Busiest 100ms", s.busiestTenth()),
+		shed, rated("Peak shed rate", s.shedPeak),
+		counted(clientsLost, when(probed(s.clients), int64(s.clients.Gone))),
+		counted("Clients left stale", when(s.judged, int64(s.clients.Total-s.clients.Converged))),
+		before, low,
+	}
+}
+
+func (s *storm) timeTo(name string, took *model.Millis) measure {
+	if took != nil {
+		return measure{name: name, text: took.String(), value: float64(*took), known: true}
+	}
+	watched := model.ToMillis(s.length())
+	return measure{name: name, text: fmt.Sprintf("not within %s", watched), value: float64(watched), known: true, atLeast: true}
+}
+
+func (s *storm) timeToConverge() measure {
+	const name = "Time to converge"
+	switch {
+	case !s.judged:
+		return measure{name: name, text: notMeasured}
+	case !s.fellBehind: // no version changed while clients were away, so convergence was not put to the test
+		return measure{name: name, text: "none fell behind"}
+	}
+	return s.timeTo(name, when(!s.converged.IsZero(), model.ToMillis(s.converged.Sub(s.Onset))))
+}
+
+// busiestTenth is the most arrivals in 100 ms, where the bins are fine enough to tell.
+func (s *storm) busiestTenth() *int64 {
+	a := s.arrivals
+	if a.Source != model.FromClients || a.Bin <= 0 || a.Bin > 100 || len(a.First) == 0 {
+		return nil
+	}
+	var most int64
+	for i := range a.First {
+		var sum int64
+		for j := i; j < min(i+int(100/a.Bin), len(a.First)); j++ {
+			sum += int64(attempts(a, j))
+		}
+		most = max(most, sum)
+	}
+	return &most
+}
+
+// attempts counts the first attempts and retries in one bin.
+func attempts(a model.Arrivals, bin int) int {
+	if bin < len(a.Retries) {
+		return a.First[bin] + a.Retries[bin]
+	}
+	return a.First[bin]
+}
+
+// probed reports whether a fleet or tap told how any of these clients is connected.
+func probed(t model.Tally) bool { return t.Streaming+t.Polling+t.Waiting+t.Gone > 0 }
+
+func counted(name string, n *int64) measure {
+	if n == nil {
+		return measure{name: name, text: notMeasured}
+	}
+	return measure{name: name, text: model.Count(*n), value: float64(*n), known: true}
+}
+
+func rated(name string, perSecond *float64) measure {
+	if perSecond == nil {
+		return measure{name: name, text: notMeasured}
+	}
+	return measure{name: name, text: model.PerSecond(*perSecond), value: *perSecond, known: true}
+}
+
+func when[T any](known bool, value T) *T {
+	if !known {
+		return nil
+	}
+	return &value
+}

@@ -1,0 +1,166 @@
+package report
+
+import (
+	"html/template"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/go-analyze/charts/chartdraw"
+
+	"stormwatch/model"
+)
+
+// Shapes get a class and no colour, so that the page's style sheet can follow the reader's light or dark.
+const (
+	chartWidth, chartHeight = 460, 220
+	fontPoints              = 9
+	labelRow                = 13
+)
+
+// Margins are fixed, so that the time axes of neighbouring charts line up.
+var chartMargins = chartdraw.Box{Top: 2*labelRow + 6, Left: 54, Right: 24, Bottom: 28, IsSet: true}
+
+func classed(class string) chartdraw.Style {
+	return chartdraw.Style{ClassName: class, FontStyle: chartdraw.FontStyle{FontSize: fontPoints}}
+}
+
+// SVG draws the chart, for the HTML template.
+func (c chart) SVG() (template.HTML, error) {
+	yTicks := c.valueTicks()
+	x := &chartdraw.ContinuousRange{Min: c.window.from.Seconds(), Max: c.window.to.Seconds()}
+	y := &chartdraw.ContinuousRange{Max: yTicks[len(yTicks)-1].Value}
+	drawing := chartdraw.Chart{
+		Width: chartWidth, Height: chartHeight,
+		Background:     chartdraw.Style{ClassName: "blank", Padding: chartMargins},
+		Canvas:         classed("blank"),
+		XAxis:          chartdraw.XAxis{Style: chartdraw.Hidden(), Range: x},
+		YAxis:          chartdraw.YAxis{Style: chartdraw.Hidden(), Range: y},
+		YAxisSecondary: chartdraw.YAxis{Style: chartdraw.Hidden()},
+	}
+	for _, tick := range yTicks[1:] {
+		drawing.Series = append(drawing.Series, chartdraw.ContinuousSeries{
+			Style: classed("grid"), XValues: []float64{x.Min, x.Max}, YValues: []float64{tick.Value, tick.Value},
+		})
+	}
+	for _, t := range c.Traces {
+		drawing.Series = append(drawing.Series, t.series(x.Max)...)
+	}
+	drawing.Elements = []chartdraw.Renderable{func(r chartdraw.Renderer, box chartdraw.Box, defaults chartdraw.Style) {
+		axis, hidden := classed("axis"), chartdraw.Hidden()
+		chartdraw.XAxis{Style: axis, GridMajorStyle: hidden, GridMinorStyle: hidden}.Render(r, box, x, defaults, c.window.ticks())
+		chartdraw.YAxis{
+			AxisType: chartdraw.YAxisSecondary, Style: classed("scale"), Zero: chartdraw.GridLine{Style: hidden}, GridMajorStyle: hidden, GridMinorStyle: hidden,
+		}.Render(r, box, y, defaults, yTicks)
+		drawMarks(r, box, x, defaults, c.marks)
+	}}
+	var svg strings.Builder
+	err := drawing.Render(chartdraw.SVG, &svg)
+	// The library escapes text. Inside HTML its namespaces are not needed, and would look like links.
+	_, shapes, _ := strings.Cut(svg.String(), " viewBox=")
+	return template.HTML("<svg viewBox=" + strings.ReplaceAll(shapes, "\n", "")), err
+}
+
+// series returns a line for each stretch between gaps.
+func (t trace) series(right float64) []chartdraw.Series {
+	var all []chartdraw.Series
+	style := classed("trace " + t.Class)
+	style.FillColor = chartdraw.ColorBlack // any colour asks for the area to be drawn
+	line := chartdraw.ContinuousSeries{Style: style}
+	edge := func(i int) float64 {
+		return min(right, t.from.Seconds()+(t.to-t.from).Seconds()*float64(i)/float64(len(t.low)))
+	}
+	for i, next := 0, 0; i < len(t.low); i = next {
+		for next++; next < len(t.low) && t.low[next] == t.low[i] && t.high[next] == t.high[i]; {
+			next++
+		}
+		if math.IsNaN(t.low[i]) {
+			continue
+		}
+		// Of a step's two extremes, the one nearer to where the line stands comes first.
+		first, second := t.low[i], t.high[i]
+		if n := len(line.YValues); n > 0 && line.YValues[n-1] > (first+second)/2 {
+			first, second = second, first
+		}
+		line.XValues, line.YValues = append(line.XValues, edge(i), edge(next)), append(line.YValues, first, second)
+		if next == len(t.low) || math.IsNaN(t.low[next]) {
+			all, line = append(all, line), chartdraw.ContinuousSeries{Style: style}
+		}
+	}
+	return all
+}
+
+func (c chart) valueTicks() []chartdraw.Tick {
+	top, unit := max(c.top(), 1), ""
+	step := max(1, roundUp(top/5))
+	if c.percent {
+		step, unit = 25, "%"
+	}
+	var ticks []chartdraw.Tick
+	for value := 0.0; value < top+step; value += step {
+		label := model.Count(int64(value)) + unit
+		if top >= 1e5 {
+			label = strings.ReplaceAll(humanize.SI(value, ""), " ", "")
+		}
+		ticks = append(ticks, chartdraw.Tick{Value: value, Label: label})
+	}
+	return ticks
+}
+
+func (w window) ticks() []chartdraw.Tick {
+	step := 6 * time.Hour
+	for _, seconds := range []time.Duration{10800, 7200, 3600, 1800, 900, 600, 300, 120, 60, 30, 15, 10, 5, 2, 1} {
+		if most := map[bool]time.Duration{true: 5, false: 8}[w.clock]; w.to-w.from <= most*seconds*time.Second {
+			step = seconds * time.Second
+		}
+	}
+	step = max(step, ((w.to - w.from) / 8).Truncate(step)) // a clock that jumped can stretch a window over years
+	first := w.from.Truncate(step)
+	if w.clock {
+		first = w.origin.Add(step - 1).Truncate(step).Sub(w.origin)
+	}
+	var ticks []chartdraw.Tick
+	for at := first; at <= w.to && at >= first; at += step {
+		label := model.ToMillis(at.Abs()).String()
+		switch {
+		case w.clock && step >= time.Minute:
+			label = w.origin.Add(at).UTC().Format("15:04")
+		case w.clock:
+			label = clock(w.origin.Add(at))
+		case at == 0:
+			label = "0"
+		case at < 0:
+			label = "-" + label
+		}
+		ticks = append(ticks, chartdraw.Tick{Value: at.Seconds(), Label: label})
+	}
+	return ticks
+}
+
+// drawMarks draws a line for each mark, and its label in the first of two rows above the plot that has room.
+func drawMarks(r chartdraw.Renderer, box chartdraw.Box, x chartdraw.Range, defaults chartdraw.Style, marks []mark) {
+	var taken [2][][2]int
+	for _, m := range marks {
+		style := classed("mark " + string(m.kind)).InheritFrom(defaults)
+		at, top := box.Left+x.Translate(m.at.Seconds()), box.Top
+		width := chartdraw.Draw.MeasureText(r, m.label, style).Width()
+		left := min(at+3, chartWidth-width-4)
+		for row := range taken {
+			if !slices.ContainsFunc(taken[row], func(span [2]int) bool { return left-6 < span[1] && span[0] < left+width+6 }) {
+				taken[row] = append(taken[row], [2]int{left, left + width})
+				baseline := box.Top - 5 - row*labelRow
+				chartdraw.Draw.Text(r, m.label, left, baseline, style)
+				if left > at {
+					top = baseline - labelRow + 4
+				}
+				break
+			}
+		}
+		style.WriteToRenderer(r)
+		r.MoveTo(at, top)
+		r.LineTo(at, box.Bottom)
+		r.Stroke()
+	}
+}
