@@ -37,7 +37,7 @@ func (e exitError) Error() string {
 
 func (e exitError) Unwrap() error { return e.cause }
 
-func report(w io.Writer, command *cobra.Command, err error) int {
+func explain(w io.Writer, command *cobra.Command, err error) int {
 	if err == nil {
 		return 0
 	}

@@ -19,7 +19,7 @@ func Main(args []string) int {
 	root := rootCommand()
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
-	return report(os.Stderr, command, err)
+	return explain(os.Stderr, command, err)
 }
 
 func rootCommand() *cobra.Command {
