@@ -1,0 +1,83 @@
+package ui
+
+import (
+	"fmt"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"stormwatch/model"
+)
+
+// outcome is what came of an action, a mark or a save.
+type outcome span
+
+// refusal says why an action of some kind cannot be taken, or "" when it can.
+func (d *dashboard) refusal(kind model.ActionKind) string {
+	switch {
+	case d.Player != nil:
+		return "a replay cannot be acted on"
+	case d.Actor == nil && d.shown.Drill != nil:
+		return "only the drill acts while it runs"
+	case d.Actor == nil:
+		return "read-only: start with --allow-actions to act"
+	}
+	if _, _, ok := d.Actor.Target(kind); !ok || kind == model.ActionProfile && len(d.Actor.Profiles()) == 0 {
+		return "nothing here takes the action " + string(kind)
+	}
+	return ""
+}
+
+func (d *dashboard) can(kind model.ActionKind) bool { return d.refusal(kind) == "" }
+
+// begin takes an action that harms nobody at once, and asks first about any other.
+func (d *dashboard) begin(kind model.ActionKind) tea.Cmd {
+	if kind == model.ActionPublish || kind == model.ActionHeal {
+		return d.act(model.Action{Kind: kind})
+	}
+	d.dialog = newDialog(kind, d.Actor, d.latest)
+	return nil
+}
+
+func (d *dashboard) act(a model.Action) tea.Cmd {
+	d.notice = notice{text(muted, a.String()+"…"), d.notice.number + 1}
+	actor, ctx := d.Actor, d.ctx
+	return func() tea.Msg {
+		affected, err := actor.Act(ctx, a)
+		if err != nil {
+			return outcome{fmt.Sprintf("%s failed: %v", a.Kind, err), bad}
+		}
+		switch a.Kind {
+		case model.ActionPublish:
+			return outcome{"published a new version", normal}
+		case model.ActionHeal:
+			return outcome{"lifted every fault", normal}
+		case model.ActionProfile:
+			return outcome{fmt.Sprintf("switched %s to %s; drop them to see the difference", model.CountOf(affected, "client"), a.Profile), normal}
+		default:
+			return outcome{fmt.Sprintf("%s hit %s", a, model.CountOf(affected, "stream")), inkIf(affected == 0, warn)}
+		}
+	}
+}
+
+func (d *dashboard) mark(label string) tea.Cmd {
+	if d.marks++; label == "" {
+		label = fmt.Sprintf("mark %d", d.marks)
+	}
+	mark := d.Mark
+	return func() tea.Msg {
+		mark(label)
+		return outcome{"marked: " + label, normal}
+	}
+}
+
+func (d *dashboard) save() tea.Cmd {
+	d.notice = notice{text(muted, "saving…"), d.notice.number + 1}
+	save := d.Save
+	return func() tea.Msg {
+		path, err := save()
+		if err != nil {
+			return outcome{"not saved: " + err.Error(), bad}
+		}
+		return outcome{"saved " + path, normal}
+	}
+}

@@ -1,0 +1,142 @@
+package ui
+
+import (
+	"math"
+	"time"
+
+	"stormwatch/model"
+)
+
+// lane is one histogram of the arrivals panel. Lanes lie one above another, so that first attempts and
+// retries are told apart by place and not by color alone.
+type lane struct {
+	name   string
+	counts []int
+	bin    model.Millis
+	// top is the count that fills the lane.
+	top int
+	ink ink
+}
+
+// drawArrivals shows the latest storm's attempts from its onset on, above those of the storm before.
+func (d *dashboard) drawArrivals(c canvas) {
+	a := d.shown.Arrivals
+	inside := c.box(faint, panelTitle("3", "Arrivals"), arrivalNotes(a)...)
+	if len(a.First) == 0 && len(d.shown.EarlierArrivals.First) == 0 {
+		explain(inside, d.whyNoArrivals())
+		return
+	}
+	lanes := arrivalLanes(a, d.shown.EarlierArrivals)
+	lanes = lanes[:min(len(lanes), inside.height)]
+	var longest time.Duration
+	for _, l := range lanes {
+		longest = max(longest, l.bin.Duration()*time.Duration(len(l.counts)))
+	}
+	length := roundLength(longest)
+	rest := inside
+	for i, l := range lanes {
+		var area canvas
+		left := len(lanes) - i
+		area, rest = rest.splitTop((rest.height + left - 1) / left)
+		l.draw(area, length, l.bin != a.Bin)
+	}
+	_, plot := inside.splitLeft(gutter)
+	parts := 2
+	if plot.width >= 60 {
+		parts = 4
+	}
+	axis(below(c, plot), parts, func(part int) string {
+		if part == 0 {
+			return "onset"
+		}
+		return "+" + briefSpan(length*time.Duration(part)/time.Duration(parts))
+	})
+}
+
+func arrivalNotes(a model.Arrivals) []line {
+	if a.Source == "" {
+		return nil
+	}
+	return []line{text(muted, a.Bin.String()+" bins"), text(muted, string(a.Source)), text(muted, "busiest bin per column")}
+}
+
+func (d *dashboard) whyNoArrivals() string {
+	switch s := d.shown; {
+	case s.Arrivals.Source == "":
+		return whyEmpty(s, model.Origin{}, "--accepted")
+	case s.Storm != nil:
+		return "Nobody has arrived since the storm began."
+	case d.can(model.ActionDrop):
+		return "No storm yet. Press d to drop streams and see how they come back."
+	default:
+		return "No storm yet. Reconnects are drawn here from the moment one begins."
+	}
+}
+
+func arrivalLanes(latest, earlier model.Arrivals) []lane {
+	top := max(busiest(latest.First), busiest(latest.Retries))
+	lanes := []lane{{"all", latest.First, latest.Bin, top, accent}}
+	if latest.Source == model.FromClients {
+		lanes[0].name = "first"
+		lanes = append(lanes, lane{"retry", latest.Retries, latest.Bin, top, second})
+	}
+	if len(earlier.First) > 0 {
+		all := make([]int, len(earlier.First))
+		copy(all, earlier.Retries)
+		for i, n := range earlier.First {
+			all[i] += n
+		}
+		lanes = append(lanes, lane{"prev", all, earlier.Bin, busiest(all), muted})
+	}
+	return lanes
+}
+
+func busiest(counts []int) (top int) {
+	for _, n := range counts {
+		top = max(top, n)
+	}
+	return top
+}
+
+func (l lane) draw(c canvas, length time.Duration, ownBin bool) {
+	labels, plot := c.splitLeft(gutter)
+	bars(plot, l.columns(length, plot.width), float64(l.top), l.ink)
+	if c.height > 1 {
+		labels.writeRight(0, text(muted, brief(float64(l.top))+" "))
+	}
+	labels.writeRight(c.height-1, text(l.ink, l.name+" "))
+	if ownBin {
+		plot.writeRight(0, text(muted, " "+l.bin.String()+" bins"))
+	}
+}
+
+// columns spreads the bins over a plot. A column that holds several shows the busiest.
+func (l lane) columns(length time.Duration, width int) []float64 {
+	values := make([]float64, width)
+	for x := range values {
+		values[x] = math.NaN()
+	}
+	column := func(bin int) int { return int(l.bin.Duration() * time.Duration(bin*width) / length) }
+	for bin, n := range l.counts {
+		for x := column(bin); x < min(width, max(column(bin)+1, column(bin+1))); x++ {
+			if !(values[x] > float64(n)) {
+				values[x] = float64(n)
+			}
+		}
+	}
+	return values
+}
+
+// roundLength is the length of the time axis. It grows in steps, so the bars stand still between them.
+func roundLength(needed time.Duration) time.Duration {
+	for _, seconds := range []time.Duration{4, 8, 12, 16, 20, 32, 40, 60, 80} {
+		if needed <= seconds*time.Second {
+			return seconds * time.Second
+		}
+	}
+	length := 2 * time.Minute
+	for length < needed {
+		length *= 2
+	}
+	return length
+}

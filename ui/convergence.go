@@ -1,0 +1,179 @@
+package ui
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"stormwatch/model"
+	"stormwatch/themes"
+)
+
+// drawConvergence says who holds the current version, how long that took, and who is furthest off.
+func (d *dashboard) drawConvergence(c canvas) {
+	s, clients := d.shown, d.shown.Clients
+	inside := c.box(faint, panelTitle("4", "Convergence"), referenceNotes(clients.Reference)...)
+	if clients.Total == 0 {
+		explain(inside, whyNoClients(clients))
+		return
+	}
+	lines := slices.Concat(
+		[]line{shareBar(clients.Tally, inside.width, s.AllClear)},
+		flow(inside.width, statusCounts(clients)...),
+		flow(inside.width, milestones(clients.Reference)...),
+	)
+	if clients.Ambiguous != "" {
+		lines = append(lines, text(warn, themes.GlyphWarn+" not counted: "+clients.Ambiguous))
+	}
+	if inside.height-len(lines) > 3 || len(clients.Worst) == 0 {
+		lines = append(lines, flow(inside.width, transportCounts(clients.Tally)...)...)
+	}
+	top, rest := inside.splitTop(len(lines))
+	top.writeLines(lines)
+
+	if n := len(clients.Cohorts); n > 1 && rest.height >= n+2+min(4, len(clients.Worst)) {
+		top, rest = rest.splitTop(n + 2)
+		_, top = top.splitTop(1)
+		top.writeLines(cohortTable(clients.Cohorts, top.width))
+	}
+	if spare := rest.height - len(clients.Worst); spare >= 5 {
+		top, rest = rest.splitTop(spare)
+		d.drawConvergedShare(top.part(0, 1, top.width, top.height-1-min(1, len(clients.Worst))))
+	}
+	rest.writeLines(worstLines(clients.Worst[:min(len(clients.Worst), rest.height)], rest.width))
+	if clients.Delivered {
+		c.footnote(text(warn, "delivered, not applied"))
+	}
+}
+
+func whyNoClients(c model.Clients) string {
+	if c.Ambiguous != "" {
+		return "Clients cannot be told apart: " + c.Ambiguous + ". Set --client-id."
+	}
+	return "No client reports its version. Add --client-version, --probe or --stream."
+}
+
+func referenceNotes(r *model.Reference) []line {
+	if r == nil {
+		return []line{text(muted, "no version seen")}
+	}
+	version := r.Version
+	if short := []rune(version); len(short) > 12 {
+		version = "…" + string(short[len(short)-8:])
+	}
+	from := string(r.From)
+	if r.From == model.ReferenceWant {
+		from = "--want"
+	}
+	return []line{text(muted, from+" ").and(normal, version)}
+}
+
+// shareBar draws the statuses in proportion. One client is enough for a status to take a column.
+func shareBar(t model.Tally, width int, allClear bool) line {
+	percent := fmt.Sprintf(" %6s", model.Percent(t.Converged, t.Total))
+	if t.Unknown == t.Total {
+		percent = " unknown"
+	}
+	width = max(4, width-len(percent))
+	parts := []struct {
+		clients int
+		span
+	}{{t.Converged, span{"█", accent}}, {t.Behind, span{"▒", warn}}, {t.Diverged, span{"▓", bad}}, {t.Unknown, span{"░", muted}}}
+	if allClear {
+		parts[0].ink = good
+	}
+	columns, used, widest := make([]int, len(parts)), 0, 0
+	for i, p := range parts {
+		columns[i] = max(min(1, p.clients), p.clients*width/t.Total)
+		if used += columns[i]; columns[i] > columns[widest] {
+			widest = i
+		}
+	}
+	columns[widest] += width - used
+	var bar line
+	for i, p := range parts {
+		bar = bar.and(p.ink, strings.Repeat(p.text, max(0, columns[i])))
+	}
+	return bar.and(bold, percent)
+}
+
+// counted is a count with its name, or no line at all when there are none.
+func counted(n int, in ink, name string) line {
+	if n == 0 {
+		return nil
+	}
+	return line{{model.Count(n), in}, {" " + name, muted}}
+}
+
+func statusCounts(c model.Clients) []line {
+	return []line{
+		{{model.Count(c.Converged), normal}, {" of " + model.Count(c.Total), muted}},
+		counted(c.Behind, warn, "behind"), counted(c.Diverged, bad, "diverged"),
+		counted(c.Unknown, normal, "unknown"), counted(c.Retired, normal, "retired"),
+	}
+}
+
+func transportCounts(t model.Tally) []line {
+	return []line{
+		counted(t.Streaming, normal, "streaming"), counted(t.Polling, warn, "polling"),
+		counted(t.Waiting, warn, "waiting"), counted(t.Gone, bad, "gone"),
+	}
+}
+
+func milestones(r *model.Reference) []line {
+	if r == nil || r.Since.IsZero() {
+		return nil
+	}
+	var parts []line
+	for _, m := range r.Milestones {
+		parts = append(parts, labelled(fmt.Sprintf("%d%%", m.Percent), cmp.Or(elapsed(m.After), absent)))
+	}
+	return parts
+}
+
+func cohortTable(cohorts []model.Cohort, width int) []line {
+	t := table{columns: []column{
+		{name: "cohort"}, {name: "clients", right: true}, {name: "converged", right: true},
+		{name: "streaming", right: true, spare: 1}, {name: "polling", right: true, spare: 3},
+		{name: "waiting", right: true, spare: 4}, {name: "gone", right: true, spare: 2},
+	}}
+	for _, c := range cohorts {
+		t.rows = append(t.rows, []span{
+			{c.Name, normal}, {model.Count(c.Total), normal}, {model.Percent(c.Converged, c.Total), inkIf(c.Converged < c.Total, warn)},
+			{model.Count(c.Streaming), normal}, {model.Count(c.Polling), inkIf(c.Polling > 0, warn)},
+			{model.Count(c.Waiting), inkIf(c.Waiting > 0, warn)}, {model.Count(c.Gone), inkIf(c.Gone > 0, bad)},
+		})
+	}
+	return t.lines(width)
+}
+
+func inkIf(condition bool, in ink) ink {
+	if condition {
+		return in
+	}
+	return normal
+}
+
+func worstLines(worst []model.Client, width int) []line {
+	t := table{columns: []column{{}, {}, {right: true, spare: 1}, {spare: 2}, {spare: 3}}}
+	for _, c := range worst {
+		t.rows = append(t.rows, []span{{c.ID, normal}, statusSpan(c.Status), behindSpan(c), transportSpan(c.Transport), {c.LastError, muted}})
+	}
+	return t.lines(width)[1:]
+}
+
+func (d *dashboard) drawConvergedShare(c canvas) {
+	labels, plot := c.splitLeft(gutter)
+	t := newTimeline(d.shown, d.timeWindow(), plot.width)
+	shares := t.series(func(p model.Point) float64 { return p.Converged })
+	for x, share := range shares {
+		in := faint
+		if share < 1 {
+			in = warn
+		}
+		bars(plot.part(x, 0, 1, plot.height), shares[x:x+1], 1, in)
+	}
+	labels.writeRight(0, text(muted, "100% "))
+	labels.writeRight(c.height-1, text(muted, "-"+briefSpan(t.window)+" "))
+}

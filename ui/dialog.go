@@ -1,0 +1,202 @@
+package ui
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"stormwatch/model"
+	"stormwatch/themes"
+)
+
+// dialog asks before an action, naming its target and how many it will hit.
+type dialog struct {
+	kind   model.ActionKind
+	target string
+	// live is set when the target is somebody's real clients.
+	live   bool
+	fields []field
+	focus  int
+}
+
+// field is one setting of an action, with the values to pick from.
+type field struct {
+	name    string
+	choices []choice
+	chosen  int
+}
+
+type choice struct {
+	label string
+	apply func(*model.Action)
+}
+
+func newDialog(kind model.ActionKind, actor Actor, s *model.Snapshot) *dialog {
+	g := &dialog{kind: kind}
+	g.target, g.live, _ = actor.Target(kind)
+	g.target = model.Plain(g.target)
+	share, cohort := shareField(), cohortField(s.Clients.Cohorts)
+	switch kind {
+	case model.ActionProfile:
+		g.fields = []field{profileField(actor.Profiles()), cohort}
+	case model.ActionOutage:
+		g.fields = []field{share, cohort, answerField(), lifetimeField()}
+	case model.ActionBlackhole:
+		g.fields = []field{share, cohort, lifetimeField()}
+	default:
+		g.fields = []field{share, cohort, modeField()}
+	}
+	return g
+}
+
+func shareField() field {
+	share := func(label string, s model.Share) choice {
+		return choice{label, func(a *model.Action) { a.Fraction = &s }}
+	}
+	return field{"share", []choice{share("10%", 0.1), share("50%", 0.5), share("all", 1)}, 2}
+}
+
+func cohortField(cohorts []model.Cohort) field {
+	f := field{name: "cohort", choices: []choice{{"all", func(*model.Action) {}}}}
+	for _, c := range cohorts {
+		if c.Name != "" {
+			f.choices = append(f.choices, choice{c.Name, func(a *model.Action) { a.Cohort = c.Name }})
+		}
+	}
+	return f
+}
+
+func modeField() field {
+	return field{name: "mode", choices: []choice{
+		{"reset (a crash)", func(a *model.Action) { a.Mode = model.DropReset }},
+		{"close (a clean end)", func(a *model.Action) { a.Mode = model.DropClose }},
+	}}
+}
+
+func answerField() field {
+	return field{name: "answer", choices: []choice{
+		{"503", func(a *model.Action) { a.Status = 503 }},
+		{"503 Retry-After 5s", func(a *model.Action) { a.Status, a.RetryAfter = 503, model.Duration(5*time.Second) }},
+		{"no socket", func(*model.Action) {}},
+	}}
+}
+
+func lifetimeField() field {
+	f := field{name: "for"}
+	for _, d := range []time.Duration{5 * time.Second, 15 * time.Second, 30 * time.Second, 2 * time.Minute} {
+		f.choices = append(f.choices, choice{briefSpan(d), func(a *model.Action) { a.For = model.Duration(d) }})
+	}
+	return f
+}
+
+func profileField(profiles []string) field {
+	f := field{name: "profile"}
+	for _, name := range profiles {
+		f.choices = append(f.choices, choice{model.Plain(name), func(a *model.Action) { a.Profile = name }})
+	}
+	return f
+}
+
+func (g *dialog) action() model.Action {
+	a := model.Action{Kind: g.kind}
+	for _, f := range g.fields {
+		f.choices[f.chosen].apply(&a)
+	}
+	return a
+}
+
+func (d *dashboard) pressInDialog(key string) tea.Cmd {
+	g := d.dialog
+	switch f := &g.fields[g.focus]; key {
+	case "y", "Y":
+		d.dialog = nil
+		return d.act(g.action())
+	case "esc", "n", "N", "q":
+		d.dialog = nil
+	case "up", "k", "shift+tab", "down", "j", "tab":
+		g.focus = (g.focus + sign(key == "down" || key == "j" || key == "tab") + len(g.fields)) % len(g.fields)
+	case "left", "h", "right", "l", " ":
+		f.chosen = (f.chosen + sign(key != "left" && key != "h") + len(f.choices)) % len(f.choices)
+	case "x": // the way out of a fault must work from anywhere
+		d.dialog = nil
+		return d.pressKey(key)
+	}
+	return nil
+}
+
+// question names the target and the count, from the latest snapshot even when the view is frozen.
+func (g *dialog) question(s *model.Snapshot) string {
+	a, tally := g.action(), s.Clients.Tally
+	if i := slices.IndexFunc(s.Clients.Cohorts, func(c model.Cohort) bool { return c.Name == a.Cohort }); a.Cohort != "" && i >= 0 {
+		tally = s.Clients.Cohorts[i].Tally
+	}
+	if g.kind == model.ActionProfile {
+		return fmt.Sprintf("Switch %s on %s to %s?", model.CountOf(tally.Total, "client"), g.target, model.Plain(a.Profile))
+	}
+	open, known := tally.Streaming, tally.Streaming+tally.Polling+tally.Waiting+tally.Gone > 0 && s.Clients.Ambiguous == ""
+	if !known && a.Cohort == "" && s.Streams.Active != nil {
+		open, known = int(*s.Streams.Active), true
+	}
+	streams := "an unknown number of streams"
+	if known {
+		streams = model.Count(a.Share().Of(open)) + " of " + model.CountOf(open, "stream")
+	}
+	switch g.kind {
+	case model.ActionOutage:
+		return fmt.Sprintf("Cut %s on %s and refuse new ones for %s?", streams, g.target, briefSpan(a.Lifetime()))
+	case model.ActionBlackhole:
+		return fmt.Sprintf("Deliver nothing to %s on %s for %s?", streams, g.target, briefSpan(a.Lifetime()))
+	default:
+		return fmt.Sprintf("Drop %s on %s?", streams, g.target)
+	}
+}
+
+const dialogWidth = 60
+
+func (g *dialog) draw(screen canvas, s *model.Snapshot) {
+	width := min(dialogWidth, screen.width)
+	border := warn
+	var lines []line
+	if g.live {
+		border = bad
+		lines = append(lines, text(bad|bold, themes.GlyphWarn+" These are real clients."))
+	}
+	lines = append(lines, wrap(width-margins, nil, bold, g.question(s))...)
+	// On a low screen the question stays whole, and the fields scroll under it.
+	room := screen.height - 2 - len(lines)
+	if room > len(g.fields) {
+		lines = append(lines, nil)
+	}
+	for i := clamp(g.focus+1-room, 0, g.focus); i < len(g.fields); i++ {
+		lines = append(lines, g.fields[i].line(width-margins, i == g.focus))
+	}
+	height := min(len(lines)+2, screen.height)
+	c := screen.part((screen.width-width)/2, (screen.height-height)/2, width, height)
+	c.clear()
+	c.box(border, text(border|bold, strings.ToUpper(string(g.kind)))).writeLines(lines)
+	c.footnote(hint("y", "confirm"), hint("esc", "cancel"))
+}
+
+// line shows every choice when they fit, and otherwise only the chosen one.
+func (f field) line(width int, focused bool) line {
+	lead, picked := text(muted, gap+align(f.name, 8, false)), bold
+	if focused {
+		lead, picked = text(accent|bold, themes.GlyphCurrent+" "+align(f.name, 8, false)), accent|badge
+	}
+	l := lead
+	for i, c := range f.choices {
+		if i == f.chosen {
+			l = l.and(picked, "["+c.label+"]")
+		} else {
+			l = l.and(muted, " "+c.label+" ")
+		}
+	}
+	if l.width() <= width {
+		return l
+	}
+	l = lead.and(picked, "["+f.choices[f.chosen].label+"]")
+	return fit(max(width, l.width()), gap, l, text(muted, fmt.Sprintf("‹ %d of %d ›", f.chosen+1, len(f.choices))))
+}

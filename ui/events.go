@@ -1,0 +1,24 @@
+package ui
+
+import (
+	"slices"
+
+	"stormwatch/model"
+)
+
+// eventsDocument lists up to limit entries of the log, the newest first.
+func (d *dashboard) eventsDocument(width, limit int) document {
+	doc := document{title: panelTitle("e", "Events"), notes: []line{text(muted, "newest first")}}
+	log := d.shown.Log
+	for _, entry := range slices.Backward(log[max(0, len(log)-limit):]) {
+		doc.lines = append(doc.lines, wrap(width-margins, eventLead(entry), normal, entry.Text)...)
+	}
+	if len(log) == 0 {
+		doc.lines = []line{text(muted, "Nothing has happened yet.")}
+	}
+	return doc
+}
+
+func eventLead(entry model.LogEntry) line {
+	return line{{clock(entry.At) + " ", muted}, logSign(entry.Kind), {" ", normal}}
+}

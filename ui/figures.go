@@ -1,0 +1,100 @@
+package ui
+
+import (
+	"slices"
+
+	"stormwatch/model"
+)
+
+// figure is a headline number, with the numbers that put it in context, the most telling first.
+type figure struct {
+	headline line
+	context  []line
+}
+
+// drawFigures draws the four headline numbers on two rows, without their context when there is no room.
+func (d *dashboard) drawFigures(c canvas) {
+	s := d.shown
+	for i, f := range []figure{streamsFigure(s), shedFigure(s), arrivalsFigure(s), convergedFigure(s)} {
+		if c.width < 76 {
+			left, right := c.tile(i/2, 1, 2).splitLeft(min(c.width/2, c.width-16))
+			tile := [2]canvas{left.part(0, 0, left.width-1, 1), right}[i%2]
+			tile.write(0, 0, f.headline)
+			if more := fit(tile.width-f.headline.width()-len(gap), gap, f.context...); len(more) > 0 {
+				tile.write(f.headline.width()+len(gap), 0, more)
+			}
+			continue
+		}
+		tile := c.tile(i, 4, 1)
+		indent := min(2, tile.width/12)
+		tile.write(indent, 0, f.headline)
+		tile.write(indent, 1, fit(tile.width-indent, gap, f.context...))
+	}
+}
+
+// headline is a figure's value and name. Without a value it says why there is none.
+func headline(s *model.Snapshot, value string, in ink, name string, o model.Origin) figure {
+	switch {
+	case value == "" && o.Layer == "" && answered(s):
+		return figure{text(muted, absent+" "+name), []line{text(muted, "not exported")}}
+	case value == "":
+		return figure{text(warn|bold, "?").and(muted, " "+name), []line{text(muted, "unknown")}}
+	case o.Partial:
+		value = "≥" + value
+	}
+	return figure{headline: line{{value, in | bold}, {" " + name, normal}}}
+}
+
+func (f figure) with(context ...line) figure {
+	f.context = append(f.context, context...)
+	return f
+}
+
+func streamsFigure(s *model.Snapshot) figure {
+	streams := s.Streams
+	full := streams.Active != nil && streams.Cap != nil && *streams.Active >= *streams.Cap
+	f := headline(s, count(streams.Active), inkIf(full, warn), "streams", streams.Origin).with(labelled("cap", count(streams.Cap)))
+	if s.Storm != nil {
+		f = f.with(labelled("low", count(s.Storm.Low)))
+	}
+	return f.with(labelled("peak", count(streams.Peak)))
+}
+
+func shedFigure(s *model.Snapshot) figure {
+	shed := s.Shed
+	return headline(s, rate(shed.PerSecond), inkIf(shed.PerSecond != nil && *shed.PerSecond > 0, bad), "shed", shed.Origin).
+		with(labelled("peak", rate(shed.PeakPerSecond)), labelled("total", count(shed.Total)))
+}
+
+func arrivalsFigure(s *model.Snapshot) figure {
+	a := s.Arrivals
+	o := model.Origin{Layer: string(a.Source), Partial: a.Source == model.FromMetrics && s.Accepted.Partial}
+	return headline(s, rate(a.PerSecond), normal, "arrivals", o).
+		with(labelled("peak", rate(a.PeakPerSecond)), labelled("accepted", rate(s.Accepted.PerSecond)))
+}
+
+func convergedFigure(s *model.Snapshot) figure {
+	c, name := s.Clients, "converged"
+	if c.Delivered {
+		name = "delivered"
+	}
+	if c.Total == 0 {
+		return figure{text(muted, absent+" "+name), []line{text(muted, "no clients")}}
+	}
+	share, in := model.Percent(c.Converged, c.Total), inkIf(c.Converged < c.Total, warn)
+	if c.Unknown == c.Total {
+		share = ""
+	}
+	if s.AllClear && c.Converged == c.Total {
+		in = good
+	}
+	f := headline(s, share, in, name, model.Origin{Layer: "clients"})
+	f.context = slices.DeleteFunc([]line{
+		counted(c.Behind, warn, "behind"), counted(c.Diverged, bad, "diverged"), counted(c.Unknown, normal, "unknown"),
+		counted(c.Gone, bad, "gone"),
+	}, func(l line) bool { return len(l) == 0 })
+	if len(f.context) == 0 {
+		return f.with(labelled("all", model.Count(c.Total)))
+	}
+	return f
+}

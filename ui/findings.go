@@ -1,0 +1,114 @@
+package ui
+
+import (
+	"stormwatch/model"
+	"stormwatch/themes"
+)
+
+// concern is something that a reader should know before trusting or leaving the screen.
+type concern struct {
+	sign, name string
+	ink        ink
+	evidence   string
+	// advice is what to do, under its label.
+	label, advice string
+}
+
+// concerns lists the most pressing first: our own trouble, findings, doubts, warnings and open questions.
+func (d *dashboard) concerns() []concern {
+	s := d.shown
+	var list []concern
+	if s.Warning != "" {
+		list = append(list, concern{sign: themes.GlyphWarn, name: "warning", ink: warn, evidence: s.Warning})
+	}
+	for _, f := range s.Findings {
+		list = append(list, concern{themes.GlyphBad, findingName(f), bad, f.Evidence, "fix", f.Fix})
+	}
+	for _, doubt := range s.Doubts {
+		list = append(list, concern{sign: themes.GlyphWarn, name: "doubt", ink: warn, evidence: doubt})
+	}
+	if why := s.Clients.Ambiguous; why != "" {
+		list = append(list, concern{themes.GlyphWarn, "ambiguous ids", warn, why, "fix", "Give the tap a --client-id that is unique."})
+	}
+	for _, source := range s.Sources {
+		if source.Warning != "" {
+			list = append(list, concern{sign: themes.GlyphWarn, name: source.Name, ink: warn, evidence: source.Warning})
+		}
+	}
+	for _, f := range s.Undecided {
+		list = append(list, concern{themes.GlyphUnknown, findingName(f) + " undecided", normal, f.Evidence, "to tell", f.Fix})
+	}
+	return list
+}
+
+func findingName(f model.Finding) string {
+	if f.Cohort == "" {
+		return f.ID
+	}
+	return f.ID + " (" + f.Cohort + ")"
+}
+
+func (c concern) heading() line { return text(c.ink|bold, c.sign+" "+c.name) }
+
+// findingsDocument gives every concern with its evidence and fix. The full page also has the state and the storm.
+func (d *dashboard) findingsDocument(width int, full bool) document {
+	width -= margins
+	doc := document{title: panelTitle("w", "Findings")}
+	indent := text(normal, gap)
+	if full {
+		doc.lines = stateLines(d.shown, width)
+		if storm := d.shown.Storm; storm != nil {
+			doc.lines = append(doc.lines, stormLines(storm, width)...)
+		}
+		doc.lines = append(doc.lines, nil)
+	}
+	concerns := d.concerns()
+	for _, c := range concerns {
+		doc.lines = append(append(doc.lines, c.heading()), wrap(width, indent, normal, c.evidence)...)
+		if c.advice != "" {
+			doc.lines = append(doc.lines, wrap(width, indent.and(accent, c.label+": "), normal, c.advice)...)
+		}
+		if full {
+			doc.lines = append(doc.lines, nil)
+		}
+	}
+	if len(concerns) == 0 {
+		doc.lines = append(doc.lines, wrap(width, nil, muted, whyNoFindings(d.shown))...)
+	}
+	return doc
+}
+
+func whyNoFindings(s *model.Snapshot) string {
+	if s.Arrivals.Source != model.FromClients {
+		return "No findings. Most need each client's own attempts: add --probe, --stream or --tap."
+	}
+	return "No findings."
+}
+
+func stormLines(storm *model.Storm, width int) []line {
+	lines := wrap(width, labelled("storm", model.Count(storm.Number)).and(muted, " at "+clock(storm.Onset)+": "), normal, storm.Cause)
+	return append(lines, flow(width,
+		labelled("streams before", count(storm.Baseline)), labelled("low", count(storm.Low)),
+		labelled("shed", count(storm.Shed)), labelled("recovered in", elapsed(storm.Recovered)))...)
+}
+
+// news fills the rows above the keys with concerns, and what is left of them with the newest events.
+func (d *dashboard) news(rows int) []line {
+	var lines []line
+	concerns := d.concerns()
+	for i, c := range concerns[:min(rows, len(concerns))] {
+		l := c.heading()
+		if hidden := len(concerns) - rows; i == rows-1 && hidden > 0 {
+			l = l.and(muted, " and "+model.Count(hidden)+" more")
+		}
+		lines = append(lines, l.and(normal, gap+c.evidence))
+	}
+	if len(concerns) == 1 && rows > 1 && concerns[0].advice != "" {
+		lines = append(lines, text(accent, gap+concerns[0].label+": ").and(normal, concerns[0].advice))
+	}
+	log := d.shown.Log
+	for _, entry := range log[max(0, len(log)-(rows-len(lines))):] {
+		lines = append(lines, eventLead(entry).and(normal, entry.Text))
+	}
+	return lines
+}

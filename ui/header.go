@@ -1,0 +1,116 @@
+package ui
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"stormwatch/model"
+	"stormwatch/themes"
+)
+
+// drawHeader draws the first row: what is watched, what keys may do to it, and how fresh the data is.
+func (d *dashboard) drawHeader(c canvas) {
+	s, mode := d.shown, d.mode()
+	// The target gives up its tail before the state of the sources is left out.
+	target := text(bold, s.Target)
+	room := c.width - mode.width() - min(target.width(), c.width/4) - 2*len(gap)
+	right := fit(room, gap, sourcesUp(s), dataAge(s), d.clock())
+	c.writeRight(0, right)
+
+	left := c.part(0, 0, c.width-right.width()-len(gap)*min(1, len(right)), 1)
+	if name := text(accent|bold, "stormwatch "); name.width()+target.width()+len(gap)+mode.width() <= left.width {
+		target = slices.Concat(name, target)
+	}
+	end := clamp(target.width(), 0, left.width-mode.width()-len(gap))
+	left.part(0, 0, end, 1).write(0, 0, target)
+	left.write(end+len(gap)*min(1, end), 0, mode)
+}
+
+func (d *dashboard) mode() line {
+	switch {
+	case d.frozen:
+		return text(warn|badge, " FROZEN ")
+	case d.Player != nil:
+		p := d.Player.Position()
+		speed := fmt.Sprintf("%gx", p.Speed)
+		if p.Paused {
+			speed = "paused"
+		}
+		return line{{"REPLAY ", second | bold}, {speed, normal}, {fmt.Sprintf(" %s/%s", model.ToMillis(p.At), model.ToMillis(p.Length)), muted}}
+	case d.Actor != nil:
+		return text(warn|bold, "ACTIONS ON")
+	case d.shown.Drill != nil:
+		return text(warn|bold, "DRILL")
+	default:
+		return text(muted, "READ-ONLY")
+	}
+}
+
+func sourcesUp(s *model.Snapshot) line {
+	if len(s.Sources) == 0 {
+		return nil
+	}
+	up := 0
+	for _, source := range s.Sources {
+		if source.Up {
+			up++
+		}
+	}
+	if up < len(s.Sources) {
+		return text(bad, fmt.Sprintf("%s %d/%d up", themes.GlyphBad, up, len(s.Sources)))
+	}
+	return text(muted, fmt.Sprintf("%d/%d up", up, up))
+}
+
+// dataAge is that of the oldest answer or live sample. Through Prometheus a fresh answer can hold old samples.
+func dataAge(s *model.Snapshot) line {
+	oldest, stale := model.Millis(-1), false
+	for _, source := range s.Sources {
+		if source.Age != nil {
+			oldest, stale = max(oldest, *source.Age), stale || !source.Up
+		}
+	}
+	for _, in := range s.Instances {
+		if in.Up {
+			oldest = max(oldest, in.Age)
+		}
+	}
+	switch {
+	case oldest < 0:
+		return nil
+	case stale:
+		return text(bad, "age "+oldest.String())
+	case oldest < 1000:
+		return text(muted, "age <1s") // finer than this would only flicker
+	}
+	return text(muted, "age "+oldest.String())
+}
+
+func (d *dashboard) clock() line {
+	if d.shown.Time.Unix() <= 0 {
+		return nil
+	}
+	return text(normal, clock(d.shown.Time)).and(muted, " UTC")
+}
+
+// stateLines give the state in a word, and its reason.
+func stateLines(s *model.Snapshot, width int) []line {
+	in, word := warn, strings.ToUpper(strings.ReplaceAll(string(s.State), "-", " "))
+	switch {
+	case s.AllClear:
+		in, word = good, themes.GlyphGood+" "+word
+	case s.State == model.StateSteady:
+		word = themes.GlyphWarn + " " + word
+	case s.State == model.StateStorm, s.State == model.StateStuck:
+		in = bad
+	case s.State == model.StateNoData:
+		in = muted
+	}
+	return wrap(width, line{{" " + word + " ", in | badge}, {" ", normal}}, normal, s.Reason)
+}
+
+// drawState gives the state one row, so that the panels stay put as its reason grows and shrinks.
+func (d *dashboard) drawState(c canvas) {
+	c.write(0, 0, stateLines(d.shown, 1<<16)[0])
+}

@@ -1,0 +1,68 @@
+package ui
+
+import (
+	"slices"
+
+	"stormwatch/model"
+)
+
+const (
+	helpKeyWidth    = 10
+	helpColumnWidth = 38
+)
+
+// helpDocument lists the key table in as many columns as fit. Keys that do nothing in this run are dimmed.
+func (d *dashboard) helpDocument(width int) document {
+	var groups [][]line
+	for i, b := range d.keys {
+		if i == 0 || b.group != d.keys[i-1].group {
+			heading := text(bold, b.group)
+			if b.group == "Act" && d.Actor == nil {
+				heading = heading.and(muted, " (needs --allow-actions)")
+			}
+			groups = append(groups, []line{heading})
+		}
+		key, help := accent|bold, normal
+		if b.refused(d) != "" {
+			key, help = muted, muted
+		}
+		last := &groups[len(groups)-1]
+		*last = append(*last, line{{align(b.label, helpKeyWidth, false), key}, {b.help, help}})
+	}
+	groups = append(groups, legend())
+
+	doc := document{title: panelTitle("?", "Help")}
+	for row := range slices.Chunk(groups, clamp((width-margins)/helpColumnWidth, 1, 3)) {
+		doc.lines = append(append(doc.lines, sideBySide(row)...), nil)
+	}
+	doc.lines = doc.lines[:len(doc.lines)-1]
+	return doc
+}
+
+func legend() []line {
+	entry := func(s span, meaning string) line {
+		return line{{align(s.text, helpKeyWidth, false), s.ink}, {meaning, normal}}
+	}
+	return []line{
+		text(bold, "Signs"),
+		entry(logSign(model.LogStorm), "a storm's onset"),
+		entry(logSign(model.LogPublish), "a new version"),
+		entry(logSign(model.LogRestart), "a restart"),
+		entry(logSign(model.LogMark), "your mark"),
+		entry(span{"╌", warn}, "the cap"),
+		entry(span{"≥", normal}, "some instances are unread"),
+	}
+}
+
+func sideBySide(columns [][]line) []line {
+	var lines []line
+	for x, column := range columns {
+		for y, l := range column {
+			if y == len(lines) {
+				lines = append(lines, nil)
+			}
+			lines[y] = append(lines[y].and(normal, align("", max(0, x*helpColumnWidth-lines[y].width()), false)), l...)
+		}
+	}
+	return lines
+}

@@ -1,0 +1,108 @@
+package ui
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"stormwatch/model"
+	"stormwatch/themes"
+)
+
+// instancesDocument lists the servers and proxies, and then the sources that they are read through.
+func instancesDocument(s *model.Snapshot, width int) document {
+	width -= margins
+	doc := document{title: panelTitle("i", "Instances and sources")}
+	if h := s.Health; h != nil {
+		doc.notes = []line{text(inkIf(h.Failed > 0, bad), model.Count(h.Failed)).and(muted, " of "+model.CountOf(h.Checks, "health check")+" failed")}
+	}
+	if len(s.Instances) > 0 {
+		doc.lines = instanceLines(s.Instances, width)
+	}
+	if len(s.Sources) > 0 {
+		doc.lines = append(doc.lines, sourceLines(s.Sources, width)...)
+	}
+	if len(doc.lines) == 0 {
+		doc.lines = wrap(width, nil, muted, "No source has been read yet.")
+	}
+	return doc
+}
+
+func instanceLines(instances []model.Instance, width int) []line {
+	t := table{columns: []column{
+		{name: "  instance"}, {name: "layer", spare: 7}, {name: "streams", right: true}, {name: "cap", right: true, spare: 2},
+		{name: "", spare: 8}, {name: "shed", right: true, least: 5, spare: 1}, {name: "version", spare: 3},
+		{name: "uptime", right: true, spare: 4}, {name: "restarts", right: true, spare: 5}, {name: "age", right: true, least: 5, spare: 6},
+	}}
+	for _, in := range instances {
+		full := in.Active != nil && in.Cap != nil && *in.Active >= *in.Cap
+		t.rows = append(t.rows, []span{
+			upSpan(in.Up, in.Name), {in.Layer, muted}, known(count(in.Active), inkIf(full, warn)), known(count(in.Cap), normal),
+			{loadBar(in), cmp.Or(inkIf(full, warn), accent)},
+			known(rate(in.ShedPerSecond), inkIf(in.ShedPerSecond != nil && *in.ShedPerSecond > 0, bad)), known(in.Version, normal),
+			known(elapsed(in.Uptime), normal), {strconv.Itoa(in.Restarts), inkIf(in.Restarts > 0, warn)}, {in.Age.String(), muted},
+		})
+	}
+	rows := t.lines(width)
+	lines := slices.Clip(rows[:1])
+	for i, in := range instances {
+		lines = append(append(lines, rows[i+1]), remark(width, bad, in.Error)...)
+	}
+	return lines
+}
+
+// loadBar draws an instance's streams against its cap.
+func loadBar(in model.Instance) string {
+	const width = 8
+	if in.Active == nil || in.Cap == nil || *in.Cap <= 0 {
+		return ""
+	}
+	filled := clamp(int(*in.Active*width / *in.Cap), int(clamp(int(*in.Active), 0, 1)), width)
+	return strings.Repeat("█", filled) + strings.Repeat("░", width-filled)
+}
+
+func sourceLines(sources []model.Source, width int) []line {
+	t := table{columns: []column{{name: "  source"}, {name: "state"}, {name: "answered", right: true, spare: 1}}}
+	for _, s := range sources {
+		state, answered := span{"up", normal}, "never"
+		if !s.Up {
+			state = span{"down", bad}
+		}
+		if s.Age != nil {
+			answered = s.Age.String() + " ago"
+		}
+		t.rows = append(t.rows, []span{upSpan(s.Up, s.Name), state, {answered, muted}})
+	}
+	rows := t.lines(width)
+	lines := slices.Clip(rows[:1])
+	for i, s := range sources {
+		lines = append(lines, rows[i+1])
+		lines = append(lines, remark(width, bad, s.Error)...)
+		lines = append(lines, remark(width, warn, s.Warning)...)
+	}
+	return lines
+}
+
+func upSpan(up bool, name string) span {
+	if up {
+		return span{"  " + name, normal}
+	}
+	return span{themes.GlyphBad + " " + name, bad}
+}
+
+// known is a table's cell for a figure that may not be known.
+func known(value string, in ink) span {
+	if value == "" {
+		return span{absent, muted}
+	}
+	return span{value, in}
+}
+
+// remark is an indented note under a row, if there is one.
+func remark(width int, in ink, note string) []line {
+	if note == "" {
+		return nil
+	}
+	return wrap(width, text(normal, "    "), in, note)
+}

@@ -1,0 +1,29 @@
+package ui
+
+import "stormwatch/model"
+
+// drawShed charts refusals per second.
+func (d *dashboard) drawShed(c canvas) {
+	s := d.shown
+	inside := c.box(faint, panelTitle("2", "Shed per second"), origin(s.Shed.Origin)...)
+	labels, plot := inside.splitLeft(gutter)
+	t := newTimeline(s, d.timeWindow(), plot.width)
+	shed := t.series(func(p model.Point) float64 { return p.Shed })
+	peak, found := highest(shed)
+	if !found {
+		explain(inside, whyEmpty(s, s.Shed.Origin, "--shed"))
+		return
+	}
+	scale := newScale(peak, plot.height)
+	scale.label(labels)
+	scale.plot(plot, shed, bad)
+	// Strong color means "look here", which a rate of zero does not deserve.
+	for x, v := range shed {
+		if !(v > 0) && !(shed[max(0, x-1)] > 0) && plot.height > 0 {
+			plot.row(plot.height - 1)[x].ink = muted
+		}
+	}
+	t.mark(plot, s.Log)
+	scale.shade(plot, shed, faint)
+	t.label(below(c, plot))
+}

@@ -1,0 +1,119 @@
+package ui
+
+import (
+	"slices"
+	"time"
+
+	"stormwatch/model"
+	"stormwatch/themes"
+)
+
+// windows are the lengths of time that the charts can show.
+var windows = []time.Duration{
+	30 * time.Second, time.Minute, 2 * time.Minute, 5 * time.Minute, 15 * time.Minute, time.Hour, 6 * time.Hour, 24 * time.Hour,
+}
+
+// recent is how long the automatic window looks back when no storm is going on.
+const recent = 15 * time.Minute
+
+// autoWindow shows the latest storm with the calm before it, or else what there is of recent time.
+func autoWindow(s *model.Snapshot) time.Duration {
+	var wanted time.Duration
+	if len(s.History) > 0 {
+		wanted = min(recent, s.Time.Sub(s.History[0].From))
+	}
+	if storm := s.Storm; storm != nil {
+		if age := s.Time.Sub(storm.Onset); storm.Recovered == nil || age < recent {
+			wanted = age + age/10
+		}
+	}
+	i, _ := slices.BinarySearch(windows, wanted)
+	return windows[min(i, len(windows)-1)]
+}
+
+// timeline is a snapshot's history, cut into the columns of one chart.
+type timeline struct {
+	window time.Duration
+	points []model.Point
+}
+
+func newTimeline(s *model.Snapshot, window time.Duration, columns int) timeline {
+	// Columns keep their place in time. Otherwise a chart's shape would shimmer as it scrolls.
+	step := window / time.Duration(max(1, columns))
+	to := s.Time.Add(step - 1).Truncate(step)
+	return timeline{window, s.History.Resample(to.Add(-step*time.Duration(columns)), to, columns)}
+}
+
+func (t timeline) series(value func(model.Point) float64) []float64 {
+	values := make([]float64, len(t.points))
+	for i, p := range t.points {
+		values[i] = value(p)
+	}
+	return values
+}
+
+// label writes the time axis into the border below a plot.
+func (t timeline) label(border canvas) {
+	parts := 2
+	if border.width >= 60 {
+		parts = 3
+		if t.window == 5*time.Minute {
+			parts = 5
+		}
+	}
+	axis(border, parts, func(part int) string {
+		if part == parts {
+			return "now"
+		}
+		return "-" + briefSpan(t.window*time.Duration(parts-part)/time.Duration(parts))
+	})
+}
+
+// marked lists the kinds of log entry that charts show. In a shared column the last one wins.
+var marked = []model.LogKind{model.LogMark, model.LogPublish, model.LogRestart, model.LogStorm}
+
+// mark draws events behind what a plot already holds: a glyph as high as there is room, and a rule below it.
+func (t timeline) mark(plot canvas, log []model.LogEntry) {
+	found := make([]int, len(t.points))
+	for _, entry := range log {
+		rank := slices.Index(marked, entry.Kind) + 1
+		if rank == 0 {
+			continue
+		}
+		x, _ := slices.BinarySearchFunc(t.points, entry.At, func(p model.Point, at time.Time) int { return p.To.Compare(at) })
+		if x < len(t.points) && entry.At.After(t.points[x].From) {
+			found[x] = max(found[x], rank)
+		}
+	}
+	for x, rank := range found {
+		if rank == 0 {
+			continue
+		}
+		sign := logSign(marked[rank-1])
+		plot.set(x, 0, sign.text, sign.ink)
+		for y := 1; y < plot.height; y++ {
+			plot.underlay(x, y, "┊", sign.ink)
+		}
+	}
+}
+
+func logSign(kind model.LogKind) span {
+	switch kind {
+	case model.LogStorm:
+		return span{themes.GlyphStorm, bad}
+	case model.LogRecovered:
+		return span{themes.GlyphGood, accent}
+	case model.LogAction:
+		return span{themes.GlyphCurrent, accent}
+	case model.LogPublish:
+		return span{themes.GlyphPublish, second}
+	case model.LogRestart:
+		return span{themes.GlyphRestart, warn}
+	case model.LogMark:
+		return span{themes.GlyphMark, normal}
+	case model.LogWarning:
+		return span{themes.GlyphWarn, warn}
+	default:
+		return span{"·", muted}
+	}
+}
