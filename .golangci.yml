@@ -35,7 +35,7 @@ linters:
             - {pkg: github.com/charmbracelet, desc: only ui draws on the terminal}
             - {pkg: github.com/guptarohit/asciigraph, desc: only ui draws on the terminal}
         pure:
-          files: ["**/model/*.go", "**/themes/*.go", "**/internal/{backoff,diagnose,flagset,sse}/*.go", "!$test"]
+          files: ["**/model/*.go", "**/themes/*.go", "**/internal/{backoff,diagnose,flagset,gate,sse}/*.go", "!$test"]
           deny:
             - {pkg: os, desc: this package does no I/O}
             - {pkg: net, desc: this package does no I/O}
@@ -44,7 +44,7 @@ linters:
           deny: &ours
             - {pkg: stormwatch/, desc: see the import rules in docs/architecture.md}
         model-only:
-          files: ["**/internal/{diagnose,input,journal,recording,report}/*.go", "!$test"]
+          files: ["**/internal/{diagnose,gate,input,journal,recording,report}/*.go", "!$test"]
           list-mode: lax
           allow: [stormwatch/model]
           deny: *ours

@@ -1,0 +1,153 @@
+// Package gate decides when a deploy has converged. It is pure: snapshots in, a ruling out.
+package gate
+
+import (
+	"fmt"
+	"time"
+
+	"stormwatch/model"
+)
+
+// Condition is what has to hold.
+type Condition struct {
+	// Converged is the share of the clients that must be. StreamsOnly leaves the clients out altogether.
+	Converged   model.Share
+	StreamsOnly bool
+	MinClients  int
+	MinStreams  int64
+	// ServerVersion is set when the reference has to come from a server or the user, not from the clients.
+	ServerVersion bool
+}
+
+// Ruling is how things stand. Inconclusive means that nothing could be measured.
+type Ruling struct {
+	Result model.Result
+	Reason string
+}
+
+// Gate opens once its condition has held on two readings of everything, both taken after it started.
+type Gate struct {
+	condition Condition
+	started   time.Time
+	// held is when the condition was first seen to hold, without a break since.
+	held time.Time
+}
+
+// New returns a gate that trusts no reading from before started.
+func New(c Condition, started time.Time) *Gate { return &Gate{condition: c, started: started} }
+
+// Judge takes the next snapshot.
+func (g *Gate) Judge(s *model.Snapshot) Ruling {
+	r := g.condition.judge(s)
+	switch oldest := oldestReading(s); {
+	case r.Result != model.Pass:
+		g.held = time.Time{}
+		return r
+	case oldest.Before(g.started):
+		return Ruling{model.Inconclusive, r.Reason + ", but on a sample from before the wait began"}
+	case g.held.IsZero():
+		g.held = s.Time
+	case oldest.After(g.held):
+		return r
+	}
+	return Ruling{model.Inconclusive, r.Reason + ", but on one reading only"}
+}
+
+// oldestReading is the time of the oldest sample that the snapshot rests on.
+func oldestReading(s *model.Snapshot) time.Time {
+	var age model.Millis
+	for _, source := range s.Sources {
+		if source.Age != nil {
+			age = max(age, *source.Age)
+		}
+	}
+	for _, in := range s.Instances {
+		age = max(age, in.Age)
+	}
+	if s.Clients.Total > 0 {
+		age = max(age, model.ToMillis(s.Time.Sub(s.Clients.AsOf)))
+	}
+	return s.Time.Add(-age.Duration())
+}
+
+func (c Condition) judge(s *model.Snapshot) Ruling {
+	if why := c.blind(s); why != "" {
+		return Ruling{model.Inconclusive, why}
+	}
+	r := Ruling{Result: model.Pass}
+	add := func(met bool, format string, args ...any) {
+		if !met {
+			r.Result = model.Fail
+		}
+		if r.Reason != "" {
+			r.Reason += ", "
+		}
+		r.Reason += fmt.Sprintf(format, args...)
+	}
+	if clients := s.Clients; !c.StreamsOnly {
+		add(clients.Converged >= c.Converged.Of(clients.Total), "%s of %s (%s) hold version %s, %s",
+			model.Count(clients.Converged), model.CountOf(clients.Total, "client"), model.Percent(clients.Converged, clients.Total),
+			clients.Reference.Version, whose[clients.Reference.From])
+		if clients.Total < c.MinClients {
+			add(false, "%s are required", model.CountOf(c.MinClients, "client"))
+		}
+	}
+	if c.MinStreams > 0 {
+		add(*s.Streams.Active >= c.MinStreams, "%s open of the %s required", model.CountOf(*s.Streams.Active, "stream"), model.Count(c.MinStreams))
+	}
+	return r
+}
+
+var whose = map[model.ReferenceFrom]string{
+	model.ReferenceWant:    "the one wanted",
+	model.ReferenceServer:  "the newest on a server",
+	model.ReferenceClients: "the newest on any client",
+}
+
+// blind says why the condition cannot be judged, if it cannot.
+func (c Condition) blind(s *model.Snapshot) string {
+	if why := unread(s); why != "" {
+		return why
+	}
+	switch clients := s.Clients; {
+	case c.MinStreams > 0 && s.Streams.Active == nil:
+		return "no source exports the open streams: set --active"
+	case c.StreamsOnly:
+		return ""
+	case clients.Ambiguous != "":
+		return "client ids are not unique: " + clients.Ambiguous
+	case clients.Total == 0:
+		return "no clients were found: check --client-version, --client-status or --probe"
+	case clients.Ramping:
+		return "the fleet is still starting"
+	case clients.Reference == nil:
+		return "nothing to compare: no client or server reports a version"
+	case c.ServerVersion && clients.Reference.From == model.ReferenceClients:
+		return "nothing to compare: no server reports a version, so check --server-version or set --want"
+	case clients.Unknown == clients.Total:
+		return "none of the " + model.CountOf(clients.Total, "client") + " has a fresh report"
+	}
+	return ""
+}
+
+func unread(s *model.Snapshot) string {
+	if len(s.Sources) == 0 {
+		return "no source has answered yet"
+	}
+	for _, source := range s.Sources {
+		switch {
+		case !source.Up && source.Error == "":
+			return source.Name + " has not answered yet"
+		case !source.Up:
+			return source.Name + ": " + source.Error
+		case source.Warning != "":
+			return source.Name + ": " + source.Warning
+		}
+	}
+	for _, in := range s.Instances {
+		if !in.Up {
+			return in.Name + ": " + in.Error
+		}
+	}
+	return ""
+}
