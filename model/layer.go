@@ -109,7 +109,7 @@ func (l *layer) cadence() Millis {
 	for _, in := range l.instances {
 		longest = max(longest, cmp.Or(in.every, in.source.every, second))
 	}
-	return longest
+	return cmp.Or(longest, second)
 }
 
 // gauges is the sum of a layer's open streams over the instances that answer.

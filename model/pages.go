@@ -113,7 +113,7 @@ func (f *Fold) dismiss(s *source) {
 
 // event applies one client event, and reports whether it was an attempt that was neither accepted nor shed.
 func (f *Fold) event(s *source, e *ClientEvent) (unanswered bool) {
-	at := s.probe.time(e.At)
+	at := min(s.probe.time(e.At), f.latest)
 	arrival := e.Kind == EventAttempt && e.Outcome != Local
 	// A probe's first page reaches back before the run, which is history and not a storm.
 	current := at >= f.start

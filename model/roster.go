@@ -200,7 +200,7 @@ func (f *Fold) census(s *source, at instant, census *Census) {
 	listing := r.newListing()
 	for _, h := range census.Clients {
 		c := r.enrol(s, h.ID)
-		if c.listing == listing && !r.worse(h, c, at) {
+		if c == nil || (c.listing == listing && !r.worse(h, c, at)) {
 			continue
 		}
 		key := groupKey{source: s, cohort: Plain(h.Cohort), version: r.versions.sight(h.Version, at), hash: Plain(h.Hash)}
