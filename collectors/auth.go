@@ -1,0 +1,203 @@
+package collectors
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/prometheus/common/config"
+	"golang.org/x/net/http/httpguts"
+
+	"stormwatch/internal/input"
+)
+
+// The environment variables that stand in for [Auth.BearerTokenFile] and [Auth.BasicAuthFile].
+const (
+	BearerTokenVariable = "STORMWATCH_BEARER_TOKEN"
+	BasicAuthVariable   = "STORMWATCH_BASIC_AUTH"
+)
+
+// Auth is how to reach metrics, Prometheus and client status URLs. Health URLs get only its TLS and proxy
+// settings, and probes none of it.
+type Auth struct {
+	BearerTokenFile string `yaml:"bearer_token_file"`
+	// BasicAuthFile holds user:password.
+	BasicAuthFile string `yaml:"basic_auth_file"`
+	// Headers are written "Name: value". ${NAME} in a value is taken from the environment.
+	Headers  []string `yaml:"source_header"`
+	CAFile   string   `yaml:"source_ca"`
+	CertFile string   `yaml:"source_cert"`
+	KeyFile  string   `yaml:"source_key"`
+	// HTTPConfigFile is in the format of Prometheus's http_config, which has OAuth2 and proxies as well.
+	HTTPConfigFile string `yaml:"http_config"`
+}
+
+// access is a checked [Auth].
+type access struct{ config config.HTTPClientConfig }
+
+func (a Auth) access() (access, error) {
+	c := config.HTTPClientConfig{EnableHTTP2: true}
+	if a.HTTPConfigFile != "" {
+		if err := loadHTTPConfig(a.HTTPConfigFile, &c); err != nil {
+			return access{}, fmt.Errorf("--http-config: %w", err)
+		}
+	}
+	c.ProxyFromEnvironment = c.ProxyFromEnvironment || c.ProxyURL.URL == nil
+	if (a.CertFile == "") != (a.KeyFile == "") {
+		return access{}, errors.New("--source-cert and --source-key go together: give both")
+	}
+	tls := &c.TLSConfig
+	tls.CAFile, tls.CertFile, tls.KeyFile = cmp.Or(a.CAFile, tls.CAFile), cmp.Or(a.CertFile, tls.CertFile), cmp.Or(a.KeyFile, tls.KeyFile)
+	if err := errors.Join(a.setCredentials(&c), a.setHeaders(&c)); err != nil {
+		return access{}, err
+	}
+	if err := c.Validate(); err != nil {
+		return access{}, fmt.Errorf("the sources can have one kind of credentials: %w", err)
+	}
+	if _, err := config.NewTLSConfig(tls); err != nil {
+		return access{}, fmt.Errorf("cannot use the TLS files for the sources: %w", err)
+	}
+	return access{c}, nil
+}
+
+// quotedValue is how the YAML library repeats a value, which may be a secret, in an error.
+var quotedValue = regexp.MustCompile("`[^`]*`")
+
+func loadHTTPConfig(path string, into *config.HTTPClientConfig) error {
+	data, err := input.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	c, err := config.LoadHTTPConfig(string(data))
+	if err != nil {
+		return fmt.Errorf("%s: %s", path, quotedValue.ReplaceAllString(err.Error(), "value"))
+	}
+	c.SetDirectory(filepath.Dir(path))
+	if c.OAuth2 != nil {
+		secret, err := expandVariables(string(c.OAuth2.ClientSecret))
+		if err != nil {
+			return fmt.Errorf("%s: client_secret: %w", path, err)
+		}
+		c.OAuth2.ClientSecret = config.Secret(secret)
+	}
+	*into = *c
+	return nil
+}
+
+func (a Auth) setCredentials(c *config.HTTPClientConfig) error {
+	var token, basic string
+	// The environment is the last resort, so that a variable left in a shell cannot clash with a flag.
+	if a.BearerTokenFile == "" && a.BasicAuthFile == "" && c.Authorization == nil && c.BasicAuth == nil && c.OAuth2 == nil {
+		token, basic = strings.TrimSpace(os.Getenv(BearerTokenVariable)), strings.TrimSpace(os.Getenv(BasicAuthVariable))
+	}
+	var err error
+	if a.BearerTokenFile != "" {
+		// The library reads the file again for each request, so a rotated token is picked up.
+		if _, err = readSecret(a.BearerTokenFile); err != nil {
+			return fmt.Errorf("--bearer-token-file: %w", err)
+		}
+	}
+	c.BearerToken, c.BearerTokenFile = config.Secret(token), a.BearerTokenFile
+	if a.BasicAuthFile != "" {
+		if basic, err = readSecret(a.BasicAuthFile); err != nil {
+			return fmt.Errorf("--basic-auth-file: %w", err)
+		}
+	}
+	if basic != "" {
+		user, password, found := strings.Cut(basic, ":")
+		if !found {
+			return fmt.Errorf("%s must hold user:password", cmp.Or(a.BasicAuthFile, BasicAuthVariable))
+		}
+		c.BasicAuth = &config.BasicAuth{Username: user, Password: config.Secret(password)}
+	}
+	return nil
+}
+
+func readSecret(path string) (string, error) {
+	data, err := input.ReadFile(path)
+	secret := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
+	if err == nil && (secret == "" || strings.Contains(secret, "\n")) {
+		err = fmt.Errorf("%s must hold one line", path)
+	}
+	return secret, err
+}
+
+func (a Auth) setHeaders(c *config.HTTPClientConfig) error {
+	for i, line := range a.Headers {
+		name, value, found := strings.Cut(line, ":")
+		name = http.CanonicalHeaderKey(strings.TrimSpace(name))
+		if !found || !httpguts.ValidHeaderFieldName(name) {
+			return fmt.Errorf("--source-header number %d is not written 'Name: value'", i+1)
+		}
+		value, err := expandVariables(strings.TrimSpace(value))
+		switch {
+		case err != nil:
+			return fmt.Errorf("--source-header %s: %w", name, err)
+		case !httpguts.ValidHeaderFieldValue(value):
+			return fmt.Errorf("--source-header %s has a control character in its value", name)
+		case name == "Authorization":
+			if err := setAuthorization(c, value); err != nil {
+				return err
+			}
+			continue
+		}
+		c.HTTPHeaders = cmp.Or(c.HTTPHeaders, &config.Headers{Headers: map[string]config.Header{}})
+		header := c.HTTPHeaders.Headers[name]
+		header.Secrets = append(header.Secrets, config.Secret(value))
+		c.HTTPHeaders.Headers[name] = header
+		if err := c.HTTPHeaders.Validate(); err != nil {
+			return fmt.Errorf("--source-header: %w", err)
+		}
+	}
+	return nil
+}
+
+func setAuthorization(c *config.HTTPClientConfig, value string) error {
+	scheme, credentials, found := strings.Cut(value, " ")
+	if !found {
+		return errors.New("--source-header Authorization needs a scheme: write it like 'Authorization: Bearer ${TOKEN}'")
+	}
+	c.BearerToken = ""
+	if user, password, basic := (&http.Request{Header: http.Header{"Authorization": {value}}}).BasicAuth(); basic {
+		c.BasicAuth = &config.BasicAuth{Username: user, Password: config.Secret(password)}
+	} else {
+		c.Authorization = &config.Authorization{Type: scheme, Credentials: config.Secret(credentials)}
+	}
+	return nil
+}
+
+var variable = regexp.MustCompile(`\$\{(\w+)\}`)
+
+func expandVariables(text string) (expanded string, err error) {
+	expanded = variable.ReplaceAllStringFunc(text, func(reference string) string {
+		name := reference[2 : len(reference)-1]
+		value := strings.TrimSpace(os.Getenv(name))
+		if value == "" {
+			err = fmt.Errorf("the environment variable %s is not set", name)
+		}
+		return value
+	})
+	return expanded, err
+}
+
+func (a access) withoutCredentials() access {
+	return access{config.HTTPClientConfig{TLSConfig: a.config.TLSConfig, ProxyConfig: a.config.ProxyConfig, EnableHTTP2: true}}
+}
+
+// client returns a client that checks certificates against serverName, if there is one, and not against
+// the host of each URL.
+func (a access) client(serverName string) (*http.Client, error) {
+	c := a.config
+	c.TLSConfig.ServerName = cmp.Or(c.TLSConfig.ServerName, serverName)
+	client, err := config.NewClientFromConfig(c, "stormwatch", config.WithUserAgent("stormwatch"))
+	if err != nil {
+		return nil, err
+	}
+	client.CheckRedirect = stayOnHost
+	return client, nil
+}

@@ -1,0 +1,176 @@
+// Package collectors reads the outside world as observations: metrics and status pages, Prometheus,
+// fleets and taps, health endpoints and applications' own status.
+//
+// Observations are raw. Resets, totals and storms are the business of [model.Fold].
+package collectors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"stormwatch/model"
+)
+
+// Sink takes observations from any number of goroutines, and is the clock that they are timed by.
+type Sink interface {
+	Now() time.Time
+	Observe(model.Observation)
+}
+
+// Collector reads some sources until its context ends. A failed read is an observation, never an error.
+type Collector interface {
+	Run(ctx context.Context, sink Sink)
+}
+
+// Backfiller is a [Collector] that can also read the past.
+type Backfiller interface {
+	// Backfill returns what happened up to now, oldest first. Call it once, before Run, which carries on
+	// from there.
+	Backfill(ctx context.Context, now time.Time) []model.Observation
+}
+
+// Config says what to read. Each tag is the name of a flag and of a key in a config file.
+type Config struct {
+	// Metrics, Probes, Health and ClientStatus list URLs, any of which may stand for many:
+	// dns+http://name:port, dnssrv+http://_service._tcp.name or file:targets.json.
+	Metrics      []string `yaml:"metrics"`
+	Probes       []string `yaml:"probe"`
+	Health       []string `yaml:"health"`
+	ClientStatus []string `yaml:"client_status"`
+	// Token is the probes' control token.
+	Token string `yaml:"-"`
+	// Interval is the time between reads. Zero means 1s, and 5s for Prometheus.
+	Interval time.Duration `yaml:"interval"`
+
+	Prometheus string `yaml:"prometheus"`
+	// Since is how far back [Backfiller.Backfill] reads.
+	Since time.Duration `yaml:"since"`
+	// Match is a list of label matchers that narrows every selector.
+	Match string `yaml:"match"`
+
+	// Preset is the name of a built-in preset or the path of a file. Empty means that it is detected.
+	Preset string `yaml:"preset"`
+	// These selectors take the place of the preset's.
+	Active        string `yaml:"active"`
+	Accepted      string `yaml:"accepted"`
+	Shed          string `yaml:"shed"`
+	ServerVersion string `yaml:"server_version"`
+	// MaxStreams is the cap of each instance that exports none.
+	MaxStreams int `yaml:"max_streams"`
+
+	// ClientVersion selects one series for each client, which ClientLabel names; empty means "instance".
+	ClientVersion string `yaml:"client_version"`
+	ClientLabel   string `yaml:"client_label"`
+	// VersionLabel holds the version, where it is not the series' value.
+	VersionLabel string `yaml:"version_label"`
+	HashLabel    string `yaml:"hash_label"`
+	// VersionPath and HashPath say where a client's JSON status has them. An empty VersionPath means "version".
+	VersionPath string `yaml:"version_path"`
+	HashPath    string `yaml:"hash_path"`
+
+	Auth
+}
+
+const (
+	directInterval     = time.Second
+	prometheusInterval = 5 * time.Second
+	minInterval        = 10 * time.Millisecond
+	maxSince           = 24 * time.Hour
+)
+
+// Empty reports whether c names no source.
+func (c Config) Empty() bool {
+	return len(c.Metrics)+len(c.Probes)+len(c.Health)+len(c.ClientStatus) == 0 && c.Prometheus == ""
+}
+
+// New returns the collectors for c, without touching the network. Its errors are mistakes in c.
+func New(c Config) ([]Collector, error) {
+	sources, err := c.sources()
+	collectors := make([]Collector, len(sources))
+	for i, s := range sources {
+		collectors[i] = s
+	}
+	return collectors, err
+}
+
+// source is what each of this package's collectors can do.
+type source interface {
+	Collector
+}
+
+// setup is what the sources of one Config share.
+type setup struct {
+	Config
+	lens   *lens
+	access access
+	names  *names
+}
+
+func (c Config) sources() ([]source, error) {
+	if err := c.validate(); err != nil {
+		return nil, err
+	}
+	s := setup{Config: c, names: &names{}}
+	var err error
+	if s.lens, err = newLens(c); err != nil {
+		return nil, err
+	}
+	if s.access, err = c.access(); err != nil {
+		return nil, err
+	}
+	var sources []source
+	for _, kind := range []struct {
+		used  bool
+		build func() (source, error)
+	}{
+		{len(c.Metrics) > 0, s.metrics},
+		{len(c.Probes) > 0, s.probes},
+		{len(c.Health) > 0, s.health},
+	} {
+		if !kind.used {
+			continue
+		}
+		built, err := kind.build()
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, built)
+	}
+	return sources, nil
+}
+
+func (c Config) validate() error {
+	switch {
+	case c.Interval != 0 && c.Interval < minInterval:
+		return fmt.Errorf("--interval %s would be a load of its own: use %s or more", c.Interval, minInterval)
+	case c.Since < 0 || c.Since > maxSince:
+		return fmt.Errorf("--since %s is out of range: use 24h or less", c.Since)
+	case c.MaxStreams < 0:
+		return errors.New("--max-streams is negative: give the cap of one instance")
+	case c.ClientVersion != "" && len(c.Metrics) == 0 && c.Prometheus == "":
+		return errors.New("--client-version has nowhere to look: give metrics URLs or --prometheus")
+	}
+	return nil
+}
+
+// Validate checks one value of a [Config] by itself, so that a file can report a mistake at its line. key
+// is the field's tag. Any other key passes.
+func Validate(key, value string) (err error) {
+	switch key {
+	case "active", "accepted", "shed", "server_version", "client_version":
+		err = new(selector).UnmarshalText([]byte(value))
+	case "match":
+		_, err = parseMatchers(value)
+	case "preset":
+		if value != "" {
+			_, err = findPreset(value)
+		}
+	case "metrics", "probe", "health", "client_status", "prometheus":
+		if value != "" || key != "prometheus" {
+			_, err = parseAddress(value, "", access{})
+		}
+	}
+	return err
+}

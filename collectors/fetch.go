@@ -1,0 +1,156 @@
+package collectors
+
+import (
+	"compress/gzip"
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"stormwatch/internal/input"
+)
+
+const (
+	maxPageBytes       = 128 << 20
+	maxCompressedBytes = 32 << 20
+	maxRedirects       = 5
+)
+
+// overLimit is an answer that is too large to use. Asking again at once would only add load.
+type overLimit string
+
+func (e overLimit) Error() string { return string(e) }
+
+// boundedReader fails, where io.LimitReader would pass a cut page off as a whole one.
+type boundedReader struct {
+	from io.Reader
+	left int64
+	err  overLimit
+}
+
+func (b *boundedReader) Read(p []byte) (int, error) {
+	n, err := b.from.Read(p)
+	if b.left -= int64(n); b.left < 0 {
+		return 0, b.err
+	}
+	return n, err
+}
+
+// refusal is an answer with a status other than 200.
+type refusal struct {
+	status     int
+	retryAfter time.Duration
+	// detail is the server's own explanation, where its API has one.
+	detail string
+}
+
+func (r refusal) Error() string {
+	text := statusText(r.status)
+	switch {
+	case r.status == http.StatusUnauthorized || r.status == http.StatusForbidden:
+		return text + ": credentials are missing or wrong; see --bearer-token-file, --basic-auth-file and --http-config"
+	case r.detail != "":
+		return text + ": " + r.detail
+	case r.status == http.StatusNotFound:
+		return text + ": check the path"
+	}
+	return text
+}
+
+func statusText(status int) string {
+	return strings.TrimSpace(fmt.Sprintf("answered %d %s", status, http.StatusText(status)))
+}
+
+func refusalOf(response *http.Response) refusal {
+	r := refusal{status: response.StatusCode}
+	header := response.Header.Get("Retry-After")
+	if seconds, err := strconv.ParseInt(header, 10, 32); err == nil {
+		r.retryAfter = time.Duration(seconds) * time.Second
+	} else if at, err := http.ParseTime(header); err == nil {
+		r.retryAfter = time.Until(at)
+	}
+	return r
+}
+
+// get requests the endpoint and hands any answer, with its body unzipped and bounded, to read.
+func (e endpoint) get(ctx context.Context, accept string, read func(*http.Response, io.Reader) error) error {
+	response, err := e.send(ctx, http.Header{"Accept": {accept}, "Accept-Encoding": {"gzip"}})
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	const tooLarge = "the answer is larger than the limit of 128 MiB"
+	var body io.Reader = response.Body
+	switch {
+	case strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream"):
+		return errors.New("this is an event stream: give the server's metrics URL here, and this one to --stream")
+	case response.ContentLength > maxPageBytes:
+		return overLimit(tooLarge)
+	case strings.EqualFold(response.Header.Get("Content-Encoding"), "gzip"):
+		compressed := &boundedReader{body, maxCompressedBytes, "the answer is larger than the limit of 32 MiB of gzip"}
+		if body, err = gzip.NewReader(compressed); err != nil {
+			return fmt.Errorf("the answer is not the gzip that it claims to be: %w", err)
+		}
+	}
+	return read(response, &boundedReader{body, maxPageBytes, tooLarge})
+}
+
+// fetch is get for a page that must answer 200.
+func fetch[T any](ctx context.Context, e endpoint, accept string, read func(io.Reader) (T, error)) (result T, err error) {
+	err = e.get(ctx, accept, func(response *http.Response, body io.Reader) error {
+		if response.StatusCode != http.StatusOK {
+			return refusalOf(response)
+		}
+		result, err = read(body)
+		return err
+	})
+	return result, err
+}
+
+func (e endpoint) send(ctx context.Context, header http.Header) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, e.url.String(), nil)
+	if err != nil {
+		return nil, input.WithoutURL(err)
+	}
+	request.Header, request.Host = header, e.host
+	response, err := e.client.Do(request)
+	return response, input.WithoutURL(err)
+}
+
+// stayOnHost keeps credentials and headers, which the transport adds to every request, from following a
+// redirect anywhere but within the source itself.
+func stayOnHost(next *http.Request, via []*http.Request) error {
+	from, to := via[len(via)-1].URL, next.URL
+	upgrade := to.Scheme == "https" && from.Port() == "" && to.Port() == ""
+	switch {
+	case !strings.EqualFold(from.Host, to.Host) || (from.Scheme != to.Scheme && !upgrade):
+		return fmt.Errorf("redirects to %s://%s, perhaps a login page: pass credentials, or give the final URL", to.Scheme, to.Host)
+	case len(via) > maxRedirects:
+		return errors.New("redirects in a loop")
+	}
+	return nil
+}
+
+// explain words a failed read for the screen.
+func explain(err error, timeout time.Duration) string {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return "no complete answer within " + timeout.String()
+	}
+	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+		return "the connection closed before the answer was complete"
+	}
+	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
+		return "its certificate is signed by an unknown authority: give that authority's certificate to --source-ca"
+	}
+	if network, ok := errors.AsType[*net.OpError](err); ok {
+		// Without the socket's addresses, which differ each time.
+		return strings.TrimPrefix(network.Err.Error(), "connect: ")
+	}
+	return err.Error()
+}

@@ -1,0 +1,265 @@
+package collectors
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/prometheus/common/expfmt"
+	prommodel "github.com/prometheus/common/model"
+)
+
+const (
+	maxLineBytes = 64 << 10
+	// These bound what is kept of a page. Other families' lines cost nothing.
+	maxSeries      = 200_000
+	maxWantedBytes = 32 << 20
+)
+
+var (
+	errTooManySeries = overLimit("more than 200,000 series or 32 MiB match: narrow the selectors")
+	errWebPage       = errors.New("the answer is a web page, perhaps a login page, and not metrics: check the path and the credentials")
+	errNotMetrics    = errors.New("the answer has no metrics in it: check the port and the path")
+)
+
+// wanted says which lines of a page to keep: those of its families that could match one of their terms.
+type wanted struct {
+	families map[string][]term
+	// others keeps every other family too.
+	others bool
+}
+
+func want(s selector) wanted {
+	w := wanted{families: map[string][]term{}}
+	for _, t := range s {
+		w.families[t.family] = append(w.families[t.family], t)
+	}
+	return w
+}
+
+// page is the wanted part of a metrics or status page.
+type page struct {
+	frame frame
+	// broken has the number of an unreadable line for each family that has one. Such a family is left out.
+	broken map[string]int
+}
+
+var lineReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, maxLineBytes) }}
+
+// readPage reads Prometheus or OpenMetrics text, "name: value" text, or JSON.
+func readPage(body io.Reader, w wanted) (page, error) {
+	lines := lineReaders.Get().(*bufio.Reader)
+	lines.Reset(body)
+	defer func() {
+		lines.Reset(nil)
+		lineReaders.Put(lines)
+	}()
+	start, err := pageStart(lines)
+	switch {
+	case err != nil:
+		return page{}, err
+	case bytes.HasPrefix(start, []byte("<")):
+		return page{}, errWebPage
+	case bytes.HasPrefix(start, []byte("{")), bytes.HasPrefix(start, []byte("[")):
+		return readJSONPage(lines, w)
+	}
+	s := sieve{wanted: w, kept: map[string]*familyLines{}, page: page{frame{}, map[string]int{}}}
+	if err := s.scan(lines); err != nil {
+		return page{}, err
+	}
+	if !s.plausible && len(start) > 0 {
+		return page{}, errNotMetrics
+	}
+	s.parse()
+	return s.page, nil
+}
+
+// pageStart drops a byte order mark, and returns the first few bytes that are not blank.
+func pageStart(lines *bufio.Reader) ([]byte, error) {
+	const bom = "\ufeff"
+	start, err := lines.Peek(256)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	if bytes.HasPrefix(start, []byte(bom)) {
+		start = start[len(bom):]
+		_, _ = lines.Discard(len(bom)) // it is in the buffer
+	}
+	return bytes.TrimSpace(start), nil
+}
+
+// sieve passes only the wanted families' lines to expfmt, which takes a hundred times longer over a line
+// than finding its name does, and gives up at much that real pages contain.
+type sieve struct {
+	wanted
+	page
+	kept          map[string]*familyLines
+	series, bytes int
+	// plausible is set once any line has looked like a metric.
+	plausible bool
+
+	// Lines of one family come together, so the last look-up usually stands.
+	lastName []byte
+	last     *familyLines
+}
+
+// familyLines are one family's samples, rewritten as name{labels} value.
+type familyLines struct {
+	name    string
+	terms   []term
+	text    []byte
+	values  []string
+	numbers []int
+}
+
+func (s *sieve) scan(lines *bufio.Reader) error {
+	for number := 1; ; number++ {
+		line, err := lines.ReadSlice('\n')
+		tooLong := errors.Is(err, bufio.ErrBufferFull)
+		if err != nil && !tooLong && !errors.Is(err, io.EOF) {
+			return err
+		}
+		s.take(bytes.TrimSpace(line), number, tooLong)
+		if s.series > maxSeries || s.bytes > maxWantedBytes {
+			return errTooManySeries
+		}
+		for errors.Is(err, bufio.ErrBufferFull) {
+			_, err = lines.ReadSlice('\n')
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *sieve) take(line []byte, number int, tooLong bool) {
+	if len(line) == 0 || line[0] == '#' {
+		s.plausible = s.plausible || bytes.HasPrefix(line, []byte("# TYPE ")) || string(line) == "# EOF"
+		return
+	}
+	end := len(s.lastName)
+	if len(line) <= end || line[end] != '{' || !bytes.HasPrefix(line, s.lastName) {
+		if end = bytes.IndexAny(line, "{ \t"); end < 0 {
+			end = len(line)
+		}
+		if !bytes.HasPrefix(bytes.TrimSpace(line[end:]), []byte("{")) && s.takeStatus(line) {
+			return
+		}
+		s.lastName, s.last = append(s.lastName[:0], line[:end]...), s.family(line[:end])
+	}
+	if s.last == nil && s.plausible {
+		return
+	}
+	labels, value, ok := splitSample(line[end:])
+	if !s.plausible && ok {
+		s.plausible = textSample("", string(value)).finite() && prommodel.LegacyValidation.IsValidMetricName(string(line[:end]))
+	}
+	switch f := s.last; {
+	case f == nil:
+	case !ok || tooLong:
+		s.broken[f.name] = number
+	case f.couldMatch(labels):
+		f.text = fmt.Appendf(f.text, "%s%s %s\n", f.name, labels, value)
+		f.values, f.numbers = append(f.values, string(value)), append(f.numbers, number)
+		s.series, s.bytes = s.series+1, s.bytes+len(f.name)+len(labels)+len(value)
+	}
+}
+
+func (s *sieve) family(name []byte) *familyLines {
+	terms, listed := s.families[string(name)]
+	if !listed && !s.others {
+		return nil
+	}
+	f := s.kept[string(name)]
+	if f == nil {
+		f = &familyLines{name: string(name), terms: terms}
+		s.kept[f.name] = f
+		s.series, s.bytes = s.series+1, s.bytes+len(name)
+	}
+	return f
+}
+
+// takeStatus takes a line such as "stored messages: 5" as the series stored_messages.
+func (s *sieve) takeStatus(line []byte) bool {
+	words, value, found := bytes.Cut(line, []byte(": "))
+	if !found || bytes.ContainsAny(words, "#{") {
+		return false
+	}
+	name := strings.ToLower(strings.Join(strings.Fields(string(words)), "_"))
+	status := textSample(name, string(bytes.TrimSpace(value)))
+	s.plausible = s.plausible || status.finite()
+	if _, listed := s.families[name]; (listed || s.others) && s.frame[name] == nil {
+		s.frame.add(status)
+		s.series, s.bytes, s.plausible = s.series+1, s.bytes+len(line), s.plausible || listed
+	}
+	return true
+}
+
+// splitSample splits what follows a metric's name, and drops any timestamp and exemplar.
+func splitSample(rest []byte) (labels, value []byte, ok bool) {
+	rest = bytes.TrimSpace(rest)
+	if bytes.HasPrefix(rest, []byte("{")) {
+		end, quoted := 0, false
+		for ; end < len(rest) && (quoted || rest[end] != '}'); end++ {
+			switch rest[end] {
+			case '\\':
+				end++
+			case '"':
+				quoted = !quoted
+			}
+		}
+		if end >= len(rest) {
+			return nil, nil, false
+		}
+		labels, rest = rest[:end+1], bytes.TrimSpace(rest[end+1:])
+	}
+	if end := bytes.IndexAny(rest, " \t"); end >= 0 {
+		rest = rest[:end]
+	}
+	return labels, rest, len(rest) > 0
+}
+
+// couldMatch rules a line out, without parsing it, when it lacks a value that every term requires.
+func (f *familyLines) couldMatch(labels []byte) bool {
+	lacks := func(m matcher) bool {
+		return m.pattern == nil && !m.negative && !strings.ContainsAny(m.value, "\"\\\n") && !bytes.Contains(labels, []byte(m.value))
+	}
+	return f.terms == nil || slices.ContainsFunc(f.terms, func(t term) bool { return !slices.ContainsFunc(t.matchers, lacks) })
+}
+
+func (s *sieve) parse() {
+	parser := expfmt.NewTextParser(prommodel.UTF8Validation)
+	for name, f := range s.kept {
+		if s.broken[name] != 0 {
+			continue
+		}
+		parsed, err := parser.TextToMetricFamilies(bytes.NewReader(f.text))
+		metrics := parsed[name].GetMetric()
+		if err != nil || len(metrics) != len(f.values) {
+			at, _ := errors.AsType[expfmt.ParseError](err)
+			s.broken[name] = f.numbers[min(max(at.Line, 1), len(f.numbers))-1]
+			continue
+		}
+		samples, seen := make([]sample, 0, len(metrics)), make(map[string]bool, len(metrics))
+		for i, metric := range metrics {
+			l := make(labels, len(metric.GetLabel()))
+			for j, pair := range metric.GetLabel() {
+				l[j] = label{pair.GetName(), pair.GetValue()}
+			}
+			// Like Prometheus, take the first value of a series that is on the page twice.
+			l = sortLabels(l)
+			if key := l.String(); !seen[key] {
+				seen[key] = true
+				samples = append(samples, sample{name, l, metric.GetUntyped().GetValue(), f.values[i]})
+			}
+		}
+		s.frame[name] = samples
+	}
+}

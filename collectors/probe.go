@@ -1,0 +1,42 @@
+package collectors
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"stormwatch/internal/control"
+	"stormwatch/model"
+)
+
+func (s setup) probes() (source, error) {
+	addresses := make([]string, len(s.Probes))
+	for i, address := range s.Probes {
+		addresses[i] = strings.TrimSuffix(strings.TrimSuffix(strings.TrimSpace(address), "/"), "/v1/clients")
+	}
+	d, err := s.directory("--probe", addresses, "", access{})
+	return &pool{d, func(m *member) reader { return &probe{client: control.NewClient(m.url, s.Token)} }}, err
+}
+
+// probe reads what a fleet or tap has seen since the last read.
+type probe struct {
+	client        *control.Client
+	epoch, cursor string
+}
+
+func (p *probe) read(ctx context.Context, now func() time.Time) (found, error) {
+	sent := now()
+	page, err := p.client.Clients(ctx, p.epoch, p.cursor)
+	if err != nil {
+		return found{}, err
+	}
+	at := now()
+	p.epoch, p.cursor = page.Epoch, page.Cursor
+	page.RoundTrip = model.Millis(at.UnixMilli() - sent.UnixMilli())
+	return found{observations: []model.Observation{{At: at, Probe: page}}}, nil
+}
+
+func (p *probe) Close() error {
+	p.client.Close()
+	return nil
+}
