@@ -68,6 +68,11 @@ linters:
           list-mode: lax
           allow: [stormwatch/model, stormwatch/collectors, stormwatch/internal/diagnose]
           deny: *ours
+        replay:
+          files: ["**/internal/replay/*.go", "!$test"]
+          list-mode: lax
+          allow: [stormwatch/model, stormwatch/ui, stormwatch/internal/monitor, stormwatch/internal/recording]
+          deny: *ours
         wire:
           files: ["**/internal/{flagserver,fleet,tap}/*.go", "!$test"]
           list-mode: lax

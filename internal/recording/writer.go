@@ -23,6 +23,7 @@ const (
 type Writer struct {
 	file          io.WriteCloser
 	failed        func(error)
+	backlog       int
 	closing, done chan struct{}
 
 	mu     sync.Mutex
@@ -47,7 +48,7 @@ func Create(path string, failed func(error)) (*Writer, error) {
 }
 
 func newWriter(file io.WriteCloser, failed func(error)) (*Writer, error) {
-	w := &Writer{file: file, failed: failed, closing: make(chan struct{}), done: make(chan struct{})}
+	w := &Writer{file: file, failed: failed, backlog: maxBacklog, closing: make(chan struct{}), done: make(chan struct{})}
 	if _, err := file.Write(w.packer.member(header{formatName, formatVersion})); err != nil {
 		return nil, err
 	}
@@ -61,7 +62,7 @@ func (w *Writer) Append(o model.Observation) {
 	defer w.mu.Unlock()
 	switch {
 	case w.closed || w.err != nil:
-	case w.packer.packed.Len() > maxBacklog:
+	case w.packer.packed.Len() > w.backlog:
 		w.fail(errors.New("the disk does not keep up"))
 	default:
 		w.packer.observation(o)

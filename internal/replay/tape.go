@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"stormwatch/internal/monitor"
 	"stormwatch/internal/recording"
@@ -17,7 +18,10 @@ import (
 type tape struct {
 	path   string
 	reader *recording.Reader
-	ticks  int
+	// snapshot is that of the latest tick, and before the time of the tick before it.
+	snapshot *model.Snapshot
+	before   time.Time
+	ended    bool
 	// marks counts the marks that have been passed.
 	marks int
 
@@ -35,38 +39,48 @@ func openTape(path string) (*tape, error) {
 
 func (t *tape) close() { _ = t.reader.Close() } // it was only read
 
-// advance folds up to the next tick and returns its snapshot, or io.EOF when there is none.
-func (t *tape) advance(ctx context.Context) (*model.Snapshot, error) {
+// advance folds up to the next tick, or returns io.EOF when there is none.
+func (t *tape) advance(ctx context.Context) error {
 	for ctx.Err() == nil {
 		o, err := t.reader.Next()
-		if errors.Is(err, io.EOF) && t.ticks == 0 {
-			return nil, fmt.Errorf("%s: the recording ends before its first snapshot", t.path)
+		if errors.Is(err, io.EOF) && t.snapshot == nil {
+			return fmt.Errorf("%s: the recording ends before its first snapshot", t.path)
 		}
-		if err != nil {
-			return nil, err
+		if t.ended = err != nil; t.ended {
+			return err
 		}
 		t.mu.Lock()
 		t.analyzer.Apply(o)
 		t.mu.Unlock()
-		if o.Mark != "" {
+		switch {
+		case o.Tick:
+			if t.snapshot != nil {
+				t.before = t.snapshot.Time
+			}
+			t.snapshot = t.analyzer.Snapshot()
+			return nil
+		case o.Mark != "":
 			t.marks++
 		}
-		if o.Tick {
-			t.ticks++
-			return t.analyzer.Snapshot(), nil
-		}
 	}
-	return nil, context.Cause(ctx)
+	return context.Cause(ctx)
+}
+
+// warn puts trouble with the file itself on the latest snapshot.
+func (t *tape) warn(text string) {
+	warned := *t.snapshot
+	warned.Warning = model.Plain(text)
+	t.snapshot = &warned
 }
 
 func (t *tape) each(ctx context.Context, visit func(*model.Snapshot) error) error {
 	for {
-		s, err := t.advance(ctx)
+		err := t.advance(ctx)
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err == nil {
-			err = visit(s)
+			err = visit(t.snapshot)
 		}
 		if err != nil {
 			return err

@@ -1,0 +1,87 @@
+package replay
+
+import (
+	"time"
+
+	"stormwatch/model"
+	"stormwatch/ui"
+)
+
+// control changes what the player is asked to do, and wakes it.
+func (p *Player) control(change func()) {
+	p.mu.Lock()
+	change()
+	p.mu.Unlock()
+	select {
+	case p.wake <- struct{}{}:
+	default:
+	}
+}
+
+// TogglePause pauses or plays. At the end, it plays again from the start.
+func (p *Player) TogglePause() {
+	p.control(func() {
+		if p.paused = !p.paused; p.ended && p.goal.IsZero() {
+			p.goal = p.index.start
+		}
+	})
+}
+
+// Step pauses and moves on by one tick.
+func (p *Player) Step() { p.control(func() { p.paused, p.steps = true, p.steps+1 }) }
+
+// Faster doubles the speed.
+func (p *Player) Faster() { p.control(func() { p.speed = min(2*p.speed, fastest) }) }
+
+// Slower halves the speed.
+func (p *Player) Slower() { p.control(func() { p.speed = max(p.speed/2, slowest) }) }
+
+// Seek moves by a time, and by one tick at least.
+func (p *Player) Seek(by time.Duration) {
+	p.control(func() {
+		goal := p.heading().Add(by)
+		if by < 0 && goal.After(p.before) && p.goal.IsZero() {
+			goal = p.before
+		}
+		if p.goal = goal; goal.Before(p.index.start) {
+			p.goal = p.index.start
+		}
+	})
+}
+
+// Jump goes to the next or the previous storm or mark. With none ahead it stays, and with none behind it
+// goes to the start.
+func (p *Player) Jump(forward bool) { p.control(func() { p.jumps = append(p.jumps, forward) }) }
+
+// Position says where the player stands. The length grows until the file has been read once.
+func (p *Player) Position() ui.Position {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	at := p.heading().Sub(p.index.start)
+	return ui.Position{At: at, Length: max(at, p.index.end.Sub(p.index.start)), Speed: p.speed, Paused: p.paused}
+}
+
+// Snapshots holds the newest snapshot.
+func (p *Player) Snapshots() <-chan *model.Snapshot { return p.newest }
+
+// Clients returns a page of the client table.
+func (p *Player) Clients(q model.ClientQuery) model.ClientPage {
+	t := p.shownTape()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.analyzer.Clients(q)
+}
+
+// Client returns one client with its history.
+func (p *Player) Client(id string) (model.ClientDetail, bool) {
+	t := p.shownTape()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.analyzer.Client(id)
+}
+
+func (p *Player) shownTape() *tape {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.shown
+}

@@ -1,0 +1,215 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"stormwatch/model"
+)
+
+const (
+	slowest, fastest = 0.25, 256
+	// A longer gap between ticks means that the recorder was asleep, and is not waited out.
+	longestGap = 30 * time.Second
+	// For this long after a storm or mark, jumping back goes past it, or a playing replay could never do so.
+	jumpGrace = 2 * time.Second
+)
+
+// Player plays a recording at a chosen pace. It is a dashboard's ui.Feed and ui.Player, and is safe
+// for concurrent use. It keeps no past: going back folds the file again from its start.
+type Player struct {
+	newest chan *model.Snapshot
+	wake   chan struct{}
+	// These three belong to Run. After a rewind, tape is not the one shown until it has caught up.
+	tape *tape
+	due  time.Time
+	err  error
+
+	mu    sync.Mutex
+	shown *tape
+	// at is the time of the snapshot shown, and before that of the tick before it.
+	before, at time.Time
+	ended      bool
+	index      index
+
+	paused bool
+	speed  float64
+	// goal is the time being sought, if any. steps and jumps have been asked for and not made yet.
+	goal  time.Time
+	steps int
+	jumps []bool
+}
+
+// Open returns a player that stands at a recording's first snapshot. Run must follow.
+func Open(ctx context.Context, path string) (*Player, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
+		return nil, fmt.Errorf("%s cannot be read twice, which seeking needs: save it to a file, or use --json", path)
+	}
+	t, err := openTape(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.advance(ctx); err != nil {
+		t.close()
+		return nil, err
+	}
+	p := &Player{newest: make(chan *model.Snapshot, 1), wake: make(chan struct{}, 1), tape: t, speed: 1}
+	p.index = index{start: t.snapshot.Time, end: t.snapshot.Time}
+	p.show()
+	return p, nil
+}
+
+// Run plays until ctx ends. It returns the last snapshot shown, and the damage that it ran into, if any.
+func (p *Player) Run(ctx context.Context) (*model.Snapshot, error) {
+	var indexing sync.WaitGroup
+	path := p.tape.path
+	indexing.Go(func() { p.buildIndex(ctx, path) })
+	for ctx.Err() == nil {
+		p.move(ctx)
+	}
+	indexing.Wait()
+	p.tape.close()
+	return p.shown.snapshot, p.err
+}
+
+// move does the one thing that is needed next.
+func (p *Player) move(ctx context.Context) {
+	p.mu.Lock()
+	p.resolveJumps()
+	goal, stepping, paused := p.goal, p.steps > 0 && p.goal.IsZero(), p.paused
+	if stepping {
+		p.steps--
+	}
+	p.mu.Unlock()
+
+	switch t := p.tape; {
+	case goal.IsZero() && !stepping && (paused || time.Now().Before(p.due)):
+		p.wait(ctx, paused)
+	case goal.IsZero():
+		if p.advance(ctx) {
+			p.show()
+		}
+	case !goal.After(t.before):
+		p.rewind(ctx)
+	case goal.After(t.snapshot.Time) && !t.ended:
+		p.advance(ctx)
+	default:
+		p.arrive(goal)
+	}
+}
+
+func (p *Player) wait(ctx context.Context, paused bool) {
+	var due <-chan time.Time
+	if !paused {
+		due = time.After(time.Until(p.due))
+	}
+	select {
+	case <-due:
+	case <-p.wake:
+	case <-ctx.Done():
+	}
+}
+
+func (p *Player) advance(ctx context.Context) (ok bool) {
+	if p.tape.ended {
+		return true
+	}
+	err := p.tape.advance(ctx)
+	if ctx.Err() != nil {
+		return false
+	}
+	switch {
+	case errors.Is(err, io.EOF) && p.tape.reader.Cut():
+		p.tape.warn("the recording was cut short here")
+	case err != nil && !errors.Is(err, io.EOF):
+		p.err = err
+		p.tape.warn("the recording cannot be read past this point")
+	}
+	return true
+}
+
+func (p *Player) rewind(ctx context.Context) {
+	t, err := openTape(p.tape.path)
+	if err == nil {
+		if err = t.advance(ctx); err != nil {
+			t.close()
+		}
+	}
+	if err != nil { // the file was moved or changed: stay where we are
+		p.tape.warn("cannot go back: " + err.Error())
+		p.control(func() { p.goal = time.Time{} })
+		p.show()
+		return
+	}
+	p.tape.close()
+	p.tape = t
+}
+
+// arrive ends a seek, unless another has been asked for meanwhile.
+func (p *Player) arrive(goal time.Time) {
+	p.show()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.goal.Equal(goal) {
+		p.goal = time.Time{}
+	}
+}
+
+// show hands the tape's snapshot to the dashboard. The next is due after as long as this one took live.
+func (p *Player) show() {
+	t := p.tape
+	p.mu.Lock()
+	p.shown, p.before, p.at, p.ended = t, t.before, t.snapshot.Time, t.ended
+	p.paused = p.paused || t.ended
+	gap := p.at.Sub(p.before)
+	if gap > longestGap {
+		gap = 0
+	}
+	gap = time.Duration(float64(gap) / p.speed)
+	p.mu.Unlock()
+
+	// Counting from when it was due keeps the pace true, unless a pause or a seek came between.
+	if now := time.Now(); now.Sub(p.due).Abs() > gap+10*time.Millisecond || now.Before(p.due) {
+		p.due = now
+	}
+	p.due = p.due.Add(gap)
+	select {
+	case <-p.newest:
+	default:
+	}
+	p.newest <- t.snapshot
+}
+
+// resolveJumps turns jumps into a goal, as far as the index can answer them yet. The caller holds mu.
+func (p *Player) resolveJumps() {
+	for len(p.jumps) > 0 {
+		from, forward := p.heading(), p.jumps[0]
+		if !forward && !p.paused {
+			from = from.Add(-time.Duration(float64(jumpGrace) * p.speed))
+		}
+		to, known := p.index.landmark(from, forward)
+		if !known {
+			return
+		}
+		if p.jumps = slices.Delete(p.jumps, 0, 1); !to.IsZero() {
+			p.goal = to
+		}
+	}
+}
+
+// heading is where the player stands, or will once a seek is done. The caller holds mu.
+func (p *Player) heading() time.Time {
+	switch {
+	case p.goal.IsZero():
+		return p.at
+	case p.index.whole && p.goal.After(p.index.end):
+		return p.index.end
+	}
+	return p.goal
+}
