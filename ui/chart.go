@@ -20,9 +20,9 @@ type scale struct {
 func newScale(highest float64, rows int) scale {
 	steps := float64(max(1, rows-1))
 	step := max(1, highest/steps)
-	unit := max(1, math.Pow(10, math.Floor(math.Log10(step))-1))
-	if step/unit > 30 {
-		unit *= 5
+	unit := math.Pow(10, math.Floor(math.Log10(step)))
+	if step/unit < 5 && unit > 1 {
+		unit /= 2
 	}
 	return scale{math.Ceil(step/unit) * unit * steps, rows}
 }
@@ -72,6 +72,15 @@ func (s scale) plot(c canvas, values []float64, in ink) {
 				c.set(x, y, row[i:i+len(string(r))], in)
 			}
 			x++
+		}
+	}
+}
+
+// tint changes the ink of what is drawn in one column.
+func tint(c canvas, x int, in ink) {
+	for y := range c.height {
+		if cell := &c.row(y)[x]; *cell != blank {
+			cell.ink = in
 		}
 	}
 }

@@ -32,7 +32,7 @@ func statusSpan(s model.Status) span {
 }
 
 func transportSpan(t model.Transport) span {
-	return known(string(t), cmp.Or(inkIf(t == model.Gone, bad), inkIf(t != model.Streaming, warn)))
+	return known(string(t), cmp.Or(inkIf(t == model.Gone, bad), inkIf(t == model.Streaming, muted)))
 }
 
 func behindSpan(c model.Client) span {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"stormwatch/model"
 	"stormwatch/themes"
 )
@@ -13,7 +15,7 @@ import (
 // drawConvergence says who holds the current version, how long that took, and who is furthest off.
 func (d *dashboard) drawConvergence(c canvas) {
 	s, clients := d.shown, d.shown.Clients
-	inside := c.box(faint, panelTitle("4", "Convergence"), referenceNotes(clients.Reference)...)
+	inside := c.box(faint, panelTitle("4", "Convergence"), referenceNote(clients, c.width))
 	if clients.Total == 0 {
 		explain(inside, whyNoClients(clients))
 		return
@@ -21,7 +23,7 @@ func (d *dashboard) drawConvergence(c canvas) {
 	lines := slices.Concat(
 		[]line{shareBar(clients.Tally, inside.width, s.AllClear)},
 		flow(inside.width, statusCounts(clients)...),
-		flow(inside.width, milestones(clients.Reference)...),
+		milestones(clients.Reference, inside.width),
 	)
 	if clients.Ambiguous != "" {
 		lines = append(lines, text(warn, themes.GlyphWarn+" not counted: "+clients.Ambiguous))
@@ -54,19 +56,26 @@ func whyNoClients(c model.Clients) string {
 	return "No client reports its version. Add --client-version, --probe or --stream."
 }
 
-func referenceNotes(r *model.Reference) []line {
+// referenceNote names the version that clients are compared with, and who set it.
+func referenceNote(c model.Clients, width int) line {
+	r := c.Reference
 	if r == nil {
-		return []line{text(muted, "no version seen")}
-	}
-	version := r.Version
-	if short := []rune(version); len(short) > 12 {
-		version = "…" + string(short[len(short)-8:])
+		return nil
 	}
 	from := string(r.From)
 	if r.From == model.ReferenceWant {
 		from = "--want"
 	}
-	return []line{text(muted, from+" ").and(normal, version)}
+	room := width - len("4 Convergence") - 6
+	if note := labelled("version", r.Version).and(muted, " from "+from); note.width() <= room {
+		return note
+	}
+	// Long versions, such as UUIDs and timestamps, differ at their ends.
+	version, tail := r.Version, " from "+from
+	if over := ansi.StringWidth(version) + len(tail) - room; over > 0 {
+		version = ansi.TruncateLeft(version, over+1, "…")
+	}
+	return text(normal, version).and(muted, tail)
 }
 
 // shareBar draws the statuses in proportion. One client is enough for a status to take a column.
@@ -79,7 +88,7 @@ func shareBar(t model.Tally, width int, allClear bool) line {
 	parts := []struct {
 		clients int
 		span
-	}{{t.Converged, span{"█", accent}}, {t.Behind, span{"▒", warn}}, {t.Diverged, span{"▓", bad}}, {t.Unknown, span{"░", muted}}}
+	}{{t.Converged, span{"■", accent}}, {t.Behind, span{"□", warn}}, {t.Diverged, span{themes.GlyphBad, bad}}, {t.Unknown, span{"·", muted}}}
 	if allClear {
 		parts[0].ink = good
 	}
@@ -121,7 +130,7 @@ func transportCounts(t model.Tally) []line {
 	}
 }
 
-func milestones(r *model.Reference) []line {
+func milestones(r *model.Reference, width int) []line {
 	if r == nil || r.Since.IsZero() {
 		return nil
 	}
@@ -129,7 +138,10 @@ func milestones(r *model.Reference) []line {
 	for _, m := range r.Milestones {
 		parts = append(parts, labelled(fmt.Sprintf("%d%%", m.Percent), cmp.Or(elapsed(m.After), absent)))
 	}
-	return parts
+	if tight := fit(unbounded, " ", parts...); tight.width() <= width && len(flow(width, parts...)) > 1 {
+		return []line{tight}
+	}
+	return flow(width, parts...)
 }
 
 func cohortTable(cohorts []model.Cohort, width int) []line {

@@ -71,8 +71,8 @@ func cohortField(cohorts []model.Cohort) field {
 
 func modeField() field {
 	return field{name: "mode", choices: []choice{
-		{"reset (a crash)", func(a *model.Action) { a.Mode = model.DropReset }},
-		{"close (a clean end)", func(a *model.Action) { a.Mode = model.DropClose }},
+		{"reset (crash)", func(a *model.Action) { a.Mode = model.DropReset }},
+		{"close (clean)", func(a *model.Action) { a.Mode = model.DropClose }},
 	}}
 }
 
@@ -174,8 +174,13 @@ func (g *dialog) draw(screen canvas, s *model.Snapshot) {
 		lines = append(lines, g.fields[i].line(width-margins, i == g.focus))
 	}
 	height := min(len(lines)+2, screen.height)
-	c := screen.part((screen.width-width)/2, (screen.height-height)/2, width, height)
-	c.clear()
+	x, y := (screen.width-width)/2, (screen.height-height)/2
+	// What lies behind fades, but for the state above and the keys below.
+	for column := range screen.width {
+		tint(screen.part(0, 2, screen.width, screen.height-3), column, faint)
+	}
+	screen.part(x-1, y, width+2, height).clear()
+	c := screen.part(x, y, width, height)
 	c.box(border, text(border|bold, strings.ToUpper(string(g.kind)))).writeLines(lines)
 	c.footnote(hint("y", "confirm"), hint("esc", "cancel"))
 }

@@ -35,7 +35,7 @@ func checkLines(checks []model.Check, width int) []line {
 	for _, c := range checks {
 		t.rows = append(t.rows, []span{resultSpan(c.Outcome), {c.Name, normal}, {c.Limit, muted}, {c.Measured, normal}})
 	}
-	if lines := t.lines(1 << 16); lines[0].width() <= width {
+	if lines := t.lines(unbounded); lines[0].width() <= width {
 		return lines
 	}
 	var lines []line

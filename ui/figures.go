@@ -12,19 +12,19 @@ type figure struct {
 	context  []line
 }
 
-// drawFigures draws the four headline numbers on two rows, without their context when there is no room.
+// drawFigures draws the four headline numbers on two rows.
 func (d *dashboard) drawFigures(c canvas) {
 	s := d.shown
-	for i, f := range []figure{streamsFigure(s), shedFigure(s), arrivalsFigure(s), convergedFigure(s)} {
-		if c.width < 76 {
-			left, right := c.tile(i/2, 1, 2).splitLeft(min(c.width/2, c.width-16))
-			tile := [2]canvas{left.part(0, 0, left.width-1, 1), right}[i%2]
-			tile.write(0, 0, f.headline)
-			if more := fit(tile.width-f.headline.width()-len(gap), gap, f.context...); len(more) > 0 {
-				tile.write(f.headline.width()+len(gap), 0, more)
-			}
-			continue
+	streams, shed, arrivals, converged := streamsFigure(s), shedFigure(s), arrivalsFigure(s), convergedFigure(s)
+	if c.width < 76 {
+		for y, pair := range [][2]figure{{streams, shed}, {converged, arrivals}} {
+			half := max(c.width/2, pair[0].headline.width()+1)
+			c.write(0, y, pair[0].line(half-len(gap)))
+			c.write(half, y, pair[1].line(c.width-half))
 		}
+		return
+	}
+	for i, f := range []figure{streams, shed, arrivals, converged} {
 		tile := c.tile(i, 4, 1)
 		indent := min(2, tile.width/12)
 		tile.write(indent, 0, f.headline)
@@ -43,6 +43,11 @@ func headline(s *model.Snapshot, value string, in ink, name string, o model.Orig
 		value = "≥" + value
 	}
 	return figure{headline: line{{value, in | bold}, {" " + name, normal}}}
+}
+
+// line gives the headline with as much of its context as fits beside it.
+func (f figure) line(width int) line {
+	return fit(max(width, f.headline.width()), gap, append([]line{f.headline}, f.context...)...)
 }
 
 func (f figure) with(context ...line) figure {

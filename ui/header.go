@@ -112,5 +112,5 @@ func stateLines(s *model.Snapshot, width int) []line {
 
 // drawState gives the state one row, so that the panels stay put as its reason grows and shrinks.
 func (d *dashboard) drawState(c canvas) {
-	c.write(0, 0, stateLines(d.shown, 1<<16)[0])
+	c.write(0, 0, stateLines(d.shown, unbounded)[0])
 }

@@ -1,10 +1,6 @@
 package ui
 
-import (
-	"slices"
-
-	"stormwatch/model"
-)
+import "stormwatch/model"
 
 const (
 	helpKeyWidth    = 10
@@ -14,13 +10,17 @@ const (
 // helpDocument lists the key table in as many columns as fit. Keys that do nothing in this run are dimmed.
 func (d *dashboard) helpDocument(width int) document {
 	var groups [][]line
-	for i, b := range d.keys {
-		if i == 0 || b.group != d.keys[i-1].group {
+	group := ""
+	for _, b := range d.keys {
+		if b.group == "Replay" && d.Player == nil || b.group == "Act" && d.Player != nil {
+			continue
+		}
+		if b.group != group {
 			heading := text(bold, b.group)
 			if b.group == "Act" && d.Actor == nil {
 				heading = heading.and(muted, " (needs --allow-actions)")
 			}
-			groups = append(groups, []line{heading})
+			group, groups = b.group, append(groups, []line{heading})
 		}
 		key, help := accent|bold, normal
 		if b.refused(d) != "" {
@@ -29,14 +29,21 @@ func (d *dashboard) helpDocument(width int) document {
 		last := &groups[len(groups)-1]
 		*last = append(*last, line{{align(b.label, helpKeyWidth, false), key}, {b.help, help}})
 	}
-	groups = append(groups, legend())
 
-	doc := document{title: panelTitle("?", "Help")}
-	for row := range slices.Chunk(groups, clamp((width-margins)/helpColumnWidth, 1, 3)) {
-		doc.lines = append(append(doc.lines, sideBySide(row)...), nil)
+	columns := make([][]line, clamp((width-margins)/helpColumnWidth, 1, 3))
+	for _, lines := range append(groups, legend()) {
+		shortest := &columns[0]
+		for i := range columns {
+			if len(columns[i]) < len(*shortest) {
+				shortest = &columns[i]
+			}
+		}
+		if len(*shortest) > 0 {
+			*shortest = append(*shortest, nil)
+		}
+		*shortest = append(*shortest, lines...)
 	}
-	doc.lines = doc.lines[:len(doc.lines)-1]
-	return doc
+	return document{title: panelTitle("?", "Help"), lines: sideBySide(columns)}
 }
 
 func legend() []line {
@@ -49,7 +56,7 @@ func legend() []line {
 		entry(logSign(model.LogPublish), "a new version"),
 		entry(logSign(model.LogRestart), "a restart"),
 		entry(logSign(model.LogMark), "your mark"),
-		entry(span{"╌", warn}, "the cap"),
+		entry(span{capGlyph, warn}, "the cap"),
 		entry(span{"≥", normal}, "some instances are unread"),
 	}
 }

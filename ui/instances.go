@@ -17,19 +17,32 @@ func instancesDocument(s *model.Snapshot, width int) document {
 	if h := s.Health; h != nil {
 		doc.notes = []line{text(inkIf(h.Failed > 0, bad), model.Count(h.Failed)).and(muted, " of "+model.CountOf(h.Checks, "health check")+" failed")}
 	}
-	if len(s.Instances) > 0 {
-		doc.lines = instanceLines(s.Instances, width)
+	// Whatever is down comes first, where a long list cannot push it out of sight.
+	instances, sources := instanceLines(downFirst(s.Instances, func(in model.Instance) bool { return in.Up }), width),
+		sourceLines(downFirst(s.Sources, func(s model.Source) bool { return s.Up }), width)
+	if slices.ContainsFunc(s.Sources, func(s model.Source) bool { return !s.Up }) {
+		instances, sources = sources, instances
 	}
-	if len(s.Sources) > 0 {
-		doc.lines = append(doc.lines, sourceLines(s.Sources, width)...)
+	if len(instances) > 0 && len(sources) > 0 {
+		instances = append(instances, nil)
 	}
+	doc.lines = slices.Concat(instances, sources)
 	if len(doc.lines) == 0 {
 		doc.lines = wrap(width, nil, muted, "No source has been read yet.")
 	}
 	return doc
 }
 
+func downFirst[T any](list []T, up func(T) bool) []T {
+	return slices.Concat(
+		slices.DeleteFunc(slices.Clone(list), up),
+		slices.DeleteFunc(slices.Clone(list), func(item T) bool { return !up(item) }))
+}
+
 func instanceLines(instances []model.Instance, width int) []line {
+	if len(instances) == 0 {
+		return nil
+	}
 	t := table{columns: []column{
 		{name: "  instance"}, {name: "layer", spare: 7}, {name: "streams", right: true}, {name: "cap", right: true, spare: 2},
 		{name: "", spare: 8}, {name: "shed", right: true, least: 5, spare: 1}, {name: "version", spare: 3},
@@ -58,11 +71,14 @@ func loadBar(in model.Instance) string {
 	if in.Active == nil || in.Cap == nil || *in.Cap <= 0 {
 		return ""
 	}
-	filled := clamp(int(*in.Active*width / *in.Cap), int(clamp(int(*in.Active), 0, 1)), width)
-	return strings.Repeat("█", filled) + strings.Repeat("░", width-filled)
+	filled := clamp(int(*in.Active*width / *in.Cap), int(min(*in.Active, 1)), width)
+	return strings.Repeat("■", filled) + strings.Repeat("·", width-filled)
 }
 
 func sourceLines(sources []model.Source, width int) []line {
+	if len(sources) == 0 {
+		return nil
+	}
 	t := table{columns: []column{{name: "  source"}, {name: "state"}, {name: "answered", right: true, spare: 1}}}
 	for _, s := range sources {
 		state, answered := span{"up", normal}, "never"

@@ -89,10 +89,10 @@ func viewKeys() []binding {
 	markable := unless(func(d *dashboard) bool { return d.Mark != nil }, "marks cannot be made here")
 	return inGroup("View", []binding{
 		{keys: []string{"f"}, label: "f", hint: "freeze", help: "freeze the view", do: just(func(d *dashboard, _ string) { d.toggleFreeze() })},
-		{keys: []string{"+", "=", "-"}, label: "+ -", hint: "window", help: "longer, shorter time window", do: func(d *dashboard, key string) tea.Cmd {
+		{keys: []string{"+", "=", "-"}, label: "+ -", hint: "window", help: "longer, shorter window", do: func(d *dashboard, key string) tea.Cmd {
 			return d.stepWindow(sign(key != "-"))
 		}},
-		{keys: []string{"0"}, label: "0", help: "let the window follow storms", do: just(func(d *dashboard, _ string) { d.window = 0 })},
+		{keys: []string{"0"}, label: "0", help: "window follows the storm", do: just(func(d *dashboard, _ string) { d.window = 0 })},
 		{keys: []string{"m"}, label: "m", hint: "mark", help: "mark this moment", refusal: markable, do: func(d *dashboard, _ string) tea.Cmd {
 			return d.mark("")
 		}},
@@ -153,7 +153,7 @@ func replayKeys() []binding {
 		play("[ ]", "seek", "back, forward 10s", []string{"[", "]"}, func(p Player, key string) {
 			p.Seek(time.Duration(sign(key == "]")) * seekStep)
 		}),
-		play("n N", "jump", "next, last storm or mark", []string{"n", "N"}, func(p Player, key string) { p.Jump(key == "n") }),
+		play("n N", "jump", "next, prior storm or mark", []string{"n", "N"}, func(p Player, key string) { p.Jump(key == "n") }),
 	}
 }
 

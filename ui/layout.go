@@ -1,7 +1,5 @@
 package ui
 
-import "stormwatch/model"
-
 // The least room in which a panel is worth drawing.
 const (
 	panelWidth  = 36
@@ -9,33 +7,33 @@ const (
 )
 
 func (d *dashboard) draw(screen canvas) {
-	header, rest := screen.splitTop(1)
-	d.drawHeader(header)
-	state, rest := rest.splitTop(1)
-	d.drawState(state)
-	rest, keys := rest.splitTop(rest.height - 1)
-	d.drawFooter(keys)
-	if d.showsFigures() {
-		var figures canvas
-		figures, rest = rest.splitTop(2)
-		d.drawFigures(figures)
+	top, rest := screen.splitTop(d.topRows())
+	d.drawHeader(top.part(0, 0, top.width, 1))
+	d.drawState(top.part(0, 1, top.width, 1))
+	if top.height > 2 {
+		d.drawFigures(top.part(0, top.height-2, top.width, 2))
 	}
-	d.drawPage(rest)
+	body, keys := rest.splitTop(rest.height - 1)
+	d.drawPage(body)
+	d.drawFooter(keys)
 	if d.dialog != nil {
 		d.dialog.draw(screen, d.latest)
 	}
 }
 
-// showsFigures is false where a page would have no room beside the headline numbers.
-func (d *dashboard) showsFigures() bool { return d.page == overviewPage || d.height >= 16 }
-
-// pageRows is the number of rows inside the border of a page.
-func (d *dashboard) pageRows() int {
-	if d.showsFigures() {
-		return max(1, d.height-7)
+// topRows counts the rows above a page. The headline numbers give way where a page needs their room.
+func (d *dashboard) topRows() int {
+	switch {
+	case d.roomy():
+		return 5
+	case d.page == overviewPage, d.page != helpPage && d.height >= 16:
+		return 4
 	}
-	return max(1, d.height-5)
+	return 2
 }
+
+// pageRows counts the rows inside the border of a page.
+func (d *dashboard) pageRows() int { return max(1, d.height-d.topRows()-3) }
 
 func (d *dashboard) drawPage(c canvas) {
 	switch d.page {
@@ -61,7 +59,7 @@ func (d *dashboard) roomy() bool { return d.width >= 110 && d.height >= 36 }
 
 func (d *dashboard) drawOverview(c canvas) {
 	if d.roomy() {
-		panels, tables := c.splitTop(c.height * 58 / 100 &^ 1)
+		panels, tables := c.splitTop(c.height * 62 / 100 &^ 1)
 		d.drawPanels(panels)
 		d.drawTables(tables)
 		return
@@ -98,47 +96,25 @@ func (d *dashboard) drawPanels(c canvas) {
 	}
 }
 
-func (d *dashboard) drawSparklines(c canvas) {
-	sparks := []struct {
-		name  string
-		value func(model.Point) float64
-		ink   ink
-	}{
-		{"open", func(p model.Point) float64 { return p.ActiveLow }, accent},
-		{"shed", func(p model.Point) float64 { return p.Shed }, bad},
-		{"arriv", func(p model.Point) float64 { return p.Arrivals }, second},
-		{"stale", func(p model.Point) float64 { return 1 - p.Converged }, warn},
-	}
-	sparks = sparks[:min(len(sparks), c.height)]
-	t := newTimeline(d.shown, d.timeWindow(), c.width-gutter)
-	for i, spark := range sparks {
-		labels, plot := c.tile(i, 1, len(sparks)).splitLeft(gutter)
-		values := t.series(spark.value)
-		if i == 0 {
-			values = extremes(t.points)
-		}
-		top, _ := highest(values)
-		labels.write(0, labels.height-1, text(muted, spark.name))
-		bars(plot, values, top, spark.ink)
-	}
-}
-
-// drawTables puts clients and findings on the left, and instances and events on the right.
+// drawTables puts the drill, findings and clients on the left, and instances and events on the right.
 func (d *dashboard) drawTables(c canvas) {
 	left, right := c.splitLeft(c.width / 2)
-	var column []document
+	var stacked []document
 	if d.shown.Drill != nil || d.shown.Verdict != nil {
-		column = append(column, d.document(drillPage, left.width))
+		stacked = append(stacked, drillDocument(d.shown, left.width))
 	}
 	if len(d.concerns()) > 0 || d.shown.Clients.Total == 0 {
-		column = append(column, d.findingsDocument(left.width, false))
+		stacked = append(stacked, d.findingsDocument(left.width, false))
 	}
-	for i, doc := range column {
-		var area canvas
-		rows := min(len(doc.lines)+2, left.height-3*(len(column)-1-i))
-		if left.height-rows < panelHeight && i == len(column)-1 || d.shown.Clients.Total == 0 && i == len(column)-1 {
+	for i, doc := range stacked {
+		rows := len(doc.lines) + 2
+		switch {
+		case i < len(stacked)-1:
+			rows = min(rows, left.height-panelHeight)
+		case left.height-rows < panelHeight || d.shown.Clients.Total == 0: // no room for clients, or no need
 			rows = left.height
 		}
+		var area canvas
 		area, left = left.splitTop(rows)
 		doc.draw(area, 0)
 	}
@@ -146,8 +122,8 @@ func (d *dashboard) drawTables(c canvas) {
 		d.drawClients(left)
 	}
 
-	instances := d.document(instancesPage, right.width)
+	instances := instancesDocument(d.shown, right.width)
 	top, rest := right.splitTop(min(len(instances.lines)+2, right.height-5))
 	instances.draw(top, 0)
-	d.eventsDocument(rest.width, rest.height).draw(rest, 0)
+	d.eventsDocument(rest.width, rest.height-2).draw(rest, 0)
 }

@@ -19,8 +19,8 @@ func (d *dashboard) drawShed(c canvas) {
 	scale.plot(plot, shed, bad)
 	// Strong color means "look here", which a rate of zero does not deserve.
 	for x, v := range shed {
-		if !(v > 0) && !(shed[max(0, x-1)] > 0) && plot.height > 0 {
-			plot.row(plot.height - 1)[x].ink = muted
+		if !(v > 0) && !(shed[max(0, x-1)] > 0) {
+			tint(plot, x, muted)
 		}
 	}
 	t.mark(plot, s.Log)

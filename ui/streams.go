@@ -6,6 +6,8 @@ import (
 	"stormwatch/model"
 )
 
+const capGlyph = "╌"
+
 func panelTitle(key, name string) line { return line{{key + " ", accent}, {name, bold}} }
 
 // origin says which layer a figure comes from, and whether it is only a lower bound.
@@ -64,15 +66,18 @@ func (d *dashboard) drawStreams(c canvas) {
 				plot.underlay(x, y, "│", accent|bold)
 			}
 		}
+		if active[x] >= caps[x] {
+			tint(plot, x, warn|bold)
+		}
 		if measured(caps[x]) {
-			plot.underlay(x, scale.y(caps[x]), "╌", warn)
+			plot.underlay(x, scale.y(caps[x]), capGlyph, warn)
 		}
 	}
 	t.mark(plot, s.Log)
 	scale.shade(plot, active, faint)
 	t.label(below(c, plot))
 	if capped {
-		c.part(1, c.height-1, gutter, 1).write(0, 0, text(warn, "╌ cap "))
+		c.part(1, c.height-1, gutter, 1).write(0, 0, text(warn, capGlyph+" cap "))
 	}
 }
 

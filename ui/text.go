@@ -26,6 +26,8 @@ const (
 	gap = "  "
 	// absent stands in a table for a figure that is not known.
 	absent = "–"
+	// unbounded is a width that any line fits.
+	unbounded = 1 << 16
 )
 
 // text makes a line of one span. An empty string makes no line at all, which [fit] passes over.
@@ -93,6 +95,9 @@ func wrap(width int, lead line, in ink, prose string) []line {
 	var lines []line
 	indent := lead.width()
 	room := max(1, width-indent)
+	if len(prose) <= room {
+		return []line{lead.and(in, prose)}
+	}
 	// ansi.Wrap also breaks after a hyphen, which would tear a flag such as --probe in two.
 	const keep = "\u2011"
 	for part := range strings.SplitSeq(ansi.Wrap(strings.ReplaceAll(prose, "-", keep), room, ""), "\n") {

@@ -90,8 +90,15 @@ func (t timeline) mark(plot canvas, log []model.LogEntry) {
 			continue
 		}
 		sign := logSign(marked[rank-1])
-		plot.set(x, 0, sign.text, sign.ink)
-		for y := 1; y < plot.height; y++ {
+		y := 0
+		for y < plot.height && plot.row(y)[x] != blank && plot.row(y)[x].glyph != capGlyph {
+			y++
+		}
+		if y == plot.height { // the line fills the column, and its ends must stay in sight
+			y /= 2
+		}
+		plot.set(x, y, sign.text, sign.ink)
+		for ; y < plot.height; y++ {
 			plot.underlay(x, y, "┊", sign.ink)
 		}
 	}
