@@ -3,6 +3,7 @@ package ui
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -17,7 +18,7 @@ func (d *dashboard) drawConvergence(c canvas) {
 	s, clients := d.shown, d.shown.Clients
 	inside := c.box(faint, panelTitle("4", "Convergence"), referenceNote(clients, c.width))
 	if clients.Total == 0 {
-		explain(inside, whyNoClients(clients))
+		explain(inside, whyNoClients(s))
 		return
 	}
 	lines := slices.Concat(
@@ -41,7 +42,7 @@ func (d *dashboard) drawConvergence(c canvas) {
 	}
 	if spare := rest.height - len(clients.Worst); spare >= 5 {
 		top, rest = rest.splitTop(spare)
-		d.drawConvergedShare(top.part(0, 1, top.width, top.height-1-min(1, len(clients.Worst))))
+		d.drawStaleShare(top.part(0, 1, top.width, top.height-1-min(1, len(clients.Worst))))
 	}
 	rest.writeLines(worstLines(clients.Worst[:min(len(clients.Worst), rest.height)], rest.width))
 	if clients.Delivered {
@@ -49,9 +50,12 @@ func (d *dashboard) drawConvergence(c canvas) {
 	}
 }
 
-func whyNoClients(c model.Clients) string {
-	if c.Ambiguous != "" {
-		return "Clients cannot be told apart: " + c.Ambiguous + ". Set --client-id."
+func whyNoClients(s *model.Snapshot) string {
+	if !answered(s) {
+		return noAnswer
+	}
+	if why := s.Clients.Ambiguous; why != "" {
+		return "Clients cannot be told apart: " + why + ". Set --client-id."
 	}
 	return "No client reports its version. Add --client-version, --probe or --stream."
 }
@@ -175,17 +179,15 @@ func worstLines(worst []model.Client, width int) []line {
 	return t.lines(width)[1:]
 }
 
-func (d *dashboard) drawConvergedShare(c canvas) {
+// drawStaleShare charts the share of clients that are not converged, over the time window.
+func (d *dashboard) drawStaleShare(c canvas) {
 	labels, plot := c.splitLeft(gutter)
-	t := newTimeline(d.shown, d.timeWindow(), plot.width)
-	shares := t.series(func(p model.Point) float64 { return p.Converged })
-	for x, share := range shares {
-		in := faint
-		if share < 1 {
-			in = warn
-		}
-		bars(plot.part(x, 0, 1, plot.height), shares[x:x+1], 1, in)
-	}
-	labels.writeRight(0, text(muted, "100% "))
-	labels.writeRight(c.height-1, text(muted, "-"+briefSpan(t.window)+" "))
+	stale := newTimeline(d.shown, d.timeWindow(), plot.width).series(staleShare)
+	top, _ := highest(stale)
+	top = max(1, math.Ceil(top))
+	bars(plot, stale, top, warn)
+	labels.writeRight(0, text(muted, brief(top)+"% "))
+	labels.writeRight(c.height-1, text(muted, "stale "))
 }
+
+func staleShare(p model.Point) float64 { return 100 - 100*p.Converged }

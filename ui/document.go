@@ -11,6 +11,8 @@ type document struct {
 	title line
 	notes []line
 	lines []line
+	// current is the line to keep in sight where the document cannot be scrolled by hand.
+	current int
 }
 
 // margins is the width that a box takes from the text inside it.

@@ -23,6 +23,9 @@ func drillDocument(s *model.Snapshot, width int) document {
 			doc.lines = append(doc.lines, nil)
 		}
 		for _, step := range s.Drill.Steps {
+			if step.State == model.StepRunning && s.Verdict == nil {
+				doc.current = len(doc.lines)
+			}
 			doc.lines = append(append(doc.lines, stepLine(step)), remark(width, muted, step.Detail)...)
 		}
 	}

@@ -1,10 +1,6 @@
 package ui
 
-import (
-	"slices"
-
-	"stormwatch/model"
-)
+import "stormwatch/model"
 
 // figure is a headline number, with the numbers that put it in context, the most telling first.
 type figure struct {
@@ -83,7 +79,7 @@ func convergedFigure(s *model.Snapshot) figure {
 	if c.Delivered {
 		name = "delivered"
 	}
-	if c.Total == 0 {
+	if c.Total == 0 && answered(s) {
 		return figure{text(muted, absent+" "+name), []line{text(muted, "no clients")}}
 	}
 	share, in := model.Percent(c.Converged, c.Total), inkIf(c.Converged < c.Total, warn)
@@ -94,12 +90,12 @@ func convergedFigure(s *model.Snapshot) figure {
 		in = good
 	}
 	f := headline(s, share, in, name, model.Origin{Layer: "clients"})
-	f.context = slices.DeleteFunc([]line{
-		counted(c.Behind, warn, "behind"), counted(c.Diverged, bad, "diverged"), counted(c.Unknown, normal, "unknown"),
-		counted(c.Gone, bad, "gone"),
-	}, func(l line) bool { return len(l) == 0 })
-	if len(f.context) == 0 {
+	switch {
+	case share == "":
+		return f
+	case c.Converged == c.Total:
 		return f.with(labelled("all", model.Count(c.Total)))
 	}
-	return f
+	return f.with(counted(c.Diverged, bad, "diverged"), counted(c.Behind, warn, "behind"),
+		counted(c.Unknown, normal, "unknown"), counted(c.Gone, bad, "gone"))
 }

@@ -79,7 +79,7 @@ func (d *dashboard) findingsDocument(width int, full bool) document {
 }
 
 func whyNoFindings(s *model.Snapshot) string {
-	if s.Arrivals.Source != model.FromClients {
+	if answered(s) && s.Arrivals.Source != model.FromClients {
 		return "No findings. Most need each client's own attempts: add --probe, --stream or --tap."
 	}
 	return "No findings."

@@ -116,7 +116,7 @@ func (d *dashboard) drawTables(c canvas) {
 		}
 		var area canvas
 		area, left = left.splitTop(rows)
-		doc.draw(area, 0)
+		doc.draw(area, doc.current-area.height/2)
 	}
 	if left.height > 0 {
 		d.drawClients(left)

@@ -13,13 +13,16 @@ func (d *dashboard) drawSparklines(c canvas) {
 		{span{"streams", accent}, extremes(t.points)},
 		{span{"shed", bad}, t.series(func(p model.Point) float64 { return p.Shed })},
 		{span{"arrivals", second}, t.series(func(p model.Point) float64 { return p.Arrivals })},
-		{span{"stale", warn}, t.series(func(p model.Point) float64 { return 1 - p.Converged })},
+		{span{"stale", warn}, t.series(staleShare)},
 	}
 	sparks = sparks[:min(len(sparks), c.height)]
 	for i, spark := range sparks {
 		label := labels.tile(i, 1, len(sparks))
 		label.write(0, label.height-1, text(muted, spark.text))
-		top, _ := highest(spark.values)
-		bars(plots.tile(i, 1, len(sparks)), spark.values, top, spark.ink)
+		plot := plots.tile(i, 1, len(sparks))
+		top, found := highest(spark.values)
+		if bars(plot, spark.values, top, spark.ink); !found {
+			plot.write(0, plot.height-1, text(muted, "not measured"))
+		}
 	}
 }

@@ -6,7 +6,10 @@ import (
 	"stormwatch/model"
 )
 
-const capGlyph = "╌"
+const (
+	capGlyph = "╌"
+	noAnswer = "No source has answered yet."
+)
 
 func panelTitle(key, name string) line { return line{{key + " ", accent}, {name, bold}} }
 
@@ -24,7 +27,7 @@ func whyEmpty(s *model.Snapshot, o model.Origin, flag string) string {
 		return "Not exported. Name its metric with " + flag + ", or add --probe."
 	}
 	if o.Layer == "" {
-		return "No source has answered yet."
+		return noAnswer
 	}
 	return "Nothing was measured in this window."
 }
