@@ -3,6 +3,8 @@ package ui
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -99,8 +101,34 @@ func (d *dashboard) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		if d.notice.number == int(msg) {
 			d.notice.text = nil
 		}
+	case crash:
+		panic(string(msg))
 	}
-	return d, tea.Batch(cmd, d.readClients())
+	return d, guard(tea.Batch(cmd, d.readClients()))
+}
+
+// crash is a panic in a command, with its stack.
+type crash string
+
+// guard hands a command's panic to Update. Bubble Tea would print it on the alternate screen, where it
+// is lost; one in Update it prints after restoring the terminal.
+func guard(cmd tea.Cmd) tea.Cmd {
+	if cmd == nil {
+		return nil
+	}
+	return func() (msg tea.Msg) {
+		defer func() {
+			if r := recover(); r != nil {
+				msg = crash(fmt.Sprintf("%v\n\n%s", r, debug.Stack()))
+			}
+		}()
+		msg = cmd()
+		batch, _ := msg.(tea.BatchMsg)
+		for i := range batch {
+			batch[i] = guard(batch[i])
+		}
+		return msg
+	}
 }
 
 func (d *dashboard) receive(s *model.Snapshot) {
