@@ -39,6 +39,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		// One command per line.
 		serveCommand(),
+		tapCommand(),
 		reportCommand(),
 	)
 	return root

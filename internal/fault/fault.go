@@ -98,7 +98,7 @@ func (f *fault) lift() {
 func (r *Registry) heal() int {
 	freed := 0
 	for s := range r.streams {
-		if s.hold() != nil {
+		if s.Held() {
 			freed++
 		}
 	}

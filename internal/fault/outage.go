@@ -40,6 +40,13 @@ func (r *Registry) outageFor(arrival Arrival) *Refusal {
 	return nil
 }
 
+// Down reports whether an outage has closed the port.
+func (r *Registry) Down() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.socketOutage()
+}
+
 func (r *Registry) socketOutage() bool {
 	return slices.ContainsFunc(r.faults, func(f *fault) bool {
 		return f.Kind == model.ActionOutage && f.Status == 0 && f.total()

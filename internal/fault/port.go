@@ -34,8 +34,11 @@ func (p *port) Accept() (net.Conn, error) {
 			return nil, net.ErrClosed
 		}
 		conn, err := listener.Accept()
-		if err == nil || p.await() == listener {
-			return conn, err
+		if err == nil {
+			return &socket{Conn: conn}, nil
+		}
+		if p.await() == listener {
+			return nil, err
 		}
 	}
 }

@@ -64,10 +64,7 @@ func (r *Registry) Serve(ctx context.Context, listener net.Listener, handler htt
 // unlessDown extends an outage at the socket to connections that were already open.
 func (r *Registry) unlessDown(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		r.mu.Lock()
-		down := r.socketOutage()
-		r.mu.Unlock()
-		if down {
+		if r.Down() {
 			Abort(request)
 		}
 		next.ServeHTTP(w, request)

@@ -90,9 +90,9 @@ func (p Pacing) Answer(refusal *Refusal, isSSE bool) Answer {
 	return Answer{Status: http.StatusServiceUnavailable, RetryAfter: low + rand.N(choices)*time.Second, date: p.RetryAfterDate}
 }
 
-// Retry is a shed with retry:, for a random wait on top of the least one that was asked for.
+// Retry is a shed with retry:. The range moves up to start at least, because one wait for all is a second wave.
 func (p Pacing) Retry(least time.Duration) Answer {
-	return Answer{Status: http.StatusOK, RetryHint: max(least+draw(p.RetryAfter), time.Millisecond)}
+	return Answer{Status: http.StatusOK, RetryHint: max(draw(p.RetryAfter)+max(least-p.RetryAfter.Min, 0), time.Millisecond)}
 }
 
 // wholeSeconds rounds up, because Retry-After has no fractions.

@@ -3,7 +3,6 @@ package fault
 import (
 	"cmp"
 	"context"
-	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -20,7 +19,7 @@ var cutGrace = map[model.DropMode]time.Duration{model.DropReset: 250 * time.Mill
 type Stream struct {
 	registry *Registry
 	arrival  Arrival
-	socket   net.Conn
+	socket   *socket
 	ctx      context.Context
 	cancel   context.CancelFunc
 
@@ -83,6 +82,9 @@ func (s *Stream) Pass() bool {
 	return false
 }
 
+// Held reports whether a blackhole is on the stream.
+func (s *Stream) Held() bool { return s.hold() != nil }
+
 func (s *Stream) hold() *fault {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -138,6 +140,6 @@ func (s *Stream) cut(mode model.DropMode) {
 	s.mu.Unlock()
 	s.leave()
 	if s.socket != nil {
-		s.timers = append(s.timers, time.AfterFunc(cutGrace[mode], func() { Reset(s.socket) }))
+		s.timers = append(s.timers, time.AfterFunc(cutGrace[mode], s.Reset))
 	}
 }

@@ -1,0 +1,187 @@
+package tap
+
+import (
+	"bufio"
+	"io"
+	"net"
+	"net/http"
+	"regexp"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"stormwatch/model"
+)
+
+const (
+	// goodbyeWindow is how long a client gets to answer a close frame. Closing on unread bytes would reset it.
+	goodbyeWindow = time.Second
+	// maxHeldBytes is what a client can send into a blackhole before it is no longer read.
+	maxHeldBytes = 16 << 10
+)
+
+var (
+	pingFrame      = []byte{finalBit | opPing, 0}
+	goingAwayFrame = []byte{finalBit | opClose, 2, 1001 >> 8, 1001 & 0xff}
+
+	// WebSocket has no event ids. These are the reference protocol's; an "id" elsewhere is rarely a version.
+	referenceID = regexp.MustCompile(`^\{"event":"(?:snapshot|delta)","id":"([^"\\]+)"`)
+)
+
+// frames is the framing of WebSocket.
+type frames struct {
+	*relay
+	conn     net.Conn
+	upstream io.ReadWriteCloser
+	down     frameScanner
+	begun    sync.Once
+	// closedFirst is set if the client sent a close frame before it was sent one.
+	closedFirst, upstreamClosed atomic.Bool
+
+	// upMu orders the client's bytes. held are those that a blackhole has stopped.
+	upMu sync.Mutex
+	up   frameScanner
+	held []byte
+}
+
+func relayFrames(x *exchange, response *http.Response) *relay {
+	upstream, _ := response.Body.(io.ReadWriteCloser) // net/http makes the body of a 101 writable
+	f := &frames{relay: newRelay(x, response), upstream: upstream}
+	f.framing, x.frames = f, f
+	response.Body = upstreamSide{f}
+	f.accept()
+	return f.relay
+}
+
+func (f *frames) carry(chunk []byte) error {
+	id := ""
+	f.down.scan(chunk, func(head []byte) {
+		if match := referenceID.FindSubmatch(head); match != nil {
+			id = string(match[1])
+		}
+	})
+	f.upstreamClosed.Store(f.down.closed)
+	if err := f.write(chunk); err != nil {
+		return err
+	}
+	if id != "" {
+		f.deliver(id)
+	}
+	return nil
+}
+
+// heartbeat is a ping, which every client answers without its application seeing it.
+func (f *frames) heartbeat() error {
+	if !f.down.atBoundary() || f.down.closed {
+		return nil
+	}
+	return f.write(pingFrame)
+}
+
+func (f *frames) write(chunk []byte) error {
+	_, err := f.conn.Write(chunk)
+	if err == nil {
+		f.sent()
+	}
+	return err
+}
+
+// end goes by the closing handshake, because whoever began it, either socket may close first.
+func (f *frames) end(event *model.ClientEvent) {
+	switch {
+	case f.stream.Cut() != "" || event.Outcome == model.Silent:
+	case f.closedFirst.Load():
+		event.Outcome = model.Left
+	case f.down.closed:
+		event.Outcome = model.Closed
+	case event.Outcome == model.Closed:
+		event.Outcome = model.Reset
+	}
+}
+
+// Hijack gives ReverseProxy the client's side of the relay.
+func (x *exchange) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffers, err := http.NewResponseController(x.ResponseWriter).Hijack()
+	if err != nil || x.frames == nil {
+		return conn, buffers, err
+	}
+	x.frames.conn = conn
+	return clientSide{conn, x.frames}, buffers, nil
+}
+
+// clientSide has no CloseWrite, so that ReverseProxy ends both directions when either ends.
+type clientSide struct {
+	net.Conn
+	frames *frames
+}
+
+func (c clientSide) Write(p []byte) (int, error) { return c.frames.forward(p) }
+
+func (c clientSide) Close() error {
+	f := c.frames
+	if reset, _ := f.report(); reset {
+		f.stream.Reset()
+		return nil
+	}
+	_ = c.SetDeadline(time.Now().Add(goodbyeWindow))
+	if f.stream.Cut() == model.DropClose && f.down.atBoundary() && !f.down.closed {
+		_, _ = c.Conn.Write(goingAwayFrame)
+	}
+	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
+		_, _ = io.Copy(io.Discard, c.Conn)
+	}
+	return c.Conn.Close()
+}
+
+type upstreamSide struct{ *frames }
+
+func (u upstreamSide) Read(p []byte) (int, error) {
+	// ReverseProxy reads only after it has sent the 101, which a ping must not get in front of.
+	u.begun.Do(func() {
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		u.startHeartbeats()
+	})
+	n, err := u.upstream.Read(p)
+	if err == nil || n > 0 {
+		return n, nil
+	}
+	u.upstreamEnded(err)
+	return 0, err
+}
+
+// Write keeps reading the client during a blackhole, or its hanging up would go unseen.
+func (u upstreamSide) Write(p []byte) (int, error) {
+	u.upMu.Lock()
+	defer u.upMu.Unlock()
+	if u.up.scan(p, nil); u.up.closed && !u.upstreamClosed.Load() {
+		u.closedFirst.Store(true)
+	}
+	if u.stream.Held() && len(u.held)+len(p) <= maxHeldBytes {
+		if u.held == nil {
+			go func() {
+				u.stream.Pass()
+				u.upMu.Lock()
+				defer u.upMu.Unlock()
+				u.send(nil)
+			}()
+		}
+		u.held = append(u.held, p...)
+		return len(p), nil
+	}
+	u.send(p)
+	return len(p), nil
+}
+
+// send leaves it to Read to find that the upstream has gone, after whatever it sent last.
+func (u upstreamSide) send(p []byte) {
+	if u.held != nil {
+		p, u.held = append(u.held, p...), nil
+	}
+	if len(p) > 0 && u.stream.Pass() {
+		u.stream.Touch()
+		_, _ = u.upstream.Write(p)
+	}
+}
+
+func (u upstreamSide) Close() error { return u.upstream.Close() }

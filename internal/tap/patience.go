@@ -1,0 +1,103 @@
+package tap
+
+import (
+	"container/list"
+	"time"
+
+	"stormwatch/model"
+)
+
+// A tap sees only attempts, so it must judge from silence that a client has given up.
+const (
+	minPatience = 10 * time.Second
+	maxPatience = 150 * time.Second
+	// pollPatience allows for a poll interval that has not been seen yet.
+	pollPatience = 45 * time.Second
+	// delayMemory keeps one straggler from slowing every later verdict.
+	delayMemory = 10 * time.Minute
+	// A client that hung up by itself has most likely closed its page. It is gone for this long, and then forgotten.
+	leftMemory = time.Minute
+)
+
+// absence is what is known of a client since it last had a stream.
+type absence struct {
+	place    *list.Element
+	lastSign time.Time
+	refusals int
+	// asked is the wait that Retry-After or retry: last asked for.
+	asked time.Duration
+	left  bool
+}
+
+type cohort struct {
+	name string
+	// longestDelay is the longest silence after which a member came back.
+	longestDelay time.Duration
+	delaySeen    time.Time
+}
+
+// returned learns from the silence that a request ends.
+func (r *roster) returned(c *client, at time.Time) {
+	if c.place != nil && !c.left {
+		delay := r.silence(c, at)
+		if delay <= maxPatience && delay >= c.cohort.longest(at) {
+			c.cohort.longestDelay, c.cohort.delaySeen = delay, at
+		}
+	}
+	c.left = false
+}
+
+func (c *cohort) longest(now time.Time) time.Duration {
+	if now.Sub(c.delaySeen) > delayMemory {
+		return 0
+	}
+	return c.longestDelay
+}
+
+// silence leaves out the time that the port was closed, when attempts could not be seen.
+func (r *roster) silence(c *client, now time.Time) time.Duration {
+	return min(now.Sub(c.lastSign), now.Sub(r.downUntil))
+}
+
+func (r *roster) patience(c *client, now time.Time) time.Duration {
+	backoff := time.Second << min(c.refusals+1, 8)
+	patience := max(minPatience, 3*c.cohort.longest(now), c.asked+backoff)
+	if c.report.Transport == model.Polling {
+		patience = max(patience, pollPatience)
+	}
+	if c.lastSign.Before(r.downUntil) {
+		// A doubling backoff that failed for the whole outage may now wait about twice as long again.
+		patience = max(patience, 2*r.downUntil.Sub(r.downFrom))
+	}
+	// However long it is, a wait that the server asked for is not giving up.
+	return max(min(patience, maxPatience), c.asked+2*time.Second)
+}
+
+// sweep marks the clients that have been silent for too long. down says that the port is closed.
+func (r *roster) sweep(now time.Time, down bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if down && !r.down {
+		r.downFrom = now
+	}
+	if down || r.down {
+		r.downUntil = now
+	}
+	r.down = down
+	r.reviewIDs(now)
+
+	for place := r.away.Front(); place != nil; {
+		c, _ := place.Value.(*client)
+		place = place.Next()
+		if r.silence(c, now) <= minPatience {
+			return // those behind it were seen later still
+		}
+		switch overdue := r.silence(c, now) - r.patience(c, now); {
+		case overdue > leftMemory && c.left:
+			r.forget(c)
+		case overdue > 0 && c.report.Transport != model.Gone:
+			c.report.Transport = model.Gone
+			r.journal.Update(&c.entry, c.report)
+		}
+	}
+}
