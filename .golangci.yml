@@ -44,7 +44,7 @@ linters:
           deny: &ours
             - {pkg: stormwatch/, desc: see the import rules in docs/architecture.md}
         model-only:
-          files: ["**/internal/{diagnose,gate,input,journal,recording,report}/*.go", "!$test"]
+          files: ["**/internal/{diagnose,gate,input,journal,plain,recording,report}/*.go", "!$test"]
           list-mode: lax
           allow: [stormwatch/model]
           deny: *ours

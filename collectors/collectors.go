@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"time"
 
 	"stormwatch/model"
@@ -41,6 +42,8 @@ type Config struct {
 	ClientStatus []string `yaml:"client_status"`
 	// Token is the probes' control token.
 	Token string `yaml:"-"`
+	// Probed, if set, learns each probe's kind when it first answers, and an empty kind once it is no longer read.
+	Probed func(address *url.URL, kind model.ProbeKind) `yaml:"-"`
 	// Interval is the time between reads. Zero means 1s, and 5s for Prometheus.
 	Interval time.Duration `yaml:"interval"`
 

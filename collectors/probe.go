@@ -15,12 +15,19 @@ func (s setup) probes() (source, error) {
 		addresses[i] = strings.TrimSuffix(strings.TrimSuffix(strings.TrimSpace(address), "/"), "/v1/clients")
 	}
 	d, err := s.directory("--probe", addresses, "", access{})
-	return &pool{d, func(m *member) reader { return &probe{client: control.NewClient(m.url, s.Token)} }}, err
+	return &pool{d, func(m *member) reader {
+		return &probe{client: control.NewClient(m.url, s.Token), tell: func(kind model.ProbeKind) {
+			if s.Probed != nil {
+				s.Probed(m.url, kind)
+			}
+		}}
+	}}, err
 }
 
 // probe reads what a fleet or tap has seen since the last read.
 type probe struct {
 	client        *control.Client
+	tell          func(model.ProbeKind)
 	epoch, cursor string
 }
 
@@ -31,12 +38,16 @@ func (p *probe) read(ctx context.Context, now func() time.Time) (found, error) {
 		return found{}, err
 	}
 	at := now()
+	if page.Epoch != p.epoch {
+		p.tell(page.Kind)
+	}
 	p.epoch, p.cursor = page.Epoch, page.Cursor
 	page.RoundTrip = model.Millis(at.UnixMilli() - sent.UnixMilli())
 	return found{observations: []model.Observation{{At: at, Probe: page}}}, nil
 }
 
 func (p *probe) Close() error {
+	p.tell("")
 	p.client.Close()
 	return nil
 }

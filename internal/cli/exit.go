@@ -58,6 +58,8 @@ func explain(w io.Writer, command *cobra.Command, err error) int {
 // its cause. A second signal exits at once.
 func interruptible() (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(context.Background())
+	// With SIGPIPE caught, a closed pipe is a write error, and faults are still lifted on the way out.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	go func() {

@@ -1,0 +1,172 @@
+// Package monitor runs collectors, folds what they observe, and hands out snapshots.
+package monitor
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"stormwatch/collectors"
+	"stormwatch/model"
+)
+
+const (
+	// Ages and countdowns move every second, however rarely the sources are read.
+	slowestTick = time.Second
+	// Ticks run this far behind the reads, so that a snapshot has the answers and not those before.
+	tickLag = 100 * time.Millisecond
+)
+
+// Options set up a monitor. Its two functions are called in order, under a lock, and must not block.
+type Options struct {
+	Settings model.Settings
+	// Interval is the time between reads of the sources.
+	Interval time.Duration
+	// Record gets every observation as it is applied.
+	Record func(model.Observation)
+	// Each gets every live snapshot.
+	Each func(*model.Snapshot)
+}
+
+// Monitor is the live end of the fold. It is safe for concurrent use.
+type Monitor struct {
+	options Options
+	clock   *clock
+	newest  chan *model.Snapshot
+
+	mu       sync.Mutex
+	analyzer *Analyzer
+	// held keeps the live observations while the past is being fetched; see backfill.
+	held        []model.Observation
+	backfilling bool
+	ended       bool
+}
+
+// New returns a monitor that holds what it is told until Run starts.
+func New(o Options) *Monitor {
+	m := &Monitor{options: o, clock: systemClock(), newest: make(chan *model.Snapshot, 1), analyzer: NewAnalyzer(), backfilling: true}
+	m.Observe(model.Observation{At: m.Now(), Settings: &o.Settings})
+	return m
+}
+
+// Run reads the sources until ctx ends, and returns the last snapshot. It is called once.
+func (m *Monitor) Run(ctx context.Context, sources []collectors.Collector) *model.Snapshot {
+	var running sync.WaitGroup
+	var late []collectors.Collector
+	for _, source := range sources {
+		if _, ok := source.(collectors.Backfiller); ok {
+			late = append(late, source)
+		} else {
+			running.Go(func() { m.Collect(ctx, source) })
+		}
+	}
+	running.Go(func() {
+		m.backfill(ctx, late)
+		for _, source := range late {
+			running.Go(func() { m.Collect(ctx, source) })
+		}
+	})
+
+	every := min(m.options.Interval, slowestTick)
+	ticker := time.NewTicker(min(tickLag, every/2))
+	defer ticker.Stop()
+	for first := true; ; first = false {
+		select {
+		case <-ticker.C:
+			if first {
+				ticker.Reset(every)
+			}
+			m.tick(false)
+		case <-ctx.Done():
+			running.Wait()
+			return m.tick(true)
+		}
+	}
+}
+
+// Collect runs one collector until ctx ends. A drill uses it for sources that come and go.
+func (m *Monitor) Collect(ctx context.Context, source collectors.Collector) {
+	source.Run(ctx, untilDone{m, ctx.Done()})
+}
+
+// untilDone keeps the read that stopping cuts short from being booked as a failure of its source.
+type untilDone struct {
+	*Monitor
+	done <-chan struct{}
+}
+
+func (s untilDone) Observe(o model.Observation) {
+	select {
+	case <-s.done:
+	default:
+		s.Monitor.Observe(o)
+	}
+}
+
+// Now is the time to put on an observation.
+func (m *Monitor) Now() time.Time { return m.clock.now() }
+
+// Observe applies an observation, which shows from the next tick on. One without a time happened now.
+func (m *Monitor) Observe(o model.Observation) {
+	if o.At.IsZero() {
+		o.At = m.Now()
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.ended {
+		m.apply(o)
+	}
+}
+
+func (m *Monitor) apply(o model.Observation) {
+	m.analyzer.Apply(o)
+	if m.backfilling {
+		m.held = append(m.held, o)
+	} else if m.options.Record != nil {
+		m.options.Record(o)
+	}
+}
+
+func (m *Monitor) tick(last bool) *model.Snapshot {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.apply(model.Observation{At: m.Now(), Tick: true})
+	m.ended = last
+	s := m.analyzer.Snapshot()
+	if m.options.Each != nil {
+		m.options.Each(s)
+	}
+	if !last {
+		select {
+		case <-m.newest:
+		default:
+		}
+		m.newest <- s
+	}
+	return s
+}
+
+// Snapshots holds the newest snapshot for one reader, so that a slow reader holds nothing up. The
+// last snapshot is not sent: Run returns it.
+func (m *Monitor) Snapshots() <-chan *model.Snapshot { return m.newest }
+
+// Snapshot returns the state at the latest tick.
+func (m *Monitor) Snapshot() *model.Snapshot {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.analyzer.Snapshot()
+}
+
+// Clients returns a page of the client table.
+func (m *Monitor) Clients(q model.ClientQuery) model.ClientPage {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.analyzer.Clients(q)
+}
+
+// Client returns one client with its history.
+func (m *Monitor) Client(id string) (model.ClientDetail, bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.analyzer.Client(id)
+}

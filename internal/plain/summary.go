@@ -1,0 +1,117 @@
+package plain
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"stormwatch/model"
+)
+
+// Summary writes the few lines that a run leaves in the scrollback, and a drill's verdict.
+func Summary(w io.Writer, s *model.Snapshot) error {
+	var b strings.Builder
+	row := func(label, format string, args ...any) { fmt.Fprintf(&b, "  %-9s %s\n", label, fmt.Sprintf(format, args...)) }
+	fmt.Fprintf(&b, "%s: %s (%s)\n", cmp.Or(s.Target, "stormwatch"), strings.ToUpper(string(s.State)), s.Reason)
+	if s.Streams.Peak != nil {
+		row("streams", "%s open, peak %s; %s, %s", count(s.Streams.Active, s.Streams.Partial), count(s.Streams.Peak, false),
+			total(s.Accepted, "accepted"), total(s.Shed, "shed"))
+	}
+	if s.Storm != nil {
+		row(fmt.Sprint("storm ", s.Storm.Number), "%s", storm(s))
+	}
+	if s.Clients.Total > 0 {
+		row("clients", "%s", convergence(s.Clients))
+	}
+	for _, f := range s.Findings {
+		row("finding", "%s: %s", f.Title(), f.Evidence)
+		row("", "%s", f.Fix)
+	}
+	for _, f := range s.Undecided {
+		row("undecided", "%s: %s", f.Title(), f.Evidence)
+		row("", "%s", f.Fix)
+	}
+	for _, doubt := range s.Doubts {
+		row("doubt", "%s", doubt)
+	}
+	if s.Warning != "" {
+		row("warning", "%s", s.Warning)
+	}
+	if s.Verdict != nil {
+		verdict(&b, s.Verdict)
+	}
+	_, err := io.WriteString(w, b.String())
+	return err
+}
+
+func total(f model.Flow, name string) string {
+	if f.Total == nil {
+		return name + " not exported"
+	}
+	return count(f.Total, f.Partial) + " " + name
+}
+
+func storm(s *model.Snapshot) string {
+	text := s.Storm.Cause + " at " + s.Storm.Onset.Local().Format(time.TimeOnly)
+	if s.Arrivals.PeakPerSecond != nil {
+		text += ", arrivals peaked at " + model.PerSecond(*s.Arrivals.PeakPerSecond)
+	}
+	if s.Storm.Recovered == nil {
+		return text + ", not recovered"
+	}
+	return text + ", recovered in " + s.Storm.Recovered.String()
+}
+
+func convergence(c model.Clients) string {
+	if c.Reference == nil {
+		return model.Count(c.Total) + ", with no version to compare"
+	}
+	verb := "hold"
+	if c.Delivered {
+		verb = "were delivered"
+	}
+	text := fmt.Sprintf("%s of %s (%s) %s version %s", model.Count(c.Converged), model.Count(c.Total), model.Percent(c.Converged, c.Total), verb, c.Reference.Version)
+	add := func(n int, state string) {
+		if n > 0 {
+			text += ", " + model.Count(n) + " " + state
+		}
+	}
+	add(c.Behind, "behind")
+	add(c.Diverged, "diverged")
+	add(c.Unknown, "unknown")
+	add(c.Gone, "gone")
+	add(c.Retired, "retired")
+	return text
+}
+
+func verdict(w io.Writer, v *model.Verdict) {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprint(table, "\nCHECK\tLIMIT\tOUTCOME\tMEASURED\n")
+	for _, c := range v.Checks {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", c.Name, c.Limit, c.Outcome, c.Measured)
+	}
+	fmt.Fprintf(table, "\nverdict: %s\n", strings.ToUpper(string(v.Outcome)))
+	_ = table.Flush() // it writes to memory
+}
+
+// Stale lists clients that are not converged, out of so many in all.
+func Stale(w io.Writer, clients []model.Client, of int) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, c := range clients {
+		text := fmt.Sprintf("  %s\t%s\tversion %s", c.ID, c.Status, cmp.Or(c.Version, "none"))
+		if c.Transport == model.Gone {
+			text += ", gone"
+		}
+		if c.LastError != "" {
+			text += ", " + c.LastError
+		}
+		fmt.Fprintln(table, text)
+	}
+	if more := of - len(clients); more > 0 {
+		fmt.Fprintf(table, "  and %s more\n", model.Count(more))
+	}
+	return table.Flush()
+}
