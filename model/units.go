@@ -79,6 +79,9 @@ func ParseShare(text string) (Share, error) {
 	return Share(v), nil
 }
 
+// String formats s as a percentage.
+func (s Share) String() string { return strconv.FormatFloat(float64(s)*100, 'g', 10, 64) + "%" }
+
 // UnmarshalText implements [encoding.TextUnmarshaler] with [ParseShare].
 func (s *Share) UnmarshalText(text []byte) (err error) {
 	*s, err = ParseShare(string(text))

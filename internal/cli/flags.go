@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"stormwatch/internal/input"
+	"stormwatch/model"
 )
 
 func textFlag(flags *pflag.FlagSet, value input.Text, name, kind, usage string) {
@@ -16,6 +17,12 @@ func textFlag(flags *pflag.FlagSet, value input.Text, name, kind, usage string) 
 func durationFlag(flags *pflag.FlagSet, value *time.Duration, name, usage string) {
 	input.DurationFlag(flags, value, name, usage)
 }
+
+// shareValue is a flag that takes 0.5 or 50%.
+type shareValue struct{ *model.Share }
+
+func (v shareValue) Set(text string) error { return v.UnmarshalText([]byte(text)) }
+func (v shareValue) Type() string          { return "share" }
 
 // runFor is the --for flag.
 type runFor time.Duration

@@ -37,6 +37,8 @@ func rootCommand() *cobra.Command {
 		return fmt.Errorf("%w (see '%s --help')", err, command.CommandPath())
 	})
 	root.AddCommand(
+		watchCommand(),
+		waitCommand(),
 		// One command per line.
 		serveCommand(),
 		tapCommand(),

@@ -42,15 +42,25 @@ type Monitor struct {
 	ended       bool
 }
 
-// New returns a monitor that holds what it is told until Run starts.
+// New returns a monitor that holds what it is told until it starts.
 func New(o Options) *Monitor {
 	m := &Monitor{options: o, clock: systemClock(), newest: make(chan *model.Snapshot, 1), analyzer: NewAnalyzer(), backfilling: true}
 	m.Observe(model.Observation{At: m.Now(), Settings: &o.Settings})
 	return m
 }
 
-// Run reads the sources until ctx ends, and returns the last snapshot. It is called once.
-func (m *Monitor) Run(ctx context.Context, sources []collectors.Collector) *model.Snapshot {
+// Start begins to read the sources, and is called once. stop ends the run and returns its last snapshot.
+func (m *Monitor) Start(sources []collectors.Collector) (stop func() *model.Snapshot) {
+	ctx, cancel := context.WithCancel(context.Background())
+	last := make(chan *model.Snapshot)
+	go func() { last <- m.run(ctx, sources) }()
+	return func() *model.Snapshot {
+		cancel()
+		return <-last
+	}
+}
+
+func (m *Monitor) run(ctx context.Context, sources []collectors.Collector) *model.Snapshot {
 	var running sync.WaitGroup
 	var late []collectors.Collector
 	for _, source := range sources {
@@ -147,7 +157,7 @@ func (m *Monitor) tick(last bool) *model.Snapshot {
 }
 
 // Snapshots holds the newest snapshot for one reader, so that a slow reader holds nothing up. The
-// last snapshot is not sent: Run returns it.
+// last snapshot is not sent: stopping returns it.
 func (m *Monitor) Snapshots() <-chan *model.Snapshot { return m.newest }
 
 // Snapshot returns the state at the latest tick.

@@ -14,7 +14,9 @@ import (
 // Summary writes the few lines that a run leaves in the scrollback, and a drill's verdict.
 func Summary(w io.Writer, s *model.Snapshot) error {
 	var b strings.Builder
-	row := func(label, format string, args ...any) { fmt.Fprintf(&b, "  %-9s %s\n", label, fmt.Sprintf(format, args...)) }
+	row := func(label, format string, args ...any) {
+		fmt.Fprintf(&b, "  %-9s %s\n", label, fmt.Sprintf(format, args...))
+	}
 	fmt.Fprintf(&b, "%s: %s (%s)\n", cmp.Or(s.Target, "stormwatch"), strings.ToUpper(string(s.State)), s.Reason)
 	if s.Streams.Peak != nil {
 		row("streams", "%s open, peak %s; %s, %s", count(s.Streams.Active, s.Streams.Partial), count(s.Streams.Peak, false),

@@ -79,15 +79,13 @@ func (r *Router) Remove(name string) {
 	r.ports = r.without(name)
 }
 
-// Probed returns the function through which collectors keep the router's fleets and taps up to date.
-func (r *Router) Probed(token string) func(*url.URL, model.ProbeKind) {
-	return func(address *url.URL, kind model.ProbeKind) {
-		for _, role := range []Role{Fleet, Tap} {
-			if name := fmt.Sprintf("the %s at %s", role, address.Host); string(role) == string(kind) {
-				r.Add(ControlPort(name, role, address, token))
-			} else {
-				r.Remove(name)
-			}
+// Probed adds the port of a probe that has answered, or with an empty kind removes it.
+func (r *Router) Probed(address *url.URL, kind model.ProbeKind, token string) {
+	for _, role := range []Role{Fleet, Tap} {
+		if name := fmt.Sprintf("the %s at %s", role, address.Host); string(role) == string(kind) {
+			r.Add(ControlPort(name, role, address, token))
+		} else {
+			r.Remove(name)
 		}
 	}
 }

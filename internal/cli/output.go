@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"stormwatch/internal/plain"
+	"stormwatch/model"
+	"stormwatch/themes"
+	"stormwatch/ui"
+)
+
+// outputFlags choose how demo, watch, drill and replay show a run.
+type outputFlags struct {
+	json, ascii bool
+	theme       string
+}
+
+func (o *outputFlags) register(flags *pflag.FlagSet) {
+	flags.BoolVar(&o.json, "json", false, "no screen: print one snapshot per line")
+	flags.StringVar(&o.theme, "theme", themes.Names()[0], "`name` of the colours: "+strings.Join(themes.Names(), ", "))
+	flags.BoolVar(&o.ascii, "ascii", false, "draw without box and block characters")
+}
+
+// display shows snapshots on the screen, as JSON, or without a terminal as plain lines.
+type display struct {
+	outputFlags
+	out    io.Writer
+	screen bool
+	colors themes.Theme
+	lines  plain.Lines
+	// every is the least time between lines of JSON, and printed the time of the last.
+	every   time.Duration
+	printed time.Time
+}
+
+func (o *outputFlags) open(command *cobra.Command) (*display, error) {
+	colors, err := themes.Lookup(o.theme)
+	if err != nil {
+		return nil, fmt.Errorf("--theme: %w", err)
+	}
+	screen := !o.json && term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("TERM") != "dumb"
+	return &display{outputFlags: *o, out: command.OutOrStdout(), screen: screen, colors: colors}, nil
+}
+
+// follow shows a feed until ctx ends, the user quits, or the output fails.
+func (d *display) follow(ctx context.Context, o ui.Options) error {
+	if d.screen {
+		o.Theme, o.ASCII = d.colors, d.ascii
+		return ui.Run(ctx, o)
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case s := <-o.Feed.Snapshots():
+			if err := d.print(s); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// print shows one snapshot without a screen.
+func (d *display) print(s *model.Snapshot) error {
+	if !d.json {
+		return d.lines.Print(d.out, s)
+	}
+	if s.Time.Sub(d.printed) < d.every {
+		return nil
+	}
+	d.printed = s.Time
+	return json.NewEncoder(d.out).Encode(s)
+}
+
+// finish ends the output with a run's last snapshot, which print has not had.
+func (d *display) finish(last *model.Snapshot) error {
+	if d.json {
+		return json.NewEncoder(d.out).Encode(last)
+	}
+	if !d.screen {
+		if err := d.lines.Print(d.out, last); err != nil {
+			return err
+		}
+		fmt.Fprintln(d.out)
+	}
+	return plain.Summary(d.out, last)
+}
+
+// quitting drops the errors that are only ways of leaving a dashboard: Ctrl-C, or a reader such as head
+// that has had enough.
+func quitting(err error) error {
+	if errors.Is(err, ui.ErrInterrupted) || errors.Is(err, syscall.EPIPE) {
+		return nil
+	}
+	return err
+}

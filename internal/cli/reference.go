@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"stormwatch/collectors"
+	"stormwatch/internal/input"
+	"stormwatch/model"
+)
+
+// referenceFlags say how watch and wait judge clients.
+type referenceFlags struct {
+	want        string
+	forgetAfter time.Duration
+}
+
+func (r *referenceFlags) register(flags *pflag.FlagSet) {
+	r.forgetAfter = time.Minute
+	flags.StringVar(&r.want, "want", "", "`version` that clients should hold (default: the newest on a server, else on a client)")
+	durationFlag(flags, &r.forgetAfter, "forget-after", "how long a vanished client counts as unknown before it is retired")
+}
+
+// settings describes a run for the screen and its report. It takes no URL whole, as one can hold a secret.
+func (r *referenceFlags) settings(c collectors.Config) model.Settings {
+	s := model.Settings{Want: strings.TrimSpace(r.want), ForgetAfter: max(1, model.ToMillis(r.forgetAfter)), Shown: map[string]string{}}
+	for key, value := range map[string]string{
+		"interval": readEvery(c).String(), "preset": c.Preset, "match": c.Match, "active": c.Active, "accepted": c.Accepted,
+		"shed": c.Shed, "server-version": c.ServerVersion, "client-version": c.ClientVersion,
+	} {
+		if value != "" {
+			s.Shown[key] = value
+		}
+	}
+	addresses := slices.Concat(c.Metrics, c.ClientStatus, c.Probes, c.Health)
+	if c.Prometheus != "" {
+		addresses = slices.Insert(addresses, 0, c.Prometheus)
+	}
+	if len(addresses) > 0 {
+		s.Target = hostOf(addresses[0])
+	}
+	if len(c.Metrics) > 1 {
+		s.Target += fmt.Sprintf(" +%d", len(c.Metrics)-1)
+	}
+	return s
+}
+
+func hostOf(address string) string {
+	if _, isFile := collectors.FileOf(address); isFile {
+		return address
+	}
+	u, err := input.URL(address, "ws", "wss", "dns+http", "dns+https", "dnssrv+http", "dnssrv+https")
+	if err != nil {
+		return ""
+	}
+	return u.Host
+}
+
+// readEvery is the time between the reads of the most frequent source.
+func readEvery(c collectors.Config) time.Duration {
+	if c.Prometheus != "" && len(c.Metrics)+len(c.Probes)+len(c.ClientStatus) == 0 {
+		return cmp.Or(c.Interval, 5*time.Second)
+	}
+	return cmp.Or(c.Interval, time.Second)
+}

@@ -1,0 +1,149 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"stormwatch/collectors"
+	"stormwatch/internal/gate"
+	"stormwatch/internal/monitor"
+	"stormwatch/internal/plain"
+	"stormwatch/model"
+)
+
+// A wait in which nothing changes still shows a sign of life this often.
+const progressEvery = 10 * time.Second
+
+type wait struct {
+	sources   sourceFlags
+	reference referenceFlags
+	condition gate.Condition
+	timeout   time.Duration
+	record    recordFlag
+}
+
+func waitCommand() *cobra.Command {
+	w := wait{condition: gate.Condition{Converged: 1}}
+	command := &cobra.Command{
+		Use:   "wait [METRICS_URL...]",
+		Short: "Wait until every client holds the current state",
+		Long: `Gate a deploy: wait until the clients have converged on two readings, both taken after the wait began.
+
+Exit codes: 0 converged; 1 not in time, with the stale clients named; 3 could not measure, as
+with no clients, a dead source or nothing to compare; 130 or 143 interrupted.`,
+		Example: `  stormwatch wait --prometheus prom:9090 --client-version flags_version --want 42 --min-clients 50 --timeout 2m
+  stormwatch wait --client-status dns+http://app:8080/status --version-path flags.version --timeout 1m
+  stormwatch wait lb:8405/metrics --min-streams 9000 --timeout 5m`,
+		RunE: w.run,
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	durationFlag(flags, &w.timeout, "timeout", "give up after this long (required)")
+	flags.Var(shareValue{&w.condition.Converged}, "converged", "how many of the clients must converge")
+	flags.IntVar(&w.condition.MinClients, "min-clients", 0, "fewest clients that there must be")
+	flags.Int64Var(&w.condition.MinStreams, "min-streams", 0, "fewest streams that must be open")
+	w.reference.register(flags)
+	w.record.register(flags)
+	w.sources.register(command)
+	return command
+}
+
+func (w *wait) run(command *cobra.Command, args []string) error {
+	config, err := w.sources.resolve(command, args)
+	if err != nil {
+		return err
+	}
+	if err := w.complete(command, config); err != nil {
+		return err
+	}
+	sources, err := collectors.New(config)
+	if err != nil {
+		return err
+	}
+	m, closeRecording, err := w.record.monitor(command.ErrOrStderr(), monitor.Options{Settings: w.reference.settings(config), Interval: readEvery(config)})
+	if err != nil {
+		return err
+	}
+	defer closeRecording()
+
+	g := gate.New(w.condition, m.Now())
+	stop := m.Start(sources)
+	ruling := w.follow(command.Context(), command.OutOrStdout(), m, g)
+	stop()
+	switch {
+	case command.Context().Err() != nil:
+		return context.Cause(command.Context())
+	case ruling.Result == model.Pass:
+		return nil
+	case ruling.Result == model.Inconclusive:
+		return exitError{exitUnmeasured, fmt.Errorf("could not measure within %s: %s", w.timeout, ruling.Reason)}
+	}
+	return exitError{exitFailed, fmt.Errorf("not converged within %s: %s", w.timeout, ruling.Reason)}
+}
+
+// complete checks the flags, and works out what they leave unsaid.
+func (w *wait) complete(command *cobra.Command, config collectors.Config) error {
+	c := &w.condition
+	switch {
+	case w.timeout == 0:
+		return errors.New("--timeout is required: say how long to wait, such as --timeout 2m")
+	case config.Empty():
+		return errors.New("nothing to read: give a metrics URL, --prometheus, --client-status or --probe")
+	case c.Converged == 0:
+		return errors.New("--converged 0 would pass whatever happens: give a share above 0")
+	case c.MinClients < 0 || c.MinStreams < 0:
+		return errors.New("--min-clients and --min-streams cannot be negative")
+	}
+	aboutClients := config.ClientVersion != "" || len(config.Probes)+len(config.ClientStatus) > 0 ||
+		w.reference.want != "" || c.MinClients > 0 || command.Flags().Changed("converged")
+	c.StreamsOnly, c.ServerVersion = c.MinStreams > 0 && !aboutClients, config.ServerVersion != ""
+	return nil
+}
+
+// follow prints progress until the gate opens or time runs out, and returns the last ruling.
+func (w *wait) follow(ctx context.Context, out io.Writer, m *monitor.Monitor, g *gate.Gate) gate.Ruling {
+	ctx, cancel := context.WithTimeout(ctx, w.timeout)
+	defer cancel()
+	started, ruling := m.Now(), gate.Ruling{Result: model.Inconclusive, Reason: "no source has answered yet"}
+	var shown string
+	var shownAt time.Time
+	for ruling.Result != model.Pass {
+		select {
+		case s := <-m.Snapshots():
+			ruling = g.Judge(s)
+			word := "waiting"
+			if ruling.Result == model.Pass {
+				word = "done"
+			}
+			if ruling.Reason != shown || ruling.Result == model.Pass || s.Time.Sub(shownAt) >= progressEvery {
+				shown, shownAt = ruling.Reason, s.Time
+				fmt.Fprintf(out, "%6s  %s: %s\n", model.ToMillis(s.Time.Sub(started)), word, ruling.Reason)
+			}
+		case <-ctx.Done():
+			nameStale(out, m)
+			return ruling
+		}
+	}
+	return ruling
+}
+
+func nameStale(out io.Writer, m *monitor.Monitor) {
+	const named = 50
+	c := m.Snapshot().Clients
+	if c.Reference == nil || c.Converged == c.Total {
+		return
+	}
+	var stale []model.Client
+	for _, row := range m.Clients(model.ClientQuery{Sort: model.ByStatus, Reach: named / 2}).Rows {
+		if row.Status != model.Converged {
+			stale = append(stale, row)
+		}
+	}
+	fmt.Fprintln(out, "not converged:")
+	_ = plain.Stale(out, stale, c.Total-c.Converged) // the exit code still tells, if nobody reads this
+}

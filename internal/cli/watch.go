@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+
+	"github.com/spf13/cobra"
+
+	"stormwatch/collectors"
+	"stormwatch/internal/input"
+	"stormwatch/internal/monitor"
+	"stormwatch/internal/rig"
+	"stormwatch/model"
+)
+
+type watch struct {
+	sources   sourceFlags
+	reference referenceFlags
+	duration  runFor
+	live      liveFlags
+
+	allowActions   bool
+	serverControls []string
+	publishCommand string
+}
+
+func watchCommand() *cobra.Command {
+	var w watch
+	command := &cobra.Command{
+		Use:   "watch [METRICS_URL...]",
+		Short: "Open the dashboard on real systems",
+		Long: `Open the dashboard on real systems. A known server needs only its metrics URL; for another,
+'stormwatch check URL' suggests the selectors. Without --allow-actions, no key sends anything.`,
+		Example: `  stormwatch watch localhost:8000/metrics
+  stormwatch watch --prometheus prom:9090 --match 'job="flags"'     # with the last 15 minutes
+  stormwatch watch dns+http://flags-headless:9100 --record storm.jsonl.gz
+  stormwatch watch app:9100 --active open_streams --shed 'requests_total{code="503"}'
+  stormwatch watch --stream https://staging/events --clients 500 --allow-actions
+  stormwatch watch --tap https://staging --client-id query:id --allow-actions`,
+		RunE: w.run,
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	w.duration.register(flags)
+	w.live.register(flags)
+	flags.BoolVar(&w.allowActions, "allow-actions", false, "let keys drop streams and cause faults, after a confirmation")
+	flags.StringArrayVar(&w.serverControls, "server-control", nil, "`URL` of the control port of a reference server, to send actions to; repeatable")
+	flags.StringVar(&w.publishCommand, "publish-command", "", "shell `command` that publishes a new version when p is pressed")
+	w.reference.register(flags)
+	w.sources.register(command)
+	return command
+}
+
+func (w *watch) run(command *cobra.Command, args []string) error {
+	config, err := w.sources.resolve(command, args)
+	if err != nil {
+		return err
+	}
+	if config.Empty() {
+		return errors.New("nothing to watch: give a metrics URL, --prometheus, --probe, --stream or --tap, or try 'stormwatch demo'")
+	}
+	display, err := w.live.open(command)
+	if err != nil {
+		return err
+	}
+	ports, err := w.ports(config.Token)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := w.duration.bound(command.Context())
+	defer cancel()
+
+	var run *live
+	config.Probed = func(address *url.URL, kind model.ProbeKind) { run.router.Probed(address, kind, config.Token) }
+	sources, err := collectors.New(config)
+	if err != nil {
+		return err
+	}
+	if run, err = w.live.start(display, command, monitor.Options{Settings: w.reference.settings(config), Interval: readEvery(config)}); err != nil {
+		return err
+	}
+	for _, port := range ports {
+		run.router.Add(port)
+	}
+	return run.run(ctx, sources, w.allowActions)
+}
+
+// ports are the places for actions that are not probes.
+func (w *watch) ports(token string) (ports []rig.Port, err error) {
+	for _, text := range w.serverControls {
+		address, err := input.URL(text)
+		if err != nil {
+			return nil, fmt.Errorf("--server-control: %w", err)
+		}
+		ports = append(ports, rig.ControlPort("the server at "+address.Host, rig.Server, address, token))
+	}
+	if w.publishCommand != "" {
+		ports = append(ports, rig.PublishHook(w.publishCommand))
+	}
+	return ports, nil
+}
