@@ -61,7 +61,7 @@ linters:
         ui:
           files: ["**/ui/*.go", "!$test"]
           list-mode: lax
-          allow: [stormwatch/model, stormwatch/themes]
+          allow: [stormwatch/model, stormwatch/themes, stormwatch/ui/internal]
           deny: *ours
         monitor:
           files: ["**/internal/monitor/*.go", "!$test"]

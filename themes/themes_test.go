@@ -9,9 +9,9 @@ import (
 
 func TestLookup(t *testing.T) {
 	for typed, want := range map[string]string{
-		"": "dark", " Light ": "light", "colourblind": "colorblind", "COLOR-BLIND": "colorblind", "mono": "mono", "Monochrome": "mono",
+		"": "dark", "Light": "light", "colourblind": "colorblind", "COLOR-BLIND": "colorblind", "mono": "mono", "Monochrome": "mono",
 	} {
-		if got, err := Lookup(typed); err != nil || got.Name != want {
+		if got, err := Lookup(typed + " "); err != nil || got.Name != want {
 			t.Errorf("Lookup(%q) = %q, %v; want %q", typed, got.Name, err, want)
 		}
 	}

@@ -129,9 +129,9 @@ func (l lane) columns(length time.Duration, width int) []float64 {
 
 // roundLength is the length of the time axis. It grows in steps, so the bars stand still between them.
 func roundLength(needed time.Duration) time.Duration {
-	for _, seconds := range []time.Duration{4, 8, 12, 16, 20, 32, 40, 60, 80} {
-		if needed <= seconds*time.Second {
-			return seconds * time.Second
+	for _, seconds := range []int{4, 8, 12, 16, 20, 32, 40, 60, 80} {
+		if length := time.Duration(seconds) * time.Second; needed <= length {
+			return length
 		}
 	}
 	length := 2 * time.Minute

@@ -18,7 +18,7 @@ func after(seconds float64) time.Time {
 	return onset.Add(time.Duration(seconds * float64(time.Second)))
 }
 
-func millis(m model.Millis) *model.Millis { return &m }
+func millis(n int) *model.Millis { return new(model.Millis(n)) }
 
 func pointAt(seconds float64) model.Point {
 	p := model.Point{From: after(seconds).Add(-tick), To: after(seconds), ActiveHigh: 2000, Cap: 2400, Converged: 1}
@@ -94,7 +94,7 @@ func clientRow(i, behind int) model.Client {
 	c := model.Client{ID: fmt.Sprint("sdk-", i), Cohort: "sdk", Transport: model.Streaming, Status: model.Converged, Version: "42", Attempts: 1}
 	if i < behind {
 		c.Transport, c.Status, c.Version, c.Behind = model.Waiting, model.Behind, "41", 7000
-		c.Attempts, c.NextRetry, c.LastError = 2+i%3, millis(model.Millis(400+i%9*310)), "503 Service Unavailable"
+		c.Attempts, c.NextRetry, c.LastError = 2+i%3, millis(400+i%9*310), "503 Service Unavailable"
 	}
 	return c
 }
