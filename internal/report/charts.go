@@ -14,7 +14,7 @@ import (
 const (
 	// columns is how many steps a chart's time is cut into, each keeping its extremes.
 	columns = 360
-	maxBars = 180
+	maxBars = 200
 )
 
 // chart is what to draw, in no format yet.
@@ -115,11 +115,20 @@ func historyCharts(h model.History, w window, log []model.LogEntry, signals ...s
 		c := g.chart(w, marksOf(log, w))
 		c.plot(g, "", g.class, h, w.origin, w.origin.Add(w.to))
 		if g.class == streamSignal.class && len(c.Traces) > 0 {
-			c.plot(capSignal, "cap", capSignal.class, h, w.origin, w.origin.Add(w.to))
+			c.plotCap(h)
 		}
 		charts = append(charts, c)
 	}
 	return charts
+}
+
+// plotCap only names a cap that is so high that drawing it would flatten the streams.
+func (c *chart) plotCap(h model.History) {
+	streams := c.top()
+	c.plot(capSignal, "cap", capSignal.class, h, c.window.origin, c.window.origin.Add(c.window.to))
+	if streams > 0 && c.top() > 3*streams {
+		c.Note, c.Traces = "cap "+c.Traces[1].Summary+", off the scale", c.Traces[:1]
+	}
 }
 
 func runCharts(h model.History, log []model.LogEntry) []chart {
@@ -142,7 +151,7 @@ func stormCharts(s *storm, log []model.LogEntry) []chart {
 		name := map[model.ArrivalSource]string{model.FromClients: "first attempts", model.FromMetrics: "attempts"}[a.Source]
 		arrivals.bars(a, width, name, "first", func(i int) int { return a.First[i] }, sum(a.First))
 	} else if s.arrivals.Source != "" {
-		arrivals.Note = "No client came back."
+		arrivals.Note = "No arrivals were seen."
 	}
 	return slices.Insert(historyCharts(s.history, w, log, streamSignal, shedSignal, shareSignal), 2, arrivals)
 }

@@ -11,7 +11,7 @@ import (
 	"stormwatch/model"
 )
 
-// A figure that moved by less than this share is called the same: two runs of one drill differ by that much.
+// A figure that moved by less than this share is called the same, because jitter alone moves it.
 const noise = 0.1
 
 // compare turns the head of after's page into that of a comparison, and returns the sections that compare.
@@ -34,6 +34,9 @@ func compare(p *page, after, before *Run) []section {
 	afters, befores := pairable(after, before)
 	for i := range min(len(afters), len(befores), maxCharted) {
 		storms = append(storms, compareStorms(afters[i], befores[i]))
+		if !alike(afters[i], befores[i]) {
+			p.Cautions = append(p.Cautions, fmt.Sprintf("Storm %d differs in its cause or its number of streams, which may explain a change.", afters[i].Number))
+		}
 	}
 	switch {
 	case len(storms) == 0:
@@ -42,8 +45,48 @@ func compare(p *page, after, before *Run) []section {
 	case len(storms) < max(len(afters), len(befores)):
 		p.Cautions = append(p.Cautions, fmt.Sprintf("Storms are paired in order, and %d of them compared: before had %d and after had %d.", len(storms), len(befores), len(afters)))
 	}
-	return slices.Concat([]section{{Title: "Runs", Table: runs}}, storms,
-		[]section{compareFindings(after, before), compareChecks(after, before), compareSettings(after, before)})
+	findings := compareFindings(after, before)
+	p.Outcome, p.Reason = balance(p.Outcome, storms, findings)
+	return slices.Concat([]section{{Title: "Runs", Table: runs}}, storms, []section{findings, compareChecks(after, before), compareSettings(after, before)})
+}
+
+// balance sums a comparison up. Better is green only if the run after is, too.
+func balance(after cell, storms []section, findings section) (outcome cell, reason string) {
+	moved := map[tone][]string{}
+	note := func(t tone, what string) {
+		if !slices.Contains(moved[t], what) {
+			moved[t] = append(moved[t], what)
+		}
+	}
+	for _, s := range storms {
+		for _, row := range s.Table.Rows {
+			note(row[len(row)-1].Tone, strings.ToLower(row[0].Text))
+		}
+	}
+	for _, f := range findings.Findings {
+		note(f.Status.Tone, f.ID+" is "+f.Status.Text)
+	}
+	better, worse := moved[good], moved[bad]
+	if len(better) > 0 {
+		reason = "Better: " + strings.Join(better, ", ") + ". "
+	}
+	if len(worse) > 0 {
+		reason += "Worse: " + strings.Join(worse, ", ") + ". "
+	}
+	reason += "The run after: " + after.Text + "."
+	switch {
+	case len(storms) == 0:
+		return cell{"NO DROPS TO COMPARE", wary}, reason
+	case len(better) > 0 && len(worse) > 0:
+		return cell{"MIXED", wary}, reason
+	case len(worse) > 0:
+		return cell{"WORSE", bad}, reason
+	case len(better) == 0:
+		return cell{"NO CLEAR CHANGE", wary}, reason
+	case after.Tone == good:
+		return cell{"BETTER", good}, reason
+	}
+	return cell{"BETTER", wary}, reason
 }
 
 // pairable returns the storms to pair. Where both runs have storms that were caused on purpose, a
@@ -58,13 +101,19 @@ func pairable(after, before *Run) (afters, befores []*storm) {
 	return after.storms, before.storms
 }
 
+// alike reports whether two storms were the same test. A detected storm's cause is worded from its figures.
+func alike(a, b *storm) bool {
+	sized := a.Baseline == nil || b.Baseline == nil || math.Abs(float64(*a.Baseline-*b.Baseline)) <= noise*float64(*b.Baseline)
+	return sized && (a.Cause == b.Cause || (!a.caused() && !b.caused()))
+}
+
 func compareStorms(after, before *storm) section {
 	s := section{Title: fmt.Sprintf("Storm %d", after.Number), Lead: fmt.Sprintf("In both runs: %s.", after.Cause)}
 	if after.Number != before.Number {
 		s.Title += fmt.Sprintf(" against storm %d", before.Number)
 	}
 	if after.Cause != before.Cause {
-		s.Lead = fmt.Sprintf("The causes differ. Before: %s. After: %s.", before.Cause, after.Cause)
+		s.Lead = fmt.Sprintf("Before: %s. After: %s.", before.Cause, after.Cause)
 	}
 	s.Table = &table{Columns: []column{{"Figure", prose}, {"Before", number}, {"After", number}, {"Change", prose}}}
 	was := before.measures()

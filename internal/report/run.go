@@ -121,7 +121,7 @@ func (r *Run) addLog(log []model.LogEntry) {
 		r.logged++
 		r.restarted = r.restarted || entry.Kind == model.LogRestart
 		switch entry.Kind {
-		case model.LogStorm, model.LogRecovered, model.LogAction, model.LogMark:
+		case model.LogStorm, model.LogRecovered, model.LogAction, model.LogMark, model.LogFinding:
 			r.landmarks = append(r.landmarks[max(0, len(r.landmarks)-maxLandmarks+1):], entry)
 		default:
 			r.remarks = append(r.remarks[max(0, len(r.remarks)-maxRemarks+1):], entry)

@@ -127,7 +127,7 @@ func (r *Run) timeline() section {
 		return section{}
 	}
 	t := &table{Columns: []column{{"UTC", word}, {"Event", word}, {"Detail", prose}}}
-	tones := map[model.LogKind]tone{model.LogStorm: bad, model.LogRecovered: good, model.LogWarning: wary, model.LogRestart: wary, model.LogInfo: faint}
+	tones := map[model.LogKind]tone{model.LogStorm: bad, model.LogRecovered: good, model.LogWarning: wary, model.LogRestart: wary, model.LogFinding: wary, model.LogInfo: faint}
 	for _, entry := range log {
 		t.add(text(r.stamp(entry.At)), cell{string(entry.Kind), tones[entry.Kind]}, text(entry.Text))
 	}

@@ -141,26 +141,32 @@ func (w window) ticks() []chartdraw.Tick {
 
 // drawMarks draws a line for each mark, and its label in the first of two rows above the plot that has room.
 func drawMarks(r chartdraw.Renderer, box chartdraw.Box, x chartdraw.Range, defaults chartdraw.Style, marks []mark) {
-	var taken [2][][2]int
+	type label struct {
+		text             string
+		style            chartdraw.Style
+		row, left, right int
+	}
+	var labels []label
+	baseline := func(row int) int { return box.Top - 5 - row*labelRow }
 	for _, m := range marks {
-		style := classed("mark " + string(m.kind)).InheritFrom(defaults)
+		l := label{text: m.label, style: classed("mark " + string(m.kind)).InheritFrom(defaults)}
 		at, top := box.Left+x.Translate(m.at.Seconds()), box.Top
-		width := chartdraw.Draw.MeasureText(r, m.label, style).Width()
-		left := min(at+3, chartWidth-width-4)
-		for row := range taken {
-			if !slices.ContainsFunc(taken[row], func(span [2]int) bool { return left-6 < span[1] && span[0] < left+width+6 }) {
-				taken[row] = append(taken[row], [2]int{left, left + width})
-				baseline := box.Top - 5 - row*labelRow
-				chartdraw.Draw.Text(r, m.label, left, baseline, style)
-				if left > at {
-					top = baseline - labelRow + 4
-				}
-				break
-			}
+		width := chartdraw.Draw.MeasureText(r, l.text, l.style).Width() * 9 / 8 // the reader's font may be wider
+		l.left = min(at+3, chartWidth-width)
+		l.right = l.left + width + 4
+		overlaps := func(other label) bool { return other.row == l.row && l.left < other.right && other.left < l.right }
+		for l.row < 2 && slices.ContainsFunc(labels, overlaps) {
+			l.row++
 		}
-		style.WriteToRenderer(r)
+		if l.row < 2 {
+			labels, top = append(labels, l), baseline(l.row)-labelRow+4
+		}
+		l.style.WriteToRenderer(r)
 		r.MoveTo(at, top)
 		r.LineTo(at, box.Bottom)
 		r.Stroke()
+	}
+	for _, l := range labels { // last, so that no line strikes one through
+		chartdraw.Draw.Text(r, l.text, l.left, baseline(l.row), l.style)
 	}
 }

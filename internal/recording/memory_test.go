@@ -1,0 +1,162 @@
+package recording
+
+import (
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"stormwatch/internal/testkit/sim"
+	"stormwatch/model"
+)
+
+// remembered is a live fold beside a memory with a small budget.
+type remembered struct {
+	live   *model.Fold
+	memory *Memory
+	now    time.Time
+}
+
+func remember(budget int) *remembered {
+	r := &remembered{live: model.NewFold(), memory: NewMemory(), now: sim.Start}
+	r.memory.budget = budget
+	r.apply(model.Observation{Settings: &model.Settings{Target: "flags"}})
+	return r
+}
+
+func (r *remembered) apply(o model.Observation) {
+	if o.At.IsZero() {
+		o.At = r.now
+	}
+	r.live.Apply(o)
+	r.memory.Append(o)
+}
+
+// idle lets seconds pass, in each of which the source is read.
+func (r *remembered) idle(seconds int, source string, read func() model.Observation) {
+	for range seconds {
+		r.now = r.now.Add(time.Second)
+		o := read()
+		o.Source = source
+		r.apply(o)
+		r.apply(model.Observation{Source: source, Contact: &model.Contact{State: model.ContactUp}})
+		r.apply(model.Observation{Tick: true})
+	}
+}
+
+// saved replays what a save writes.
+func (r *remembered) saved(t *testing.T) *model.Fold {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "saved")
+	if err := r.memory.Save(path); err != nil {
+		t.Fatal(err)
+	}
+	fold := model.NewFold()
+	for _, o := range readWhole(t, path) {
+		fold.Apply(o)
+	}
+	return fold
+}
+
+// agree checks a save that lacks the start of the run.
+func (r *remembered) agree(t *testing.T) *model.Snapshot {
+	t.Helper()
+	got, want := r.saved(t).Snapshot(), r.live.Snapshot()
+	if !strings.Contains(got.Warning, "no longer in memory") {
+		t.Errorf("the save does not say what it lacks: %q", got.Warning)
+	}
+	for name, pair := range map[string][2]any{
+		"time": {got.Time, want.Time}, "settings": {got.Settings, want.Settings}, "sources": {got.Sources, want.Sources},
+		"streams": {got.Streams.Active, want.Streams.Active}, "faults": {got.Faults, want.Faults},
+		"clients": {got.Clients.Tally, want.Clients.Tally}, "cohorts": {got.Clients.Cohorts, want.Clients.Cohorts},
+	} {
+		if !reflect.DeepEqual(pair[0], pair[1]) {
+			t.Errorf("%s: saved %+v, live %+v", name, pair[0], pair[1])
+		}
+	}
+	return got
+}
+
+func TestMemoryKeepsAShortRunWhole(t *testing.T) {
+	r := remember(memoryBudget)
+	world := sim.New(1, r.apply, sim.Cohort{Name: "sdk", Clients: 50, Delay: sim.Jittered(500, 0)})
+	for range 2 { // saving must not disturb what follows
+		world.Run(3 * time.Second)
+		world.Drop()
+		world.Run(3 * time.Second)
+		if got, want := fmt.Sprint(r.saved(t).Snapshot().History), fmt.Sprint(r.live.Snapshot().History); got != want {
+			t.Fatalf("saved %s\nlive %s", got, want)
+		}
+	}
+}
+
+func TestMemoryStaysFlatAndKeepsTheLastStorm(t *testing.T) {
+	const budget = 64 << 10
+	r := remember(budget)
+	world := sim.New(1, r.apply,
+		sim.Cohort{Name: "sdk", Clients: 100, Delay: sim.Jittered(500, 0)},
+		sim.Cohort{Name: "browser", Clients: 7, Delay: sim.Fixed(100), StopsOnRefusal: true}) // last reported in the first storm
+	world.Interval = 1000
+	for range 60 {
+		world.Run(5 * time.Second)
+		world.Outage(time.Second)
+		world.Publish()
+		world.Run(10 * time.Second)
+		if size := len(r.memory.contents()); size > 2*budget {
+			t.Fatalf("%d bytes at %s", size, world.Now())
+		}
+	}
+	got, want := r.agree(t), r.live.Snapshot()
+	if got.Clients.Gone != 7 || !reflect.DeepEqual(got.Arrivals, want.Arrivals) {
+		t.Errorf("%d gone; arrivals %+v, live %+v", got.Clients.Gone, got.Arrivals, want.Arrivals)
+	}
+}
+
+func TestMemoryRestatesWhatWasSaidOnce(t *testing.T) {
+	r := remember(8)
+	report := func(id, version string) model.ClientReport {
+		return model.ClientReport{ID: id, Transport: model.Streaming, Version: version}
+	}
+	pages := []model.ProbePage{
+		{Full: true, Clients: []model.ClientReport{report("a", "zebra"), report("forgotten", "zebra"), report("stale", "zebra")}},
+		{Clients: []model.ClientReport{report("a", "aardvark")}, Events: []model.ClientEvent{{Kind: model.EventForget, Client: "forgotten"}}},
+	}
+	r.apply(model.Observation{Source: "dead", Contact: &model.Contact{State: model.ContactDown, Error: "refused"}})
+	r.apply(model.Observation{Source: "hung", Reading: &model.Reading{Active: new(int64(9))}})
+	r.apply(model.Observation{Source: "hung", Contact: &model.Contact{State: model.ContactUp}})
+	r.apply(model.Observation{Source: "left", Contact: &model.Contact{State: model.ContactUp}})
+	r.apply(model.Observation{Source: "left", Contact: &model.Contact{State: model.ContactRemoved}})
+	r.apply(model.Observation{Acted: &model.Acted{Action: model.Action{Kind: model.ActionBlackhole, For: model.Duration(time.Hour)}}})
+	for i := range 400 {
+		r.idle(1, "tap", func() model.Observation {
+			var page model.ProbePage
+			if i < len(pages) {
+				page = pages[i]
+			}
+			page.Kind, page.Epoch, page.Now = model.ProbeTap, "e", model.Millis(1000*i)
+			return model.Observation{Probe: &page}
+		})
+		r.memory.settle() // or the packer's own buffer would hold all of so short a run
+	}
+	got := r.agree(t)
+	if c := got.Clients; c.Total != 2 || c.Reference.Version != "aardvark" || len(got.Faults) != 1 || got.Streams.Active != nil {
+		t.Errorf("clients %+v, reference %+v, faults %v, streams %v", c.Tally, c.Reference, got.Faults, got.Streams)
+	}
+}
+
+func TestMemoryKeepsTheOrderOfOpaqueVersionsInACensus(t *testing.T) {
+	r := remember(8)
+	for _, first := range []string{"old", "new"} {
+		for range 100 {
+			r.idle(1, "apps", func() model.Observation {
+				return model.Observation{Census: &model.Census{Clients: []model.Holding{{ID: "a", Version: first}, {ID: "b", Version: "old"}}}}
+			})
+			r.memory.settle()
+		}
+	}
+	if reference := r.agree(t).Clients.Reference; reference.Version != "new" {
+		t.Errorf("the reference is %s", reference.Version)
+	}
+}
