@@ -42,6 +42,7 @@ func rootCommand() *cobra.Command {
 		// One command per line.
 		serveCommand(),
 		tapCommand(),
+		replayCommand(),
 		reportCommand(),
 	)
 	return root
