@@ -101,6 +101,8 @@ func New(c Config) ([]Collector, error) {
 // source is what each of this package's collectors can do.
 type source interface {
 	Collector
+	// inspect reads each of its sources once.
+	inspect(context.Context) []Inspection
 }
 
 // setup is what the sources of one Config share.
@@ -131,6 +133,8 @@ func (c Config) sources() ([]source, error) {
 		{len(c.Metrics) > 0, s.metrics},
 		{len(c.Probes) > 0, s.probes},
 		{len(c.Health) > 0, s.health},
+		{len(c.ClientStatus) > 0, s.clientStatus},
+		{c.Prometheus != "", s.prometheus},
 	} {
 		if !kind.used {
 			continue

@@ -18,7 +18,7 @@ func (s setup) health() (source, error) {
 		// The page that a redirect leads to, often a login, would answer 200 for a server that is down.
 		a.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	}
-	return &pool{d, func(m *member) reader { return healthCheck{m.endpoint, d.timeout} }}, nil
+	return &pool{d, func(m *member) memberReader { return healthCheck{m.endpoint, d.timeout} }}, nil
 }
 
 // healthCheck asks what a load balancer would. Any status is an answer, so it never backs off.

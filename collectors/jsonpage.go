@@ -11,9 +11,12 @@ import (
 
 const maxJSONPageBytes = 8 << 20
 
-// readJSON reads a JSON status page.
+func readStatusJSON(body io.Reader) (gjson.Result, error) {
+	return readJSON(&boundedReader{body, maxJSONPageBytes, "a JSON status page may be 8 MiB at most"})
+}
+
 func readJSON(body io.Reader) (gjson.Result, error) {
-	data, err := io.ReadAll(&boundedReader{body, maxJSONPageBytes, "a JSON status page may be 8 MiB at most"})
+	data, err := io.ReadAll(body)
 	if err != nil {
 		return gjson.Result{}, err
 	}
@@ -29,7 +32,7 @@ func readJSON(body io.Reader) (gjson.Result, error) {
 
 // readJSONPage takes the name of each wanted family as a path, such as stats.connections.
 func readJSONPage(body io.Reader, w wanted) (page, error) {
-	document, err := readJSON(body)
+	document, err := readStatusJSON(body)
 	if err != nil {
 		return page{}, err
 	}

@@ -155,17 +155,14 @@ func (l *lens) reading(f frame, p *preset, m *memory) (r *model.Reading, warning
 			warnings = append(warnings, "--server-version matches several versions, and the highest is used: narrow it")
 		}
 	}
-	return r, append(warnings, l.unmatched(p, r)...)
-}
-
-// unmatched names the user's selectors that gave r nothing.
-func (l *lens) unmatched(p *preset, r *model.Reading) (warnings []string) {
-	for i, missing := range []bool{r.Active == nil, r.Accepted == nil, r.Shed == nil, r.Version == ""} {
-		if s := signals[i]; missing && len(*l.own.selector(s)) > 0 && len(*p.selector(s)) > 0 {
-			warnings = append(warnings, fmt.Sprintf("--%s matches no value", s))
-		}
+	// Not for the counters, which are often created on use, and read "not exported" until then.
+	if r.Active == nil && len(l.own.Active) > 0 {
+		warnings = append(warnings, "--active matches no value")
 	}
-	return warnings
+	if r.Version == "" && len(l.own.ServerVersion) > 0 && len(p.ServerVersion) > 0 {
+		warnings = append(warnings, "--server-version matches no value")
+	}
+	return r, warnings
 }
 
 // streams sums a gauge. It is unknown when any part is.

@@ -10,7 +10,13 @@ import (
 // pool reads each member of a directory as a source of its own, so that none holds up another.
 type pool struct {
 	*directory
-	open func(*member) reader
+	open func(*member) memberReader
+}
+
+// memberReader can also read its source once, and lay out what it found.
+type memberReader interface {
+	reader
+	inspect(context.Context) ([]Inspection, error)
 }
 
 func (p *pool) Run(ctx context.Context, sink Sink) { p.follow(ctx, sink, poolRun{p, sink}) }

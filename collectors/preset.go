@@ -83,7 +83,8 @@ func (p *preset) with(own *preset) *preset {
 		if len(given) == 0 {
 			continue
 		}
-		if usual := *p.selector(s); len(usual) == 0 || usual[0].family != given[0].family {
+		// A mistyped selector must not read as no streams at all.
+		if usual := *p.selector(s); s == signalActive || len(usual) == 0 || usual[0].family != given[0].family {
 			merged.CreatedOnUse = slices.DeleteFunc(slices.Clone(merged.CreatedOnUse), func(each signal) bool { return each == s })
 		}
 		*merged.selector(s) = given

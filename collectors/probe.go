@@ -15,7 +15,7 @@ func (s setup) probes() (source, error) {
 		addresses[i] = strings.TrimSuffix(strings.TrimSuffix(strings.TrimSpace(address), "/"), "/v1/clients")
 	}
 	d, err := s.directory("--probe", addresses, "", access{})
-	return &pool{d, func(m *member) reader {
+	return &pool{d, func(m *member) memberReader {
 		return &probe{client: control.NewClient(m.url, s.Token), tell: func(kind model.ProbeKind) {
 			if s.Probed != nil {
 				s.Probed(m.url, kind)

@@ -19,7 +19,7 @@ const acceptMetrics = "text/plain;version=0.0.4,*/*;q=0.1"
 func (s setup) metrics() (source, error) {
 	d, err := s.directory("metrics URL", s.Metrics, "/metrics", s.access)
 	wanted := want(s.lens.everything())
-	return &pool{d, func(m *member) reader {
+	return &pool{d, func(m *member) memberReader {
 		return &scraper{member: m, lens: s.lens, wanted: wanted, every: d.every, instances: map[string]*memory{}}
 	}}, err
 }
@@ -160,8 +160,8 @@ func byInstance(f frame) map[string]frame {
 	return frames
 }
 
-// errUnrecognised is a page that was read well, and has nothing for us.
-type errUnrecognised struct{ error }
+// unrecognisedError is a page that was read well, and has nothing for us.
+type unrecognisedError struct{ error }
 
 func (s *scraper) nothingFound() error {
 	message := "the page has no known server's metrics: 'stormwatch check' suggests selectors for it"
@@ -173,5 +173,5 @@ func (s *scraper) nothingFound() error {
 	case s.lens.chosen:
 		message = "the page has none of the metrics of the preset " + s.lens.presets[0].Name
 	}
-	return errUnrecognised{errors.New(message)}
+	return unrecognisedError{errors.New(message)}
 }

@@ -55,7 +55,7 @@ type sample struct {
 	labels labels
 	// value is NaN for a status page's value that is not a number.
 	value float64
-	// text is the value as it was written.
+	// text is the value as a page wrote it.
 	text string
 }
 
@@ -68,7 +68,7 @@ func (s sample) finite() bool { return !math.IsNaN(s.value) && !math.IsInf(s.val
 func (s sample) version() string {
 	_, err := strconv.ParseFloat(s.text, 64)
 	switch {
-	case err != nil, len(s.text) > 15 && strings.Trim(s.text, "0123456789") == "":
+	case err != nil && s.text != "", len(s.text) > 15 && strings.Trim(s.text, "0123456789") == "":
 		return s.text
 	case !s.finite():
 		return ""

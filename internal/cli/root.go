@@ -40,6 +40,7 @@ func rootCommand() *cobra.Command {
 		watchCommand(),
 		waitCommand(),
 		// One command per line.
+		checkCommand(),
 		serveCommand(),
 		tapCommand(),
 		replayCommand(),

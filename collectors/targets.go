@@ -1,0 +1,206 @@
+package collectors
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"stormwatch/model"
+)
+
+const upFamily = "up"
+
+// batch is the answers of one read of Prometheus. Its times are on Prometheus's clock.
+type batch struct {
+	// measures are the series that make their target a server or a client. context is up and the start
+	// times, of any target in the same jobs.
+	measures, context []stored
+	// Every query covers the time since from. Scrapes before reportFrom are only learnt from.
+	from, reportFrom, now time.Time
+	skew                  time.Duration
+	partial               bool
+}
+
+// local puts one of Prometheus's times on our clock.
+func (b batch) local(at time.Time) time.Time { return at.Add(-b.skew) }
+
+// targets sorts Prometheus's series back into the processes that they were scraped from.
+type targets struct {
+	lens *lens
+	all  []*target
+	// byAddress has them by job and instance. Several clusters behind one API can share both.
+	byAddress map[string][]*target
+	names     names
+}
+
+// jobs returns the jobs of some series, and of the listed targets that pass a test.
+func (ts *targets) jobs(series []stored, also func(*target) bool) []string {
+	jobs := map[string]bool{}
+	for _, s := range series {
+		jobs[s.labels.get("job")] = true
+	}
+	for _, t := range ts.all {
+		if !t.gone && also(t) {
+			jobs[t.labels.get("job")] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(jobs))
+}
+
+// longestWait returns how long ago the oldest of the targets' latest scrapes was.
+func (ts *targets) longestWait(now time.Time) (longest time.Duration) {
+	for _, t := range ts.all {
+		if !t.gone && !t.last.IsZero() {
+			longest = max(longest, now.Sub(t.last))
+		}
+	}
+	return longest
+}
+
+func (ts *targets) find(l labels) *target {
+	for _, t := range ts.byAddress[l.scraped().String()] {
+		if l.includes(t.labels) {
+			return t
+		}
+	}
+	return nil
+}
+
+func (ts *targets) add(l labels) *target {
+	if ts.byAddress == nil {
+		ts.byAddress = map[string][]*target{}
+	}
+	t, address := &target{labels: l, gone: true}, l.scraped().String()
+	ts.all, ts.byAddress[address] = append(ts.all, t), append(ts.byAddress[address], t)
+	return t
+}
+
+// assign hands each series to its target, which has the labels of its up series if there is one.
+func (ts *targets) assign(b batch) {
+	ups := map[string][]labels{}
+	for _, s := range b.context {
+		if address := s.labels.scraped().String(); s.name == upFamily {
+			ups[address] = append(ups[address], s.labels)
+		}
+	}
+	for _, s := range b.measures {
+		t := ts.find(s.labels)
+		if t == nil {
+			identity := s.labels.scraped()
+			if i := slices.IndexFunc(ups[identity.String()], s.labels.includes); i >= 0 {
+				identity = ups[identity.String()][i]
+			}
+			t = ts.add(identity)
+		}
+		t.fresh = append(t.fresh, s)
+	}
+	for _, s := range b.context {
+		if t := ts.find(s.labels); t != nil {
+			t.fresh = append(t.fresh, s)
+		}
+	}
+}
+
+// adopt adds the targets that have been down all along, in jobs where every target that answers is one of
+// ours. Without them a sum would pass for whole, and a deploy for converged.
+func (ts *targets) adopt(b batch) (adopted []*target) {
+	siblings, shared := map[string]*target{}, map[string]bool{}
+	var strangers []stored
+	for _, s := range b.context {
+		switch t, job := ts.find(s.labels), s.labels.get("job"); {
+		case s.name != upFamily:
+		case t != nil:
+			siblings[job] = cmp.Or(siblings[job], t)
+		case slices.ContainsFunc(s.points, func(p point) bool { return p.value != 0 }):
+			shared[job] = true
+		default:
+			strangers = append(strangers, s)
+		}
+	}
+	for _, s := range strangers {
+		if job := s.labels.get("job"); siblings[job] != nil && !shared[job] {
+			t := ts.add(s.labels)
+			t.preset, t.client, t.fresh = siblings[job].preset, siblings[job].client, []stored{s}
+			adopted = append(adopted, t)
+		}
+	}
+	return adopted
+}
+
+// take turns a batch into the readings that are new in it, and a census.
+func (ts *targets) take(b batch) (found, error) {
+	ts.assign(b)
+	readings := map[*target][]model.Observation{}
+	for _, t := range ts.all {
+		readings[t] = t.advance(b, ts)
+	}
+	for _, t := range ts.adopt(b) {
+		readings[t] = t.advance(b, ts)
+	}
+	var newest time.Time
+	for _, t := range ts.all {
+		if t.last.After(newest) {
+			newest = t.last
+		}
+	}
+
+	var result found
+	census := &model.Census{Clients: []model.Holding{}}
+	for _, t := range ts.all {
+		result.observations = append(result.observations, ts.report(t, readings[t], b, newest)...)
+		if !t.gone {
+			result.warnings = append(result.warnings, t.warnings...)
+			census.Clients = append(census.Clients, t.census(b.now, ts.lens.clientLabel)...)
+		}
+	}
+	if len(census.Clients) > maxClients {
+		return found{}, errTooManyClients
+	}
+	slices.SortStableFunc(result.observations, func(a, b model.Observation) int { return a.At.Compare(b.At) })
+	if len(ts.lens.clientVersion) > 0 {
+		result.observations = append(result.observations, model.Observation{At: b.local(b.now), Census: census})
+	}
+	ts.forget(b.now)
+	return result, nil
+}
+
+// report picks the readings to pass on, and retires a target that has missed three scrapes while others
+// had theirs. When all fall silent it is Prometheus that has stalled, and they stay, with their age.
+func (ts *targets) report(t *target, readings []model.Observation, b batch, newest time.Time) []model.Observation {
+	overdue := t.last.Add(t.patience())
+	leaving := !t.gone && !b.partial && (newest.After(overdue) || b.now.Sub(overdue) > lookback)
+	recent := slices.IndexFunc(readings, func(o model.Observation) bool { return !o.At.Before(b.local(b.reportFrom)) })
+	switch {
+	case recent >= 0:
+		readings = readings[recent:]
+	case leaving:
+		readings = nil
+	default:
+		readings = readings[max(0, len(readings)-1):]
+	}
+	t.reported = t.reported || len(readings) > 0
+	if leaving {
+		if t.reported {
+			readings = append(readings, model.Observation{At: b.local(overdue), Reading: &model.Reading{Instance: t.name, Removed: true}})
+		}
+		t.gone, t.reported = true, false
+		ts.names.release(t.name)
+	}
+	return readings
+}
+
+// forget drops retired targets once no query can return their samples again.
+func (ts *targets) forget(now time.Time) {
+	old := func(t *target) bool { return t.gone && now.Sub(t.last) > maxCatchUp+rangeMargin }
+	ts.all = slices.DeleteFunc(ts.all, func(t *target) bool {
+		if !old(t) {
+			return false
+		}
+		address := t.labels.scraped().String()
+		if ts.byAddress[address] = slices.DeleteFunc(ts.byAddress[address], old); len(ts.byAddress[address]) == 0 {
+			delete(ts.byAddress, address)
+		}
+		return true
+	})
+}
