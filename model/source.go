@@ -58,7 +58,9 @@ func (f *Fold) contact(s *source, at instant, c *Contact) {
 	case c.State == ContactUp && s.state == ContactDown:
 		f.note(at, LogInfo, "%s answers again", s.name)
 	case c.State == ContactRemoved:
-		f.note(at, LogInfo, "%s is no longer listed", s.name)
+		if s.yielded { // a name for discovery, which steps aside for its targets, never has
+			f.note(at, LogInfo, "%s is no longer listed", s.name)
+		}
 		f.remove(s, at)
 	}
 	s.state, s.err, s.warning = c.State, Plain(c.Error), Plain(c.Warning)
