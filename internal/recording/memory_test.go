@@ -2,6 +2,7 @@ package recording
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -158,5 +159,43 @@ func TestMemoryKeepsTheOrderOfOpaqueVersionsInACensus(t *testing.T) {
 	}
 	if reference := r.agree(t).Clients.Reference; reference.Version != "new" {
 		t.Errorf("the reference is %s", reference.Version)
+	}
+}
+
+// BenchmarkMemoryCalmDay is a day of ten servers read every second.
+func BenchmarkMemoryCalmDay(b *testing.B) {
+	var memory *Memory
+	for b.Loop() {
+		memory = NewMemory()
+		for second := range 24 * 3600 {
+			at := sim.Start.Add(time.Duration(second) * time.Second)
+			for server := range 10 {
+				source, reading := fmt.Sprint("10.0.0.", server, ":8080"), &model.Reading{
+					Active: new(int64(5000 + rand.IntN(50))), Accepted: model.Counters{"accepted_total": float64(3*second + rand.IntN(3))}, Shed: model.Counters{"shed_total": 0},
+				}
+				memory.Append(model.Observation{At: at.Add(rand.N(9 * time.Millisecond)), Source: source, Reading: reading})
+				memory.Append(model.Observation{At: at.Add(9 * time.Millisecond), Source: source, Contact: &model.Contact{State: model.ContactUp, Every: 1000}})
+			}
+			memory.Append(model.Observation{At: at.Add(100 * time.Millisecond), Tick: true})
+		}
+	}
+	b.ReportMetric(float64(len(memory.contents()))/1e6, "MB-kept")
+	b.ReportMetric(100*b.Elapsed().Hours()/24/float64(b.N), "%-of-a-core")
+}
+
+// BenchmarkMemoryStormPage is the longest that recording holds the fold up: 10,000 clients drop at once.
+func BenchmarkMemoryStormPage(b *testing.B) {
+	var page model.Observation
+	world := sim.New(1, func(o model.Observation) {
+		if o.Probe != nil {
+			page = o
+		}
+	}, sim.Cohort{Name: "sdk", Clients: 10_000, Delay: sim.Jittered(500, 0)})
+	world.Run(2 * time.Second)
+	world.Drop()
+	world.Run(250 * time.Millisecond)
+	memory := NewMemory()
+	for b.Loop() {
+		memory.Append(page)
 	}
 }

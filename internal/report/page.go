@@ -139,11 +139,11 @@ func (r *Run) outcome() (outcome cell, reason string) {
 	case s.AllClear && len(s.Findings)+len(s.Doubts) == 0:
 		outcome.Tone = good
 	}
-	storms := 0
+	storms := "No storm"
 	if s.Storm != nil {
-		storms = s.Storm.Number
+		storms = model.CountOf(s.Storm.Number, "storm")
 	}
-	return outcome, fmt.Sprintf("%s and %s. At the end: %s.", model.CountOf(storms, "storm"), model.CountOf(len(s.Findings), "finding"), s.Reason)
+	return outcome, fmt.Sprintf("%s in this run. At the end: %s.", storms, s.Reason)
 }
 
 func result(outcome model.Result) cell {
