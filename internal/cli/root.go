@@ -42,6 +42,7 @@ func rootCommand() *cobra.Command {
 		// One command per line.
 		checkCommand(),
 		serveCommand(),
+		fleetCommand(),
 		tapCommand(),
 		replayCommand(),
 		reportCommand(),

@@ -1,0 +1,66 @@
+package fleet
+
+import (
+	"fmt"
+	"strings"
+)
+
+// DefaultProfile is the one that follows the whole recovery protocol.
+const DefaultProfile = "recommended"
+
+// Profiles are written in the keys that users override them with. Each is laid over plainClient.
+const (
+	plainClient = `multiplier=1 jitter=none reset_after=0s retry_on=429,502,503,504 resume=true on_expired=resync
+		resync_jitter=5s connect_timeout=10s poll_interval=10s poll_jitter=5s
+		poll_retries=3 poll_retry_base=500ms poll_retry_multiplier=2 poll_retry_ceiling=30s poll_retry_jitter=20% `
+	protocolClient = `base=500ms multiplier=2 ceiling=30s reset_after=5s retry_after=honour poll=true read_timeout=60s `
+	// browserClient is the standard EventSource.
+	browserClient = `retry_hint=honour retry_on=none on_expired=stop `
+	// statusBlind is a library that treats every refusal alike.
+	statusBlind = `retry_on=any on_expired=repeat `
+)
+
+var profiles = []struct{ name, settings string }{
+	{DefaultProfile, protocolClient + "jitter=full"},
+	{"equal-jitter", protocolClient + "jitter=equal"},
+	{"watchdog", "base=1s multiplier=2 ceiling=60s jitter=20% read_timeout=60s"},
+	{"conservative", "base=2s multiplier=1.5 ceiling=120s jitter=50% read_timeout=60s"},
+	{"fixed", "base=1s"},
+	{"eventsource", browserClient + "base=3s"},
+	{"eventsource-firefox", browserClient + "base=5s"},
+	{"fetch-event-source", statusBlind + "base=1s retry_hint=honour on_close=stop"},
+	{"launchdarkly", "base=1s multiplier=2 ceiling=30s jitter=equal reset_after=60s reset_from=event retry_hint=honour on_expired=stop read_timeout=5m"},
+	{"r3labs-sse", statusBlind + "base=500ms multiplier=1.5 ceiling=60s jitter=50% reset_after=never on_close=stop"},
+	{"go-sse", browserClient + "base=500ms multiplier=1.5 jitter=50%"},
+	{"socket.io", statusBlind + "base=1s multiplier=2 ceiling=5s jitter=50% hard_ceiling=true"},
+	{"reconnecting-websocket", statusBlind + "base=1s..5s multiplier=1.3 ceiling=10s reset_after=5s"},
+	{"partysocket", statusBlind + "base=3s multiplier=1.3 ceiling=10s reset_after=5s"},
+	{"phoenix", statusBlind + "steps=10ms,50ms,100ms,150ms,200ms,250ms,500ms,1s,2s,5s"},
+	{"signalr", statusBlind + "steps=0s,2s,10s,30s max_attempts=4"},
+	{"grpc", statusBlind + "base=1s multiplier=1.6 ceiling=120s jitter=20%"},
+}
+
+// ProfileNames lists the built-in profiles, the default first.
+func ProfileNames() []string {
+	names := make([]string, len(profiles))
+	for i, p := range profiles {
+		names[i] = p.name
+	}
+	return names
+}
+
+// LookupProfile returns a copy of a built-in profile, for the caller to change with [Profile.Set].
+func LookupProfile(name string) (Profile, error) {
+	// A library may be named as its repository is: r3labs/sse, tmaxmax/go-sse.
+	wanted := strings.ReplaceAll(word(name), "_", "-")
+	_, repository, _ := strings.Cut(wanted, "/")
+	for _, builtIn := range profiles {
+		if builtIn.name != repository && builtIn.name != strings.ReplaceAll(wanted, "/", "-") {
+			continue
+		}
+		p := Profile{name: builtIn.name}
+		err := p.SetAll(strings.Fields(plainClient + builtIn.settings))
+		return p, err
+	}
+	return Profile{}, fmt.Errorf("unknown profile %q: use %s", name, strings.Join(ProfileNames(), ", "))
+}

@@ -1,0 +1,116 @@
+package fleet
+
+import (
+	"fmt"
+	"time"
+
+	"stormwatch/model"
+)
+
+// retrying is where a client stands in its backoff.
+type retrying struct {
+	// retries counts the delays taken since the counter was last reset, and lastDelay is the latest.
+	retries   int
+	lastDelay time.Duration
+	// basePlace is where in the profile's range of base delays this client lies, from 0 to 1.
+	basePlace float64
+	// hint is the server's latest retry: value.
+	hint    time.Duration
+	hasHint bool
+	// due is when the next attempt is planned.
+	due time.Time
+}
+
+// attempt asks for a stream, and hands the client on to hold it or to wait.
+func (c *client) attempt() {
+	j := c.fleet.journal
+	event := model.ClientEvent{Kind: model.EventAttempt, At: j.Offset(time.Now()), Cursor: c.presented()}
+	if c.attempts > 0 {
+		event.Planned = j.Offset(c.due)
+	}
+	c.attempts++
+	connect := c.connectSSE
+	if c.fleet.config.webSocket() {
+		connect = c.connectWebSocket
+	}
+	s, refusal := connect()
+	if refusal != nil {
+		c.refused(event, refusal)
+		return
+	}
+	s.attempt = event
+	c.fleet.busy.Go(s.hold)
+}
+
+// refused decides what follows an attempt that gave no stream.
+func (c *client) refused(event model.ClientEvent, r *refusal) {
+	if r.outcome == model.Left {
+		c.giveUp() // the fleet is stopping, which says nothing about the server
+		return
+	}
+	p := c.profile()
+	event.Outcome, event.Status, event.RetryAfter = r.outcome, r.status, model.ToMillis(r.retryAfter)
+	if r.outcome == model.Shed {
+		event.RetryHint = model.ToMillis(c.hint)
+	}
+	c.lastError = r.reason
+	switch {
+	case r.outcome == model.Local:
+		// The server saw nothing, so this neither grows the backoff nor uses up an attempt.
+		c.due = time.Now().Add(time.Second/2 + c.chance.within(time.Second))
+		c.rest(event)
+	case r.outcome == model.Expired && p.onExpired == expiryResync:
+		c.cursor = ""
+		c.due = time.Now().Add(c.delays.within(p.resyncJitter))
+		c.rest(event)
+	case r.final:
+		c.giveUp(event)
+	default:
+		c.askFirst = r.outcome == model.Shed
+		c.retry(r.wait(), event)
+	}
+}
+
+// lost decides what follows the end of a stream that was healthy for this long.
+func (c *client) lost(event model.ClientEvent, healthy time.Duration) {
+	p := c.profile()
+	if event.Outcome == model.Left || (event.Outcome == model.Closed && p.stopsOnClose) {
+		c.giveUp(event)
+		return
+	}
+	if healthy >= p.resetAfter {
+		c.retries = 0
+	}
+	c.polling, c.askFirst = false, false
+	c.retry(0, event)
+}
+
+// retry plans the next attempt, if the profile allows one more. The server asked for a wait, or 0.
+func (c *client) retry(asked time.Duration, events ...model.ClientEvent) {
+	p := c.profile()
+	if p.maxAttempts > 0 && c.retries >= p.maxAttempts {
+		c.lastError = fmt.Sprintf("%s; gave up after %s", c.lastError, model.CountOf(c.retries, "more attempt"))
+		c.giveUp(events...)
+		return
+	}
+	now := time.Now()
+	c.due, c.notBefore = now.Add(c.nextDelay(p)), now
+	if asked > 0 && p.honoursRetryAfter {
+		c.due = now.Add(asked)
+		c.notBefore = c.due
+	}
+	c.considerPolling(p, now)
+	c.rest(events...)
+}
+
+// nextDelay draws the profile's own delay and advances the counter.
+func (c *client) nextDelay(p *Profile) time.Duration {
+	policy := p.backoff
+	policy.Base = p.base.At(c.basePlace)
+	if c.hasHint && p.honoursHint {
+		policy.Base, policy.Steps = c.hint, nil
+	}
+	c.lastDelay = policy.Delay(c.retries, c.lastDelay, c.delays.roll())
+	c.retries++
+	return c.lastDelay
+}

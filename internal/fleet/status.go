@@ -1,0 +1,46 @@
+package fleet
+
+import (
+	"strings"
+	"sync"
+
+	"stormwatch/model"
+)
+
+// tally is enough for a line on the agent's own terminal.
+type tally struct {
+	mu        sync.Mutex
+	clients   map[model.Transport]int
+	lastError string
+}
+
+func (t *tally) note(from, to model.Transport, lastError string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.clients == nil {
+		t.clients = map[model.Transport]int{}
+	}
+	t.clients[from]--
+	t.clients[to]++
+	if to != model.Streaming && lastError != "" {
+		t.lastError = lastError
+	}
+}
+
+// Status says in a line what the clients are doing, with the latest error while some have no stream.
+func (f *Fleet) Status() string {
+	t := &f.tally
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	parts := []string{model.Count(t.clients[model.Streaming]) + " of " + model.Count(f.config.size()) + " streaming"}
+	for _, transport := range []model.Transport{model.Polling, model.Waiting, model.Gone} {
+		if n := t.clients[transport]; n > 0 {
+			parts = append(parts, model.Count(n)+" "+string(transport))
+		}
+	}
+	status := strings.Join(parts, ", ")
+	if len(parts) > 1 && t.lastError != "" {
+		status += " (" + model.Plain(t.lastError) + ")"
+	}
+	return status
+}
