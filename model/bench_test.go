@@ -3,6 +3,7 @@ package model_test
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -10,10 +11,20 @@ import (
 	"stormwatch/model"
 )
 
-// recordStorms returns the observations of a fleet's start, and those of its next two storms.
+const agentSize = 10_000
+
+// recordStorms returns the observations of the start of some agents, and those of their next two storms.
 func recordStorms(clients int) (start, storms []model.Observation) {
 	var all []model.Observation
-	w := sim.New(1, func(o model.Observation) { all = append(all, o) }, sim.Cohort{Name: "sdk", Clients: clients, Delay: sim.Jittered(2000, 0)})
+	w := sim.New(1, func(o model.Observation) {
+		if o.Source != "probe" {
+			all = append(all, o)
+			return
+		}
+		for agent := range clients / agentSize {
+			all = append(all, fromAgent(fmt.Sprint("agent", agent, "-"), o))
+		}
+	}, sim.Cohort{Name: "sdk", Clients: agentSize, Delay: sim.Jittered(2000, 0)})
 	w.Run(2 * time.Second)
 	started := len(all)
 	for range 2 {
@@ -22,6 +33,22 @@ func recordStorms(clients int) (start, storms []model.Observation) {
 		w.Run(8 * time.Second)
 	}
 	return all[:started], all[started:]
+}
+
+func fromAgent(name string, o model.Observation) model.Observation {
+	if o.Source = name; o.Probe == nil {
+		return o
+	}
+	page := *o.Probe
+	page.Clients, page.Events = slices.Clone(page.Clients), slices.Clone(page.Events)
+	for i := range page.Clients {
+		page.Clients[i].ID = name + page.Clients[i].ID
+	}
+	for i := range page.Events {
+		page.Events[i].Client = name + page.Events[i].Client
+	}
+	o.Probe = &page
+	return o
 }
 
 // BenchmarkFold counts each client report and client event as one observation.
@@ -36,6 +63,7 @@ func BenchmarkFold(b *testing.B) {
 				for _, o := range start {
 					f.Apply(o)
 				}
+				runtime.GC()
 				b.StartTimer()
 				for _, o := range storms {
 					f.Apply(o)

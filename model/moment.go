@@ -32,19 +32,35 @@ func momentOf(at instant, e *ClientEvent) moment {
 	}
 }
 
-func (c *client) remember(m moment) {
-	n := len(c.history)
+// moments is a ring of the latest ones. It lies inside its client, so adding to it allocates nothing.
+type moments struct {
+	added int
+	// versions counts those at the end that are changes of version.
+	versions int
+	ring     [maxMoments]moment
+}
+
+func (h *moments) remember(m moment) {
 	switch {
-	case n >= 2 && m.version != nil && c.history[n-1].version != nil && c.history[n-2].version != nil:
-		c.history[n-1] = m // a busy stream's versions must not push out the attempts
-	case n == maxMoments:
-		copy(c.history, c.history[1:])
-		c.history[n-1] = m
-	case n == cap(c.history):
-		c.history = append(append(make([]moment, 0, n+maxMoments/3), c.history...), m)
+	case m.version == nil:
+		h.versions = 0
+	case h.versions == 2:
+		h.added-- // a busy stream's versions must not push out the attempts
 	default:
-		c.history = append(c.history, m)
+		h.versions++
 	}
+	h.ring[h.added%maxMoments] = m
+	h.added++
+}
+
+// describe returns the moments in order of time, which is not always the order that they were reported in.
+func (h *moments) describe() (described []ClientMoment) {
+	for i := max(0, h.added-maxMoments); i < h.added; i++ {
+		m := h.ring[i%maxMoments]
+		described = append(described, ClientMoment{At: m.at.time(), Text: m.String()})
+	}
+	slices.SortStableFunc(described, func(a, b ClientMoment) int { return a.At.Compare(b.At) })
+	return described
 }
 
 func (m moment) String() string {

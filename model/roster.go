@@ -25,8 +25,8 @@ type client struct {
 	listing  int
 	vanished instant
 
-	history []moment
 	conduct
+	moments
 }
 
 // group is the clients that are in the same state. Counting groups instead of clients makes a tick cost

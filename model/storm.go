@@ -127,7 +127,11 @@ func (f *Fold) countChange(c change) {
 // follow tracks the open storm towards recovery, and describes the latest one.
 func (f *Fold) follow(snapshot *Snapshot) {
 	log := &f.storms
-	log.recent = slices.DeleteFunc(log.recent, func(p passage) bool { return f.now.since(p.at) > lookBack })
+	for len(log.recent) > 0 && f.now.since(log.recent[0].at) > lookBack {
+		if log.recent = log.recent[1:]; len(log.recent) == 0 {
+			log.recent = nil // lets go of a storm's worth of memory
+		}
+	}
 	s := log.latest
 	if s == nil {
 		return

@@ -27,12 +27,7 @@ func (f *Fold) Client(id string) (ClientDetail, bool) {
 	if c == nil {
 		return ClientDetail{}, false
 	}
-	detail := ClientDetail{Client: c.row(f.now), Source: c.source.name, Hash: c.group.hash}
-	for _, m := range c.history {
-		detail.History = append(detail.History, ClientMoment{At: m.at.time(), Text: m.String()})
-	}
-	slices.SortStableFunc(detail.History, func(a, b ClientMoment) int { return a.At.Compare(b.At) })
-	return detail, true
+	return ClientDetail{Client: c.row(f.now), Source: c.source.name, Hash: c.group.hash, History: c.describe()}, true
 }
 
 // Clients returns a page of the client table. It takes one pass over the clients and sorts only the page.
