@@ -2,6 +2,7 @@ package collectors
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -97,12 +98,15 @@ func (a Auth) setCredentials(c *config.HTTPClientConfig) error {
 	}
 	var err error
 	if a.BearerTokenFile != "" {
-		// The library reads the file again for each request, so a rotated token is picked up.
 		if _, err = readSecret(a.BearerTokenFile); err != nil {
 			return fmt.Errorf("--bearer-token-file: %w", err)
 		}
+		if c.Authorization != nil {
+			return errors.New("--bearer-token-file and --http-config both have a token: keep one")
+		}
+		c.Authorization = &config.Authorization{CredentialsRef: a.BearerTokenFile}
 	}
-	c.BearerToken, c.BearerTokenFile = config.Secret(token), a.BearerTokenFile
+	c.BearerToken = config.Secret(token)
 	if a.BasicAuthFile != "" {
 		if basic, err = readSecret(a.BasicAuthFile); err != nil {
 			return fmt.Errorf("--basic-auth-file: %w", err)
@@ -117,6 +121,11 @@ func (a Auth) setCredentials(c *config.HTTPClientConfig) error {
 	}
 	return nil
 }
+
+// secretFiles reads a secret again for each request, so that a rotated token is picked up.
+type secretFiles struct{}
+
+func (secretFiles) Fetch(_ context.Context, path string) (string, error) { return readSecret(path) }
 
 func readSecret(path string) (string, error) {
 	data, err := input.ReadFile(path)
@@ -194,7 +203,7 @@ func (a access) withoutCredentials() access {
 func (a access) client(serverName string) (*http.Client, error) {
 	c := a.config
 	c.TLSConfig.ServerName = cmp.Or(c.TLSConfig.ServerName, serverName)
-	client, err := config.NewClientFromConfig(c, "stormwatch", config.WithUserAgent("stormwatch"))
+	client, err := config.NewClientFromConfig(c, "stormwatch", config.WithUserAgent("stormwatch"), config.WithSecretManager(secretFiles{}))
 	if err != nil {
 		return nil, err
 	}

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	prommodel "github.com/prometheus/common/model"
-
 	"stormwatch/model"
 )
 
@@ -231,11 +229,14 @@ func startOf(samples []sample) time.Time {
 		return time.Time{}
 	}
 	const year2286 = 1e10
-	if seconds := samples[0].value; seconds > 0 && seconds < year2286 {
-		return prommodel.Time(math.Round(seconds * 1000)).Time().UTC()
+	seconds := samples[0].value
+	if at, err := time.Parse(time.RFC3339, samples[0].text); err == nil {
+		seconds = float64(at.UnixMilli()) / 1000
 	}
-	at, _ := time.Parse(time.RFC3339, samples[0].text) // anything else is no start time
-	return at.UTC()
+	if !(seconds > 0 && seconds < year2286) {
+		return time.Time{}
+	}
+	return time.UnixMilli(int64(math.Round(seconds * 1000))).UTC()
 }
 
 func (l *lens) version(s sample) string {

@@ -4,9 +4,9 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -159,14 +159,15 @@ func (s *sieve) take(line []byte, number int, tooLong bool) {
 	}
 	labels, value, ok := splitSample(line[end:])
 	if !s.plausible && ok {
-		s.plausible = textSample("", string(value)).finite() && prommodel.LegacyValidation.IsValidMetricName(string(line[:end]))
+		_, err := strconv.ParseFloat(string(value), 64)
+		s.plausible = err == nil && prommodel.LegacyValidation.IsValidMetricName(string(line[:end]))
 	}
 	switch f := s.last; {
 	case f == nil:
 	case !ok || tooLong:
 		s.broken[f.name] = number
 	case f.couldMatch(labels):
-		f.text = fmt.Appendf(f.text, "%s%s %s\n", f.name, labels, value)
+		f.text = append(append(append(append(append(f.text, f.name...), labels...), ' '), value...), '\n')
 		f.values, f.numbers = append(f.values, string(value)), append(f.numbers, number)
 		s.series, s.bytes = s.series+1, s.bytes+len(f.name)+len(labels)+len(value)
 	}

@@ -55,7 +55,7 @@ type scrape struct {
 func (s scrape) failed() bool { return len(s.frame[upFamily]) > 0 && s.frame[upFamily][0].value == 0 }
 
 // scrapes returns those in fresh that are later than the last.
-func (t *target) scrapes(from time.Time) []scrape {
+func (t *target) scrapes(from, until time.Time) []scrape {
 	type timed struct {
 		point
 		of  *stored
@@ -70,7 +70,7 @@ func (t *target) scrapes(from time.Time) []scrape {
 		}
 		seen[key] = true
 		for _, p := range s.points {
-			if p.at.After(t.last) && !p.at.Before(from) {
+			if p.at.After(t.last) && !p.at.Before(from) && !p.at.After(until) {
 				points = append(points, timed{p, &t.fresh[i], key})
 			}
 		}
@@ -95,7 +95,7 @@ func (s scrape) continuedBy(at time.Time, series, family string) bool {
 
 // advance takes the target's new scrapes, and returns a reading for each if it is a server.
 func (t *target) advance(b batch, ts *targets) (readings []model.Observation) {
-	scrapes := t.scrapes(b.from)
+	scrapes := t.scrapes(b.from, b.now)
 	t.fresh = nil
 	for i, s := range scrapes {
 		if !t.usable(s, i == len(scrapes)-1, b.partial) {

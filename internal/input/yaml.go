@@ -92,12 +92,15 @@ var (
 )
 
 func syntaxError(name string, data []byte, err error) error {
-	if at := tabIndent.FindIndex(data); at != nil {
+	// JSON may be indented with tabs.
+	if at := tabIndent.FindIndex(data); at != nil && !bytes.HasPrefix(data, []byte("[")) && !bytes.HasPrefix(data, []byte("{")) {
 		return fmt.Errorf("%s, line %d: YAML cannot be indented with a tab: use spaces", name, 1+bytes.Count(data[:at[0]], []byte("\n")))
 	}
 	parts := parserMessage.FindStringSubmatch(err.Error())
 	if parts[1] != "" {
 		name += ", line " + parts[1]
+	} else if strings.Contains(parts[2], "in this context") || strings.HasPrefix(parts[2], "did not find") {
+		name += ", line 1" // the parser leaves that one out
 	}
 	return fmt.Errorf("%s: not YAML: %s (check the indentation, and put a value with : # { or [ in single quotes)", name, parts[2])
 }

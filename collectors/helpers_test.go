@@ -1,0 +1,187 @@
+package collectors
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"stormwatch/internal/testkit"
+	"stormwatch/model"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+const quick = 10 * time.Millisecond
+
+var start2026 = time.Date(2026, 1, 5, 14, 0, 0, 0, time.UTC)
+
+// log is a sink that keeps everything.
+type log struct {
+	mu  sync.Mutex
+	all []model.Observation
+}
+
+func (*log) Now() time.Time { return time.Now() }
+
+func (l *log) Observe(o model.Observation) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.all = append(l.all, o)
+}
+
+func (l *log) observations() []model.Observation {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.all)
+}
+
+// await returns the first observation that passes a test.
+func (l *log) await(t *testing.T, what string, test func(model.Observation) bool) model.Observation {
+	t.Helper()
+	testkit.Eventually(t, what, func() bool { return slices.ContainsFunc(l.observations(), test) })
+	all := l.observations()
+	return all[slices.IndexFunc(all, test)]
+}
+
+func contactOf(source string, state model.ContactState) func(model.Observation) bool {
+	return func(o model.Observation) bool {
+		return o.Source == source && o.Contact != nil && o.Contact.State == state
+	}
+}
+
+func build(t testing.TB, c Config) []Collector {
+	t.Helper()
+	collectors, err := New(c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return collectors
+}
+
+// runAll runs collectors until the test ends.
+func runAll(t *testing.T, collectors []Collector) *log {
+	t.Helper()
+	l := &log{}
+	ctx, cancel := context.WithCancel(t.Context())
+	var group sync.WaitGroup
+	for _, c := range collectors {
+		group.Go(func() { c.Run(ctx, l) })
+	}
+	t.Cleanup(func() {
+		cancel()
+		group.Wait()
+	})
+	return l
+}
+
+func serve(t testing.TB, handler http.HandlerFunc) *httptest.Server {
+	t.Helper()
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server
+}
+
+func servePage(t testing.TB, text string) *httptest.Server {
+	t.Helper()
+	return serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, text) })
+}
+
+func host(server *httptest.Server) string { return server.Listener.Addr().String() }
+
+// firstReader returns the reader of c's first URL.
+func firstReader(t testing.TB, c Config) reader {
+	t.Helper()
+	p := build(t, c)[0].(*pool)
+	t.Cleanup(p.close)
+	return p.open(p.enrol(p.addresses[0], p.addresses[0].endpoint))
+}
+
+// scrapes reads each of pages in turn from one source, and returns what each read gave in words.
+func scrapes(t *testing.T, c Config, pages ...string) []string {
+	t.Helper()
+	var served atomic.Int64
+	server := serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, pages[served.Add(1)-1]) })
+	c.Metrics = append([]string{server.URL}, c.Metrics...)
+	r := firstReader(t, c)
+	var results []string
+	for range pages {
+		results = append(results, strings.ReplaceAll(inWords(r.read(t.Context(), time.Now)), host(server), "HOST"))
+	}
+	return results
+}
+
+func inWords(result found, err error) string {
+	if err != nil {
+		return "error: " + explain(err, time.Second)
+	}
+	var lines []string
+	for _, o := range result.observations {
+		if o.Reading != nil {
+			lines = append(lines, readingInWords(o.Reading))
+		}
+		if o.Census != nil {
+			lines = append(lines, censusInWords(o.Census))
+		}
+	}
+	if len(result.warnings) > 0 {
+		lines = append(lines, "warning: "+summary(result.warnings))
+	}
+	return strings.Join(lines, " | ")
+}
+
+func readingInWords(r *model.Reading) string {
+	words := []string{r.Instance, r.Preset}
+	add := func(name, value string) {
+		if value != "" {
+			words = append(words, name+"="+value)
+		}
+	}
+	for word, set := range map[string]bool{"proxy": r.Proxy, "removed": r.Removed} {
+		if set {
+			words = append(words, word)
+		}
+	}
+	add("down", r.Down)
+	add("active", countText(r.Active))
+	add("cap", countText(r.Cap))
+	add("accepted", totalText(r.Accepted))
+	add("shed", totalText(r.Shed))
+	add("version", versionText(r.Version, r.Hash))
+	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
+}
+
+func censusInWords(c *model.Census) string {
+	var clients []string
+	for _, h := range c.Clients {
+		if h.Error != "" {
+			clients = append(clients, h.ID+"?")
+		} else {
+			clients = append(clients, h.ID+"="+versionText(h.Version, h.Hash))
+		}
+	}
+	return fmt.Sprintf("clients%v", clients)
+}
+
+func expect[T comparable](t testing.TB, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("\n got %v\nwant %v", got, want)
+	}
+}
+
+func expectPart(t testing.TB, got any, want string) {
+	t.Helper()
+	if !strings.Contains(fmt.Sprint(got), want) {
+		t.Errorf("\n got %v\nwant it to contain %s", got, want)
+	}
+}

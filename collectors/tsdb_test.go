@@ -1,0 +1,120 @@
+package collectors
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"stormwatch/model"
+)
+
+// tsdb answers raw range queries from the samples that a test stores, on a clock that the test moves. The
+// end-to-end tests use a real Prometheus; this one can be late, partial and wrong about the time.
+type tsdb struct {
+	t      *testing.T
+	reader *prometheus
+
+	mu      sync.Mutex
+	now     time.Time
+	ahead   time.Duration
+	series  []*stored
+	extra   string
+	queries []string
+}
+
+func newTSDB(t *testing.T, c Config) *tsdb {
+	t.Helper()
+	db := &tsdb{t: t, now: start2026}
+	c.Prometheus = serve(t, db.answer).URL + "/prefix/graph"
+	db.reader = build(t, c)[0].(*prometheus)
+	t.Cleanup(db.reader.api.client.CloseIdleConnections)
+	return db
+}
+
+// store adds a page as one scrape of a target, which is written job/instance and then any other labels.
+func (db *tsdb) store(second int, target, page string) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	p, err := readPage(strings.NewReader(strings.ReplaceAll(page, "; ", "\n")), wanted{others: true})
+	if err != nil {
+		db.t.Fatal(err)
+	}
+	parts := strings.Split(target+"/", "/")
+	for _, samples := range p.frame {
+		for _, s := range samples {
+			l := sortLabels(append(s.labels, label{"job", parts[0]}, label{"instance", parts[1]}, label{"cluster", parts[2]}))
+			i := slices.IndexFunc(db.series, func(each *stored) bool { return each.name == s.name && slices.Equal(each.labels, l) })
+			if i < 0 {
+				i, db.series = len(db.series), append(db.series, &stored{name: s.name, labels: l})
+			}
+			db.series[i].points = append(db.series[i].points, point{at(second).Add(db.ahead), s.value})
+		}
+	}
+}
+
+func at(second int) time.Time { return start2026.Add(time.Duration(second) * time.Second) }
+
+var rangeQuery = regexp.MustCompile(`^(?:\{__name__=~"([^"]*)",?(.*)\}|(\w+)\{(.*)\})\[(\d+)s\]$`)
+
+func (db *tsdb) answer(w http.ResponseWriter, r *http.Request) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	query := r.FormValue("query")
+	db.queries = append(db.queries, query)
+	parts := rangeQuery.FindStringSubmatch(query)
+	if parts == nil || r.URL.Path != "/prefix/api/v1/query" {
+		http.Error(w, `{"status": "error", "error": "not a raw range"}`, http.StatusBadRequest)
+		return
+	}
+	within, _ := parseMatchers(parts[2] + parts[4])
+	seconds, _ := strconv.Atoi(parts[5])
+	now := db.now.Add(db.ahead)
+	results := []any{}
+	for _, s := range db.series {
+		var values [][]any
+		for _, p := range s.points {
+			if age := now.Sub(p.at); age >= 0 && age < time.Duration(seconds)*time.Second {
+				values = append(values, []any{float64(p.at.UnixMilli()) / 1000, fmt.Sprint(p.value)})
+			}
+		}
+		if values != nil && slices.Contains(strings.Split(parts[1]+parts[3], "|"), s.name) && within.accept(s.labels) {
+			metric := map[string]string{"__name__": s.name}
+			for _, l := range s.labels {
+				metric[l.name] = l.value
+			}
+			results = append(results, map[string]any{"metric": metric, "values": values})
+		}
+	}
+	data, _ := json.Marshal(results)
+	w.Header().Set("Date", now.Format(http.TimeFormat))
+	fmt.Fprintf(w, `{"status": "success", %s "data": {"resultType": "matrix", "result": %s}}`, db.extra, data)
+}
+
+func (db *tsdb) change(edit func()) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	edit()
+}
+
+// readAt reads at a second of the test's clock, and checks the lines of what is new.
+func (db *tsdb) readAt(second int, want ...string) found {
+	db.t.Helper()
+	db.change(func() { db.now = at(second) })
+	result, err := db.reader.read(db.t.Context(), func() time.Time { return at(second) })
+	var got []string
+	for _, o := range result.observations {
+		got = append(got, fmt.Sprintf("%d %s", o.At.Sub(start2026)/time.Second, inWords(found{observations: []model.Observation{o}}, nil)))
+	}
+	if err != nil || len(result.warnings) > 0 {
+		got = append(got, inWords(found{warnings: result.warnings}, err))
+	}
+	expect(db.t, strings.Join(got, "\n     "), strings.Join(want, "\n     "))
+	return result
+}
