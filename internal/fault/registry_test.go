@@ -46,13 +46,9 @@ func wantOpen(t *testing.T, r *Registry, after time.Duration, want int) {
 	}
 }
 
-func inBubble(t *testing.T, test func(*testing.T, *Registry)) {
-	t.Helper()
-	synctest.Test(t, func(t *testing.T) { test(t, NewRegistry(Options{})) })
-}
-
 func TestADropTakesExactlyItsShareOfItsCohort(t *testing.T) {
-	inBubble(t, func(t *testing.T, r *Registry) {
+	synctest.Test(t, func(t *testing.T) {
+		r := NewRegistry(Options{})
 		open(r, "sdk", 100)
 		others := open(r, "web", 10)
 		for _, step := range []struct {
@@ -68,7 +64,8 @@ func TestADropTakesExactlyItsShareOfItsCohort(t *testing.T) {
 }
 
 func TestAPartialOutageStaysWithItsClientsUntilItLifts(t *testing.T) {
-	inBubble(t, func(t *testing.T, r *Registry) {
+	synctest.Test(t, func(t *testing.T) {
+		r := NewRegistry(Options{})
 		streams := open(r, "sdk", 40)
 		act(t, r, `{"kind": "outage", "fraction": 0.25, "status": 503, "for": "5s"}`)
 		wantOpen(t, r, 0, 30)
@@ -91,7 +88,8 @@ func TestEveryFaultLiftsItself(t *testing.T) {
 		`"kind": "outage"`, `"kind": "blackhole"`, `"kind": "accept-close"`,
 		`"kind": "idle-timeout", "after": "1s"`, `"kind": "cap", "max_streams": 1`,
 	} {
-		inBubble(t, func(t *testing.T, r *Registry) {
+		synctest.Test(t, func(t *testing.T) {
+			r := NewRegistry(Options{})
 			unharmed := func() (n int) {
 				streams := open(r, "sdk", 3)
 				time.Sleep(2 * time.Second)
@@ -115,7 +113,8 @@ func TestEveryFaultLiftsItself(t *testing.T) {
 }
 
 func TestOverlappingBlackholesHoldUntilTheLastLifts(t *testing.T) {
-	inBubble(t, func(t *testing.T, r *Registry) {
+	synctest.Test(t, func(t *testing.T) {
+		r := NewRegistry(Options{})
 		s, began := open(r, "sdk", 1)[0], time.Now()
 		act(t, r, `{"kind": "blackhole", "for": "9s"}`)
 		act(t, r, `{"kind": "blackhole", "for": "2s"}`)
@@ -126,7 +125,8 @@ func TestOverlappingBlackholesHoldUntilTheLastLifts(t *testing.T) {
 }
 
 func TestAnIdleTimeoutCountsFromTheLastByte(t *testing.T) {
-	inBubble(t, func(t *testing.T, r *Registry) {
+	synctest.Test(t, func(t *testing.T) {
+		r := NewRegistry(Options{})
 		busy := open(r, "sdk", 2)[0]
 		act(t, r, `{"kind": "idle-timeout", "after": "3s"}`)
 		wantOpen(t, r, 2*time.Second, 2)
@@ -138,7 +138,8 @@ func TestAnIdleTimeoutCountsFromTheLastByte(t *testing.T) {
 }
 
 func TestADrainIsEvenAndHealStopsIt(t *testing.T) {
-	inBubble(t, func(t *testing.T, r *Registry) {
+	synctest.Test(t, func(t *testing.T) {
+		r := NewRegistry(Options{})
 		open(r, "sdk", 100)
 		act(t, r, `{"kind": "drain", "over": "10s"}`)
 		wantOpen(t, r, 950*time.Millisecond, 90)
@@ -154,7 +155,8 @@ func TestADrainIsEvenAndHealStopsIt(t *testing.T) {
 }
 
 func TestALowerCapCutsNobody(t *testing.T) {
-	inBubble(t, func(t *testing.T, r *Registry) {
+	synctest.Test(t, func(t *testing.T) {
+		r := NewRegistry(Options{})
 		open(r, "sdk", 5)
 		act(t, r, `{"kind": "cap", "max_streams": 2}`)
 		open(r, "late", 5)

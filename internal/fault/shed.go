@@ -86,8 +86,8 @@ func (p Pacing) Answer(refusal *Refusal, isSSE bool) Answer {
 		return p.Retry(0)
 	}
 	low := wholeSeconds(p.RetryAfter.Min)
-	choices := max(p.RetryAfter.Max-low, 0)/time.Second + 1
-	return Answer{Status: http.StatusServiceUnavailable, RetryAfter: low + rand.N(choices)*time.Second, date: p.RetryAfterDate}
+	extra := rand.Int64N(int64(max(p.RetryAfter.Max-low, 0)/time.Second) + 1)
+	return Answer{Status: http.StatusServiceUnavailable, RetryAfter: low + time.Duration(extra)*time.Second, date: p.RetryAfterDate}
 }
 
 // Retry is a shed with retry:. The range moves up to start at least, because one wait for all is a second wave.

@@ -43,7 +43,7 @@ func Try(tb testing.TB, client *http.Client, method, url string, headers ...stri
 		return nil, err
 	}
 	request.Header = header(headers)
-	response, err := client.Do(request) //nolint:bodyclose // closed with the test
+	response, err := client.Do(request)
 	if err != nil {
 		return nil, err
 	}
