@@ -43,7 +43,7 @@ func (d *daemon) start(command *cobra.Command, target control.Target) (ctx conte
 	if err != nil {
 		return nil, nil, err
 	}
-	server := &http.Server{Handler: control.Handler(target, token), ReadTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	server := controlServer(target, token)
 	go func() { _ = server.Serve(listener) }() // returns when stop closes it
 	fmt.Fprintf(command.OutOrStdout(), "control http://%s\n", listener.Addr())
 
@@ -59,6 +59,10 @@ func (d *daemon) start(command *cobra.Command, target control.Target) (ctx conte
 		cancel()
 		_ = server.Close()
 	}, nil
+}
+
+func controlServer(target control.Target, token string) *http.Server {
+	return &http.Server{Handler: control.Handler(target, token), ReadTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 }
 
 func controlToken() string { return strings.TrimSpace(os.Getenv(control.TokenVariable)) }

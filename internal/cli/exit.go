@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"stormwatch/internal/fleet"
 	"stormwatch/model"
 )
 
@@ -42,7 +43,11 @@ func explain(w io.Writer, command *cobra.Command, err error) int {
 		return 0
 	}
 	exit, coded := errors.AsType[exitError](err)
-	if !coded {
+	switch {
+	case coded:
+	case errors.Is(err, fleet.ErrMachine):
+		exit = exitError{exitUnmeasured, err}
+	default:
 		exit = exitError{exitUsage, err}
 	}
 	if exit.cause != nil {

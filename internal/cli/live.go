@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"stormwatch/collectors"
+	"stormwatch/internal/fleet"
 	"stormwatch/internal/monitor"
 	"stormwatch/internal/recording"
 	"stormwatch/internal/rig"
@@ -117,4 +118,4 @@ func (l *live) save() (string, error) {
 
 type actor struct{ *rig.Router }
 
-func (actor) Profiles() []string { return nil }
+func (actor) Profiles() []string { return fleet.ProfileNames() }

@@ -37,6 +37,7 @@ func rootCommand() *cobra.Command {
 		return fmt.Errorf("%w (see '%s --help')", err, command.CommandPath())
 	})
 	root.AddCommand(
+		demoCommand(),
 		watchCommand(),
 		waitCommand(),
 		// One command per line.
@@ -47,6 +48,7 @@ func rootCommand() *cobra.Command {
 		replayCommand(),
 		reportCommand(),
 	)
+	useSections(root)
 	return root
 }
 

@@ -49,7 +49,7 @@ with no clients, a dead source or nothing to compare; 130 or 143 interrupted.`,
 	flags.Int64Var(&w.condition.MinStreams, "min-streams", 0, "fewest streams that must be open")
 	w.reference.register(flags)
 	w.record.register(flags)
-	w.sources.register(command)
+	section(command, "Sources", func() { w.sources.register(command) })
 	return command
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -19,6 +20,7 @@ type watch struct {
 	reference referenceFlags
 	duration  runFor
 	live      liveFlags
+	probes    ownProbes
 
 	allowActions   bool
 	serverControls []string
@@ -44,11 +46,14 @@ func watchCommand() *cobra.Command {
 	flags.SortFlags = false
 	w.duration.register(flags)
 	w.live.register(flags)
-	flags.BoolVar(&w.allowActions, "allow-actions", false, "let keys drop streams and cause faults, after a confirmation")
-	flags.StringArrayVar(&w.serverControls, "server-control", nil, "`URL` of the control port of a reference server, to send actions to; repeatable")
-	flags.StringVar(&w.publishCommand, "publish-command", "", "shell `command` that publishes a new version when p is pressed")
 	w.reference.register(flags)
-	w.sources.register(command)
+	section(command, "Actions", func() {
+		flags.BoolVar(&w.allowActions, "allow-actions", false, "let keys drop streams and cause faults, after a confirmation")
+		flags.StringArrayVar(&w.serverControls, "server-control", nil, "`URL` of the control port of a reference server, to send actions to; repeatable")
+		flags.StringVar(&w.publishCommand, "publish-command", "", "shell `command` that publishes a new version when p is pressed")
+	})
+	section(command, "Sources", func() { w.sources.register(command) })
+	w.probes.register(command)
 	return command
 }
 
@@ -57,7 +62,12 @@ func (w *watch) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if config.Empty() {
+	settings := w.reference.settings(config)
+	defer w.probes.close()
+	if err := w.probes.open(command); err != nil {
+		return err
+	}
+	if config.Probes = append(config.Probes, w.probes.addresses...); config.Empty() {
 		return errors.New("nothing to watch: give a metrics URL, --prometheus, --probe, --stream or --tap, or try 'stormwatch demo'")
 	}
 	display, err := w.live.open(command)
@@ -77,12 +87,18 @@ func (w *watch) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if run, err = w.live.start(display, command, monitor.Options{Settings: w.reference.settings(config), Interval: readEvery(config)}); err != nil {
+	settings.Target = cmp.Or(settings.Target, w.probes.target)
+	if w.probes.clientsConnect != "" {
+		settings.Target += " via " + w.probes.clientsConnect
+		fmt.Fprintln(command.ErrOrStderr(), "point the clients at", w.probes.clientsConnect)
+	}
+	if run, err = w.live.start(display, command, monitor.Options{Settings: settings, Interval: readEvery(config)}); err != nil {
 		return err
 	}
 	for _, port := range ports {
 		run.router.Add(port)
 	}
+	w.probes.start()
 	return run.run(ctx, sources, w.allowActions)
 }
 

@@ -12,9 +12,14 @@ import (
 	"os/exec"
 	"strings"
 	"time"
+
+	"stormwatch/internal/fleet"
 )
 
-const startTimeout = 30 * time.Second
+const (
+	startTimeout   = 30 * time.Second
+	exitUnmeasured = 3
+)
 
 // Child is a serve or fleet command in a process of its own, which gives it its own limit on open files.
 // It exits when its standard input closes, and so cannot outlive us however we end.
@@ -100,10 +105,19 @@ func (c *Child) Done() <-chan struct{} { return c.done }
 func (c *Child) Err() error {
 	command := c.cmd.Args[1]
 	if _, words, found := strings.Cut(c.stderr.lastLine(), " "+command+": "); found && c.cmd.ProcessState.Exited() {
+		if c.cmd.ProcessState.ExitCode() == exitUnmeasured {
+			return machineError(words)
+		}
 		return errors.New(words)
 	}
 	return fmt.Errorf("%s ended: %s", command, c.cmd.ProcessState)
 }
+
+// machineError keeps a fleet's own words while matching fleet.ErrMachine.
+type machineError string
+
+func (e machineError) Error() string { return string(e) }
+func (machineError) Unwrap() error   { return fleet.ErrMachine }
 
 // Stop ends the process and waits for it.
 func (c *Child) Stop() {
