@@ -2,16 +2,12 @@ package cli
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"stormwatch/internal/flagserver"
 	"stormwatch/model"
@@ -68,6 +64,7 @@ func serve(command *cobra.Command, config flagserver.Config, front *frontFlags, 
 	defer stop()
 	fmt.Fprintln(command.OutOrStdout(), "listen", front.url(listener))
 
+	go warnOfFiles(ctx, command.ErrOrStderr(), server.OutOfFiles)
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(context.WithoutCancel(ctx), listener) }()
 	for {
@@ -88,35 +85,4 @@ func serve(command *cobra.Command, config flagserver.Config, front *frontFlags, 
 			return <-served
 		}
 	}
-}
-
-// frontFlags say where and how serve and tap meet their clients.
-type frontFlags struct{ listen, certFile, keyFile string }
-
-func (f *frontFlags) register(flags *pflag.FlagSet, defaultListen string) {
-	flags.StringVar(&f.listen, "listen", defaultListen, "`address` that clients connect to; 0.0.0.0:PORT for every interface")
-	flags.StringVar(&f.certFile, "tls-cert", "", "serve TLS and HTTP/2 with the certificate in this PEM `file`")
-	flags.StringVar(&f.keyFile, "tls-key", "", "PEM `file` with the key of --tls-cert")
-}
-
-// tls returns nil for plain HTTP.
-func (f *frontFlags) tls() (*tls.Config, error) {
-	if f.certFile == "" && f.keyFile == "" {
-		return nil, nil
-	}
-	if f.certFile == "" || f.keyFile == "" {
-		return nil, errors.New("TLS needs both --tls-cert and --tls-key")
-	}
-	certificate, err := tls.LoadX509KeyPair(f.certFile, f.keyFile)
-	if err != nil {
-		return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
-	}
-	return &tls.Config{Certificates: []tls.Certificate{certificate}}, nil
-}
-
-func (f *frontFlags) url(listener net.Listener) string {
-	if f.certFile != "" {
-		return "https://" + listener.Addr().String()
-	}
-	return "http://" + listener.Addr().String()
 }

@@ -2,12 +2,10 @@ package cli
 
 import (
 	"context"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -51,6 +49,7 @@ func tapCommand() *cobra.Command {
 			}
 			defer stop()
 			fmt.Fprintln(command.OutOrStdout(), "listen", proxy.url)
+			go warnOfFiles(ctx, command.ErrOrStderr(), proxy.OutOfFiles)
 			return proxy.serve(ctx)
 		},
 	}
@@ -97,8 +96,8 @@ func (f *tapFlags) open(ctx context.Context, upstream string) (open openTap, err
 	if config.TLS, err = f.front.tls(); err != nil {
 		return open, err
 	}
-	if config.RootCAs, err = readCAs("--upstream-ca", f.caFile); err != nil {
-		return open, err
+	if config.RootCAs, err = streamAuthorities(f.caFile); err != nil {
+		return open, fmt.Errorf("--upstream-ca: %w", err)
 	}
 	if open.Tap, err = tap.New(config); err != nil {
 		return open, err
@@ -121,20 +120,4 @@ func isSelf(upstream *url.URL, listener net.Listener) bool {
 		return strings.EqualFold(name, "localhost") || name == "127.0.0.1" || net.ParseIP(name).IsUnspecified()
 	}
 	return upstream.Port() == port && (upstream.Hostname() == host || (local(host) && local(upstream.Hostname())))
-}
-
-// readCAs returns nil, which means the system's, when there is no file.
-func readCAs(flag, file string) (*x509.CertPool, error) {
-	if file == "" {
-		return nil, nil
-	}
-	pem, err := os.ReadFile(file)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", flag, err)
-	}
-	pool := x509.NewCertPool()
-	if !pool.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("%s: %s holds no PEM certificate", flag, file)
-	}
-	return pool, nil
 }

@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"errors"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -85,6 +87,25 @@ func TestServeKeepsItsControlPortDuringAnOutage(t *testing.T) {
 	if streamtest.Ending(err) != "refused" || streamtest.Metric(page, "stormwatch_flags_version") != 2 {
 		t.Errorf("got %v and\n%s", err, page)
 	}
+}
+
+func TestServeSaysWhenItIsOutOfFilesAndRecovers(t *testing.T) {
+	t.Parallel()
+	server := testkit.Start(t, exec.Command("sh", "-c", `ulimit -n 32 && exec "$0" serve --listen :0 --control :0`, binary))
+	url := server.Announced("listen")
+	var conns []net.Conn
+	for range 40 {
+		conn, err := net.Dial("tcp", strings.TrimPrefix(url, "http://"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		conns = append(conns, conn)
+	}
+	testkit.Eventually(t, "the warning", func() bool { return strings.Contains(server.Stderr.String(), "ulimit -n") })
+	for _, conn := range conns {
+		conn.Close()
+	}
+	streamtest.Open(t, url+"/flags/stream").Body.Close()
 }
 
 func TestServeAndTapSpeakTLS(t *testing.T) {

@@ -1,12 +1,18 @@
 package fault
 
 import (
+	"errors"
 	"net"
 	"sync"
+	"syscall"
 	"time"
 )
 
-const reopenInterval = 50 * time.Millisecond
+const (
+	reopenInterval = 50 * time.Millisecond
+	// starvedFor outlasts net/http's longest pause between accepts that fail.
+	starvedFor = 2 * time.Second
+)
 
 // port is a listener that can close, so that the kernel refuses connections, and come back on the same address.
 type port struct {
@@ -17,6 +23,8 @@ type port struct {
 	listener net.Listener // nil while connections are refused
 	refusing bool
 	closed   bool
+	// starvedAt is when an accept last failed for want of a file.
+	starvedAt time.Time
 }
 
 func newPort(listener net.Listener) *port {
@@ -37,6 +45,11 @@ func (p *port) Accept() (net.Conn, error) {
 		if err == nil {
 			return &socket{Conn: conn}, nil
 		}
+		if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
+			p.mu.Lock()
+			p.starvedAt = time.Now()
+			p.mu.Unlock()
+		}
 		if p.await() == listener {
 			return nil, err
 		}
@@ -51,6 +64,12 @@ func (p *port) await() net.Listener {
 		p.changed.Wait()
 	}
 	return p.listener
+}
+
+func (p *port) starved() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return time.Since(p.starvedAt) < starvedFor
 }
 
 func (p *port) Close() error {

@@ -71,6 +71,13 @@ func (r *Registry) unlessDown(next http.Handler) http.Handler {
 	})
 }
 
+// OutOfFiles reports whether connections are waiting, unseen, because the process can open no more files.
+func (r *Registry) OutOfFiles() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.port != nil && r.port.starved()
+}
+
 func (r *Registry) syncPort() {
 	if r.port != nil {
 		r.port.refuse(r.draining || r.socketOutage())

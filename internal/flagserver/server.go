@@ -62,6 +62,9 @@ func (s *Server) Streams() int {
 	return open
 }
 
+// OutOfFiles reports whether connections are waiting because the process can open no more files.
+func (s *Server) OutOfFiles() bool { return s.streams.OutOfFiles() }
+
 // Act implements control.Target. A publish hits the streams that are open on this instance.
 func (s *Server) Act(action model.Action) (int, error) {
 	if action.Kind == model.ActionPublish {

@@ -73,7 +73,7 @@ func (r *roster) patience(c *client, now time.Time) time.Duration {
 	return max(min(patience, maxPatience), c.asked+2*time.Second)
 }
 
-// sweep marks the clients that have been silent for too long. down says that the port is closed.
+// sweep marks the clients that have been silent for too long. down says that no attempt can get in.
 func (r *roster) sweep(now time.Time, down bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

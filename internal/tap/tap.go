@@ -90,7 +90,7 @@ func (t *Tap) Serve(ctx context.Context, listener net.Listener) error {
 		for {
 			select {
 			case <-ticker.C:
-				t.roster.sweep(time.Now(), t.streams.Down())
+				t.roster.sweep(time.Now(), t.streams.Down() || t.OutOfFiles())
 			case <-ctx.Done():
 				return
 			}
@@ -98,6 +98,9 @@ func (t *Tap) Serve(ctx context.Context, listener net.Listener) error {
 	}()
 	return t.streams.Serve(ctx, listener, http.HandlerFunc(t.proxy), t.config.TLS)
 }
+
+// OutOfFiles reports whether connections are waiting because the process can open no more files.
+func (t *Tap) OutOfFiles() bool { return t.streams.OutOfFiles() }
 
 // Act implements control.Target.
 func (t *Tap) Act(action model.Action) (int, error) { return t.streams.Act(action) }
