@@ -110,10 +110,13 @@ func (c chart) valueTicks() []chartdraw.Tick {
 }
 
 func (w window) ticks() []chartdraw.Tick {
-	step := 6 * time.Hour
-	for _, seconds := range []time.Duration{10800, 7200, 3600, 1800, 900, 600, 300, 120, 60, 30, 15, 10, 5, 2, 1} {
-		if most := map[bool]time.Duration{true: 5, false: 8}[w.clock]; w.to-w.from <= most*seconds*time.Second {
-			step = seconds * time.Second
+	step, most := 6*time.Hour, 8.0
+	if w.clock {
+		most = 5 // its labels are wider
+	}
+	for _, seconds := range []float64{10800, 7200, 3600, 1800, 900, 600, 300, 120, 60, 30, 15, 10, 5, 2, 1} {
+		if (w.to - w.from).Seconds() <= most*seconds {
+			step = time.Duration(seconds) * time.Second
 		}
 	}
 	step = max(step, ((w.to - w.from) / 8).Truncate(step)) // a clock that jumped can stretch a window over years
