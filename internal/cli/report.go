@@ -31,7 +31,9 @@ With a BASELINE, align the two runs at their drops and show what changed.`,
 			return nil
 		},
 		RunE: func(command *cobra.Command, args []string) error {
-			write := func(run, baseline *report.Run) error { return report.Markdown(command.OutOrStdout(), run, baseline) }
+			write := func(run, baseline *report.Run) error {
+				return quitting(report.Markdown(command.OutOrStdout(), run, baseline))
+			}
 			if output != "" && output != "-" {
 				file, err := report.NewFile(output)
 				if err != nil {

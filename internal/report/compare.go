@@ -25,10 +25,10 @@ func compare(p *page, after, before *Run) []section {
 		p.Cautions = append(p.Cautions, "Before: "+caution)
 	}
 
-	runs := &table{Columns: []column{{"Run", word}, {"Name", prose}, {"Outcome", word}, {"Watched", prose}}}
+	runs := &table{Columns: []column{{"Run", word}, {"Recording", prose}, {"Outcome", prose}}}
 	for i, r := range []*Run{before, after} {
 		outcome, _ := r.outcome()
-		runs.add(text([]string{"before", "after"}[i]), text(r.name), outcome, text(r.span()))
+		runs.add(text([]string{"before", "after"}[i]), text(r.name+" · "+r.span()), outcome)
 	}
 	var storms []section
 	afters, befores := pairable(after, before)
@@ -52,41 +52,45 @@ func compare(p *page, after, before *Run) []section {
 
 // balance sums a comparison up. Better is green only if the run after is, too.
 func balance(after cell, storms []section, findings section) (outcome cell, reason string) {
-	moved := map[tone][]string{}
-	note := func(t tone, what string) {
-		if !slices.Contains(moved[t], what) {
-			moved[t] = append(moved[t], what)
-		}
-	}
+	figures, found := map[tone][]string{}, map[tone][]string{}
 	for _, s := range storms {
 		for _, row := range s.Table.Rows {
-			note(row[len(row)-1].Tone, strings.ToLower(row[0].Text))
+			moved := row[len(row)-1].Tone
+			figures[moved] = appendNew(figures[moved], strings.ToLower(row[0].Text))
 		}
 	}
 	for _, f := range findings.Findings {
-		note(f.Status.Tone, f.ID+" is "+f.Status.Text)
+		found[f.Status.Tone] = appendNew(found[f.Status.Tone], f.ID)
 	}
-	better, worse := moved[good], moved[bad]
-	if len(better) > 0 {
-		reason = "Better: " + strings.Join(better, ", ") + ". "
+	list := func(label string, names []string) string {
+		if len(names) == 0 {
+			return ""
+		}
+		return label + ": " + strings.Join(names, ", ") + ". "
 	}
-	if len(worse) > 0 {
-		reason += "Worse: " + strings.Join(worse, ", ") + ". "
-	}
+	better, worse := len(figures[good])+len(found[good]) > 0, len(figures[bad])+len(found[bad]) > 0
+	reason = list("Better", figures[good]) + list("Worse", figures[bad]) + list("Findings gone", found[good]) + list("New findings", found[bad])
 	reason += "The run after: " + after.Text + "."
 	switch {
 	case len(storms) == 0:
 		return cell{"NO DROPS TO COMPARE", wary}, reason
-	case len(better) > 0 && len(worse) > 0:
+	case better && worse:
 		return cell{"MIXED", wary}, reason
-	case len(worse) > 0:
+	case worse:
 		return cell{"WORSE", bad}, reason
-	case len(better) == 0:
+	case !better:
 		return cell{"NO CLEAR CHANGE", wary}, reason
 	case after.Tone == good:
 		return cell{"BETTER", good}, reason
 	}
 	return cell{"BETTER", wary}, reason
+}
+
+func appendNew(list []string, name string) []string {
+	if slices.Contains(list, name) {
+		return list
+	}
+	return append(list, name)
 }
 
 // pairable returns the storms to pair. Where both runs have storms that were caused on purpose, a
