@@ -163,7 +163,9 @@ func TestAHungSourceHoldsUpNoOther(t *testing.T) {
 
 type readerFunc func(context.Context) error
 
-func (f readerFunc) read(ctx context.Context, _ func() time.Time) (found, error) { return found{}, f(ctx) }
+func (f readerFunc) read(ctx context.Context, _ func() time.Time) (found, error) {
+	return found{}, f(ctx)
+}
 
 func TestSchedule(t *testing.T) {
 	busy := refusal{status: http.StatusServiceUnavailable}

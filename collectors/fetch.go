@@ -59,6 +59,8 @@ func (r refusal) Error() string {
 		return text + ": " + r.detail
 	case r.status == http.StatusNotFound:
 		return text + ": check the path"
+	case r.status == http.StatusBadRequest:
+		return text + ": does the URL need https://?"
 	}
 	return text
 }

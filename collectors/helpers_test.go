@@ -59,11 +59,11 @@ func contactOf(source string, state model.ContactState) func(model.Observation) 
 	}
 }
 
-func build(t testing.TB, c Config) []Collector {
-	t.Helper()
+func build(tb testing.TB, c Config) []Collector {
+	tb.Helper()
 	collectors, err := New(c)
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	return collectors
 }
@@ -84,25 +84,25 @@ func runAll(t *testing.T, collectors []Collector) *log {
 	return l
 }
 
-func serve(t testing.TB, handler http.HandlerFunc) *httptest.Server {
-	t.Helper()
+func serve(tb testing.TB, handler http.HandlerFunc) *httptest.Server {
+	tb.Helper()
 	server := httptest.NewServer(handler)
-	t.Cleanup(server.Close)
+	tb.Cleanup(server.Close)
 	return server
 }
 
-func servePage(t testing.TB, text string) *httptest.Server {
-	t.Helper()
-	return serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, text) })
+func servePage(tb testing.TB, text string) *httptest.Server {
+	tb.Helper()
+	return serve(tb, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, text) })
 }
 
 func host(server *httptest.Server) string { return server.Listener.Addr().String() }
 
 // firstReader returns the reader of c's first URL.
-func firstReader(t testing.TB, c Config) reader {
-	t.Helper()
-	p := build(t, c)[0].(*pool)
-	t.Cleanup(p.close)
+func firstReader(tb testing.TB, c Config) reader {
+	tb.Helper()
+	p := build(tb, c)[0].(*pool)
+	tb.Cleanup(p.close)
 	return p.open(p.enrol(p.addresses[0], p.addresses[0].endpoint))
 }
 
@@ -172,16 +172,16 @@ func censusInWords(c *model.Census) string {
 	return fmt.Sprintf("clients%v", clients)
 }
 
-func expect[T comparable](t testing.TB, got, want T) {
-	t.Helper()
+func expect[T comparable](tb testing.TB, got, want T) {
+	tb.Helper()
 	if got != want {
-		t.Errorf("\n got %v\nwant %v", got, want)
+		tb.Errorf("\n got %v\nwant %v", got, want)
 	}
 }
 
-func expectPart(t testing.TB, got any, want string) {
-	t.Helper()
+func expectPart(tb testing.TB, got any, want string) {
+	tb.Helper()
 	if !strings.Contains(fmt.Sprint(got), want) {
-		t.Errorf("\n got %v\nwant it to contain %s", got, want)
+		tb.Errorf("\n got %v\nwant it to contain %s", got, want)
 	}
 }

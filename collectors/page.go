@@ -72,7 +72,7 @@ func readPage(body io.Reader, w wanted) (page, error) {
 	if err := s.scan(lines); err != nil {
 		return page{}, err
 	}
-	if !s.plausible && len(start) > 0 {
+	if !s.plausible && len(s.broken) == 0 && len(start) > 0 {
 		return page{}, errNotMetrics
 	}
 	s.parse()

@@ -30,6 +30,8 @@ type prometheus struct {
 	api   endpoint
 	lens  *lens
 	since time.Duration
+	// apart is set when metrics URLs are read too, which may be of the same servers.
+	apart bool
 
 	skew    time.Duration
 	targets targets
@@ -53,7 +55,7 @@ func (s setup) prometheus() (source, error) {
 	return &prometheus{
 		schedule: schedule{every, max(queryTimeout, 2*every)},
 		name:     s.names.claim(base.url.Host), api: queryEndpoint(base.endpoint),
-		lens: s.lens, since: s.Since, targets: targets{lens: s.lens},
+		lens: s.lens, since: s.Since, apart: len(s.Metrics) > 0, targets: targets{lens: s.lens},
 	}, nil
 }
 
@@ -120,14 +122,30 @@ func (p *prometheus) readSince(ctx context.Context, now func() time.Time, since 
 	if err != nil {
 		return found{}, err
 	}
-	if len(p.targets.all) == 0 {
-		if p.asked = s.began; b.partial {
-			return found{}, fmt.Errorf("%w (%s)", errNoSeries, summary(s.warnings))
-		}
-		return found{}, errNoSeries
-	}
 	p.asked, result.warnings = s.began, append(result.warnings, s.warnings...)
+	switch {
+	case len(p.targets.all) == 0 && b.partial:
+		return found{}, fmt.Errorf("%w (%s)", errNoSeries, summary(s.warnings))
+	case len(p.targets.all) == 0:
+		return found{}, errNoSeries
+	case p.apart:
+		setApart(result.observations)
+	}
 	return result, nil
+}
+
+// setApart moves readings to layers of their own, behind those that are read directly. Nothing tells for
+// sure whether a target is also one of the URLs, and layers are never added up.
+func setApart(observations []model.Observation) {
+	for _, o := range observations {
+		switch r := o.Reading; {
+		case r == nil:
+		case r.Proxy:
+			r.Preset += " via Prometheus"
+		default:
+			r.Preset, r.Proxy = "Prometheus", true
+		}
+	}
 }
 
 // candidates returns the presets to look for. A Prometheus holds every kind of server in the company, so

@@ -9,11 +9,11 @@ import (
 	"stormwatch/internal/testkit"
 )
 
-func capture(t testing.TB, name string) string {
-	t.Helper()
+func capture(tb testing.TB, name string) string {
+	tb.Helper()
 	data, err := os.ReadFile("testdata/" + name)
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	return string(data)
 }

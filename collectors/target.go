@@ -160,7 +160,7 @@ func (t *target) read(s scrape, l *lens) *model.Reading {
 		if p := l.recognise(s.frame, &t.memory); p != nil {
 			t.preset = p
 			t.reading, t.warnings = l.reading(s.frame, p, &t.memory)
-			return t.reading
+			return new(*t.reading)
 		}
 		why = "it no longer exports the server's metrics"
 	}

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -24,28 +26,33 @@ const (
 // commandLineOnly are the flags that are not keys. A file that is passed around must not be able to act.
 var commandLineOnly = []string{"allow-actions", "config", "env", "help"}
 
-// applyConfig sets the flags of command that were not given from a config file, and returns the file's
-// metrics URLs.
-func applyConfig(command *cobra.Command, path, env string) (metrics []string, err error) {
+// sourceKeys each name something to read.
+var sourceKeys = []string{metricsKey, "prometheus", "probe", "client-status", "stream", "tap"}
+
+// applyConfig sets the flags of command that were not given from a config file. It returns the metrics
+// URLs: args, or else the file's.
+func applyConfig(command *cobra.Command, args []string, path, env string) (metrics []string, err error) {
 	if path == "" {
 		if env != "" {
 			return nil, errors.New("--env names an environment of a config file: give --config too")
 		}
-		return nil, nil
+		return args, nil
 	}
 	root, err := input.LoadYAML(path)
 	if err != nil {
 		return nil, err
 	}
 	file := configFile{dir: filepath.Dir(path), flags: configurableFlags(command)}
+	file.sourceGiven = len(args) > 0 || slices.ContainsFunc(sourceKeys, command.Flags().Changed)
 	settings, err := file.settings(root, env)
 	if err != nil {
 		return nil, err
 	}
+	metrics = args
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		flag := command.Flags().Lookup(name)
 		switch {
-		case name == metricsKey:
+		case name == metricsKey && len(args) == 0:
 			metrics, err = file.values(name, settings[name], "stringArray")
 		case flag != nil && !flag.Changed:
 			err = file.set(command.Flags(), flag, settings[name])
@@ -77,6 +84,8 @@ func configurableFlags(command *cobra.Command) map[string]*pflag.Flag {
 type configFile struct {
 	dir   string
 	flags map[string]*pflag.Flag
+	// sourceGiven is set when the command line has a source, so that the file need not.
+	sourceGiven bool
 }
 
 // settings returns the values by flag name, with those of env over the shared ones. It checks the keys of
@@ -106,9 +115,7 @@ func (f configFile) settings(root *input.Node, env string) (map[string]*input.No
 	if !chosen {
 		return nil, fmt.Errorf("--env: %w", input.Unknown("environment", env, names))
 	}
-	hasSource := slices.ContainsFunc([]string{metricsKey, "prometheus", "probe", "client-status", "stream"}, func(name string) bool {
-		return !settings[name].Empty()
-	})
+	hasSource := f.sourceGiven || slices.ContainsFunc(sourceKeys, func(name string) bool { return !settings[name].Empty() })
 	if env == "" && len(names) > 0 && !hasSource {
 		return nil, root.Errorf("the sources are in environments: choose one with --env (%s)", strings.Join(names, ", "))
 	}
@@ -148,7 +155,7 @@ func (f configFile) set(flags *pflag.FlagSet, flag *pflag.Flag, node *input.Node
 	}
 	for _, value := range values {
 		if err := flags.Set(flag.Name, value); err != nil {
-			return node.Errorf("%s: %w", keyOf(flag.Name), errors.Unwrap(err))
+			return node.Errorf("%s: %w", keyOf(flag.Name), cmp.Or(errors.Unwrap(err), err))
 		}
 	}
 	return nil
@@ -173,7 +180,7 @@ func (f configFile) values(name string, node *input.Node, kind string) ([]string
 			}
 			continue
 		}
-		value, err := flagText(item, kind)
+		value, err := flagText(item, keyOf(name), kind)
 		if err != nil {
 			return nil, err
 		}
@@ -187,15 +194,15 @@ func (f configFile) values(name string, node *input.Node, kind string) ([]string
 }
 
 // flagText spells a value as pflag wants it: "yes" is true, and "1,200" is 1200.
-func flagText(node *input.Node, kind string) (string, error) {
+func flagText(node *input.Node, key, kind string) (string, error) {
 	switch kind {
 	case "bool":
 		var value bool
-		err := node.Decode(&value)
+		err := node.DecodeKey(key, &value)
 		return strconv.FormatBool(value), err
 	case "int", "int64":
 		var value int64
-		err := node.Decode(&value)
+		err := node.DecodeKey(key, &value)
 		return strconv.FormatInt(value, 10), err
 	}
 	return node.Text()
@@ -208,6 +215,9 @@ func (f configFile) besideFile(name, value string) string {
 		prefix, path = "file:", listed
 	} else if !f.takesFile(name) && (name != "preset" || !collectors.IsPresetFile(value)) {
 		return value
+	}
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
+		return prefix + filepath.Join(home, path[1:])
 	}
 	if path == "" || filepath.IsAbs(path) || f.dir == "." {
 		return value

@@ -67,14 +67,11 @@ func registerAuth(flags *pflag.FlagSet, a *collectors.Auth) {
 // resolve applies the config file to every flag of command that was not given, and returns what to read.
 // args are metrics URLs. Call it before reading any other flag.
 func (s *sourceFlags) resolve(command *cobra.Command, args []string) (collectors.Config, error) {
-	listed, err := applyConfig(command, s.file, strings.TrimSpace(s.env))
+	metrics, err := applyConfig(command, args, s.file, strings.TrimSpace(s.env))
 	if err != nil {
 		return collectors.Config{}, err
 	}
 	c := s.config
-	if c.Metrics = args; len(args) == 0 {
-		c.Metrics = listed
-	}
-	c.Token = controlToken()
+	c.Metrics, c.Token = metrics, controlToken()
 	return c, nil
 }

@@ -26,7 +26,12 @@ type Unmarshaler interface {
 // its own. Fields may be strings, booleans, numbers, durations, slices, maps by string, pointers, an
 // [Unmarshaler], an [encoding.TextUnmarshaler], or a *Node to decode later. A pointer is set whenever its
 // key is there, even with no value.
-func (n *Node) Decode(into any) error { return n.decode(reflect.ValueOf(into).Elem(), "") }
+func (n *Node) Decode(into any) error { return n.DecodeKey("", into) }
+
+// DecodeKey is [Node.Decode] for the value of a key, which its errors name.
+func (n *Node) DecodeKey(key string, into any) error {
+	return n.decode(reflect.ValueOf(into).Elem(), key)
+}
 
 func (n *Node) decode(v reflect.Value, key string) error {
 	if n == nil {
