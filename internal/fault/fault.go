@@ -2,6 +2,7 @@ package fault
 
 import (
 	"errors"
+	"hash/maphash"
 	"slices"
 	"time"
 
@@ -13,6 +14,8 @@ const (
 	// maxDecided bounds what a fault on a share remembers under endless new ids.
 	maxDecided = 100_000
 )
+
+var seed = maphash.MakeSeed()
 
 // effect is what one kind of fault does. Its methods are called with the registry locked.
 type effect interface {
@@ -38,8 +41,9 @@ type fault struct {
 	expiry   *time.Timer
 	lifted   chan struct{}
 
-	// decided keeps a fault on a share with the same clients however often they come back.
-	decided map[string]bool
+	// decided keeps a fault on a share with the same clients however often they come back. Its keys
+	// are hashes, because an id can be as long as a header.
+	decided map[uint64]bool
 	// strangers counts the arrivals that were not in decided.
 	strangers int
 }
@@ -51,7 +55,7 @@ func (r *Registry) impose(action model.Action, effect effect) (int, error) {
 	case len(r.faults) >= maxFaults:
 		return 0, errors.New("100 faults are in force already: heal first")
 	}
-	f := &fault{Action: action, registry: r, effect: effect, lifted: make(chan struct{}), decided: map[string]bool{}}
+	f := &fault{Action: action, registry: r, effect: effect, lifted: make(chan struct{}), decided: map[uint64]bool{}}
 	hit, spared := r.choose(action)
 	if action.Share() < 1 {
 		for _, s := range spared {
@@ -118,7 +122,7 @@ func (f *fault) covers(arrival Arrival) bool {
 	if f.Share() == 1 {
 		return true
 	}
-	hit, met := f.decided[arrival.Client]
+	hit, met := f.decided[maphash.String(seed, arrival.Client)]
 	if !met {
 		f.strangers++
 		hit = f.Share().Of(f.strangers) > f.Share().Of(f.strangers-1)
@@ -129,6 +133,6 @@ func (f *fault) covers(arrival Arrival) bool {
 
 func (f *fault) decide(client string, hit bool) {
 	if client != "" && len(f.decided) < maxDecided {
-		f.decided[client] = hit
+		f.decided[maphash.String(seed, client)] = hit
 	}
 }

@@ -1,6 +1,7 @@
 package flagserver
 
 import (
+	"context"
 	"crypto/tls"
 	"net"
 	"net/http"
@@ -77,6 +78,21 @@ func TestABlackholeSilencesHeartbeatsAndThenCatchesUp(t *testing.T) {
 	in.publish(2)
 	in.act(`{"kind": "heal"}`)
 	wantEvents(t, stream, "delta 2", "delta 3")
+}
+
+func TestABlackholeAnswersNoPing(t *testing.T) {
+	in := start(t)
+	socket := streamtest.Dial(t, in.url+"/flags/ws?cursor=1")
+	socket.CloseRead(t.Context())
+	if err := socket.Ping(streamtest.Context(t)); err != nil {
+		t.Fatal(err)
+	}
+	in.act(`{"kind": "blackhole"}`)
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	if socket.Ping(ctx) == nil {
+		t.Error("a pong came through")
+	}
 }
 
 func TestWithoutHeartbeatsAnIdleTimeoutCuts(t *testing.T) {

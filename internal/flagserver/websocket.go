@@ -22,7 +22,10 @@ func (s *Server) serveWebSocket(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer sub.Release()
-	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{OriginPatterns: []string{"*"}})
+	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{
+		OriginPatterns: []string{"*"},
+		OnPingReceived: func(context.Context, []byte) bool { return !sub.Held() },
+	})
 	if err != nil {
 		return // Accept has answered
 	}
