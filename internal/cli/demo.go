@@ -77,16 +77,19 @@ func (d *demo) run(command *cobra.Command) error {
 		return err
 	}
 	defer server.Stop()
+	sources, err := collectors.New(collectors.Config{Metrics: []string{server.Control.String()}, Interval: d.interval})
+	if err != nil {
+		return err
+	}
+	// Totals count from the first reading, and should not miss the first clients.
+	baseline := monitor.FirstReading(command.Context(), sources[0])
+
 	clients, err := rig.Spawn(command.Context(), "fleet", d.fleetFlags(server)...)
 	if err != nil {
 		return err
 	}
 	defer clients.Stop()
-
-	token := controlToken()
-	sources, err := collectors.New(collectors.Config{
-		Metrics: []string{server.Control.String()}, Probes: []string{clients.Control.String()}, Token: token, Interval: d.interval,
-	})
+	probes, err := collectors.New(collectors.Config{Probes: []string{clients.Control.String()}, Interval: d.interval})
 	if err != nil {
 		return err
 	}
@@ -94,11 +97,14 @@ func (d *demo) run(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	run.router.Add(rig.ControlPort("the demo server", rig.Server, server.Control, token))
-	run.router.Add(rig.ControlPort("the demo fleet", rig.Fleet, clients.Control, token))
+	for _, o := range baseline {
+		run.Observe(o)
+	}
+	run.router.Add(rig.ControlPort("the demo server", rig.Server, server.Control, ""))
+	run.router.Add(rig.ControlPort("the demo fleet", rig.Fleet, clients.Control, ""))
 	go warnOfEnd(ctx, run, server)
 	go warnOfEnd(ctx, run, clients)
-	return run.run(ctx, sources, true)
+	return run.run(ctx, append(sources, probes...), true)
 }
 
 // serverFlags give the classic recovery. A cap alone does not: above the fleet's size nothing is shed,

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"stormwatch/internal/control"
 	"stormwatch/internal/fleet"
 )
 
@@ -47,6 +48,7 @@ func Spawn(ctx context.Context, command string, args ...string) (*Child, error) 
 	c := &Child{cmd: exec.Command(self, args...), done: make(chan struct{})}
 	// Ctrl-C at the terminal is ours to handle: the child has to last until we have taken a last reading.
 	c.cmd.SysProcAttr, c.cmd.Stderr = ownGroup(), &c.stderr
+	c.cmd.Env = append(os.Environ(), control.TokenVariable+"=") // the token is for ports that other machines reach
 	if c.lifeline, err = c.cmd.StdinPipe(); err != nil {
 		return nil, err
 	}

@@ -1,0 +1,38 @@
+package monitor
+
+import (
+	"context"
+	"time"
+
+	"stormwatch/collectors"
+	"stormwatch/model"
+)
+
+// FirstReading reads a collector of one source until it has answered or failed, for a monitor that does
+// not exist yet.
+func FirstReading(ctx context.Context, source collectors.Collector) []model.Observation {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	sink := &firstReading{clock: systemClock(), ctx: ctx, done: cancel}
+	source.Run(ctx, sink)
+	return sink.observations
+}
+
+type firstReading struct {
+	clock        *clock
+	ctx          context.Context
+	done         func()
+	observations []model.Observation
+}
+
+func (f *firstReading) Now() time.Time { return f.clock.now() }
+
+func (f *firstReading) Observe(o model.Observation) {
+	if f.ctx.Err() != nil {
+		return
+	}
+	f.observations = append(f.observations, o)
+	if o.Contact != nil && o.Contact.State != model.ContactPending {
+		f.done()
+	}
+}
