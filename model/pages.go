@@ -127,7 +127,7 @@ func (f *Fold) event(s *source, e *ClientEvent) (unanswered bool) {
 	case c != nil:
 		c.remember(momentOf(at, e))
 		if current && (arrival || (e.Kind == EventEnd && e.Outcome != Left)) {
-			f.storms.pass(passage{at: at, loss: !arrival, retry: c.tries > 0})
+			f.storms.pass(passage{at: at, loss: !arrival, retry: c.tries > 0, returning: c.away})
 		}
 		if e.Kind == EventEnd && e.Outcome == Left && c.group.transport != Streaming {
 			key := c.group.groupKey

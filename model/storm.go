@@ -51,6 +51,8 @@ type stormLog struct {
 type passage struct {
 	at          instant
 	loss, retry bool
+	// returning is set for an attempt by a client that lost a stream, and not by a newcomer.
+	returning bool
 }
 
 func (l *stormLog) open() bool { return l.latest != nil && !l.latest.over }
@@ -93,11 +95,11 @@ func (s *storm) pass(p passage) {
 	switch {
 	case p.at < s.onset.add(-clockSlack):
 	case p.loss:
-		if !s.anchored && s.clients.empty() {
-			s.onset = p.at
+		if !s.anchored && (s.clients.empty() || p.at <= s.noticed) {
+			s.onset, s.clients = p.at, histogram{bin: clientBin}
 		}
 		s.anchored, s.sawClients = true, true
-	default:
+	case p.at >= s.onset || p.returning:
 		s.clients.add(p.at.since(s.onset), 1, p.retry)
 	}
 }

@@ -65,6 +65,17 @@ func TestUnannouncedCrashIsAnchoredAtTheLoss(t *testing.T) {
 	equal(t, "earlier arrivals", sum(got.EarlierArrivals.First), 500)
 }
 
+func TestFirstConnectionsJustBeforeAStormAreNotItsArrivals(t *testing.T) {
+	for _, cut := range []func(*sim.World){(*sim.World).Drop, func(w *sim.World) { w.Crash(1) }} {
+		f := model.NewFold()
+		w := sim.New(1, f.Apply, sim.Cohort{Name: "sdk", Clients: 500, Delay: sim.Fixed(1000)})
+		w.Run(time.Second)
+		cut(w)
+		w.Run(5 * time.Second)
+		equal(t, "arrivals", sum(f.Snapshot().Arrivals.First), 500)
+	}
+}
+
 func TestQuietIsNotRecovered(t *testing.T) {
 	for _, probe := range []model.ProbeKind{model.ProbeFleet, ""} {
 		f := model.NewFold()

@@ -77,19 +77,20 @@ func (d *demo) run(command *cobra.Command) error {
 		return err
 	}
 	defer server.Stop()
-	sources, err := collectors.New(collectors.Config{Metrics: []string{server.Control.String()}, Interval: d.interval})
+	// Totals count from the first reading, and should not miss the first clients.
+	config := collectors.Config{Metrics: []string{server.Control.String()}, Interval: d.interval}
+	baseline, err := monitor.FirstReading(command.Context(), config)
 	if err != nil {
 		return err
 	}
-	// Totals count from the first reading, and should not miss the first clients.
-	baseline := monitor.FirstReading(command.Context(), sources[0])
 
 	clients, err := rig.Spawn(command.Context(), "fleet", d.fleetFlags(server)...)
 	if err != nil {
 		return err
 	}
 	defer clients.Stop()
-	probes, err := collectors.New(collectors.Config{Probes: []string{clients.Control.String()}, Interval: d.interval})
+	config.Probes = []string{clients.Control.String()}
+	sources, err := collectors.New(config)
 	if err != nil {
 		return err
 	}
@@ -104,7 +105,7 @@ func (d *demo) run(command *cobra.Command) error {
 	run.router.Add(rig.ControlPort("the demo fleet", rig.Fleet, clients.Control, ""))
 	go warnOfEnd(ctx, run, server)
 	go warnOfEnd(ctx, run, clients)
-	return run.run(ctx, append(sources, probes...), true)
+	return run.run(ctx, sources, true)
 }
 
 // serverFlags give the classic recovery. A cap alone does not: above the fleet's size nothing is shed,

@@ -8,14 +8,18 @@ import (
 	"stormwatch/model"
 )
 
-// FirstReading reads a collector of one source until it has answered or failed, for a monitor that does
-// not exist yet.
-func FirstReading(ctx context.Context, source collectors.Collector) []model.Observation {
+// FirstReading reads a config's one source until it has answered or failed, for a monitor that does not
+// exist yet.
+func FirstReading(ctx context.Context, config collectors.Config) ([]model.Observation, error) {
+	sources, err := collectors.New(config)
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	sink := &firstReading{clock: systemClock(), ctx: ctx, done: cancel}
-	source.Run(ctx, sink)
-	return sink.observations
+	sources[0].Run(ctx, sink)
+	return sink.observations, nil
 }
 
 type firstReading struct {
