@@ -99,7 +99,7 @@ func (s *storm) pass(p passage) {
 			s.onset, s.clients = p.at, histogram{bin: clientBin}
 		}
 		s.anchored, s.sawClients = true, true
-	case p.at >= s.onset || p.returning:
+	case p.at > s.onset || p.returning:
 		s.clients.add(p.at.since(s.onset), 1, p.retry)
 	}
 }
