@@ -14,9 +14,10 @@ const (
 	starvedFor = 2 * time.Second
 )
 
-// port is a listener that can close, so that the kernel refuses connections, and come back on the same address.
-type port struct {
+// Port is a listener that can close, so that the kernel refuses connections, and come back on the same address.
+type Port struct {
 	address net.Addr
+	reopen  func() (net.Listener, error)
 
 	mu       sync.Mutex
 	changed  sync.Cond
@@ -27,15 +28,22 @@ type port struct {
 	starvedAt time.Time
 }
 
-func newPort(listener net.Listener) *port {
-	p := &port{address: listener.Addr(), listener: listener}
+// NewPort takes over a listener. One that is not a socket of its own has a method Reopen, to come back by.
+func NewPort(listener net.Listener) *Port {
+	p := &Port{address: listener.Addr(), listener: listener}
 	p.changed.L = &p.mu
+	p.reopen = func() (net.Listener, error) { return net.Listen(p.address.Network(), p.address.String()) }
+	if own, ok := listener.(interface{ Reopen() (net.Listener, error) }); ok {
+		p.reopen = own.Reopen
+	}
 	return p
 }
 
-func (p *port) Addr() net.Addr { return p.address }
+// Addr implements net.Listener.
+func (p *Port) Addr() net.Addr { return p.address }
 
-func (p *port) Accept() (net.Conn, error) {
+// Accept implements net.Listener.
+func (p *Port) Accept() (net.Conn, error) {
 	for {
 		listener := p.await()
 		if listener == nil {
@@ -43,7 +51,10 @@ func (p *port) Accept() (net.Conn, error) {
 		}
 		conn, err := listener.Accept()
 		if err == nil {
-			return &socket{Conn: conn}, nil
+			if _, wrapped := conn.(*socket); !wrapped { // it may have come through another port
+				conn = &socket{Conn: conn}
+			}
+			return conn, nil
 		}
 		if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
 			p.mu.Lock()
@@ -57,7 +68,7 @@ func (p *port) Accept() (net.Conn, error) {
 }
 
 // await returns the listener as soon as there is one, or nil once the port has closed for good.
-func (p *port) await() net.Listener {
+func (p *Port) await() net.Listener {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for p.listener == nil && !p.closed {
@@ -66,13 +77,14 @@ func (p *port) await() net.Listener {
 	return p.listener
 }
 
-func (p *port) starved() bool {
+func (p *Port) starved() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return time.Since(p.starvedAt) < starvedFor
 }
 
-func (p *port) Close() error {
+// Close implements net.Listener.
+func (p *Port) Close() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closed = true
@@ -80,21 +92,22 @@ func (p *port) Close() error {
 	return nil
 }
 
-func (p *port) refuse(refusing bool) {
+// Refuse closes the port, or opens it again.
+func (p *Port) Refuse(refusing bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.refusing = refusing
 	p.sync()
 }
 
-func (p *port) sync() {
+func (p *Port) sync() {
 	defer p.changed.Broadcast()
 	switch wanted := !p.refusing && !p.closed; {
 	case !wanted && p.listener != nil:
 		_ = p.listener.Close()
 		p.listener = nil
 	case wanted && p.listener == nil:
-		listener, err := net.Listen(p.address.Network(), p.address.String())
+		listener, err := p.reopen()
 		if err == nil {
 			p.listener = listener
 			return

@@ -35,7 +35,7 @@ type Registry struct {
 	streams  map[*Stream]struct{}
 	opened   int
 	faults   []*fault
-	port     *port
+	port     *Port
 	server   *http.Server
 	draining bool
 

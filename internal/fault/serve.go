@@ -35,7 +35,7 @@ func (r *Registry) Serve(ctx context.Context, listener net.Listener, handler htt
 			return context.WithValue(ctx, socketKey{}, conn)
 		},
 	}
-	port := newPort(listener)
+	port := NewPort(listener)
 	defer port.Close()
 	r.mu.Lock()
 	if r.stopping.Err() != nil {
@@ -80,7 +80,7 @@ func (r *Registry) OutOfFiles() bool {
 
 func (r *Registry) syncPort() {
 	if r.port != nil {
-		r.port.refuse(r.draining || r.socketOutage())
+		r.port.Refuse(r.draining || r.socketOutage())
 	}
 }
 

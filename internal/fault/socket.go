@@ -67,6 +67,9 @@ func WasReset(request *http.Request) bool {
 // Reset ends a connection as a crash would: with a TCP reset, and no goodbye from TLS.
 func Reset(conn net.Conn) {
 	conn = belowTLS(conn)
+	if s, ok := conn.(*socket); ok {
+		conn = s.Conn
+	}
 	if tcp, ok := conn.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0) // fails only when it is closed already
 	}
