@@ -80,7 +80,7 @@ func loadHTTPConfig(path string, into *config.HTTPClientConfig) error {
 	}
 	c.SetDirectory(filepath.Dir(path))
 	if c.OAuth2 != nil {
-		secret, err := expandVariables(string(c.OAuth2.ClientSecret))
+		secret, err := input.Expand(string(c.OAuth2.ClientSecret))
 		if err != nil {
 			return fmt.Errorf("%s: client_secret: %w", path, err)
 		}
@@ -143,7 +143,7 @@ func (a Auth) setHeaders(c *config.HTTPClientConfig) error {
 		if !found || !httpguts.ValidHeaderFieldName(name) {
 			return fmt.Errorf("--source-header number %d is not written 'Name: value'", i+1)
 		}
-		value, err := expandVariables(strings.TrimSpace(value))
+		value, err := input.Expand(strings.TrimSpace(value))
 		switch {
 		case err != nil:
 			return fmt.Errorf("--source-header %s: %w", name, err)
@@ -178,20 +178,6 @@ func setAuthorization(c *config.HTTPClientConfig, value string) error {
 		c.Authorization = &config.Authorization{Type: scheme, Credentials: config.Secret(credentials)}
 	}
 	return nil
-}
-
-var variable = regexp.MustCompile(`\$\{(\w+)\}`)
-
-func expandVariables(text string) (expanded string, err error) {
-	expanded = variable.ReplaceAllStringFunc(text, func(reference string) string {
-		name := reference[2 : len(reference)-1]
-		value := strings.TrimSpace(os.Getenv(name))
-		if value == "" {
-			err = fmt.Errorf("the environment variable %s is not set", name)
-		}
-		return value
-	})
-	return expanded, err
 }
 
 func (a access) withoutCredentials() access {

@@ -23,7 +23,7 @@ func fleetCommand() *cobra.Command {
 Watch them with 'stormwatch watch --probe' and the control address.
 
 An http or https URL is SSE, and a ws or wss URL is WebSocket. In a URL, a header or
-the first message, {client} becomes the client's id.
+the first message, {client} becomes the client's id, and ${NAME} comes from the environment.
 
 Profiles: ` + strings.Join(fleet.ProfileNames(), ", "),
 		Example: `  stormwatch fleet localhost:8080/flags/stream --clients 2000 --poll /flags/poll

@@ -50,6 +50,15 @@ func (f *fleetFlags) register(flags *pflag.FlagSet) {
 }
 
 func (f *fleetFlags) config(streamURL string) (config fleet.Config, err error) {
+	secrets := []*string{&streamURL, &f.poll, &f.firstMessage}
+	for i := range f.headers {
+		secrets = append(secrets, &f.headers[i])
+	}
+	for _, text := range secrets {
+		if *text, err = input.Expand(*text); err != nil {
+			return config, err
+		}
+	}
 	config = fleet.Config{IDPrefix: strings.TrimSpace(f.idPrefix), FirstMessage: f.firstMessage}
 	if !f.flags.Changed("id-prefix") {
 		config.IDPrefix = strings.ToLower(rand.Text()[:6]) + "-"

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -177,6 +178,14 @@ func (n *Node) pairUp() error {
 // Errorf returns an error that starts with the node's file and line.
 func (n *Node) Errorf(format string, args ...any) error {
 	return placedError{fmt.Errorf("%s, line %d: %w", n.file, n.line, fmt.Errorf(format, args...))}
+}
+
+// Beside makes a relative path start at the folder of the node's file. An empty path stays empty.
+func (n *Node) Beside(path string) string {
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(n.file), path)
 }
 
 // placedError already names its file and line.
