@@ -30,7 +30,7 @@ type healthCheck struct {
 func (h healthCheck) read(ctx context.Context, now func() time.Time) (found, error) {
 	health := &model.Health{}
 	result := found{observations: []model.Observation{{At: now(), Health: health}}}
-	response, err := h.send(ctx, http.Header{})
+	response, err := h.send(ctx, http.Header{"Connection": {"close"}})
 	if err != nil {
 		health.Error = explain(err, h.timeout)
 		return result, err
