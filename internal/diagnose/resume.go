@@ -2,10 +2,13 @@ package diagnose
 
 import "stormwatch/model"
 
+// minResumable is how many clients must have held a cursor to judge their resuming.
+const minResumable = 10
+
 func noResume(_ *facts, w *model.Wave) ruling {
 	// Half, because a reset can swallow the last event on its way to a few clients that resume rightly.
 	switch lost := w.Cursorless + w.Rewound; {
-	case w.Resumable < 10:
+	case w.Resumable < minResumable:
 		return ruling{}
 	case lost*2 < w.Resumable:
 		return allWell

@@ -1,0 +1,49 @@
+package diagnose
+
+import (
+	"slices"
+
+	"stormwatch/model"
+)
+
+// Needs says what a run lacks for a finding to be possible at all, so that its silence is not taken for
+// health. It is empty when nothing is known to be lacking. Give it a snapshot from before the storm.
+func Needs(id string, s *model.Snapshot) string {
+	largest := 0
+	for _, c := range s.Clients.Cohorts {
+		largest = max(largest, c.Streaming+c.Polling+c.Waiting+c.Gone)
+	}
+	unless := func(met bool, lack string) string {
+		if met {
+			return ""
+		}
+		return lack
+	}
+	cohortOf := func(n int) string {
+		return unless(largest >= n, "a fleet or tap with "+clients(n)+" in one cohort")
+	}
+	switch id {
+	case "lockstep", "narrow-jitter", "burst", "backoff-ratchet":
+		if s.Clients.Delivered && id != "backoff-ratchet" {
+			return cohortOf(minObserved)
+		}
+		return cohortOf(minPlanned)
+	case "no-backoff", "retry-after-echo":
+		return cohortOf(minRefused)
+	case "periodic-drop":
+		return cohortOf(minHint)
+	case "no-resume":
+		return cohortOf(minResumable)
+	case "retry-after-ignored", "resume-loop":
+		return cohortOf(notable(0))
+	case "split-brain", "generator-limited":
+		return cohortOf(1)
+	case "cap-exceeded", "cap-too-low":
+		return unless(s.Streams.Cap != nil, "the cap")
+	case "health-check-shed":
+		return unless(s.Health != nil, "a health endpoint")
+	case "resync-stampede", "scale-flap", "imbalance":
+		return unless(slices.ContainsFunc(s.Instances, func(in model.Instance) bool { return in.Active != nil }), "the servers' metrics")
+	}
+	return ""
+}
