@@ -94,6 +94,10 @@ linters:
             - stormwatch/internal/flagserver
             - stormwatch/internal/fleet
             - stormwatch/internal/input
+            - stormwatch/collectors
+            - stormwatch/internal/diagnose
+            - stormwatch/internal/fault
+            - stormwatch/internal/monitor
             - stormwatch/internal/rig
             - stormwatch/internal/tap
           deny: *ours

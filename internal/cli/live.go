@@ -44,12 +44,7 @@ func (r recordFlag) monitor(stderr io.Writer, o monitor.Options) (m *monitor.Mon
 		return monitor.New(o), func() {}, nil
 	}
 	var writer *recording.Writer
-	also := o.Record
-	o.Record = func(observation model.Observation) {
-		if writer.Append(observation); also != nil {
-			also(observation)
-		}
-	}
+	o.Record = both(func(observation model.Observation) { writer.Append(observation) }, o.Record)
 	m = monitor.New(o)
 	writer, err = recording.Create(string(r), func(err error) { m.Observe(model.Observation{Warning: err.Error()}) })
 	if err != nil {
@@ -60,6 +55,15 @@ func (r recordFlag) monitor(stderr io.Writer, o monitor.Options) (m *monitor.Mon
 			fmt.Fprintln(stderr, model.Plain(err.Error()))
 		}
 	}, nil
+}
+
+// both calls first, and then second if there is one.
+func both[T any](first, second func(T)) func(T) {
+	return func(value T) {
+		if first(value); second != nil {
+			second(value)
+		}
+	}
 }
 
 // live is a monitor with its display and recording.
@@ -78,7 +82,7 @@ func (l *liveFlags) start(d *display, command *cobra.Command, o monitor.Options)
 	d.every = o.Interval - min(o.Interval, time.Second)/2 // ticks come every second at least
 	if d.screen {
 		run.memory = recording.NewMemory()
-		o.Record = run.memory.Append
+		o.Record = both(run.memory.Append, o.Record)
 	}
 	var err error
 	if run.Monitor, run.closeRecording, err = l.record.monitor(command.ErrOrStderr(), o); err != nil {

@@ -40,6 +40,7 @@ func rootCommand() *cobra.Command {
 		demoCommand(),
 		watchCommand(),
 		waitCommand(),
+		drillCommand(),
 		// One command per line.
 		checkCommand(),
 		serveCommand(),

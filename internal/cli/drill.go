@@ -1,0 +1,190 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"stormwatch/internal/drill"
+	"stormwatch/model"
+	"stormwatch/ui"
+)
+
+// verdictShown is how long the dashboard stays up with the verdict, which then goes to the scrollback.
+const verdictShown = 3 * time.Second
+
+type gameDay struct {
+	live    liveFlags
+	results resultFlags
+
+	list, print, dryRun    bool
+	repaired, allowActions bool
+}
+
+func drillCommand() *cobra.Command {
+	var g gameDay
+	command := &cobra.Command{
+		Use:   "drill NAME|FILE",
+		Short: "Run a scripted game day and give a verdict",
+		Long: `Run a built-in drill, or one from a YAML file, against the reference server or your own.
+
+Exit codes: 0 passed; 1 a check failed; 2 bad usage or file; 3 inconclusive, as when a drop hit
+nobody or a source was missing; 130 or 143 interrupted, after the cleanup.`,
+		Example: `  stormwatch drill restart                        # drop everyone, flip a flag in mid-storm
+  stormwatch drill --list
+  stormwatch drill lockstep                       # fails, and names the cause
+  stormwatch drill lockstep --repaired            # the same with the fix
+  stormwatch drill --print restart > mine.yaml    # a start for your own
+  stormwatch drill mine.yaml --dry-run
+  stormwatch drill mine.yaml --allow-actions --junit drill.xml --report drill.html`,
+		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+			return drill.BuiltinNames(), cobra.ShellCompDirectiveDefault
+		},
+		RunE: g.run,
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.BoolVar(&g.list, "list", false, "list the built-in drills")
+	flags.BoolVar(&g.print, "print", false, "print the file of a built-in drill")
+	flags.BoolVar(&g.repaired, "repaired", false, "take the built-in drill's twin, in which the fault is fixed")
+	flags.BoolVar(&g.dryRun, "dry-run", false, "check the file and print the plan; start nothing")
+	flags.BoolVar(&g.allowActions, "allow-actions", false, "let the drill act on a target, run commands and send requests")
+	g.results.register(flags)
+	g.live.register(flags)
+	return command
+}
+
+func (g *gameDay) run(command *cobra.Command, args []string) error {
+	out := command.OutOrStdout()
+	switch {
+	case g.list && len(args) == 0:
+		return quitting(listDrills(out))
+	case g.list:
+		return errors.New("--list takes no name: use --print to see one drill")
+	case len(args) != 1:
+		return errors.New("give one drill: a YAML file, or a name from 'stormwatch drill --list', such as restart")
+	case g.print:
+		text, err := drill.Builtin(args[0], g.repaired)
+		if err == nil {
+			_, err = out.Write(text)
+		}
+		return quitting(err)
+	}
+	d, err := g.load(args[0])
+	switch {
+	case err != nil:
+		return err
+	case g.dryRun:
+		return quitting(d.WritePlan(out))
+	case d.Reach() != "" && !g.allowActions:
+		return fmt.Errorf("this drill %s: see its plan with --dry-run, and run it with --allow-actions", d.Reach())
+	}
+	return g.perform(command, d)
+}
+
+// load takes a bare name for a built-in first, so that a stray file or folder cannot stand in for one.
+func (g *gameDay) load(name string) (*drill.Drill, error) {
+	if !strings.ContainsAny(name, `./\`) {
+		text, err := drill.Builtin(name, g.repaired)
+		if err == nil {
+			return drill.Parse(name, text)
+		}
+		if _, missing := os.Stat(name); errors.Is(missing, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	if g.repaired {
+		return nil, errors.New("only a built-in drill has a repaired twin: leave out --repaired")
+	}
+	return drill.Load(name)
+}
+
+func listDrills(out io.Writer) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	for _, name := range drill.BuiltinNames() {
+		d, err := new(gameDay).load(name)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(table, "%s\t%s\n", name, d.Description)
+	}
+	fmt.Fprintln(table, "\nAll but the first two fail on purpose. Add --repaired to see the fix pass.")
+	return table.Flush()
+}
+
+func (g *gameDay) perform(command *cobra.Command, d *drill.Drill) error {
+	display, err := g.live.open(command)
+	if err != nil {
+		return err
+	}
+	run := drill.NewRun(d, controlToken())
+	options := run.MonitorOptions()
+	results, err := g.results.prepare(d.Name, &options)
+	if err != nil {
+		return err
+	}
+	l, err := g.live.start(display, command, options)
+	if err != nil {
+		return err
+	}
+	defer l.closeRecording()
+
+	stop := l.Start(nil)
+	verdict, cause := showDrill(command.Context(), l, run)
+	last := stop()
+	run.Close()
+	// Whether or not anybody still reads the output, the exit code and the files tell the verdict.
+	_ = display.finish(last)
+	return drillExit(verdict, cause, results.write(verdict))
+}
+
+// showDrill returns once the drill has cleaned up. Without a verdict, cause says what ended it.
+func showDrill(ctx context.Context, l *live, run *drill.Run) (verdict *model.Verdict, cause error) {
+	performing, interrupt := context.WithCancel(ctx)
+	showing, hide := context.WithCancel(ctx)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer hide()
+		if verdict = run.Perform(performing, l.Monitor, l.router); l.display.screen {
+			select {
+			case <-time.After(verdictShown):
+			case <-performing.Done():
+			}
+		}
+	}()
+	err := l.show(showing, true)
+	interrupt()
+	<-done
+	switch {
+	case ctx.Err() != nil:
+		return verdict, context.Cause(ctx)
+	case err == nil || errors.Is(err, ui.ErrInterrupted):
+		return verdict, interruption(os.Interrupt)
+	}
+	return verdict, exitError{exitUnmeasured, fmt.Errorf("stopped before the verdict: %w", err)}
+}
+
+func drillExit(verdict *model.Verdict, cause, unwritten error) error {
+	code := 0
+	switch {
+	case verdict == nil:
+		return errors.Join(cause, unwritten)
+	case verdict.Outcome == model.Fail:
+		code = exitFailed
+	case verdict.Outcome == model.Inconclusive:
+		code = exitUnmeasured
+	case unwritten == nil:
+		return nil
+	}
+	return exitError{cmp.Or(code, exitUsage), unwritten}
+}

@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"stormwatch/internal/monitor"
+	"stormwatch/internal/report"
+	"stormwatch/model"
+)
+
+// resultFlags name the files that a drill leaves behind.
+type resultFlags struct{ junit, report string }
+
+func (f *resultFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.junit, "junit", "", "write the verdict to this JUnit XML `file`")
+	flags.StringVar(&f.report, "report", "", "write the run up in this .html or .md `file`")
+}
+
+type results struct {
+	resultFlags
+	name  string
+	began time.Time
+	page  report.File
+	run   *report.Run
+}
+
+// prepare finds a bad path before the drill rather than after it, and has the monitor feed the report.
+func (f resultFlags) prepare(name string, o *monitor.Options) (r *results, err error) {
+	r = &results{resultFlags: f, name: name, began: time.Now()}
+	if f.report != "" {
+		if r.page, err = report.NewFile(f.report); err != nil {
+			return nil, fmt.Errorf("--report: %w", err)
+		}
+		r.run = report.NewRun(name)
+		o.Each = both(r.run.Add, o.Each)
+	}
+	// If we are killed, CI must not find the green file of an earlier run.
+	return r, r.writeJUnit(nil)
+}
+
+func (r *results) write(verdict *model.Verdict) error {
+	err := r.writeJUnit(verdict)
+	if r.run != nil {
+		err = errors.Join(err, r.page.Write(r.run, nil))
+	}
+	return err
+}
+
+func (r *results) writeJUnit(verdict *model.Verdict) error {
+	if r.junit == "" {
+		return nil
+	}
+	var xml bytes.Buffer
+	err := report.JUnit(&xml, r.name, verdict, time.Since(r.began))
+	if err == nil {
+		err = os.WriteFile(r.junit, xml.Bytes(), 0o666)
+	}
+	if err != nil {
+		return fmt.Errorf("--junit: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,16 @@
+name: constant-retry-after
+description: One Retry-After for everyone only moves the wave.
+server:
+  max_streams: 400
+  warmup_streams: 100
+  warmup_hold: 2s
+  warmup_rate: 300
+  retry_after: 4s  # repaired: retry_after: 2s..6s
+fleet:
+  - {name: sdk, clients: 300, poll: false}
+steps:
+  - drop: {fraction: 100%}
+  - publish: {}
+expect:
+  converged_within: 20s
+  no_findings: all

@@ -1,0 +1,13 @@
+name: no-backoff
+description: Clients keep up the same pace all through an outage.
+fleet:
+  - name: sdk
+    clients: 300
+    multiplier: 1  # repaired: multiplier: 2
+    ceiling: 8s
+steps:
+  - outage: {status: 503, for: 4s}
+  - publish: {}
+expect:
+  converged_within: 20s
+  no_findings: all

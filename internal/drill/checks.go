@@ -1,0 +1,167 @@
+package drill
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"stormwatch/model"
+)
+
+// noCut says why there is no moment to count from, if there is none.
+func (e *evidence) noCut() string {
+	if !e.cut.IsZero() {
+		return ""
+	}
+	return cmp.Or(e.untested(), "nothing dropped the streams")
+}
+
+func (e *evidence) sinceCut(t time.Time) model.Millis { return model.ToMillis(t.Sub(e.cut)) }
+
+func convergedWithin(e *evidence, limit time.Duration) ruling {
+	c := e.last.Clients
+	switch {
+	case e.first.Clients.Total == 0:
+		return unknown("no clients were found")
+	case e.noCut() != "":
+		return unknown("%s", e.noCut())
+	case !e.fresh() && e.publish.IsZero():
+		return unknown("no publish after the %s", e.cause)
+	case !e.fresh():
+		return unknown("no server or client showed a new version after the publish")
+	case e.publish.Sub(e.cut) >= limit:
+		return unknown("the publish came %s after the %s, which is past the limit", e.sinceCut(e.publish), e.cause)
+	case !e.converged.IsZero():
+		took := e.sinceCut(e.converged)
+		return ruled(took.Duration() <= limit, "%s in %s", model.CountOf(c.Total, "client"), exactly(took, limit)).unless(e.clientDoubt())
+	}
+	standing := fmt.Sprintf("%s of %s after %s", model.Count(c.Converged), model.CountOf(c.Total, "client"), e.sinceCut(e.last.Time))
+	r := ruled(false, "%s", standing).unless(e.clientDoubt())
+	switch {
+	case c.Behind+c.Diverged == 0:
+		return r.unless(model.Count(max(c.Total, e.first.Clients.Total)-c.Converged) + " gave no fresh report")
+	case e.last.Time.Sub(e.cut) < limit:
+		return r.unless("the drill ended before the limit")
+	}
+	return r
+}
+
+// exactly keeps a time that is just past its limit from being rounded down to it.
+func exactly(took model.Millis, limit time.Duration) string {
+	if took.Duration() > limit && took.String() == model.ToMillis(limit).String() {
+		return took.Duration().String()
+	}
+	return took.String()
+}
+
+func streamsAtMost(e *evidence, limit int64) ruling {
+	if e.streamsPeak == nil {
+		return unknown("no source gave the open streams")
+	}
+	peak := int64(*e.streamsPeak)
+	return ruled(peak <= limit, "peak %s", model.Count(peak)).passUnless(e.serverDoubt(e.last.Streams.Origin))
+}
+
+// shed counts the refusals since the first step.
+func (e *evidence) shed() (n int64, known bool) {
+	return total(e.last.Shed) - total(e.first.Shed), e.last.Shed.Total != nil
+}
+
+var shedUnknown = unknown("no source counts refusals: set shed, or add a fleet")
+
+func shedAtLeast(e *evidence, limit int64) ruling {
+	n, known := e.shed()
+	if !known {
+		return shedUnknown
+	}
+	r := ruled(n >= limit, "%s shed", model.Count(n))
+	if n < limit { // too little load, or too little seen, is not the server's failure
+		return r.unless(cmp.Or(e.untested(), e.clientDoubt(), e.serverDoubt(e.last.Shed.Origin), e.unfinished()))
+	}
+	return r
+}
+
+func shedAtMost(e *evidence, limit int64) ruling {
+	n, known := e.shed()
+	if !known {
+		return shedUnknown
+	}
+	return ruled(n <= limit, "%s shed", model.Count(n)).passUnless(e.serverDoubt(e.last.Shed.Origin))
+}
+
+func shedZeroWithin(e *evidence, limit time.Duration) ruling {
+	c, rate := e.last.Clients, e.last.Shed.PerSecond
+	took := e.sinceCut(e.lastShed)
+	r := ruled(true, "nothing was shed")
+	if took > 0 {
+		r = ruled(took.Duration() <= limit, "last shed after %s", exactly(took, limit))
+	}
+	switch {
+	case e.last.Shed.Total == nil:
+		return shedUnknown
+	case e.noCut() != "":
+		return unknown("%s", e.noCut())
+	case r.outcome == model.Fail:
+	case c.Gone > 0: // quiet is not recovered
+		r = ruled(false, "%s, but only as %s gave up", r.measured, model.CountOf(c.Gone, "client"))
+	case c.Waiting+c.Polling > 0:
+		r = r.unless(model.CountOf(c.Waiting+c.Polling, "client") + " had yet to come back")
+	case rate == nil || *rate > 0:
+		r = r.unless("the rate was not seen to stay at zero")
+	case e.last.Storm != nil && e.last.Storm.Recovered == nil && followed(c) == 0:
+		r = r.unless("the streams did not come back")
+	}
+	return r.unless(e.clientDoubt()).passUnless(e.serverDoubt(e.last.Shed.Origin))
+}
+
+func arrivalsAtMost(e *evidence, limit int64) ruling {
+	if e.arrivalsPeak == nil {
+		return unknown("no source counts arrivals: set accepted, or add a fleet")
+	}
+	a := e.last.Arrivals
+	// A fleet that runs late both bunches its attempts and smears them.
+	r := ruled(*e.arrivalsPeak <= float64(limit), "peak %s", model.PerSecond(*e.arrivalsPeak)).unless(e.clientDoubt())
+	if a.Source == model.FromClients {
+		return r
+	}
+	if a.Bin > 1000 {
+		r = r.passUnless("readings " + a.Bin.String() + " apart hide the busiest second")
+	}
+	return r.passUnless(e.serverDoubt(e.last.Accepted.Origin))
+}
+
+func clientsGoneAtMost(e *evidence, limit int64) ruling {
+	c := e.last.Clients
+	if followed(e.first.Clients) == 0 {
+		return unknown("no fleet or tap follows the clients")
+	}
+	// The peak, because a later step can revive a client that would have stayed away.
+	r := ruled(int64(e.gonePeak) <= limit, "%s gone", model.Count(e.gonePeak)).unless(e.clientDoubt())
+	if c.Delivered && int64(c.Gone+c.Waiting) > limit { // a tap cannot tell a long wait from giving up
+		return r.passUnless(model.CountOf(c.Waiting, "client") + " had yet to come back")
+	}
+	return r
+}
+
+func stayedHealthy(e *evidence) ruling {
+	var before, after model.HealthRecord
+	if e.first.Health != nil {
+		before = *e.first.Health
+	}
+	if e.last.Health != nil {
+		after = *e.last.Health
+	}
+	checks, failed := after.Checks-before.Checks, after.Failed-before.Failed
+	if checks == 0 {
+		return unknown("no health check was answered or timed out")
+	}
+	return ruled(failed == 0, "%s of %s failed", model.Count(failed), model.CountOf(checks, "check"))
+}
+
+// unfinished is a doubt about something that has not happened yet, and still might have.
+func (e *evidence) unfinished() string {
+	if e.cutShort {
+		return "the drill was cut short"
+	}
+	return ""
+}

@@ -1,0 +1,232 @@
+package drill
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"stormwatch/internal/diagnose"
+	"stormwatch/internal/input"
+	"stormwatch/model"
+)
+
+const defaultWait = time.Minute
+
+// condition is tests on the present snapshot: all must hold for wait_until, and any one for abort_if.
+type condition struct {
+	tests []test
+	// held is how long it must hold without a break.
+	held, timeout time.Duration
+	node          *input.Node
+}
+
+type test struct {
+	text string
+	// look returns the outcome on one snapshot, which is inconclusive when the figure is unknown.
+	look func(*model.Snapshot) (result model.Result, seen string)
+}
+
+// figure is a number that a condition can bound.
+type figure struct {
+	name string
+	// read returns nil for a figure that is unknown. A partial one is a lower bound.
+	read func(*model.Snapshot) (value *float64, partial bool)
+}
+
+var figures = []figure{
+	{"streams", func(s *model.Snapshot) (*float64, bool) {
+		if s.Streams.Active == nil {
+			return nil, false
+		}
+		return new(float64(*s.Streams.Active)), s.Streams.Partial
+	}},
+	{"shed_per_second", func(s *model.Snapshot) (*float64, bool) { return s.Shed.PerSecond, s.Shed.Partial }},
+	{"arrivals_per_second", func(s *model.Snapshot) (*float64, bool) { return s.Arrivals.PerSecond, s.Accepted.Partial }},
+	{"clients_gone", func(s *model.Snapshot) (*float64, bool) {
+		if followed(s.Clients) == 0 {
+			return nil, false
+		}
+		return new(float64(s.Clients.Gone)), followed(s.Clients) < s.Clients.Total
+	}},
+	{convergedFigure, func(s *model.Snapshot) (*float64, bool) {
+		if s.Clients.Total == s.Clients.Unknown {
+			return nil, false
+		}
+		return new(float64(s.Clients.Converged) / float64(s.Clients.Total)), s.Clients.Unknown > 0
+	}},
+}
+
+const convergedFigure = "converged"
+
+// followed counts the clients whose connections a probe can see.
+func followed(c model.Clients) int { return c.Streaming + c.Polling + c.Waiting + c.Gone }
+
+func (c *condition) UnmarshalNode(n *input.Node) error {
+	c.node = n
+	entries, err := n.Entries()
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		if err := c.add(e); err != nil {
+			return err
+		}
+	}
+	if len(c.tests) == 0 {
+		return errors.New("no condition is given: write one, such as 'streams_at_least: 900'")
+	}
+	return nil
+}
+
+func (c *condition) add(e input.Entry) error {
+	valid := []string{"state", "finding", "for", "timeout"}
+	switch input.Key(e.Name) {
+	case "for":
+		return e.Value.Decode(&c.held)
+	case "timeout":
+		return e.Value.Decode(&c.timeout)
+	case "state":
+		return c.addState(e.Value)
+	case "finding":
+		return c.addFinding(e.Value)
+	}
+	for _, f := range figures {
+		for _, side := range []string{"least", "most"} {
+			name := f.name + "_at_" + side
+			if valid = append(valid, name); input.Key(name) == input.Key(e.Name) {
+				return c.addBound(f, side, e.Value)
+			}
+		}
+	}
+	return e.Unknown(valid)
+}
+
+func (c *condition) addBound(f figure, side string, n *input.Node) (err error) {
+	var limit float64
+	show := func(v float64) string { return model.Count(int64(v + 0.5)) }
+	if f.name == convergedFigure {
+		err = n.Decode((*model.Share)(&limit))
+		show = func(v float64) string { return model.Percent(int(v*1e6), 1e6) }
+	} else {
+		var whole amount
+		err = n.Decode(&whole)
+		limit = float64(whole)
+	}
+	words := strings.ReplaceAll(f.name, "_", " ")
+	c.tests = append(c.tests, test{fmt.Sprintf("%s at %s %s", words, side, show(limit)), func(s *model.Snapshot) (model.Result, string) {
+		value, partial := f.read(s)
+		if value == nil {
+			return model.Inconclusive, words + " unknown"
+		}
+		holds := *value >= limit
+		if side == "most" {
+			holds = *value <= limit
+		}
+		if partial && holds == (side == "most") { // the part that was not read could overturn it
+			return model.Inconclusive, words + " known only in part"
+		}
+		return resultOf(holds), words + " " + show(*value)
+	}})
+	return err
+}
+
+func (c *condition) addState(n *input.Node) error {
+	state, err := oneOf(n, "state", []string{string(model.StateSteady), string(model.StateStorm), string(model.StateRecovering), string(model.StateStuck)})
+	c.tests = append(c.tests, test{"state " + state, func(s *model.Snapshot) (model.Result, string) {
+		if s.State == model.StateNoData {
+			return model.Inconclusive, "no data"
+		}
+		return resultOf(string(s.State) == state), "state " + string(s.State)
+	}})
+	return err
+}
+
+func (c *condition) addFinding(n *input.Node) error {
+	id, err := oneOf(n, "finding", diagnose.IDs())
+	c.tests = append(c.tests, test{"finding " + id, func(s *model.Snapshot) (model.Result, string) {
+		if slices.ContainsFunc(s.Findings, func(f model.Finding) bool { return f.ID == id }) {
+			return model.Pass, id + " raised"
+		}
+		return model.Fail, id + " not raised"
+	}})
+	return err
+}
+
+func (c *condition) describe(joint string) string {
+	texts := make([]string, len(c.tests))
+	for i, t := range c.tests {
+		texts[i] = t.text
+	}
+	if c.held == 0 {
+		return strings.Join(texts, joint)
+	}
+	return strings.Join(texts, joint) + " for " + c.held.String()
+}
+
+// all returns the worst outcome of the tests, and what they saw.
+func (c *condition) all(s *model.Snapshot) (model.Result, string) {
+	result, seen := model.Pass, make([]string, len(c.tests))
+	for i, t := range c.tests {
+		var r model.Result
+		r, seen[i] = t.look(s)
+		result = worse(result, r)
+	}
+	return result, strings.Join(seen, ", ")
+}
+
+// streak is when something last began to hold.
+type streak struct{ since time.Time }
+
+// lasts takes one more look, and reports whether it has held for d.
+func (s *streak) lasts(holds bool, now time.Time, d time.Duration) bool {
+	if !holds {
+		s.since = time.Time{}
+		return false
+	}
+	s.since = cmp.Or(s.since, now)
+	return now.Sub(s.since) >= d
+}
+
+type waitUntil struct{ condition }
+
+func (w *waitUntil) String() string { return "wait until " + w.describe(" and ") }
+
+func (w *waitUntil) fit(*scope) error {
+	switch {
+	case len(w.tests) == 0:
+		return errors.New("wait_until needs a condition, such as 'wait_until: {state: steady}'")
+	case w.held >= cmp.Or(w.timeout, defaultWait):
+		return errors.New("the wait would time out before its condition had held for that long: raise timeout")
+	}
+	return nil
+}
+
+func (w *waitUntil) run(ctx context.Context, r *Run) (string, error) {
+	began, timeout := r.monitor.Now(), cmp.Or(w.timeout, defaultWait)
+	result, seen := model.Inconclusive, "no fresh reading"
+	var held streak
+	met := false
+	err := r.await(ctx, func(s *model.Snapshot) bool {
+		if readAfter(s, began) { // an older reading does not show the step before
+			result, seen = w.all(s)
+			met = held.lasts(result == model.Pass, s.Time, w.held)
+		}
+		return met || s.Time.Sub(began) > timeout
+	})
+	if err != nil || met {
+		return seen, err
+	}
+	err = fmt.Errorf("not within %s: %s", timeout, seen)
+	if result == model.Inconclusive {
+		return "", err
+	}
+	return "", shortfall{err}
+}
+
+// shortfall is a step's failure that was measured on the system, and so fails the drill. Any other only
+// means that the drill did not run as written.
+type shortfall struct{ error }

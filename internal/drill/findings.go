@@ -1,0 +1,73 @@
+package drill
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"stormwatch/internal/diagnose"
+	"stormwatch/model"
+)
+
+// allFindings stands in no_findings for every one that is not under findings.
+const allFindings = "all"
+
+func findings(e *evidence, ids []string) ruling {
+	var missing []string
+	var doubt string
+	for _, id := range ids {
+		if !e.wasRaised(id) {
+			missing, doubt = append(missing, id), cmp.Or(doubt, e.cannotTell(id))
+		}
+	}
+	if len(missing) == 0 {
+		return ruled(true, "raised")
+	}
+	return ruled(false, "not raised: %s", strings.Join(missing, ", ")).unless(cmp.Or(doubt, e.untested(), e.clientDoubt(), e.unfinished()))
+}
+
+func noFindings(e *evidence, ids []string) ruling {
+	banned := func(f model.Finding) bool {
+		// The fleet's own limit is never held against the server.
+		return f.ID != generatorLimited && !slices.Contains(e.required, f.ID) && (slices.Contains(ids, allFindings) || slices.Contains(ids, f.ID))
+	}
+	var titles []string
+	for _, f := range e.raised {
+		if banned(f) {
+			titles = append(titles, f.Title())
+		}
+	}
+	if len(titles) > 0 {
+		slices.Sort(titles)
+		return ruled(false, "raised: %s", strings.Join(titles, ", ")).unless(e.clientDoubt())
+	}
+	r := ruled(true, "none raised")
+	for _, hint := range e.last.Undecided {
+		if banned(hint) {
+			r = r.unless(e.cannotTell(hint.ID))
+		}
+	}
+	for _, id := range ids {
+		r = r.unless(e.cannotTell(id))
+	}
+	return r
+}
+
+func (e *evidence) wasRaised(id string) bool {
+	return slices.ContainsFunc(e.raised, func(f model.Finding) bool { return f.ID == id })
+}
+
+// cannotTell says why a finding's silence proves nothing, if it does not.
+func (e *evidence) cannotTell(id string) string {
+	s := e.last
+	if i := slices.IndexFunc(s.Undecided, func(f model.Finding) bool { return f.ID == id }); i >= 0 {
+		return s.Undecided[i].Title() + " is undecided"
+	}
+	if id == allFindings {
+		return e.serverDoubt(s.Streams.Origin)
+	}
+	if lack := diagnose.Needs(id, e.first); lack != "" {
+		return id + " needs " + lack
+	}
+	return e.serverDoubt(s.Streams.Origin)
+}

@@ -1,0 +1,76 @@
+package drill
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"stormwatch/model"
+)
+
+// stepList is the drill's steps, between the wait for a ready system and the watch that follows them.
+func (d *Drill) stepList() []model.Step {
+	var list []model.Step
+	add := func(name string) { list = append(list, model.Step{Name: name, State: model.StepPending}) }
+	add("get ready")
+	for _, s := range d.steps {
+		add(s.title())
+	}
+	add("watch the recovery")
+	for _, s := range d.cleanup {
+		add("cleanup: " + s.title())
+	}
+	return list
+}
+
+// setup describes the system in rows of a label and a text, none of which holds a secret.
+func (d *Drill) setup() (rows [][2]string) {
+	if d.target != nil {
+		rows = append(rows, [2]string{"target", d.target.name()})
+	} else {
+		rows = append(rows, [2]string{"server", cmp.Or(strings.Join(d.server.given, ", "), "default settings")})
+	}
+	for _, c := range d.fleet {
+		rows = append(rows, [2]string{"cohort " + c.Name, c.String()})
+	}
+	if d.abortIf != nil {
+		rows = append(rows, [2]string{"abort if", d.abortIf.describe(" or ")})
+	}
+	return rows
+}
+
+func (d *Drill) settings() model.Settings {
+	s := model.Settings{Target: "drill " + d.Name, Shown: map[string]string{"interval": d.interval().String()}}
+	if d.target != nil {
+		s.Target += " on " + d.target.name()
+	}
+	for _, row := range d.setup() {
+		s.Shown[row[0]] = row[1]
+	}
+	return s
+}
+
+// WritePlan says what the drill would do.
+func (d *Drill) WritePlan(w io.Writer) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	row := func(label, text string) { fmt.Fprintf(table, "%s\t%s\n", label, model.Plain(text)) }
+	row("drill", d.Name)
+	for _, r := range d.setup() {
+		row(r[0], r[1])
+	}
+	for i, step := range d.stepList() {
+		row(fmt.Sprint("step ", i+1), step.Name)
+	}
+	for _, e := range d.expect {
+		row("expect", e.name+": "+e.limit)
+	}
+	if len(d.expect) == 0 {
+		row("expect", "nothing, so it cannot pass")
+	}
+	if reach := d.Reach(); reach != "" {
+		row("needs", "--allow-actions, as it "+reach)
+	}
+	return table.Flush()
+}

@@ -1,0 +1,223 @@
+package drill
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"stormwatch/model"
+)
+
+// With no snapshot for this long, Stormwatch was stopped, asleep or starved, and may have missed anything.
+const blindAfter = 5 * time.Second
+
+// record keeps what the checks need from every observation and snapshot. It is safe for concurrent use.
+type record struct {
+	mu sync.Mutex
+	evidence
+	// changed is closed when a snapshot takes the place of newest.
+	newest  *model.Snapshot
+	changed chan struct{}
+	// frozen is set once the watching is over, so that the cleanup is not judged.
+	frozen bool
+}
+
+// evidence is what a drill has seen since its first step.
+type evidence struct {
+	// first is the snapshot that the steps began on, and nil until they have.
+	first, last *model.Snapshot
+	// health and probes name the sources of those kinds.
+	health, probes map[string]bool
+
+	recovery
+	// disturbed is set once a fault has hit, or a storm was seen. miss names a cut that hit nobody.
+	disturbed bool
+	miss      string
+	faultsEnd time.Time
+
+	streamsPeak, arrivalsPeak *float64
+	gonePeak                  int
+	// lastShed is the snapshot in which the shed total last rose.
+	lastShed time.Time
+	// raised holds each finding that was ever raised, with its latest evidence.
+	raised []model.Finding
+
+	// gaps are the server-side sources that went unread, by name.
+	gaps  map[string]gap
+	blind time.Duration
+
+	// The last two are set for the verdict: the findings that must appear, and whether the drill ended early.
+	required []string
+	cutShort bool
+}
+
+type gap struct {
+	why string
+	// restarts is the instance's count when it went unread.
+	restarts int
+}
+
+func newRecord() *record {
+	return &record{changed: make(chan struct{}), evidence: evidence{health: map[string]bool{}, probes: map[string]bool{}, gaps: map[string]gap{}}}
+}
+
+// with runs a function on the evidence as it stands.
+func (r *record) with(use func(*evidence)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	use(&r.evidence)
+}
+
+// latest returns the newest snapshot, or nil, and a channel that closes when there is a newer one.
+func (r *record) latest() (*model.Snapshot, <-chan struct{}) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.newest, r.changed
+}
+
+func (r *record) begin() {
+	r.with(func(e *evidence) {
+		e.first, e.recovery = e.last, recovery{awaitingStorm: true}
+		if e.last.Storm != nil {
+			e.storms = e.last.Storm.Number
+		}
+	})
+}
+
+func (r *record) freeze() { r.with(func(*evidence) { r.frozen = true }) }
+
+func (r *record) missed(what string) {
+	r.with(func(e *evidence) {
+		if !r.frozen {
+			e.miss = cmp.Or(e.miss, what)
+		}
+	})
+}
+
+// outside notes a command or request of the user's, which may be what drops the streams.
+func (r *record) outside() { r.with(func(e *evidence) { e.awaitingStorm = true }) }
+
+func (r *record) observe(o model.Observation) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case o.Health != nil:
+		r.health[o.Source] = true
+	case o.Probe != nil:
+		r.probes[o.Source] = true
+	case o.Acted != nil && o.Acted.Error == "" && r.first != nil && !r.frozen:
+		r.acted(o.At, o.Acted)
+	}
+}
+
+func (e *evidence) acted(at time.Time, acted *model.Acted) {
+	switch a := acted.Action; a.Kind {
+	case model.ActionPublish:
+		e.published(at, versionOf(e.last))
+	case model.ActionDrop, model.ActionOutage, model.ActionDrain, model.ActionBlackhole:
+		if acted.Affected == 0 {
+			e.miss = cmp.Or(e.miss, "the "+string(a.Kind))
+			return
+		}
+		e.disturbed = true
+		e.cutAt(at, string(a.Kind))
+	case model.ActionIdleTimeout, model.ActionAcceptClose, model.ActionCap:
+		e.disturbed = e.disturbed || e.last.Clients.Streaming > 0 || (e.last.Streams.Active != nil && *e.last.Streams.Active > 0)
+	}
+}
+
+func (r *record) snapshot(s *model.Snapshot) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.newest = s; !r.frozen {
+		if r.first != nil {
+			r.absorb(s)
+		}
+		r.last = s
+	}
+	close(r.changed)
+	r.changed = make(chan struct{})
+}
+
+func (e *evidence) absorb(s *model.Snapshot) {
+	if since := s.Time.Sub(e.last.Time); since > blindAfter {
+		e.blind = max(e.blind, since)
+	}
+	if s.Storm != nil && s.Storm.Number > e.storms {
+		e.storms, e.disturbed = s.Storm.Number, true
+		if e.awaitingStorm && s.Storm.Onset.After(e.cut) {
+			e.cutAt(s.Storm.Onset, "storm's onset")
+		}
+	}
+	if len(s.Faults) > 0 {
+		e.faultsEnd = s.Time
+	}
+	if total(s.Shed) > total(e.last.Shed) {
+		e.lastShed = s.Time
+	}
+	e.follow(s, e.first.Clients.Total)
+	e.takePeaks(s)
+	e.takeGaps(s)
+	for _, f := range s.Findings {
+		e.raised = append(slices.DeleteFunc(e.raised, func(old model.Finding) bool { return old.Title() == f.Title() }), f)
+	}
+}
+
+func (e *evidence) takePeaks(s *model.Snapshot) {
+	raise := func(peak **float64, value float64) {
+		if !math.IsNaN(value) && (*peak == nil || value > **peak) {
+			*peak = &value
+		}
+	}
+	e.gonePeak = max(e.gonePeak, s.Clients.Gone)
+	if n := len(s.History); n > 0 { // its newest point has the extremes of the readings between ticks
+		raise(&e.streamsPeak, s.History[n-1].ActiveHigh)
+		// Clients' own times give the exact busiest second, where the rate is that between two reads.
+		if s.Arrivals.Source != model.FromClients || s.Storm == nil || s.Storm.Recovered != nil {
+			raise(&e.arrivalsPeak, s.History[n-1].Arrivals)
+		}
+	}
+	if s.Storm != nil && !s.Storm.Onset.Before(e.first.Time.Add(-time.Second)) && s.Arrivals.PeakPerSecond != nil {
+		raise(&e.arrivalsPeak, *s.Arrivals.PeakPerSecond)
+	}
+}
+
+// takeGaps forgives an instance that comes back restarted, or leaves for good: it held no streams meanwhile.
+func (e *evidence) takeGaps(s *model.Snapshot) {
+	listed := map[string]bool{}
+	note := func(name string, up bool, why string, restarts int) {
+		listed[name] = true
+		old, open := e.gaps[name]
+		switch {
+		case open && restarts > old.restarts:
+			delete(e.gaps, name)
+		case !up && !open && why != "": // without a reason, it is new and its first read is under way
+			e.gaps[name] = gap{why, restarts}
+		}
+	}
+	for _, in := range s.Instances {
+		note(in.Name, in.Up, in.Error, in.Restarts)
+	}
+	for _, source := range s.Sources {
+		if !listed[source.Name] && !e.health[source.Name] && !e.probes[source.Name] {
+			note(source.Name, source.Up && source.Warning == "", cmp.Or(source.Error, source.Warning), 0)
+		}
+	}
+	maps.DeleteFunc(e.gaps, func(name string, _ gap) bool { return !listed[name] })
+}
+
+func total(f model.Flow) int64 {
+	if f.Total == nil {
+		return 0
+	}
+	return *f.Total
+}
+
+// readAfter reports whether every reading in a snapshot was taken after a time.
+func readAfter(s *model.Snapshot, t time.Time) bool {
+	stale := func(in model.Instance) bool { return in.Up && !s.Time.Add(-in.Age.Duration()).After(t) }
+	return s.Time.After(t) && !slices.ContainsFunc(s.Instances, stale) && (s.Clients.Total == 0 || s.Clients.AsOf.After(t))
+}

@@ -1,0 +1,82 @@
+package drill
+
+import (
+	"time"
+
+	"stormwatch/model"
+)
+
+// recovery follows the clients from the latest cut until they all hold a version that was made after it.
+// Holding the version that they had before proves nothing: a client that never came back does that too.
+type recovery struct {
+	// cut is the latest drop, outage, drain or blackhole that hit anyone, and cause its name.
+	cut   time.Time
+	cause string
+	// awaitingStorm is set while a storm that is detected counts as a cut: before the first, and after a
+	// command or request. At other times it is an echo, and must not restart the clock.
+	awaitingStorm bool
+	storms        int
+
+	// publish is the latest one since the cut.
+	publish time.Time
+	// unseen counts the publishes whose version has yet to show.
+	unseen int
+	// known is the first snapshot after the latest cut or publish was answered. Readings must be newer.
+	known time.Time
+	// stale is the version from before the publish. With none by the drill, it is the first read after the
+	// cut, and a stream that moves by itself supplies the next. hasStale is set once it is known.
+	stale    string
+	hasStale bool
+	version  string
+
+	// converged is when every client was seen to hold a fresh version, and zero until then.
+	converged time.Time
+}
+
+func versionOf(s *model.Snapshot) string {
+	if s.Clients.Reference == nil {
+		return ""
+	}
+	return s.Clients.Reference.Version
+}
+
+func (r *recovery) cutAt(at time.Time, cause string) {
+	r.cut, r.cause, r.awaitingStorm, r.known, r.converged = at, cause, false, time.Time{}, time.Time{}
+	if r.publish.Before(at) { // a storm can be detected after a publish that came in the midst of it
+		r.publish, r.hasStale = time.Time{}, false
+	}
+}
+
+func (r *recovery) published(at time.Time, before string) {
+	r.publish, r.stale, r.hasStale, r.known, r.converged = at, before, true, time.Time{}, time.Time{}
+	r.unseen++
+}
+
+// fresh reports whether the reference version was made after the cut.
+func (r *recovery) fresh() bool { return r.hasStale && r.version != "" && r.version != r.stale }
+
+func (r *recovery) follow(s *model.Snapshot, clientsAtStart int) {
+	c, moved := s.Clients, versionOf(s) != r.version && !r.known.IsZero()
+	r.version = versionOf(s)
+	switch {
+	case moved && r.unseen > 0: // what they had converged on was not the drill's last publish
+		r.unseen, r.converged = r.unseen-1, time.Time{}
+	case c.Diverged+c.Gone > 0:
+		r.converged = time.Time{}
+	}
+	if r.known.IsZero() {
+		r.known = s.Time
+	}
+	if r.cut.IsZero() || !readAfter(s, r.known) {
+		return
+	}
+	if !r.hasStale {
+		r.stale, r.hasStale = r.version, true
+	}
+	if r.converged.IsZero() && r.fresh() && c.Total >= max(1, clientsAtStart) && c.Converged == c.Total {
+		r.converged = s.Time
+		if c.Reference.From != model.ReferenceClients { // a server's version is the newest there is
+			r.unseen = 0
+		}
+	}
+}

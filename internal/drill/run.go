@@ -1,0 +1,195 @@
+package drill
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"stormwatch/internal/monitor"
+	"stormwatch/internal/rig"
+	"stormwatch/model"
+)
+
+// Run is one performance of a drill.
+type Run struct {
+	drill  *Drill
+	record *record
+	stage
+
+	mu       sync.Mutex
+	progress []model.Step
+}
+
+// NewRun returns a run that has started nothing. token is that of the control ports.
+func NewRun(d *Drill, token string) *Run {
+	return &Run{drill: d, record: newRecord(), stage: stage{token: token}, progress: d.stepList()}
+}
+
+// MonitorOptions are those of the monitor that [Run.Perform] must be given.
+func (r *Run) MonitorOptions() monitor.Options {
+	return monitor.Options{Settings: r.drill.settings(), Interval: r.drill.interval(), Record: r.record.observe, Each: r.record.snapshot}
+}
+
+// mishap ends a drill early, and becomes a row of its verdict.
+type mishap struct{ model.Check }
+
+func (m mishap) Error() string { return m.Name }
+
+// Perform runs the drill on a monitor that has started, and observes the verdict. When ctx ends first
+// there is none. Either way, faults are lifted and the cleanup is run before it returns. Call
+// [Run.Close] afterwards.
+func (r *Run) Perform(ctx context.Context, m *monitor.Monitor, router *rig.Router) *model.Verdict {
+	r.monitor, r.router = m, router
+	guarded, end := context.WithCancelCause(ctx)
+	began := r.play(guarded, end)
+	early, _ := errors.AsType[mishap](context.Cause(guarded))
+	interrupted := ctx.Err() != nil
+	r.record.freeze()
+
+	var mishaps []model.Check
+	if early.Name != "" {
+		mishaps = append(mishaps, early.Check)
+	}
+	var verdict *model.Verdict
+	r.record.with(func(e *evidence) { verdict = r.drill.expect.verdict(e, mishaps) })
+	for _, failure := range r.cleanUp(context.WithoutCancel(ctx), began) {
+		verdict.Checks, verdict.Outcome = append(verdict.Checks, failure), worse(verdict.Outcome, failure.Outcome)
+	}
+	if interrupted {
+		return nil
+	}
+	m.Observe(model.Observation{Verdict: verdict})
+	return verdict
+}
+
+// Close stops the servers and the fleet that the run started. Stop the monitor first.
+func (r *Run) Close() { r.close() }
+
+// play goes from the start to the end of the watching, or until end is called. It reports whether any step began.
+func (r *Run) play(ctx context.Context, end context.CancelCauseFunc) (began bool) {
+	var guards sync.WaitGroup
+	defer guards.Wait()
+	defer end(nil)
+	take := func(place int, run func() (string, error)) {
+		if failure := r.take(ctx, place, run); failure != nil {
+			end(mishap{*failure})
+		}
+	}
+
+	take(0, func() (string, error) {
+		if err := r.start(ctx, r.drill); err != nil {
+			return "", err
+		}
+		guards.Go(func() { r.guardFleet(ctx, end) })
+		return r.ready(ctx)
+	})
+	if ctx.Err() != nil {
+		return false
+	}
+	r.record.begin()
+	guards.Go(func() { r.guardHarm(ctx, end) })
+	r.sequence(ctx, 1, r.drill.steps, take)
+	take(1+len(r.drill.steps), func() (string, error) { return r.watch(ctx) })
+	return true
+}
+
+// sequence takes steps in order, and then waits for those in the background. first is the first one's place in the list.
+func (r *Run) sequence(ctx context.Context, first int, steps []step, take func(int, func() (string, error))) {
+	var background sync.WaitGroup
+	defer background.Wait()
+	for i, s := range steps {
+		run := func() { take(first+i, func() (string, error) { return s.run(ctx, r) }) }
+		c, isCommand := s.task.(*command)
+		if _, isRequest := s.task.(*request); isCommand || isRequest {
+			r.record.outside()
+		}
+		if isCommand && c.Background {
+			background.Go(run)
+		} else {
+			run()
+		}
+	}
+}
+
+// take runs one line of the step list, and returns the verdict's row for it if it failed.
+func (r *Run) take(ctx context.Context, place int, run func() (string, error)) *model.Check {
+	if ctx.Err() != nil {
+		return nil
+	}
+	r.show(place, model.StepRunning, "")
+	detail, err := run()
+	switch {
+	case err == nil:
+		r.show(place, model.StepDone, detail)
+		return nil
+	case ctx.Err() != nil:
+		r.show(place, model.StepSkipped, "cut short")
+		return nil
+	}
+	name := r.show(place, model.StepFailed, err.Error())
+	failure := &model.Check{Name: fmt.Sprint("step ", place+1), Limit: "succeeds", Measured: name + ": " + err.Error(), Outcome: model.Inconclusive}
+	if _, measured := errors.AsType[shortfall](err); measured {
+		r.record.with(func(e *evidence) {
+			if e.untested() == "" && e.clientDoubt() == "" && !r.record.frozen {
+				failure.Outcome = model.Fail
+			}
+		})
+	}
+	return failure
+}
+
+// show changes one line of the step list, and returns its name.
+func (r *Run) show(place int, state model.StepState, detail string) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.progress[place].State, r.progress[place].Detail = state, detail
+	r.monitor.Observe(model.Observation{Drill: &model.Drill{Name: r.drill.Name, Steps: slices.Clone(r.progress)}})
+	return r.progress[place].Name
+}
+
+// cleanUp goes on past a step that fails, since the next may undo something else. With no step begun
+// there is nothing to undo.
+func (r *Run) cleanUp(ctx context.Context, began bool) (failures []model.Check) {
+	lift := func() {
+		if err := r.router.Lift(ctx); err != nil {
+			r.monitor.Observe(model.Observation{Warning: "a fault stays until it lifts itself: " + err.Error()})
+		}
+	}
+	lift()
+	first := len(r.progress) - len(r.drill.cleanup)
+	for place := range r.progress {
+		if r.progress[place].State == model.StepPending && (place < first || !began) {
+			r.show(place, model.StepSkipped, "")
+		}
+	}
+	if !began {
+		return nil
+	}
+	var mu sync.Mutex
+	r.sequence(ctx, first, r.drill.cleanup, func(place int, run func() (string, error)) {
+		if failure := r.take(ctx, place, run); failure != nil {
+			mu.Lock()
+			defer mu.Unlock()
+			failures = append(failures, *failure)
+		}
+	})
+	lift()
+	return failures
+}
+
+// await shows each new snapshot to done until it returns true. It passes over those that came while done ran.
+func (r *Run) await(ctx context.Context, done func(*model.Snapshot) bool) error {
+	for {
+		s, changed := r.record.latest()
+		if s != nil && done(s) {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}

@@ -1,0 +1,166 @@
+package drill
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"stormwatch/collectors"
+	"stormwatch/internal/input"
+	"stormwatch/model"
+)
+
+// target is the user's own system. Its keys are named after the flags of fleet and watch.
+type target struct {
+	targetKeys
+	node *input.Node
+}
+
+type targetKeys struct {
+	Stream       string  `yaml:"stream"`
+	Poll         string  `yaml:"poll"`
+	Header       headers `yaml:"header"`
+	FirstMessage string  `yaml:"first_message"`
+	VersionFrom  string  `yaml:"version_from"`
+	StreamCA     string  `yaml:"stream_ca"`
+
+	collectors.Config
+	ServerControl []string `yaml:"server_control"`
+	Publish       *step    `yaml:"publish"`
+}
+
+var versionFrom = regexp.MustCompile(`(?i)^(id|json *: *\S.*)$`)
+
+func (t *target) UnmarshalNode(n *input.Node) error {
+	t.node = n
+	if err := n.Decode(&t.targetKeys); err != nil {
+		return err
+	}
+	t.anchorFiles()
+	entries, _ := n.Entries() // Decode has read them
+	for _, e := range entries {
+		for _, item := range e.Value.Items() {
+			if text, err := item.Text(); err == nil {
+				if err := t.validate(e.Name, text); err != nil {
+					return item.Errorf("%s: %w", e.Name, err)
+				}
+			}
+		}
+	}
+	if _, err := collectors.New(t.Config); err != nil {
+		return err
+	}
+	if t.Publish == nil {
+		return nil
+	}
+	switch hook := t.Publish.task.(type) {
+	case *request:
+	case *command:
+		if hook.Background {
+			return t.Publish.node.Errorf("a publish cannot run in the background: the drill has to know when it is done")
+		}
+	default:
+		return t.Publish.node.Errorf("publish is one http or exec step, such as 'publish: {exec: ./flip-flag}'")
+	}
+	return placed(t.Publish.node, t.Publish.fit(nil))
+}
+
+// anchorFiles makes relative paths start at the drill file's folder, so that it works from anywhere.
+func (t *target) anchorFiles() {
+	for _, path := range []*string{&t.StreamCA, &t.BearerTokenFile, &t.BasicAuthFile, &t.CAFile, &t.CertFile, &t.KeyFile, &t.HTTPConfigFile} {
+		*path = t.node.Beside(*path)
+	}
+	t.Preset = t.anchored("preset", t.Preset)
+	for _, list := range [][]string{t.Metrics, t.Probes, t.Health, t.ClientStatus} {
+		for i := range list {
+			list[i] = t.anchored("", list[i])
+		}
+	}
+}
+
+func (t *target) anchored(key, text string) string {
+	if path, isFile := collectors.FileOf(text); isFile {
+		return "file:" + t.node.Beside(path)
+	}
+	if key == "preset" && collectors.IsPresetFile(text) {
+		return t.node.Beside(text)
+	}
+	return text
+}
+
+func (t *target) validate(key, text string) (err error) {
+	is := func(name string) bool { return input.Key(name) == input.Key(key) }
+	switch {
+	case is("stream"):
+		_, err = expandedURL(text, "ws", "wss")
+	case is("poll") && !strings.HasPrefix(text, "/"), is("server_control"):
+		_, err = expandedURL(text)
+	case is("poll"), is("first_message"):
+		_, err = input.Expand(text)
+	case is("version_from") && !versionFrom.MatchString(text):
+		err = fmt.Errorf("%q is not id or json:PATH, such as json:data.version", text)
+	case is("stream_ca"):
+		_, err = os.Stat(t.StreamCA)
+	case is("since"):
+		err = errors.New("a drill judges only what happens while it runs: remove the key")
+	}
+	sourceKeys := []string{"metrics", "probe", "health", "client_status", "prometheus", "match", "preset", "active", "accepted", "shed", "server_version", "client_version"}
+	if i := slices.IndexFunc(sourceKeys, is); i >= 0 {
+		return collectors.Validate(sourceKeys[i], t.anchored(sourceKeys[i], text))
+	}
+	return err
+}
+
+func expandedURL(text string, also ...string) (*url.URL, error) {
+	text, err := input.Expand(text)
+	if err != nil {
+		return nil, err
+	}
+	return input.URL(text, also...)
+}
+
+// name is the host of the first address. A whole URL could hold a secret.
+func (t *target) name() string {
+	for _, text := range slices.Concat([]string{t.Stream}, t.Metrics, []string{t.Prometheus}, t.Probes, t.ClientStatus) {
+		if u, err := expandedURL(text, "ws", "wss", "dns+http", "dns+https", "dnssrv+http", "dnssrv+https"); err == nil {
+			return u.Host
+		}
+	}
+	return "the target"
+}
+
+// takes says why nothing in the target could carry out an action. What a probe can do is known only once it answers.
+func (t *target) takes(kind model.ActionKind, ownFleet bool) error {
+	switch probes, servers := len(t.Probes) > 0, len(t.ServerControl) > 0; {
+	case kind == model.ActionPublish && t.Publish == nil && !servers:
+		return errors.New("the drill does not know how to publish: set target.publish to an http or exec step")
+	case kind == model.ActionProfile && !ownFleet && !probes:
+		return errors.New("only a fleet has a profile: add one, or list agents under target.probe")
+	case kind == model.ActionPublish, probes, servers:
+	case !ownFleet || !slices.Contains([]model.ActionKind{model.ActionDrop, model.ActionProfile, model.ActionHeal}, kind):
+		return fmt.Errorf("nothing here can cause a %s: list a tap under target.probe, or use an exec or http step", kind)
+	}
+	return nil
+}
+
+// fleetArgs leaves ${NAME} for the fleet to fill in, so that no secret shows in a list of processes.
+func (t *target) fleetArgs() []string {
+	args := []string{t.Stream}
+	add := func(flag string, values ...string) {
+		for _, value := range values {
+			if value != "" {
+				args = append(args, "--"+flag+"="+value)
+			}
+		}
+	}
+	add("poll", t.Poll)
+	add("header", t.Header...)
+	add("first-message", t.FirstMessage)
+	add("version-from", t.VersionFrom)
+	add("stream-ca", t.StreamCA)
+	return args
+}
