@@ -50,7 +50,11 @@ Profiles: ` + strings.Join(fleet.ProfileNames(), ", "),
 				return err
 			}
 			defer stop()
-			runFleet(ctx, command, f)
+			if d.lifeline { // a parent reads the control port, and nobody reads this terminal
+				f.Run(ctx)
+			} else {
+				runFleet(ctx, command, f)
+			}
 			return nil
 		},
 	}

@@ -1,14 +1,19 @@
 package fleet
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"hash/maphash"
+	"io"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/tidwall/gjson"
 
 	"stormwatch/internal/flagset"
+	"stormwatch/internal/sse"
 	"stormwatch/model"
 )
 
@@ -31,11 +36,33 @@ func isHeartbeat(eventType string) bool {
 	return slices.Contains([]string{"heartbeat", "keepalive", "keep-alive", "ping", "open"}, word(eventType))
 }
 
-func (c *client) applyMessage(m flagset.Message) {
-	if m.ID != "" {
-		c.cursor = m.ID
+var messageBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// withMessage reads all of a WebSocket message or a poll's answer, and lends it to use.
+func withMessage(r io.Reader, use func([]byte)) error {
+	buffer, _ := messageBuffers.Get().(*bytes.Buffer)
+	defer messageBuffers.Put(buffer)
+	buffer.Reset()
+	n, err := buffer.ReadFrom(io.LimitReader(r, sse.MaxData+1))
+	if n > sse.MaxData {
+		return sse.ErrDataTooLarge
 	}
-	c.apply(m.Event, m.ID, m.Data)
+	if err == nil {
+		use(buffer.Bytes())
+	}
+	return err
+}
+
+// applyMessage takes a flagset.Message, or another server's message, and reports whether it was news.
+// The envelope is only skimmed: decoding a large snapshot once for each client would swamp the fleet.
+func (c *client) applyMessage(message gjson.Result) (news bool) {
+	eventType, id, data := message.Get("event").Str, "", message.Raw
+	if eventType == flagset.EventSnapshot || eventType == flagset.EventDelta {
+		id, data = strings.Clone(message.Get("id").String()), message.Get("data").Raw
+		c.cursor = cmp.Or(id, c.cursor)
+	}
+	c.apply(eventType, id, []byte(data))
+	return !isHeartbeat(eventType)
 }
 
 // apply takes one event, from whichever transport.

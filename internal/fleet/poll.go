@@ -1,11 +1,12 @@
 package fleet
 
 import (
-	"encoding/json"
-	"io"
+	"errors"
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"stormwatch/internal/flagset"
 	"stormwatch/internal/sse"
@@ -59,7 +60,7 @@ func (c *client) poll() {
 	}
 	switch {
 	case r == nil:
-		if room && c.askFirst && !now.Before(c.notBefore) {
+		if room && !now.Before(c.notBefore) {
 			c.due, c.askFirst = now, false
 		}
 	case r.outcome == model.Left:
@@ -100,14 +101,11 @@ func (c *client) fetch() (room bool, _ *refusal) {
 	slots, slotsErr := strconv.Atoi(a.Header.Get(flagset.HeaderSlots))
 	switch a.StatusCode {
 	case http.StatusOK:
-		body, err := io.ReadAll(io.LimitReader(a.body(), sse.MaxData+1))
-		if err != nil {
+		if err := withMessage(a.body(), c.applyPoll); errors.Is(err, sse.ErrDataTooLarge) {
+			return false, rejection(a.StatusCode, err.Error())
+		} else if err != nil {
 			return false, failure(err)
 		}
-		if len(body) > sse.MaxData {
-			return false, rejection(a.StatusCode, "the answer is larger than 16 MiB")
-		}
-		c.applyPoll(body)
 	case http.StatusNoContent, http.StatusNotModified:
 	default:
 		return false, c.refusalOf(a)
@@ -117,13 +115,12 @@ func (c *client) fetch() (room bool, _ *refusal) {
 }
 
 func (c *client) applyPoll(body []byte) {
-	var answer flagset.Poll
-	if json.Unmarshal(body, &answer) != nil || len(answer.Events) == 0 {
-		c.apply("", "", body) // another server's answer, in which a version path may find something
-		return
+	events := gjson.GetBytes(body, "events").Array()
+	if len(events) == 0 {
+		c.apply("", "", body) // in another server's answer, a version path may find something
 	}
-	for _, m := range answer.Events {
-		c.applyMessage(m)
+	for _, event := range events {
+		c.applyMessage(event)
 	}
 }
 
@@ -135,7 +132,7 @@ func (c *client) askForRoom() {
 		c.hangUp(a.wire)
 		// A server that does not answer HEAD leaves it to the slot header, if it sends that.
 		if r = c.refusalOf(a); r.outcome == model.Shed || (a.StatusCode != http.StatusOK && c.noRoom && !c.pollFailing) {
-			c.retry(r.retryAfter)
+			c.retry(time.Now(), r.retryAfter)
 			return
 		}
 	}

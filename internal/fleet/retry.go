@@ -67,12 +67,12 @@ func (c *client) refused(event model.ClientEvent, r *refusal) {
 		c.giveUp(event)
 	default:
 		c.askFirst = r.outcome == model.Shed
-		c.retry(r.wait(), event)
+		c.retry(time.Now(), r.wait(), event)
 	}
 }
 
 // lost decides what follows the end of a stream that was healthy for this long.
-func (c *client) lost(event model.ClientEvent, healthy time.Duration) {
+func (c *client) lost(event model.ClientEvent, now time.Time, healthy time.Duration) {
 	p := c.profile()
 	if event.Outcome == model.Left || (event.Outcome == model.Closed && p.stopsOnClose) {
 		c.giveUp(event)
@@ -82,18 +82,17 @@ func (c *client) lost(event model.ClientEvent, healthy time.Duration) {
 		c.retries = 0
 	}
 	c.polling, c.askFirst = false, false
-	c.retry(0, event)
+	c.retry(now, 0, event)
 }
 
 // retry plans the next attempt, if the profile allows one more. The server asked for a wait, or 0.
-func (c *client) retry(asked time.Duration, events ...model.ClientEvent) {
+func (c *client) retry(now time.Time, asked time.Duration, events ...model.ClientEvent) {
 	p := c.profile()
 	if p.maxAttempts > 0 && c.retries >= p.maxAttempts {
 		c.lastError = fmt.Sprintf("%s; gave up after %s", c.lastError, model.CountOf(c.retries, "more attempt"))
 		c.giveUp(events...)
 		return
 	}
-	now := time.Now()
 	c.due, c.notBefore = now.Add(c.nextDelay(p)), now
 	if asked > 0 && p.honoursRetryAfter {
 		c.due = now.Add(asked)

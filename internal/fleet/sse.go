@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -65,6 +66,11 @@ func (r *sseReader) feed(chunk []byte) error {
 	changed := false
 	err := r.parser.Feed(chunk, func(e sse.Event) {
 		changed, r.lastEvent = true, time.Now()
+		// An id that is only carried over may be a heartbeat's, and is no new version.
+		if r.version != "" && e.ID == r.cursor {
+			e.ID = ""
+		}
+		r.cursor = cmp.Or(e.ID, r.cursor)
 		r.apply(e.Type, e.ID, e.Data)
 	})
 	if id, ok := r.parser.LastID(); ok {

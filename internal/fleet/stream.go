@@ -6,6 +6,7 @@ import (
 	"os"
 	"time"
 
+	"stormwatch/internal/sse"
 	"stormwatch/model"
 )
 
@@ -85,9 +86,12 @@ func (s *stream) end(cause error) {
 	default:
 		event.Outcome, s.lastError = model.Reset, "stream lost: "+describe(cause)
 	}
-	if s.profile().resetFromEvent {
-		s.lost(event, now.Sub(s.lastEvent))
-	} else {
-		s.lost(event, now.Sub(s.opened))
+	switch {
+	case errors.Is(cause, sse.ErrDataTooLarge), errors.Is(cause, sse.ErrLineTooLong):
+		s.giveUp(event) // the same event would come again, and the loop would look like the server's fault
+	case s.profile().resetFromEvent:
+		s.lost(event, now, now.Sub(s.lastEvent))
+	default:
+		s.lost(event, now, now.Sub(s.opened))
 	}
 }

@@ -2,21 +2,17 @@ package fleet
 
 import (
 	"bufio"
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/coder/websocket"
+	"github.com/tidwall/gjson"
 
-	"stormwatch/internal/flagset"
-	"stormwatch/internal/sse"
 	"stormwatch/model"
 )
 
@@ -76,7 +72,7 @@ func (c *client) connectWebSocket() (*stream, *refusal) {
 		}
 		return nil, h.refusal
 	}
-	conn.SetReadLimit(sse.MaxData)
+	conn.SetReadLimit(-1) // withMessage has the limit
 	if first := c.fleet.config.FirstMessage; first != "" {
 		_ = conn.Write(ctx, websocket.MessageText, []byte(c.personal(first))) // the first read fails too, and ends the stream
 	}
@@ -90,15 +86,13 @@ type webSocketReader struct {
 	conn *websocket.Conn
 }
 
-var messageBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
 func (r *webSocketReader) receive() error {
 	if !r.accepted {
 		r.confirm()
 	}
 	_, message, err := r.conn.Reader(context.Background())
 	if err == nil {
-		err = r.read(message)
+		err = withMessage(message, r.take)
 	}
 	if closing, ok := errors.AsType[websocket.CloseError](err); ok {
 		return closeError{closing}
@@ -109,24 +103,11 @@ func (r *webSocketReader) receive() error {
 	return err
 }
 
-func (r *webSocketReader) read(message io.Reader) error {
-	buffer, _ := messageBuffers.Get().(*bytes.Buffer)
-	defer messageBuffers.Put(buffer)
-	buffer.Reset()
-	if _, err := buffer.ReadFrom(message); err != nil {
-		return err
-	}
-	var m flagset.Message
-	if json.Unmarshal(buffer.Bytes(), &m) == nil && (m.Event == flagset.EventSnapshot || m.Event == flagset.EventDelta) {
-		r.applyMessage(m)
-	} else {
-		r.apply(m.Event, "", buffer.Bytes())
-	}
-	if !isHeartbeat(m.Event) {
+func (r *webSocketReader) take(message []byte) {
+	if news := r.applyMessage(gjson.ParseBytes(message)); news {
 		r.lastEvent = time.Now()
 		r.confirm()
 	}
-	return nil
 }
 
 func (r *webSocketReader) finish(error) *refusal {

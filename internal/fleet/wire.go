@@ -12,7 +12,11 @@ import (
 	"stormwatch/model"
 )
 
-const maxHeaderBytes = 256 << 10
+const (
+	maxHeaderBytes = 256 << 10
+	// A timeout that is noticed later than this is not believed without a second look.
+	stall = 100 * time.Millisecond
+)
 
 var (
 	errCut            = errors.New("dropped by the fleet")
@@ -83,17 +87,28 @@ func (w *wire) Read(p []byte) (n int, err error) {
 }
 
 func (w *wire) read(p []byte) (int, error) {
-	if !w.lastByte.IsZero() {
-		var deadline time.Time
-		if w.timeout > 0 {
-			deadline = w.lastByte.Add(w.timeout)
-		}
-		if w.alarm != nil && (deadline.IsZero() || w.alarmAt.Before(deadline)) {
-			deadline = w.alarmAt
-		}
-		_ = w.tcp.SetReadDeadline(deadline) // a closed wire fails the read below
+	if w.lastByte.IsZero() {
+		return w.readUnlessCut(p)
 	}
-	// Checked after the deadline is set, so that a cut's own deadline is never overwritten unnoticed.
+	var deadline time.Time
+	if w.timeout > 0 {
+		deadline = w.lastByte.Add(w.timeout)
+	}
+	if w.alarm != nil && (deadline.IsZero() || w.alarmAt.Before(deadline)) {
+		deadline = w.alarmAt
+	}
+	_ = w.tcp.SetReadDeadline(deadline) // a closed wire fails the read
+	n, err := w.readUnlessCut(p)
+	if n == 0 && errors.Is(err, os.ErrDeadlineExceeded) && time.Since(deadline) > stall {
+		// The fleet itself was stopped or starved, and bytes may have come in good time.
+		_ = w.tcp.SetReadDeadline(time.Now().Add(stall))
+		return w.readUnlessCut(p)
+	}
+	return n, err
+}
+
+// readUnlessCut follows each change of the deadline, so that a cut's own is never overwritten unnoticed.
+func (w *wire) readUnlessCut(p []byte) (int, error) {
 	if w.how.Load() != nil {
 		return 0, errCut
 	}
