@@ -69,6 +69,9 @@ func (l *lens) unrecognised(all frame) Inspection {
 	if len(l.clientVersion) > 0 {
 		in.Figures = append(in.Figures, Figure{Name: "client-version", From: l.clientVersion.String()})
 	}
+	if all["prometheus_tsdb_head_series"] != nil {
+		in.Notes = []string{"These are Prometheus's own metrics. To read what it stores, give this address to --prometheus."}
+	}
 	in.Suggestions = suggest(all, in.missing())
 	return in
 }

@@ -197,7 +197,9 @@ func (p *prometheus) inspect(ctx context.Context) []Inspection {
 	defer cancel()
 	result, err := p.read(ctx, time.Now)
 	if errors.Is(err, errNoSeries) {
-		return from(p.name, []Inspection{p.lens.unrecognised(p.likelySeries(ctx))})
+		in := p.lens.unrecognised(p.likelySeries(ctx))
+		in.Notes = append(in.Notes, "Prometheus answers, and has no such sample from the last 5 minutes within --match.")
+		return from(p.name, []Inspection{in})
 	} else if err != nil {
 		return []Inspection{{Source: p.name, Error: explain(err, backfillTimeout)}}
 	}
@@ -210,6 +212,7 @@ func (p *prometheus) inspect(ctx context.Context) []Inspection {
 		default:
 			in := p.lens.describe(t.reading, t.frame, t.preset)
 			age := max(0, time.Since(t.last.Add(-p.skew)))
+			in.Source = t.name
 			in.Kind += fmt.Sprintf(", job %s, scraped every %s, last %s ago",
 				t.labels.get("job"), model.ToMillis(t.every().Round(100*time.Millisecond)), model.ToMillis(age))
 			if age > t.patience() {

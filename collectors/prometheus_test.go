@@ -209,3 +209,10 @@ func FuzzQueryAnswer(f *testing.F) {
 		}
 	})
 }
+
+func TestTargetsAreNotAddedToServersThatAreReadDirectly(t *testing.T) {
+	db := newTSDB(t, Config{Metrics: []string{"127.0.0.1:1"}})
+	db.store(0, "c/a", centrifugo(4, 4, -99))
+	db.store(1, "lb/h", "up 1; haproxy_server_current_sessions 4")
+	db.readAt(2, "0 a Prometheus proxy active=4 accepted=4 shed=0", "1 h haproxy via Prometheus proxy active=4")
+}

@@ -33,7 +33,8 @@ func newTSDB(t *testing.T, c Config) *tsdb {
 	t.Helper()
 	db := &tsdb{t: t, now: start2026}
 	c.Prometheus = serve(t, db.answer).URL + "/prefix/graph"
-	db.reader = build(t, c)[0].(*prometheus)
+	all := build(t, c)
+	db.reader = all[len(all)-1].(*prometheus)
 	t.Cleanup(db.reader.api.client.CloseIdleConnections)
 	return db
 }

@@ -71,6 +71,8 @@ func printInspection(out io.Writer, in collectors.Inspection) {
 			row("  "+figure.Name, figure.Value, figure.From)
 		case figure.From != "":
 			row("  "+figure.Name, "no value", figure.From)
+		case in.Unusable:
+			row("  "+figure.Name, "not found", "set it with --"+figure.Name)
 		default:
 			row("  "+figure.Name, "not exported", "set it with --"+figure.Name)
 		}

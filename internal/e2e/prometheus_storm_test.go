@@ -63,6 +63,9 @@ func TestAStormOnRealServersDirectlyAndThroughPrometheus(t *testing.T) {
 	prometheus := testkit.StartPrometheus(t, map[string][]string{"edge": {proxy.Metrics}})
 	prometheus.Await(t, "count_over_time(haproxy_server_current_sessions[1m]) >= 3")
 
+	runExpecting(t, []string{"check", "--prometheus", string(prometheus)}, 0, proxy.Metrics+": haproxy, a proxy, job edge", "active 100", "max-streams 120")
+	runExpecting(t, []string{"check", string(prometheus)}, 1, "give this address to --prometheus")
+
 	watches := map[string]jsonWatch{
 		"direct":     startJSONWatch(t, proxy.Metrics, nchan+"/status"),
 		"Prometheus": startJSONWatch(t, "--prometheus", string(prometheus)),
