@@ -31,9 +31,9 @@ func buildAndRun(m *testing.M) int {
 }
 
 // start runs stormwatch in the background until the test ends.
-func start(t *testing.T, args ...string) *testkit.Process {
-	t.Helper()
-	return testkit.Start(t, exec.Command(binary, args...))
+func start(tb testing.TB, args ...string) *testkit.Process {
+	tb.Helper()
+	return testkit.Start(tb, exec.Command(binary, args...))
 }
 
 // run runs stormwatch to its end.

@@ -16,9 +16,9 @@ import (
 )
 
 // awaitSnapshot waits until the newest whole line of a --json run matches.
-func awaitSnapshot(t *testing.T, p *testkit.Process, what string, matches func(*model.Snapshot) bool) (s *model.Snapshot) {
-	t.Helper()
-	testkit.Eventually(t, what, func() bool {
+func awaitSnapshot(tb testing.TB, p *testkit.Process, what string, matches func(*model.Snapshot) bool) (s *model.Snapshot) {
+	tb.Helper()
+	testkit.Eventually(tb, what, func() bool {
 		text := p.Stdout.String()
 		text = text[:max(0, strings.LastIndexByte(text, '\n'))]
 		s = &model.Snapshot{}
@@ -56,14 +56,14 @@ func counted(t *testing.T, address, family string) (total int64) {
 	return total
 }
 
-func post(t *testing.T, control, action string) {
-	t.Helper()
+func post(tb testing.TB, control, action string) {
+	tb.Helper()
 	response, err := http.Post(control+"/v1/actions", "application/json", strings.NewReader(action))
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	if response.Body.Close(); response.StatusCode != http.StatusOK {
-		t.Fatalf("%s answered %d", action, response.StatusCode)
+		tb.Fatalf("%s answered %d", action, response.StatusCode)
 	}
 }
 
