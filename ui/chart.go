@@ -21,21 +21,24 @@ func newScale(highest float64, rows int) scale {
 	steps := float64(max(1, rows-1))
 	step := max(1, highest/steps)
 	unit := math.Pow(10, math.Floor(math.Log10(step)))
-	if step/unit < 5 && unit > 1 {
-		unit /= 2
+	for _, round := range []float64{1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10} {
+		if round*unit >= step {
+			step = math.Ceil(round * unit)
+			break
+		}
 	}
-	return scale{math.Ceil(step/unit) * unit * steps, rows}
+	return scale{step * steps, rows}
 }
 
-// level is a value's height in rows. Only zero lies on the floor, so that a trickle is never hidden.
+// step is the value of one row.
+func (s scale) step() float64 { return s.top / float64(max(1, s.rows-1)) }
+
+// level is a value's height in rows.
 func (s scale) level(value float64) float64 {
 	if !measured(value) {
 		return math.NaN()
 	}
-	if value <= 0 {
-		return 0
-	}
-	return max(1, math.Round(value/s.top*float64(s.rows-1)))
+	return math.Round(max(0, value) / s.top * float64(s.rows-1))
 }
 
 func (s scale) y(value float64) int { return s.rows - 1 - int(s.level(value)) }

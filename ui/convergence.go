@@ -138,12 +138,15 @@ func milestones(r *model.Reference, width int) []line {
 	if r == nil || r.Since.IsZero() {
 		return nil
 	}
-	var parts []line
+	var parts, tight []line
 	for _, m := range r.Milestones {
-		parts = append(parts, labelled(fmt.Sprintf("%d%%", m.Percent), cmp.Or(elapsed(m.After), absent)))
+		share, took := fmt.Sprintf("%d%%", m.Percent), cmp.Or(elapsed(m.After), absent)
+		parts, tight = append(parts, labelled(share+" in", took)), append(tight, text(muted, share+":").and(normal, took))
 	}
-	if tight := fit(unbounded, " ", parts...); tight.width() <= width && len(flow(width, parts...)) > 1 {
-		return []line{tight}
+	for _, l := range []line{fit(unbounded, gap, parts...), fit(unbounded, " ", tight...)} {
+		if l.width() <= width {
+			return []line{l}
+		}
 	}
 	return flow(width, parts...)
 }

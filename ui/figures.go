@@ -53,8 +53,7 @@ func (f figure) with(context ...line) figure {
 
 func streamsFigure(s *model.Snapshot) figure {
 	streams := s.Streams
-	full := streams.Active != nil && streams.Cap != nil && *streams.Active >= *streams.Cap
-	f := headline(s, count(streams.Active), inkIf(full, warn), "streams", streams.Origin).with(labelled("cap", count(streams.Cap)))
+	f := headline(s, count(streams.Active), capInk(streams.Active, streams.Cap), "streams", streams.Origin).with(labelled("cap", count(streams.Cap)))
 	if s.Storm != nil {
 		f = f.with(labelled("low", count(s.Storm.Low)))
 	}

@@ -49,10 +49,10 @@ func instanceLines(instances []model.Instance, width int) []line {
 		{name: "uptime", right: true, spare: 4}, {name: "restarts", right: true, spare: 5}, {name: "age", right: true, least: 5, spare: 6},
 	}}
 	for _, in := range instances {
-		full := in.Active != nil && in.Cap != nil && *in.Active >= *in.Cap
+		load := capInk(in.Active, in.Cap)
 		t.rows = append(t.rows, []span{
-			upSpan(in.Up, in.Name), {in.Layer, muted}, known(count(in.Active), inkIf(full, warn)), known(count(in.Cap), normal),
-			{loadBar(in), cmp.Or(inkIf(full, warn), accent)},
+			upSpan(in.Up, in.Name), {in.Layer, muted}, known(count(in.Active), load), known(count(in.Cap), normal),
+			{loadBar(in), cmp.Or(load, accent)},
 			known(rate(in.ShedPerSecond), inkIf(in.ShedPerSecond != nil && *in.ShedPerSecond > 0, bad)), known(in.Version, normal),
 			known(elapsed(in.Uptime), normal), {strconv.Itoa(in.Restarts), inkIf(in.Restarts > 0, warn)}, {in.Age.String(), muted},
 		})

@@ -16,6 +16,11 @@ func (d *dashboard) drawShed(c canvas) {
 	}
 	scale := newScale(peak, plot.height)
 	scale.label(labels)
+	for x, v := range shed {
+		if v > 0 { // only zero lies on the floor, so that a trickle is never hidden
+			shed[x] = max(v, scale.step())
+		}
+	}
 	scale.plot(plot, shed, bad)
 	// Strong color means "look here", which a rate of zero does not deserve.
 	for x, v := range shed {

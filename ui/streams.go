@@ -69,7 +69,7 @@ func (d *dashboard) drawStreams(c canvas) {
 				plot.underlay(x, y, "│", accent|bold)
 			}
 		}
-		if active[x] >= caps[x] {
+		if atCap(active[x], caps[x]) {
 			tint(plot, x, warn|bold)
 		}
 		if measured(caps[x]) {
@@ -82,6 +82,13 @@ func (d *dashboard) drawStreams(c canvas) {
 	if capped {
 		c.part(1, c.height-1, gutter, 1).write(0, 0, text(warn, capGlyph+" cap "))
 	}
+}
+
+// atCap allows for the few slots that are free at any instant while a server sheds.
+func atCap(active, limit float64) bool { return active >= 0.99*limit }
+
+func capInk(active, limit *int64) ink {
+	return inkIf(active != nil && limit != nil && atCap(float64(*active), float64(*limit)), warn)
 }
 
 // extremes picks for each column the end of its range that is further from the column before, so that
