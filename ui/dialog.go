@@ -136,13 +136,13 @@ func (g *dialog) question(s *model.Snapshot) string {
 	if g.kind == model.ActionProfile {
 		return fmt.Sprintf("Switch %s on %s to %s?", model.CountOf(tally.Total, "client"), g.target, model.Plain(a.Profile))
 	}
-	open, known := tally.Streaming, tally.Streaming+tally.Polling+tally.Waiting+tally.Gone > 0 && s.Clients.Ambiguous == ""
-	if !known && a.Cohort == "" && s.Streams.Active != nil {
-		open, known = int(*s.Streams.Active), true
-	}
+	of := func(open int) string { return model.Count(a.Share().Of(open)) + " of " + model.CountOf(open, "stream") }
 	streams := "an unknown number of streams"
-	if known {
-		streams = model.Count(a.Share().Of(open)) + " of " + model.CountOf(open, "stream")
+	switch {
+	case tally.Streaming+tally.Polling+tally.Waiting+tally.Gone > 0 && s.Clients.Ambiguous == "":
+		streams = of(tally.Streaming)
+	case a.Cohort == "" && s.Streams.Active != nil: // the target may carry only some of these
+		streams = "up to " + of(int(*s.Streams.Active))
 	}
 	switch g.kind {
 	case model.ActionOutage:

@@ -69,10 +69,13 @@ func TestPastedTextIsNeverKeys(t *testing.T) {
 }
 
 func TestDialogWarnsOfRealClientsAndCountsLiveStreams(t *testing.T) {
+	ambiguous := steadyScene()
+	ambiguous.Clients = model.Clients{Ambiguous: "many streams share one id"}
 	s := newSession(t, steadyScene(), 80, 24).keys("f")
 	s.world.live = true
 	s.send(recoveringScene())
 	s.keys("d").expect(t, "These are real clients", "Drop 1,600 of 1,600", "FROZEN")
+	newSession(t, ambiguous, 80, 24).keys("d left").expect(t, "Drop up to 1,000 of 2,000")
 	newSession(t, noDataScene(), 80, 24).keys("d").expect(t, "an unknown number of streams")
 }
 

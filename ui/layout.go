@@ -15,7 +15,8 @@ func (d *dashboard) draw(screen canvas) {
 	}
 	body, keys := rest.splitTop(rest.height - 1)
 	d.drawPage(body)
-	d.drawFooter(keys)
+	// Bubble Tea erases the last cell of a frame that has become lower, so that cell stays empty.
+	d.drawFooter(keys.part(0, 0, keys.width-1, 1))
 	if d.dialog != nil {
 		d.dialog.draw(screen, d.latest)
 	}

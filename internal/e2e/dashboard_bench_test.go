@@ -43,7 +43,7 @@ func BenchmarkCalmDashboard(b *testing.B) {
 	args := []string{"watch"}
 	for range 10 {
 		server := testkit.Start(b, exec.Command(binary, "serve", "--listen", "127.0.0.1:0", "--control", "127.0.0.1:0"))
-		args = append(args, server.Announced("metrics"))
+		args = append(args, server.Announced("control"))
 	}
 	began := time.Now()
 	term := startOnTerminal(b, 160, 48, args...)
