@@ -1,0 +1,156 @@
+package drill
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"stormwatch/internal/monitor"
+	"stormwatch/internal/testkit/sim"
+	"stormwatch/model"
+)
+
+// rehearsal is a simulated system with a drill's record attached.
+type rehearsal struct {
+	*sim.World
+	record *record
+	// tamper, if set, may change each observation, or withhold it by returning false.
+	tamper func(*model.Observation) bool
+}
+
+func rehearse(cohort sim.Cohort) *rehearsal {
+	r, analyzer := &rehearsal{record: newRecord()}, monitor.NewAnalyzer()
+	r.World = sim.New(1, func(o model.Observation) {
+		if r.tamper != nil && !r.tamper(&o) {
+			return
+		}
+		r.record.observe(o)
+		if analyzer.Apply(o); o.Tick {
+			r.record.snapshot(analyzer.Snapshot())
+		}
+	}, cohort)
+	r.Run(8 * time.Second)
+	r.record.begin()
+	return r
+}
+
+// silence makes one source fail from now on.
+func (r *rehearsal) silence(source string) {
+	r.tamper = func(o *model.Observation) bool {
+		if o.Source == source && o.Contact != nil {
+			o.Contact = &model.Contact{State: model.ContactDown, Error: "connection refused", Every: r.Interval}
+		}
+		return o.Source != source || o.Contact != nil
+	}
+}
+
+func (r *rehearsal) dropAndPublish() {
+	r.Drop()
+	r.Run(500 * time.Millisecond)
+	r.Publish()
+	r.Run(20 * time.Second)
+}
+
+func (r *rehearsal) outageAndPublish() {
+	r.Outage(2 * time.Second)
+	r.Publish()
+	r.Run(40 * time.Second)
+}
+
+func TestChecksRuleOnlyOnEvidence(t *testing.T) {
+	good := sim.Cohort{Name: "sdk", Clients: 300, Delay: sim.Jittered(2000, 0)}
+	fixed, browser, deaf, few := good, good, good, good
+	fixed.Delay, browser.StopsOnRefusal, deaf.SkipsDeltas, few.Clients = sim.Fixed(1000), true, true, 10
+
+	drop, outage := (*rehearsal).dropAndPublish, (*rehearsal).outageAndPublish
+	nothing := func(r *rehearsal) { r.Publish(); r.Run(10 * time.Second) }
+	noPublish := func(r *rehearsal) { r.Drop(); r.Run(20 * time.Second) }
+	earlyPublish := func(r *rehearsal) { r.Publish(); r.Run(time.Second); noPublish(r) }
+	latePublish := func(r *rehearsal) { noPublish(r); r.Publish(); r.Run(time.Second) }
+	emptyDrop := func(r *rehearsal) { r.Crash(1); drop(r) }
+	deadServer := func(r *rehearsal) { r.Run(time.Second); r.silence("server"); drop(r) }
+	deadFleet := func(r *rehearsal) { drop(r); r.silence("probe"); r.Run(5 * time.Second) }
+	starved := func(r *rehearsal) { r.Queueing = 3000; drop(r) }
+	asleep := func(r *rehearsal) {
+		r.tamper = func(*model.Observation) bool { return false }
+		r.Run(10 * time.Second)
+		r.tamper = nil
+		drop(r)
+	}
+
+	for _, c := range []struct {
+		cohort   sim.Cohort
+		play     func(*rehearsal)
+		expect   string
+		outcome  model.Result
+		measured string
+	}{
+		{good, drop, "converged_within: 2s", model.Pass, "300 clients in 2s"},
+		{good, drop, "converged_within: 1900ms", model.Fail, "300 clients in 2s"},
+		{deaf, drop, "converged_within: 10s", model.Fail, "of 300 clients after"},
+		{deaf, drop, "converged_within: 5m", model.Inconclusive, "ended before the limit"},
+		{browser, outage, "converged_within: 10s", model.Fail, "of 300 clients"},
+		{good, nothing, "converged_within: 10s", model.Inconclusive, "no fault hit anyone"},
+		{good, noPublish, "converged_within: 10s", model.Inconclusive, "no publish after the drop"},
+		{good, earlyPublish, "converged_within: 10s", model.Inconclusive, "no publish after the drop"},
+		{good, latePublish, "converged_within: 10s", model.Inconclusive, "past the limit"},
+		{good, emptyDrop, "converged_within: 10s", model.Inconclusive, "hit nobody"},
+		{good, deadFleet, "converged_within: 10s", model.Inconclusive, "probe stopped answering"},
+		{good, starved, "converged_within: 1s", model.Inconclusive, "the fleet was at its limit"},
+		{good, asleep, "converged_within: 10s", model.Inconclusive, "nothing was observed"},
+
+		{good, drop, "streams_at_most: 300", model.Pass, "peak 300"},
+		{good, drop, "streams_at_most: 299", model.Fail, "peak 300"},
+		{good, nothing, "streams_at_most: 300", model.Inconclusive, "no fault hit anyone"},
+		{good, deadServer, "streams_at_most: 300", model.Inconclusive, "server went unread"},
+
+		{good, outage, "shed_at_least: 1", model.Pass, "shed"},
+		{good, drop, "shed_at_least: 1", model.Fail, "0 shed"},
+		{good, drop, "shed_at_most: 0", model.Pass, "0 shed"},
+		{good, outage, "shed_at_most: 100", model.Fail, "shed"},
+		{good, deadServer, "shed_at_most: 0", model.Inconclusive, "server went unread"},
+		{good, outage, "shed_zero_within: 3s", model.Pass, "last shed after 2"},
+		{good, outage, "shed_zero_within: 1s", model.Fail, "last shed after 2"},
+		{browser, outage, "shed_zero_within: 10s", model.Fail, "gave up"},
+
+		{good, drop, "arrivals_per_second_at_most: 200", model.Pass, "peak 1"},
+		{fixed, drop, "arrivals_per_second_at_most: 200", model.Fail, "peak 300/s"},
+		{good, outage, "clients_gone_at_most: 0", model.Pass, "0 gone"},
+		{browser, outage, "clients_gone_at_most: 0", model.Fail, " gone"},
+		{good, drop, "stayed_healthy: true", model.Inconclusive, "no health check"},
+
+		{fixed, drop, "findings: lockstep", model.Pass, "raised"},
+		{good, drop, "findings: lockstep", model.Fail, "not raised: lockstep"},
+		{good, drop, "no_findings: all", model.Pass, "none raised"},
+		{fixed, drop, "no_findings: all", model.Fail, "raised: lockstep"},
+		{fixed, drop, "no_findings: stranded", model.Pass, "none raised"},
+		{few, drop, "no_findings: lockstep", model.Inconclusive, "lockstep needs"},
+		{good, drop, "", model.Inconclusive, "expects nothing"},
+	} {
+		r := rehearse(c.cohort)
+		c.play(r)
+		d := parse(t, "fleet: {clients: 1}\nsteps: publish\nexpect: {"+c.expect+"}")
+		v := d.expect.verdict(&r.record.evidence, nil)
+		if v.Outcome != c.outcome || !strings.Contains(v.Checks[0].Measured, c.measured) {
+			t.Errorf("%s: got %+v; want %s with %q", c.expect, v.Checks[0], c.outcome, c.measured)
+		}
+	}
+}
+
+func TestAPartialFigureMeetsOnlyALowerBound(t *testing.T) {
+	s := &model.Snapshot{Streams: model.Streams{Active: new(int64(100)), Origin: model.Origin{Partial: true}}}
+	for text, want := range map[string]model.Result{
+		"streams_at_least: 100":      model.Pass,
+		"streams_at_least: 101":      model.Inconclusive,
+		"streams_at_most: 100":       model.Inconclusive,
+		"streams_at_most: 99":        model.Fail,
+		"shed_per_second_at_most: 0": model.Inconclusive,
+		"converged_at_least: 1%":     model.Inconclusive,
+		"clients_gone_at_most: 0":    model.Inconclusive,
+	} {
+		d := parse(t, "fleet: {clients: 1}\nsteps: publish\nabort_if: {"+text+"}")
+		if got, seen := d.abortIf.all(s); got != want {
+			t.Errorf("%s: got %s (%s), want %s", text, got, seen, want)
+		}
+	}
+}
