@@ -2,7 +2,8 @@ name: no-backoff
 description: Clients keep up the same pace all through an outage.
 fleet:
   - name: sdk
-    clients: 300
+    clients: 600
+    poll: false
     multiplier: 1  # repaired: multiplier: 2
     ceiling: 8s
 steps:

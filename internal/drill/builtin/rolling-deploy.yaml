@@ -1,6 +1,7 @@
 name: rolling-deploy
 description: Three instances are drained and restarted in turn, while flags change.
-server: {instances: 3, max_streams: 600, retry_after: 1s..5s}  # any two can hold the fleet
+# Under round robin, the last instance to restart first gathers three quarters of the fleet.
+server: {instances: 3, max_streams: 800, retry_after: 1s..5s}
 fleet:
   - {name: sdk, clients: 900, profile: recommended, reset_after: 1s}
 steps:
