@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/prometheus/common/config"
-	"golang.org/x/net/http/httpguts"
 
 	"stormwatch/internal/input"
 )
@@ -138,18 +137,11 @@ func readSecret(path string) (string, error) {
 
 func (a Auth) setHeaders(c *config.HTTPClientConfig) error {
 	for i, line := range a.Headers {
-		name, value, found := strings.Cut(line, ":")
-		name = http.CanonicalHeaderKey(strings.TrimSpace(name))
-		if !found || !httpguts.ValidHeaderFieldName(name) {
-			return fmt.Errorf("--source-header number %d is not written 'Name: value'", i+1)
+		name, value, err := input.Header(line)
+		if err != nil {
+			return fmt.Errorf("--source-header number %d: %w", i+1, err)
 		}
-		value, err := input.Expand(strings.TrimSpace(value))
-		switch {
-		case err != nil:
-			return fmt.Errorf("--source-header %s: %w", name, err)
-		case !httpguts.ValidHeaderFieldValue(value):
-			return fmt.Errorf("--source-header %s has a control character in its value", name)
-		case name == "Authorization":
+		if name == "Authorization" {
 			if err := setAuthorization(c, value); err != nil {
 				return err
 			}

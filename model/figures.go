@@ -1,6 +1,9 @@
 package model
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // flowPeaks are the highest rates since the latest storm's onset.
 type flowPeaks struct{ accepted, shed, arrivals *float64 }
@@ -71,12 +74,12 @@ func (f *Fold) point(previous instant, s *Snapshot) Point {
 // streamsBefore returns the open streams as last measured before a time, or failing that as first measured.
 func (h History) streamsBefore(at instant) *int64 {
 	var found *int64
-	for i := len(h) - 1; i >= 0; i-- {
-		if math.IsNaN(h[i].ActiveHigh) {
+	for _, p := range slices.Backward(h) {
+		if math.IsNaN(p.ActiveHigh) {
 			continue
 		}
-		found = new(int64(h[i].ActiveHigh))
-		if instantOf(h[i].To) <= at {
+		found = new(int64(p.ActiveHigh))
+		if instantOf(p.To) <= at {
 			break
 		}
 	}

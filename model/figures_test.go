@@ -1,6 +1,7 @@
 package model_test
 
 import (
+	"maps"
 	"math"
 	"testing"
 	"time"
@@ -72,9 +73,7 @@ func TestTotalsSurviveResetsAndFailedReads(t *testing.T) {
 		var truth int64
 		read := func(name string) {
 			p, values := processes[name], model.Counters{}
-			for series, value := range p.series {
-				values[series] = value
-			}
+			maps.Copy(values, p.series)
 			s.read(name, model.Reading{Shed: values, Started: p.started})
 			truth, p.unread = truth+p.unread, 0
 		}

@@ -106,7 +106,8 @@ func (f *Fold) update(in *instance, at instant, r *Reading, unanswered int64) {
 		f.note(at, LogRestart, "%s restarted", in.name)
 	}
 	// All that a process counted happened within the run, if the process began within it.
-	baseline := first && !(started > in.layer.first && in.layer.first != 0 && started <= at)
+	beganInRun := in.layer.first != 0 && started > in.layer.first && started <= at
+	baseline := first && !beganInRun
 
 	c := change{instance: in, from: in.read, at: at, seen: f.latest}
 	c.accepted, c.shed = in.accepted.read(at, r.Accepted, baseline), in.shed.read(at, r.Shed, baseline)

@@ -9,8 +9,8 @@ const (
 	// Client events are kept this long, so that a storm detected late still gets its first arrivals.
 	lookBack = 15 * second
 	// A probe's clock is known only to within a round trip, so events this early count as after an onset.
-	clockSlack Millis = 250
-	maxOnsets         = 32
+	clockSlack = second / 4
+	maxOnsets  = 32
 )
 
 // storm is one storm, from its onset until recovery.

@@ -24,7 +24,7 @@ func TestDurationsAsPeopleTypeThem(t *testing.T) {
 }
 
 func TestShares(t *testing.T) {
-	for text, ofHundred := range map[string]int{"0.5": 50, "50%": 50, " 7 % ": 7, "0.07": 7, "1": 100, "0.001": 1, "99.5%": 100} {
+	for text, ofHundred := range map[string]int{"0.5": 50, "50%": 50, "  7 %  ": 7, "0.07": 7, "1": 100, "0.001": 1, "99.5%": 100} {
 		share, err := model.ParseShare(text)
 		if err != nil || share.Of(100) != ofHundred {
 			t.Errorf("%q of 100 = %d, %v; want %d", text, share.Of(100), err, ofHundred)

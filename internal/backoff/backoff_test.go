@@ -54,21 +54,21 @@ func TestExactSchedules(t *testing.T) {
 	for name, c := range map[string]struct {
 		policy Policy
 		u      float64
-		want   []time.Duration
+		wantMS []int64
 	}{
-		"no jitter":    {doubling(None), 0.3, []time.Duration{500, 1000, 2000, 4000, 8000, 16000, 30000, 30000}},
-		"no ceiling":   {Policy{Base: time.Second, Multiplier: 10}, 0, []time.Duration{1e3, 1e4, 1e5, 1e6, 1e7, Longest / ms}},
-		"steps":        {Policy{Steps: []time.Duration{0, 10 * ms, 50 * ms}}, 0, []time.Duration{0, 10, 50, 50}},
-		"decorrelated": {doubling(Decorrelated), 1, []time.Duration{1500, 4500, 13500, 30000, 30000}},
+		"no jitter":    {doubling(None), 0.3, []int64{500, 1000, 2000, 4000, 8000, 16000, 30000, 30000}},
+		"no ceiling":   {Policy{Base: time.Second, Multiplier: 10}, 0, []int64{1e3, 1e4, 1e5, 1e6, 1e7, Longest.Milliseconds()}},
+		"steps":        {Policy{Steps: []time.Duration{0, 10 * ms, 50 * ms}}, 0, []int64{0, 10, 50, 50}},
+		"decorrelated": {doubling(Decorrelated), 1, []int64{1500, 4500, 13500, 30000, 30000}},
 		"hard ceiling": {
 			Policy{Base: time.Second, Multiplier: 2, Ceiling: 5 * time.Second, Jitter: Proportional, Spread: 0.5, HardCeiling: true},
-			0, []time.Duration{500, 1000, 2000, 4000, 5000, 5000},
+			0, []int64{500, 1000, 2000, 4000, 5000, 5000},
 		},
 	} {
 		var delay time.Duration
-		for n, want := range c.want {
-			if delay = c.policy.Delay(n, delay, c.u); delay != want*ms {
-				t.Errorf("%s: delay %d is %v, want %v", name, n, delay, want*ms)
+		for n, want := range c.wantMS {
+			if delay = c.policy.Delay(n, delay, c.u); delay != time.Duration(want)*ms {
+				t.Errorf("%s: delay %d is %v, want %dms", name, n, delay, want)
 			}
 		}
 	}

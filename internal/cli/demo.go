@@ -13,13 +13,11 @@ import (
 
 	"stormwatch/collectors"
 	"stormwatch/internal/fleet"
+	"stormwatch/internal/input"
 	"stormwatch/internal/monitor"
 	"stormwatch/internal/rig"
 	"stormwatch/model"
 )
-
-// rigInterval is how often demo and drill read their own server and fleet.
-const rigInterval = 250 * time.Millisecond
 
 type demo struct {
 	clients, maxStreams int
@@ -30,7 +28,7 @@ type demo struct {
 }
 
 func demoCommand() *cobra.Command {
-	d := demo{interval: rigInterval}
+	d := demo{interval: 250 * time.Millisecond}
 	command := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch a real server and a real fleet on this machine, and cause a storm",
@@ -50,7 +48,7 @@ recommended profile runs with a first window of 4s, wide enough to see.`,
 	flags.IntVar(&d.clients, "clients", 2000, "how many clients to run")
 	flags.StringVar(&d.profile, "profile", fleet.DefaultProfile, "`name` of the clients' behaviour: "+strings.Join(fleet.ProfileNames(), ", "))
 	flags.IntVar(&d.maxStreams, "max-streams", 0, "the server's cap (default: a fifth above --clients)")
-	durationFlag(flags, &d.interval, "interval", "time between reads")
+	input.DurationFlag(flags, &d.interval, "interval", "time between reads")
 	d.duration.register(flags)
 	d.live.register(flags)
 	return command

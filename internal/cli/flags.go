@@ -10,14 +10,6 @@ import (
 	"stormwatch/model"
 )
 
-func textFlag(flags *pflag.FlagSet, value input.Text, name, kind, usage string) {
-	input.TextFlag(flags, value, name, kind, usage)
-}
-
-func durationFlag(flags *pflag.FlagSet, value *time.Duration, name, usage string) {
-	input.DurationFlag(flags, value, name, usage)
-}
-
 // shareValue is a flag that takes 0.5 or 50%.
 type shareValue struct{ *model.Share }
 
@@ -28,7 +20,7 @@ func (v shareValue) Type() string          { return "share" }
 type runFor time.Duration
 
 func (r *runFor) register(flags *pflag.FlagSet) {
-	durationFlag(flags, (*time.Duration)(r), "for", "stop after this long")
+	input.DurationFlag(flags, (*time.Duration)(r), "for", "stop after this long")
 }
 
 func (r *runFor) bound(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -63,18 +63,13 @@ Profiles: ` + strings.Join(fleet.ProfileNames(), ", "),
 	return command
 }
 
-// newFleet makes a fleet and passes on its warning. A machine that is too small could not measure.
+// newFleet makes a fleet and passes on its warning.
 func newFleet(command *cobra.Command, config fleet.Config) (*fleet.Fleet, error) {
 	f, err := fleet.New(config)
-	switch {
-	case errors.Is(err, fleet.ErrMachine):
-		return nil, exitError{exitUnmeasured, err}
-	case err != nil:
-		return nil, err
-	case f.Warning() != "":
+	if err == nil && f.Warning() != "" {
 		fmt.Fprintln(command.ErrOrStderr(), "warning:", f.Warning())
 	}
-	return f, nil
+	return f, err
 }
 
 // runFleet prints a status line whenever it has changed, at most once a second.

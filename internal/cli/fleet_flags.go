@@ -1,14 +1,11 @@
 package cli
 
 import (
-	"bytes"
 	"crypto/rand"
-	"crypto/x509"
 	"fmt"
 	"net/http"
 	"net/netip"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -46,15 +43,11 @@ func (f *fleetFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.sources, "source-address", nil, "local `IP` to connect from; repeat it for more ports")
 	flags.StringVar(&f.idPrefix, "id-prefix", "", "`text` before each client's id; '' gives sdk-1, sdk-2 (default: random, unique to this process)")
 	flags.Uint64Var(&f.seed, "seed", 0, "`number` that makes the clients' delays repeatable (default: random)")
-	durationFlag(flags, &f.ramp, "ramp", "time to spread the first connections over (default: 1s, more above 2,500 clients)")
+	input.DurationFlag(flags, &f.ramp, "ramp", "time to spread the first connections over (default: 1s, more above 2,500 clients)")
 }
 
 func (f *fleetFlags) config(streamURL string) (config fleet.Config, err error) {
-	secrets := []*string{&streamURL, &f.poll, &f.firstMessage}
-	for i := range f.headers {
-		secrets = append(secrets, &f.headers[i])
-	}
-	for _, text := range secrets {
+	for _, text := range []*string{&streamURL, &f.poll, &f.firstMessage} {
 		if *text, err = input.Expand(*text); err != nil {
 			return config, err
 		}
@@ -78,10 +71,10 @@ func (f *fleetFlags) config(streamURL string) (config fleet.Config, err error) {
 	if config.Header, err = streamHeader(f.headers); err != nil {
 		return config, fmt.Errorf("--header: %w", err)
 	}
-	if config.VersionPath, err = versionPath(f.versionFrom); err != nil {
+	if config.VersionPath, err = fleet.ParseVersionFrom(f.versionFrom); err != nil {
 		return config, fmt.Errorf("--version-from: %w", err)
 	}
-	if config.RootCAs, err = streamAuthorities(f.caFile); err != nil {
+	if config.RootCAs, err = authorities(f.caFile); err != nil {
 		return config, fmt.Errorf("--stream-ca: %w", err)
 	}
 	for _, text := range f.sources {
@@ -137,35 +130,11 @@ func pollURL(text string, stream *url.URL) (*url.URL, error) {
 func streamHeader(lines []string) (http.Header, error) {
 	header := http.Header{}
 	for i, line := range lines {
-		name, value, found := strings.Cut(line, ":")
-		if !found {
-			return nil, fmt.Errorf("number %d has no colon: write it like 'Authorization: Bearer TOKEN'", i+1)
+		name, value, err := input.Header(line)
+		if err != nil {
+			return nil, fmt.Errorf("number %d: %w", i+1, err)
 		}
-		header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
+		header.Add(name, value)
 	}
 	return header, nil
-}
-
-func versionPath(text string) (string, error) {
-	kind, path, _ := strings.Cut(text, ":")
-	kind, path = strings.ToLower(strings.TrimSpace(kind)), strings.TrimLeft(strings.TrimSpace(path), "$.")
-	if (kind == "id" && path == "") || (kind == "json" && path != "") {
-		return path, nil
-	}
-	return "", fmt.Errorf("%q is not id or json:PATH, such as json:data.version", text)
-}
-
-func streamAuthorities(path string) (*x509.CertPool, error) {
-	if path == "" {
-		return nil, nil
-	}
-	pem, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	pool := x509.NewCertPool()
-	if !pool.AppendCertsFromPEM(bytes.TrimPrefix(pem, []byte("\ufeff"))) {
-		return nil, fmt.Errorf("%s has no PEM certificate", path)
-	}
-	return pool, nil
 }

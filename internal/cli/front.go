@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -9,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -32,10 +30,9 @@ func (f *frontFlags) tls() (*tls.Config, error) {
 	if f.certFile == "" || f.keyFile == "" {
 		return nil, errors.New("TLS needs both --tls-cert and --tls-key")
 	}
-	cert, certErr := os.ReadFile(f.certFile)
-	key, keyErr := os.ReadFile(f.keyFile)
-	mark := []byte("\ufeff")
-	certificate, err := tls.X509KeyPair(bytes.TrimPrefix(cert, mark), bytes.TrimPrefix(key, mark))
+	cert, certErr := readPEM(f.certFile)
+	key, keyErr := readPEM(f.keyFile)
+	certificate, err := tls.X509KeyPair(cert, key)
 	if err := cmp.Or(certErr, keyErr, err); err != nil {
 		return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
 	}

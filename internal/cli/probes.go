@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -103,7 +104,7 @@ func (p *ownProbes) start() {
 }
 
 func (p *ownProbes) close() {
-	for i := len(p.closers) - 1; i >= 0; i-- {
-		_ = p.closers[i]() // nothing is left to lose
+	for _, v := range slices.Backward(p.closers) {
+		_ = v() // nothing is left to lose
 	}
 }

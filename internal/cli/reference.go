@@ -23,7 +23,7 @@ type referenceFlags struct {
 func (r *referenceFlags) register(flags *pflag.FlagSet) {
 	r.forgetAfter = time.Minute
 	flags.StringVar(&r.want, "want", "", "`version` that clients should hold (default: the newest on a server, else on a client)")
-	durationFlag(flags, &r.forgetAfter, "forget-after", "how long a vanished client counts as unknown before it is retired")
+	input.DurationFlag(flags, &r.forgetAfter, "forget-after", "how long a vanished client counts as unknown before it is retired")
 }
 
 // settings describes a run for the screen and its report. It takes no URL whole, as one can hold a secret.

@@ -39,15 +39,14 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		demoCommand(),
 		watchCommand(),
+		checkCommand(),
 		waitCommand(),
 		drillCommand(),
-		// One command per line.
-		checkCommand(),
+		replayCommand(),
+		reportCommand(),
 		serveCommand(),
 		fleetCommand(),
 		tapCommand(),
-		replayCommand(),
-		reportCommand(),
 	)
 	useSections(root)
 	return root

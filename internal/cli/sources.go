@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"stormwatch/collectors"
+	"stormwatch/internal/input"
 )
 
 // defaultSince shows someone who arrives late both the storm and the calm before it.
@@ -23,7 +24,7 @@ func (s *sourceFlags) register(command *cobra.Command) {
 	c, flags := &s.config, command.Flags()
 	flags.StringVar(&s.file, "config", "", "YAML `file` whose keys are these flags; flags win")
 	flags.StringVar(&s.env, "env", "", "`name` of one of the config file's environments")
-	durationFlag(flags, &c.Interval, "interval", "time between reads (default 1s, and 5s through Prometheus)")
+	input.DurationFlag(flags, &c.Interval, "interval", "time between reads (default 1s, and 5s through Prometheus)")
 
 	flags.StringVar(&c.Preset, "preset", "", "metric names of a known server, by `name` or from a YAML file (default: detected)")
 	flags.StringVar(&c.Active, "active", "", "`selector` of the gauge of open streams; matching series are summed")
@@ -42,7 +43,7 @@ func (s *sourceFlags) register(command *cobra.Command) {
 
 	c.Since = defaultSince
 	flags.StringVar(&c.Prometheus, "prometheus", "", "`URL` of Prometheus, or of anything with its query API")
-	durationFlag(flags, &c.Since, "since", "how much of the past to read from Prometheus")
+	input.DurationFlag(flags, &c.Since, "since", "how much of the past to read from Prometheus")
 	flags.StringVar(&c.Match, "match", "", "label `matchers` that narrow every selector, such as 'job=\"flags\"'")
 	flags.StringArrayVar(&c.Probes, "probe", nil, "`URL` of the control port of a fleet or tap; repeatable")
 	flags.StringArrayVar(&c.Health, "health", nil, "`URL` of a health endpoint, to see whether it is shed too; repeatable")

@@ -96,7 +96,7 @@ func (f *tapFlags) open(ctx context.Context, upstream string) (open openTap, err
 	if config.TLS, err = f.front.tls(); err != nil {
 		return open, err
 	}
-	if config.RootCAs, err = streamAuthorities(f.caFile); err != nil {
+	if config.RootCAs, err = authorities(f.caFile); err != nil {
 		return open, fmt.Errorf("--upstream-ca: %w", err)
 	}
 	if open.Tap, err = tap.New(config); err != nil {

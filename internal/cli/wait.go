@@ -11,6 +11,7 @@ import (
 
 	"stormwatch/collectors"
 	"stormwatch/internal/gate"
+	"stormwatch/internal/input"
 	"stormwatch/internal/monitor"
 	"stormwatch/internal/plain"
 	"stormwatch/model"
@@ -43,7 +44,7 @@ with no clients, a dead source or nothing to compare; 130 or 143 interrupted.`,
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	durationFlag(flags, &w.timeout, "timeout", "give up after this long (required)")
+	input.DurationFlag(flags, &w.timeout, "timeout", "give up after this long (required)")
 	flags.Var(shareValue{&w.condition.Converged}, "converged", "how many of the clients must converge")
 	flags.IntVar(&w.condition.MinClients, "min-clients", 0, "fewest clients that there must be")
 	flags.Int64Var(&w.condition.MinStreams, "min-streams", 0, "fewest streams that must be open")

@@ -161,8 +161,8 @@ func TestIdleTimeoutIsToldFromRepeatedCrashes(t *testing.T) {
 
 	book = newCasebook(t)
 	w = sim.New(1, book.apply, sim.Cohort{Clients: 200, Delay: fullJitter})
-	for _, pause := range []time.Duration{20, 31, 12} {
-		w.Run(pause * time.Second)
+	for _, pause := range []time.Duration{20 * time.Second, 31 * time.Second, 12 * time.Second} {
+		w.Run(pause)
 		w.Crash(1)
 	}
 	if w.Run(5 * time.Second); book.everRaised() != "" {

@@ -101,7 +101,7 @@ func (q *request) fit(*scope) (err error) {
 		return err
 	}
 	for _, line := range q.Header {
-		name, value, _ := parseHeader(line) // it was checked as it was read
+		name, value, _ := input.Header(line) // it was checked as it was read
 		q.header.Add(name, value)
 	}
 	q.body, err = input.Expand(q.Body)
@@ -125,24 +125,13 @@ func (h *headers) UnmarshalNode(n *input.Node) error {
 			if e.Name != "" {
 				line = e.Name + ": " + line
 			}
-			if _, _, err := parseHeader(line); err != nil {
+			if _, _, err := input.Header(line); err != nil {
 				return e.Value.Errorf("%w", err)
 			}
 			*h = append(*h, line)
 		}
 	}
 	return nil
-}
-
-func parseHeader(line string) (name, value string, err error) {
-	name, value, found := strings.Cut(line, ":")
-	if name = strings.TrimSpace(name); !found || !httpguts.ValidHeaderFieldName(name) {
-		return "", "", errors.New("a header is written 'Name: value', in quotes")
-	}
-	if value, err = input.Expand(strings.TrimSpace(value)); err == nil && !httpguts.ValidHeaderFieldValue(value) {
-		err = fmt.Errorf("the header %s has a control character in its value", name)
-	}
-	return name, value, err
 }
 
 func (q *request) run(ctx context.Context, _ *Run) (string, error) {

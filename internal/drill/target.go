@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
 	"stormwatch/collectors"
+	"stormwatch/internal/fleet"
 	"stormwatch/internal/input"
 	"stormwatch/model"
 )
@@ -32,8 +32,6 @@ type targetKeys struct {
 	ServerControl []string `yaml:"server_control"`
 	Publish       *step    `yaml:"publish"`
 }
-
-var versionFrom = regexp.MustCompile(`(?i)^(id|json *: *\S.*)$`)
 
 func (t *target) UnmarshalNode(n *input.Node) error {
 	t.node = n
@@ -101,8 +99,8 @@ func (t *target) validate(key, text string) (err error) {
 		_, err = expandedURL(text)
 	case is("poll"), is("first_message"):
 		_, err = input.Expand(text)
-	case is("version_from") && !versionFrom.MatchString(text):
-		err = fmt.Errorf("%q is not id or json:PATH, such as json:data.version", text)
+	case is("version_from"):
+		_, err = fleet.ParseVersionFrom(text)
 	case is("stream_ca"):
 		_, err = os.Stat(t.StreamCA)
 	case is("since"):

@@ -157,7 +157,7 @@ steps:
 func TestDrillPassesAgainstNchanBehindHAProxy(t *testing.T) {
 	t.Parallel()
 	nchan := testkit.Nchan(t)
-	proxy := testkit.StartHAProxy(t, nchan, 400)
+	proxy := testkit.StartHAProxy(t, nchan, 1000)
 	last, _ := drilled(t, startDrill(t, fmt.Sprintf(`
 target:
   stream: %s/sub
@@ -172,12 +172,12 @@ steps:
   - publish
 expect:
   converged_within: 60s
-  streams_at_most: 400
+  shed_at_most: 0
   clients_gone_at_most: 0
   stayed_healthy: true
   no_findings: [lockstep, stranded, no-resume, split-brain]`, proxy.Front, proxy.Metrics, nchan)), 0)
 	checkNamed(t, last, "converged_within", model.Pass, "300 clients in")
-	if got := total(last.Arrivals.First); got != 300 || *last.Streams.Active != 300 {
-		t.Errorf("%d first attempts, %d streams", got, *last.Streams.Active)
+	if got := total(last.Arrivals.First); got != 300 || last.Clients.Streaming != 300 {
+		t.Errorf("%d first attempts, %d clients streaming", got, last.Clients.Streaming)
 	}
 }

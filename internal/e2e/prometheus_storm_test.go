@@ -27,7 +27,7 @@ func (c *plainClients) arrive(t *testing.T, n int) {
 			request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, c.url, nil)
 			request.Header.Set("Accept", "text/event-stream")
 			request.Close = true
-			response, err := http.DefaultClient.Do(request) //nolint:bodyclose // held open, and closed by hold
+			response, err := http.DefaultClient.Do(request)
 			if err != nil {
 				t.Error(err)
 				return

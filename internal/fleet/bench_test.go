@@ -59,7 +59,7 @@ func measure(b *testing.B, role string) (c cost) {
 	b.Helper()
 	server := must(flagserver.New(flagserver.DefaultConfig()))
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	go server.Serve(b.Context(), listener)
+	go func() { _ = server.Serve(b.Context(), listener) }()
 	defer server.Close()
 
 	command := exec.Command(os.Args[0], "http://"+listener.Addr().String()+"/flags/stream")
@@ -94,7 +94,7 @@ func measure(b *testing.B, role string) (c cost) {
 // playRole starts its clients on a line from stdin, and ends with it.
 func playRole(role, stream string) {
 	fmt.Println("idle")
-	fmt.Scanln()
+	_, _ = fmt.Scanln()
 	config := Config{Stream: must(url.Parse(stream))}
 	config.Cohorts = []Cohort{must(ParseCohort(fmt.Sprint("reset_after=0s,clients=", benchClients), DefaultProfile, nil))}
 	if role == "fleet" {
@@ -104,7 +104,7 @@ func playRole(role, stream string) {
 			go plainClientLoop(stream, config.ramp()/benchClients*time.Duration(i))
 		}
 	}
-	io.Copy(io.Discard, os.Stdin)
+	_, _ = io.Copy(io.Discard, os.Stdin)
 }
 
 // plainClientLoop is the usual way to write a client. It keeps a cursor, and neither applies nor reports.

@@ -156,6 +156,16 @@ func (c *Config) ramp() time.Duration {
 	if c.Ramp != nil {
 		return *c.Ramp
 	}
-	n := time.Duration(c.size())
-	return max(min(n*time.Second/500, time.Second), n*time.Second/2500)
+	oneASecond := time.Duration(c.size()) * time.Second
+	return max(min(oneASecond/500, time.Second), oneASecond/2500)
+}
+
+// ParseVersionFrom reads "id" or "json:PATH" as a [Config.VersionPath].
+func ParseVersionFrom(text string) (string, error) {
+	kind, path, _ := strings.Cut(text, ":")
+	kind, path = strings.ToLower(strings.TrimSpace(kind)), strings.TrimLeft(strings.TrimSpace(path), "$.")
+	if (kind == "id" && path == "") || (kind == "json" && path != "") {
+		return path, nil
+	}
+	return "", fmt.Errorf("%q is not id or json:PATH, such as json:data.version", text)
 }

@@ -201,7 +201,7 @@ func status(code int, header ...string) http.HandlerFunc {
 func ends(text string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/event-stream")
-		io.WriteString(w, text)
+		_, _ = io.WriteString(w, text)
 	}
 }
 
@@ -218,7 +218,7 @@ func holds(text string) http.HandlerFunc {
 func raw(text string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
-			io.WriteString(conn, text)
+			_, _ = io.WriteString(conn, text)
 			conn.Close()
 		}
 	}

@@ -23,7 +23,7 @@ func runPolling(t *testing.T, stream, poll *script, profile string) running {
 func polled(slots, body string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set(flagset.HeaderSlots, slots)
-		io.WriteString(w, body)
+		_, _ = io.WriteString(w, body)
 	}
 }
 

@@ -37,7 +37,7 @@ func TestBodiesInEveryFraming(t *testing.T) {
 		"gzip, still open": func(w http.ResponseWriter, r *http.Request) {
 			status(200, "Content-Type", "text/event-stream", "Content-Encoding", "gzip")(w, r)
 			zipped := gzip.NewWriter(w)
-			io.WriteString(zipped, event)
+			_, _ = io.WriteString(zipped, event)
 			zipped.Flush()
 			holds("")(w, r)
 		},
@@ -118,9 +118,9 @@ func speaks(heard chan<- string, messages ...string) http.HandlerFunc {
 		if err != nil {
 			return
 		}
-		defer conn.CloseNow()
+		defer func() { _ = conn.CloseNow() }()
 		for _, message := range messages {
-			conn.Write(r.Context(), websocket.MessageText, []byte(message))
+			_ = conn.Write(r.Context(), websocket.MessageText, []byte(message))
 		}
 		for err == nil {
 			var message []byte
@@ -166,8 +166,8 @@ func TestWebSocket(t *testing.T) {
 	}
 	crashes := func(w http.ResponseWriter, r *http.Request) {
 		if conn, err := websocket.Accept(w, r, nil); err == nil {
-			conn.Read(r.Context())
-			conn.CloseNow()
+			_, _, _ = conn.Read(r.Context())
+			_ = conn.CloseNow()
 		}
 	}
 	server := serve(t, status(503, "Retry-After", "7"), crashes, goesAway, speaks(heard, `{"v":3}`, `{"event":"keepalive","v":4}`, `{}`))
