@@ -104,7 +104,7 @@ func (p *ownProbes) start() {
 }
 
 func (p *ownProbes) close() {
-	for _, v := range slices.Backward(p.closers) {
-		_ = v() // nothing is left to lose
+	for _, closer := range slices.Backward(p.closers) {
+		_ = closer() // nothing is left to lose
 	}
 }
