@@ -93,7 +93,7 @@ func (c *client) excuse(began, ended time.Time) {
 
 // fetch polls, applies the answer, and says whether it told of a free slot.
 func (c *client) fetch() (room bool, _ *refusal) {
-	a, r := c.request(http.MethodGet, c.fleet.poll, "")
+	a, r := c.request(http.MethodGet, c.call(c.fleet.poll), "")
 	if r != nil {
 		return false, r
 	}
@@ -127,7 +127,7 @@ func (c *client) applyPoll(body []byte) {
 // askForRoom sends a HEAD, which takes no slot, and makes the attempt unless the server is still full.
 func (c *client) askForRoom() {
 	began := time.Now()
-	a, r := c.request(http.MethodHead, c.fleet.stream, "")
+	a, r := c.request(http.MethodHead, c.call(c.fleet.stream), "")
 	if r == nil {
 		c.hangUp(a.wire)
 		// A server that does not answer HEAD leaves it to the slot header, if it sends that.

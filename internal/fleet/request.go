@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httputil"
 	"net/url"
 	"slices"
 	"strings"
@@ -25,7 +26,7 @@ const (
 	placeholder  = "{client}"
 	maxRedirects = 10
 	// A stream keeps its read buffer for life. Larger reads pass it by.
-	readBufferSize = 512
+	readBufferSize = 256
 )
 
 var errNotHTTP = errors.New("the answer is not HTTP/1.1")
@@ -111,13 +112,28 @@ type answer struct {
 	trusted bool
 }
 
+// call is a connection on which nothing has been sent yet, or the reason why there is none.
+type call struct {
+	to       *endpoint
+	wire     *wire
+	err      error
+	deadline time.Time
+}
+
+func (c *client) call(e *endpoint) call {
+	deadline := time.Now().Add(c.profile().connectTimeout)
+	w, err := c.dial(e.place, deadline)
+	return call{e, w, err, deadline}
+}
+
 // request sends a request with the client's id and cursor and any extra header lines, and follows
 // redirects. The caller hangs up.
-func (c *client) request(method string, e *endpoint, extra string) (*answer, *refusal) {
-	deadline := time.Now().Add(c.profile().connectTimeout)
-	to := e.place
-	for range maxRedirects + 1 {
-		w, err := c.dial(to, deadline)
+func (c *client) request(method string, first call, extra string) (*answer, *refusal) {
+	e, to, w, err := first.to, first.to.place, first.wire, first.err
+	for redirects := range maxRedirects + 1 {
+		if redirects > 0 {
+			w, err = c.dial(to, first.deadline)
+		}
 		if err != nil {
 			return nil, failure(err)
 		}
@@ -197,14 +213,16 @@ func (a *answer) readHeader(method string) (err error) {
 	return nil
 }
 
-// body returns the decoded body, and lets go of the headers that it would keep alive.
+// body returns the decoded body, without the rest of the answer that Body would keep alive.
 func (a *answer) body() io.Reader {
-	encoding := word(a.Header.Get("Content-Encoding"))
-	a.Header = nil
-	if encoding == "gzip" {
-		return &gunzipper{source: a.Body}
+	var body io.Reader = a.Body
+	if slices.Contains(a.TransferEncoding, "chunked") {
+		body = httputil.NewChunkedReader(a.reader)
 	}
-	return a.Body
+	if word(a.Header.Get("Content-Encoding")) == "gzip" {
+		return &gunzipper{source: body}
+	}
+	return body
 }
 
 // gunzipper puts off reading the gzip header, which a stream may not send until it has something to say.

@@ -29,17 +29,27 @@ func (c *client) attempt() {
 		event.Planned = j.Offset(c.due)
 	}
 	c.attempts++
+	first := c.call(c.fleet.stream)
+	// Dialling needs twice the stack that the rest does. In a storm most clients are waiting for an answer.
+	c.fleet.busy.Go(func() {
+		if s := c.connect(first, &event); s != nil {
+			s.hold()
+		}
+	})
+}
+
+func (c *client) connect(first call, attempt *model.ClientEvent) *stream {
 	connect := c.connectSSE
 	if c.fleet.config.webSocket() {
 		connect = c.connectWebSocket
 	}
-	s, refusal := connect()
+	s, refusal := connect(first)
 	if refusal != nil {
-		c.refused(event, refusal)
-		return
+		c.refused(*attempt, refusal)
+		return nil
 	}
-	s.attempt = event
-	c.fleet.busy.Go(s.hold)
+	s.attempt = attempt
+	return s
 }
 
 // refused decides what follows an attempt that gave no stream.

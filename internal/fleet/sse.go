@@ -24,11 +24,11 @@ type sseReader struct {
 	*stream
 	body   io.Reader
 	parser sse.Parser
-	small  [128]byte
+	small  [64]byte
 }
 
-func (c *client) connectSSE() (*stream, *refusal) {
-	a, r := c.request(http.MethodGet, c.fleet.stream, "")
+func (c *client) connectSSE(first call) (*stream, *refusal) {
+	a, r := c.request(http.MethodGet, first, "")
 	if r != nil {
 		return nil, r
 	}

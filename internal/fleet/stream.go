@@ -15,7 +15,7 @@ type stream struct {
 	*client
 	wire *wire
 	// attempt is reported once the stream is known not to be a shed.
-	attempt  model.ClientEvent
+	attempt  *model.ClientEvent
 	status   int
 	accepted bool
 
@@ -56,13 +56,14 @@ func (s *stream) confirm() {
 	s.accepted, s.wire.alarm = true, nil
 	s.open.Store(s.wire) // first, so that a drop can hit every stream that has been reported
 	s.attempt.Outcome, s.attempt.Status = model.Accepted, s.status
-	s.report(model.Streaming, s.attempt)
+	s.report(model.Streaming, *s.attempt)
+	s.attempt = nil
 }
 
 func (s *stream) end(cause error) {
 	now := time.Now()
 	if shed := s.reader.finish(cause); shed != nil {
-		s.refused(s.attempt, shed)
+		s.refused(*s.attempt, shed)
 		return
 	}
 	if !s.accepted {

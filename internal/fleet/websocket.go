@@ -21,13 +21,14 @@ var errNotUpgraded = errors.New("not upgraded")
 // handshake lets the WebSocket library make its request the way that every other is made.
 type handshake struct {
 	client  *client
+	first   call
 	answer  *answer
 	refusal *refusal
 }
 
 func (h *handshake) RoundTrip(request *http.Request) (*http.Response, error) {
 	c := h.client
-	if h.answer, h.refusal = c.request(http.MethodGet, c.fleet.stream, headerLines(request.Header)); h.refusal != nil {
+	if h.answer, h.refusal = c.request(http.MethodGet, h.first, headerLines(request.Header)); h.refusal != nil {
 		return nil, errNotUpgraded
 	}
 	switch a := h.answer; {
@@ -59,8 +60,8 @@ func (u upgraded) Close() error {
 	return nil
 }
 
-func (c *client) connectWebSocket() (*stream, *refusal) {
-	h, ctx := &handshake{client: c}, context.Background() // the wire has the deadline, and can be cut
+func (c *client) connectWebSocket(first call) (*stream, *refusal) {
+	h, ctx := &handshake{client: c, first: first}, context.Background() // the wire has the deadline, and can be cut
 	//nolint:bodyclose // the connection owns the body
 	conn, _, err := websocket.Dial(ctx, "ws://handshake", &websocket.DialOptions{HTTPClient: &http.Client{Transport: h}})
 	if err != nil {

@@ -16,6 +16,8 @@ import (
 // cursorFormat joins the count of client changes and the count of events that a reader has seen.
 const cursorFormat = "%d-%d"
 
+const blockSize = 512
+
 // Journal is safe for concurrent use.
 type Journal struct {
 	kind     model.ProbeKind
@@ -28,8 +30,9 @@ type Journal struct {
 	// clients holds *Entry by time of last change, so that a read visits only those that changed.
 	clients list.List
 	changes uint64
-	// events is a ring, and recorded counts all that were ever put in it.
-	events   []model.ClientEvent
+	// blocks make up a ring of events, which so grows without being copied. recorded counts all that were
+	// ever put in it.
+	blocks   []*[blockSize]model.ClientEvent
 	recorded uint64
 
 	streams, accepted, shed int64
@@ -100,12 +103,16 @@ func (j *Journal) record(event model.ClientEvent) {
 	case event.Kind == model.EventAttempt && event.Outcome == model.Shed:
 		j.shed++
 	}
-	if j.recorded < j.capacity {
-		j.events = append(j.events, event)
-	} else {
-		j.events[j.recorded%j.capacity] = event
+	if j.recorded < j.capacity && j.recorded%blockSize == 0 {
+		j.blocks = append(j.blocks, new([blockSize]model.ClientEvent))
 	}
+	*j.event(j.recorded) = event
 	j.recorded++
+}
+
+func (j *Journal) event(number uint64) *model.ClientEvent {
+	place := number % j.capacity
+	return &j.blocks[place/blockSize][place%blockSize]
 }
 
 // Read returns what is new since the page that gave epoch and cursor. With any other epoch or cursor
@@ -119,7 +126,7 @@ func (j *Journal) Read(epoch, cursor string) model.ProbePage {
 		Streams: j.streams, Accepted: j.accepted, Shed: j.shed,
 		Clients: []model.ClientReport{},
 	}
-	oldest := j.recorded - uint64(len(j.events))
+	oldest := j.recorded - min(j.recorded, j.capacity)
 	var seenChanges, seenEvents uint64
 	_, err := fmt.Sscanf(cursor, cursorFormat, &seenChanges, &seenEvents)
 	switch {
@@ -141,7 +148,7 @@ func (j *Journal) Read(epoch, cursor string) model.ProbePage {
 	slices.Reverse(page.Clients)
 	page.Events = make([]model.ClientEvent, 0, j.recorded-seenEvents)
 	for i := seenEvents; i < j.recorded; i++ {
-		page.Events = append(page.Events, j.events[i%j.capacity])
+		page.Events = append(page.Events, *j.event(i))
 	}
 	return page
 }
