@@ -88,6 +88,9 @@ func (c Condition) judge(s *model.Snapshot) Ruling {
 		add(clients.Converged >= c.Converged.Of(clients.Total), "%s of %s (%s) hold version %s, %s",
 			model.Count(clients.Converged), model.CountOf(clients.Total, "client"), model.Percent(clients.Converged, clients.Total),
 			clients.Reference.Version, whose[clients.Reference.From])
+		if clients.Retired > 0 {
+			add(true, "%s vanished and no longer counted", model.Count(clients.Retired))
+		}
 		if clients.Total < c.MinClients {
 			add(false, "%s are required", model.CountOf(c.MinClients, "client"))
 		}

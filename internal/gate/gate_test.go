@@ -58,6 +58,7 @@ func TestRulings(t *testing.T) {
 	}{
 		{all, func(snapshot) {}, model.Pass, "100 of 100 clients (100%) hold version 7, the newest on any client"},
 		{all, oneBehind, model.Fail, "99 of 100"},
+		{all, func(s snapshot) { s.Clients.Retired = 3 }, model.Pass, "3 vanished"},
 		{gate.Condition{Converged: 0.99}, oneBehind, model.Pass, "99 of 100"},
 		{gate.Condition{Converged: 0.991}, oneBehind, model.Fail, "99 of 100"},
 		{all, func(s snapshot) { s.Clients.Converged, s.Clients.Unknown = 99, 1 }, model.Fail, "99 of 100"},

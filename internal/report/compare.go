@@ -163,7 +163,7 @@ func change(is, was measure) cell {
 	switch {
 	case is.neutral:
 		return cell{moved, faint}
-	case share < noise:
+	case share < noise, is.peak && math.Abs(is.value-was.value) < 2*math.Sqrt(is.value+was.value):
 		return cell{"about the same: " + moved, faint}
 	}
 	return cell{verdict.Text + ": " + moved, verdict.Tone}

@@ -73,3 +73,16 @@ func TestChange(t *testing.T) {
 		}
 	}
 }
+
+func TestASmallPeakThatChanceCouldMoveIsTheSame(t *testing.T) {
+	of := func(n int64) measure { return counted("", &n) }
+	for want, got := range map[string]cell{
+		"about the same: up 31%": change(of(25).asPeak(), of(19).asPeak()),
+		"worse: up 31%":          change(of(2500).asPeak(), of(1900).asPeak()),
+		"worse: up from none":    change(of(1), of(0)),
+	} {
+		if got.Text != want {
+			t.Errorf("got %q, want %q", got.Text, want)
+		}
+	}
+}

@@ -108,9 +108,6 @@ func (r *Run) span() string {
 		return "nothing was observed"
 	}
 	span := fmt.Sprintf("%s UTC, for %s", r.began.UTC().Format(time.DateTime), model.ToMillis(r.last.Time.Sub(r.began)))
-	if r.last.Drill != nil && r.last.Drill.Name != r.name {
-		span = "drill " + r.last.Drill.Name + " · " + span
-	}
 	if r.last.Target != "" {
 		span = r.last.Target + " · " + span
 	}

@@ -78,6 +78,13 @@ type measure struct {
 	// value is meant only when known is set. With atLeast, the true figure may be any amount higher.
 	value                   float64
 	known, atLeast, neutral bool
+	// peak marks the most random arrivals in some interval, which chance moves by about its square root.
+	peak bool
+}
+
+func (m measure) asPeak() measure {
+	m.peak = true
+	return m
 }
 
 const notMeasured = "not measured"
@@ -100,8 +107,8 @@ func (s *storm) measures() []measure {
 	before.neutral, low.neutral = true, true
 	return []measure{
 		s.timeTo(timeToRecover, s.Recovered), s.timeToConverge(),
-		rated(peakArrivals, s.arrivals.PeakPerSecond), counted("Busiest 100ms", s.busiestTenth()),
-		shed, rated("Peak shed rate", s.shedPeak),
+		rated(peakArrivals, s.arrivals.PeakPerSecond).asPeak(), counted("Busiest 100ms", s.busiestTenth()).asPeak(),
+		shed, rated("Peak shed rate", s.shedPeak).asPeak(),
 		counted(clientsLost, when(probed(s.clients), int64(s.clients.Gone))),
 		counted("Clients left stale", when(s.judged, int64(s.clients.Total-s.clients.Converged))),
 		before, low,
