@@ -21,7 +21,7 @@ func WriteFile(tb testing.TB, name, content string) string {
 const nchanModule = "/usr/lib/nginx/modules/ngx_nchan_module.so"
 
 // Nchan starts nginx with one nchan channel and returns its address. Subscribe at /sub over SSE or
-// WebSocket, POST to /pub to publish, DELETE /pub to drop everyone, and read /status.
+// WebSocket (or /newest, to skip the history), POST to /pub to publish, DELETE /pub to drop everyone, and read /status.
 func Nchan(tb testing.TB) string {
 	tb.Helper()
 	nginx := Program(tb, "nginx", "nginx")
@@ -43,6 +43,7 @@ http {
     listen %s backlog=4096;
     nchan_channel_id flags;
     location = /sub     { nchan_subscriber; }
+    location = /newest  { nchan_subscriber; nchan_subscriber_first_message newest; }
     location = /pub     { nchan_publisher; nchan_message_buffer_length 100; }
     location = /status  { nchan_stub_status; }
     location = /healthz { return 200; }

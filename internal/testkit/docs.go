@@ -1,0 +1,61 @@
+package testkit
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// Root is the top of the repository.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// Doc returns a page of the manual, by its path from the top of the repository.
+func Doc(tb testing.TB, path string) string {
+	tb.Helper()
+	text, err := os.ReadFile(filepath.Join(Root(), path))
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return strings.ReplaceAll(string(text), "\r\n", "\n")
+}
+
+var codeSpan = regexp.MustCompile("`([^`]+)`")
+
+// Tabulates checks that the first cells of the tables under a heading hold exactly these names, flags aside.
+func Tabulates(tb testing.TB, path, heading string, names []string) {
+	tb.Helper()
+	_, section, _ := strings.Cut(Doc(tb, path), "# "+heading+"\n")
+	section, _, _ = strings.Cut(section, "\n## ")
+	var listed []string
+	for line := range strings.Lines(section) {
+		if cells := strings.Split(line, "|"); len(cells) > 2 && cells[0] == "" {
+			for _, span := range codeSpan.FindAllStringSubmatch(cells[1], -1) {
+				if !strings.HasPrefix(span[1], "--") {
+					listed = append(listed, span[1])
+				}
+			}
+		}
+	}
+	slices.Sort(listed)
+	if listed, names := slices.Compact(listed), slices.Sorted(slices.Values(names)); !slices.Equal(listed, names) {
+		tb.Errorf("%s, under %q, lists\n%v\nand the code has\n%v", path, heading, listed, names)
+	}
+}
+
+// YAMLKeys lists the keys of a struct type.
+func YAMLKeys[T any]() (keys []string) {
+	for field := range reflect.TypeFor[T]().Fields() {
+		if key := field.Tag.Get("yaml"); key != "" && key != "-" {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
