@@ -157,7 +157,7 @@ func TestMistakesSayHowToMendThem(t *testing.T) {
 		"cannot use the TLS files":                    {Auth: Auth{CAFile: file("not PEM")}},
 		"must hold user:password":                     {Auth: Auth{BasicAuthFile: file("hunter2")}},
 		"one kind of credentials":                     {Auth: Auth{BasicAuthFile: file("a:hunter2"), BearerTokenFile: file("hunter2")}},
-		"a header is written 'Name: value'":                {Auth: Auth{Headers: []string{"hunter2"}}},
+		"a header is written 'Name: value'":           {Auth: Auth{Headers: []string{"hunter2"}}},
 		"variable STORMWATCH_TEST_UNSET is not set":   {Auth: Auth{Headers: []string{"X-Key: ${STORMWATCH_TEST_UNSET}"}}},
 		"line 1: cannot unmarshal !!str value into c": {Auth: Auth{HTTPConfigFile: file("basic_auth: hunter2")}},
 	} {
