@@ -11,6 +11,8 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"stormwatch/internal/testkit"
+
 	"github.com/prometheus/common/expfmt"
 	prommodel "github.com/prometheus/common/model"
 	"pgregory.net/rapid"
@@ -65,7 +67,7 @@ func TestAPageThatIsCutShortIsNoPage(t *testing.T) {
 func TestSieveAgreesWithExpfmt(t *testing.T) {
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 	value := rapid.StringOfN(rapid.RuneFrom([]rune("a5 {}#:,=\\\"\né")), 0, 4, -1)
-	rapid.Check(t, func(t *rapid.T) {
+	testkit.Property(t, func(t *rapid.T) {
 		var text strings.Builder
 		for i := range rapid.IntRange(1, 20).Draw(t, "lines") {
 			name := rapid.SampledFrom([]string{"a", "a_b", "ab", "a:"}).Draw(t, "name")

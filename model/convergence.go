@@ -94,8 +94,8 @@ func (f *Fold) chooseReference() {
 	r := &f.roster
 	live := f.readServers()
 	reference, from := r.served, ReferenceServer
-	if f.settings.Want != "" {
-		reference, from = r.versions.sight(f.settings.Want, f.now), ReferenceWant
+	if f.want != "" {
+		reference, from = r.versions.sight(f.want, f.now), ReferenceWant
 	} else if !live {
 		for _, g := range r.groups {
 			if g.version.compare(reference) > 0 {

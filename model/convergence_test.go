@@ -162,3 +162,14 @@ func TestAmbiguousIDsMakeNoClaims(t *testing.T) {
 	equal(t, "clients", got.Clients.Total, 0)
 	equal(t, "all clear", got.AllClear, false)
 }
+
+func TestAWantedVersionMatchesWhateverBytesItHas(t *testing.T) {
+	for want, held := range map[string]string{"caf\xe9": "caf\ufffd", "a\tb": "a\tb", "\xe9\xe9": "\xe9\xe9"} {
+		s := newScript(t)
+		s.Apply(model.Observation{At: s.now, Settings: &model.Settings{Want: want}})
+		s.census("a=" + held)
+		if c := s.tick().Clients; c.Converged != 1 {
+			t.Errorf("want %q, held %q: %+v", want, held, c.Tally)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"stormwatch/internal/testkit"
 	"stormwatch/internal/testkit/sim"
 	"stormwatch/model"
 )
@@ -62,7 +63,7 @@ func TestWobblingStartTimeIsNoRestart(t *testing.T) {
 }
 
 func TestTotalsSurviveResetsAndFailedReads(t *testing.T) {
-	rapid.Check(t, func(r *rapid.T) {
+	testkit.Property(t, func(r *rapid.T) {
 		s := newScript(t)
 		type process struct {
 			started time.Time

@@ -28,6 +28,8 @@ const (
 // Nothing in it may depend on the order of a map, or a replay would differ from the live run.
 type Fold struct {
 	settings Settings
+	// want is the wanted version as it was given, where settings has it as it is shown.
+	want string
 	// start is the time of the first observation, now that of the latest tick, and latest the newest of all.
 	start, now, latest instant
 
@@ -70,7 +72,7 @@ func (f *Fold) Apply(o Observation) {
 	case o.Tick:
 		f.tick(at)
 	case o.Settings != nil:
-		f.settings = o.Settings.plain()
+		f.settings, f.want = o.Settings.plain(), o.Settings.Want
 	case o.Contact != nil:
 		f.contact(f.sources.named(o.Source), at, o.Contact)
 	case o.Reading != nil:

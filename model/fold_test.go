@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"stormwatch/internal/testkit"
 	"stormwatch/internal/testkit/sim"
 	"stormwatch/model"
 )
@@ -85,7 +86,7 @@ func anyObservation(r *rapid.T, at time.Time) model.Observation {
 
 // Observations come from other people's servers and from files, so the fold has to take any at all.
 func TestFoldHoldsItsInvariantsOnAnyObservations(t *testing.T) {
-	rapid.Check(t, func(r *rapid.T) {
+	testkit.Property(t, func(r *rapid.T) {
 		f, twin, at := model.NewFold(), model.NewFold(), sim.Start
 		for range rapid.IntRange(1, 60).Draw(r, "observations") {
 			at = at.Add(oneOf(r, 0, 0, 250*time.Millisecond, time.Second, -time.Second, 2*time.Minute))

@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"stormwatch/internal/testkit"
 	"stormwatch/internal/testkit/sim"
 	"stormwatch/model"
 )
@@ -46,7 +47,7 @@ func TestTableSortsAndFilters(t *testing.T) {
 
 func TestEveryPageIsASliceOfTheWholeTable(t *testing.T) {
 	f := midStorm(200)
-	rapid.Check(t, func(r *rapid.T) {
+	testkit.Property(t, func(r *rapid.T) {
 		q := model.ClientQuery{
 			Sort:    model.ClientColumn(rapid.IntRange(0, int(model.ByLastError)).Draw(r, "sort")),
 			Reverse: rapid.Bool().Draw(r, "reverse"), Filter: rapid.SampledFrom([]string{"", "behind", "-1"}).Draw(r, "filter"), Reach: 1000,

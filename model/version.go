@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math/big"
 	"regexp"
+	"unicode/utf8"
 )
 
 // version is an opaque version, interned so that clients compare by pointer. Nil means none.
@@ -71,6 +72,9 @@ type versionTable struct {
 func (t *versionTable) sight(text string, at instant) *version {
 	if text == "" {
 		return nil
+	}
+	if !utf8.ValidString(text) {
+		text = string([]rune(text)) // as a recording will have it
 	}
 	v := t.byText[text]
 	if v == nil {

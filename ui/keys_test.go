@@ -13,6 +13,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"pgregory.net/rapid"
 
+	"stormwatch/internal/testkit"
 	"stormwatch/model"
 )
 
@@ -112,7 +113,7 @@ func (t *session) readOnly() *session {
 
 func TestAnyKeysAndResizesLeaveAFrameThatFits(t *testing.T) {
 	names := []string{"no-data", "stuck", "storm", "patchy", "verdict"}
-	rapid.Check(t, func(r *rapid.T) {
+	testkit.Property(t, func(r *rapid.T) {
 		s := newSession(t, steadyScene(), 80, 24)
 		s.Mark, s.Save = func(string) {}, func() (string, error) { return "a.jsonl", nil }
 		if rapid.Bool().Draw(r, "replay") {

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"stormwatch/internal/testkit"
+
 	"pgregory.net/rapid"
 )
 
@@ -76,7 +78,7 @@ func TestExactSchedules(t *testing.T) {
 
 func TestNoPolicyOverflows(t *testing.T) {
 	span := rapid.Map(rapid.Int64Range(0, int64(Longest)), func(n int64) time.Duration { return time.Duration(n) })
-	rapid.Check(t, func(t *rapid.T) {
+	testkit.Property(t, func(t *rapid.T) {
 		p := Policy{
 			Base: span.Draw(t, "base"), Multiplier: rapid.Float64Range(1, 1000).Draw(t, "multiplier"), Ceiling: span.Draw(t, "ceiling"),
 			Jitter: Jitter(rapid.Uint8Max(uint8(Proportional)).Draw(t, "jitter")), Spread: rapid.Float64Range(0, 1).Draw(t, "spread"),

@@ -58,7 +58,7 @@ func TestAFileAsPeopleTypeItReadsLikeACleanOne(t *testing.T) {
 		"publish":     {"", "{}"},
 	}
 	keys := strings.Fields("max_streams name poll sleep fraction retry_after urls headers publish")
-	rapid.Check(t, func(t *rapid.T) {
+	testkit.Property(t, func(t *rapid.T) {
 		pick := func(from ...string) string { return rapid.SampledFrom(from).Draw(t, "spelling") }
 		text := pick("", "\ufeff") + pick("", "---\n", "# comment\n\n")
 		for _, key := range rapid.Permutation(keys).Draw(t, "order") {

@@ -8,11 +8,12 @@ import (
 	"pgregory.net/rapid"
 
 	"stormwatch/internal/journal"
+	"stormwatch/internal/testkit"
 	"stormwatch/model"
 )
 
 func TestIncrementalReaderEndsWithEveryClientAndCountsWhatItMissed(t *testing.T) {
-	rapid.Check(t, func(r *rapid.T) {
+	testkit.Property(t, func(r *rapid.T) {
 		j := journal.New(model.ProbeFleet, rapid.IntRange(1, 8).Draw(r, "capacity"))
 		entries := make([]journal.Entry, 4)
 		truth, mirror := map[string]model.ClientReport{}, map[string]model.ClientReport{}

@@ -13,6 +13,7 @@ import (
 
 	"stormwatch/internal/monitor"
 	"stormwatch/internal/recording"
+	"stormwatch/internal/testkit"
 	"stormwatch/internal/testkit/sim"
 	"stormwatch/model"
 )
@@ -103,7 +104,7 @@ func anyRun(t *rapid.T, observe func(model.Observation)) {
 }
 
 func TestReplayEqualsLive(outer *testing.T) {
-	rapid.Check(outer, func(t *rapid.T) {
+	testkit.Property(outer, func(t *rapid.T) {
 		var want []string
 		live := monitor.NewAnalyzer()
 		path := record(outer, func(write func(model.Observation)) {

@@ -15,6 +15,7 @@ import (
 	markdownhtml "github.com/yuin/goldmark/renderer/html"
 	"pgregory.net/rapid"
 
+	"stormwatch/internal/testkit"
 	"stormwatch/internal/testkit/sim"
 	"stormwatch/model"
 )
@@ -61,7 +62,7 @@ func TestOutsideTextStaysText(t *testing.T) {
 
 func TestMarkdownIsLiteral(t *testing.T) {
 	pieces := append(strings.Fields("a 1 é _ __ * ` ~ \\ | [ ] ( ) ! < > & amp; # - + = . : $ http:// www. x.com @"), " ")
-	rapid.Check(t, func(t *rapid.T) {
+	testkit.Property(t, func(t *rapid.T) {
 		text := strings.TrimSpace(strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 8).Draw(t, "pieces"), ""))
 		if text == "" {
 			return

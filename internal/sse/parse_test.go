@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"stormwatch/internal/testkit"
+
 	"pgregory.net/rapid"
 )
 
@@ -103,7 +105,7 @@ func TestParserAgreesWithTheStandardHoweverSplit(t *testing.T) {
 		"data", "id", "event", "retry", "data: ", "id:", "retry: ", ":", " ", "\n", "\n", "\n\n", "\r", "\r\n",
 		"7", "x", "\x00", byteOrderMark, "\xef", strings.Repeat("é", 600),
 	})
-	rapid.Check(t, func(t *rapid.T) {
+	testkit.Property(t, func(t *rapid.T) {
 		stream := strings.Join(rapid.SliceOfN(token, 0, 60).Draw(t, "tokens"), "")
 		got, err := readInPieces(stream, func() int { return rapid.IntRange(1, 3000).Draw(t, "size") })
 		if want := readWhole(stream); !errors.Is(err, ErrLineTooLong) && !reflect.DeepEqual(got, want) {

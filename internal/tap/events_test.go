@@ -14,6 +14,7 @@ import (
 	"stormwatch/internal/input"
 	"stormwatch/internal/sse"
 	"stormwatch/internal/streamtest"
+	"stormwatch/internal/testkit"
 	"stormwatch/model"
 )
 
@@ -180,7 +181,7 @@ func TestRemediesNeverChangeTheEvents(t *testing.T) {
 		return events
 	}
 	heartbeats := 0
-	rapid.Check(t, func(r *rapid.T) {
+	testkit.Property(t, func(r *rapid.T) {
 		line := rapid.SampledFrom([]string{"", "", "data: a", "data", "id: 7", "event: e", "retry: 9", ":"})
 		text := rapid.SampledFrom([]string{"", byteOrderMark}).Draw(r, "mark")
 		for _, l := range rapid.SliceOfN(line, 1, 8).Draw(r, "lines") {

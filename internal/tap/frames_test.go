@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"stormwatch/internal/streamtest"
+	"stormwatch/internal/testkit"
 )
 
 // peer is the upstream's end of a WebSocket.
@@ -123,7 +124,7 @@ func TestABlackholeHoldsTheClientsMessagesAndSeesItGo(t *testing.T) {
 }
 
 func TestTheScannerFindsEveryFrameHoweverSplit(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testkit.Property(t, func(t *rapid.T) {
 		var wire []byte
 		boundaries, heads := []int{0}, []string{}
 		for i, size := range rapid.SliceOfN(rapid.SampledFrom([]int{0, 1, 125, 126, 65535, 65536}), 1, 5).Draw(t, "sizes") {
