@@ -14,7 +14,7 @@ import (
 	"stormwatch/model"
 )
 
-const maxAnswerBytes = 256 << 20
+const maxAnswerBytes = 128 << 20
 
 // Client calls one control port. Calls have no deadline but their context's.
 type Client struct {
@@ -81,11 +81,17 @@ func (c *Client) call(ctx context.Context, method string, u *url.URL, body []byt
 	}
 	defer response.Body.Close()
 
-	decoder := json.NewDecoder(http.MaxBytesReader(nil, response.Body, maxAnswerBytes))
 	if response.StatusCode != http.StatusOK {
 		return refusal(response, u.Path)
 	}
-	if err := decoder.Decode(into); err != nil {
+	data, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes+1))
+	if len(data) > maxAnswerBytes {
+		return errors.New("the answer is larger than the limit of 128 MiB")
+	}
+	if err == nil {
+		err = json.Unmarshal(data, into)
+	}
+	if err != nil {
 		return fmt.Errorf("cannot read the answer of %s: %w", u.Path, err)
 	}
 	return nil

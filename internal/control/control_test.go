@@ -117,3 +117,18 @@ func TestOnlyLoopbackMayGoWithoutAToken(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEndlessAnswerIsRefused(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		for chunk := []byte(strings.Repeat(" ", 1<<20)); ; {
+			if _, err := w.Write(chunk); err != nil {
+				return
+			}
+		}
+	}))
+	defer server.Close()
+	address, _ := url.Parse(server.URL)
+	if _, err := control.NewClient(address, "").Clients(t.Context(), "", ""); err == nil || !strings.Contains(err.Error(), "limit of 128 MiB") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -19,7 +19,7 @@ import (
 const DefaultCohort = "sdk"
 
 const (
-	maxClients = 1_000_000
+	maxClients = 100_000
 	maxCohorts = 256
 )
 

@@ -63,8 +63,8 @@ func New(config Config) (*Fleet, error) {
 	}
 	f := &Fleet{
 		config: config, dialer: newDialer(config), metrics: newMetrics(config.Cohorts), chance: rand.New(rand.NewPCG(seed, 0)),
-		// Room for a reader to miss a few whole rounds of attempts.
-		journal: journal.New(model.ProbeFleet, max(8*config.size(), 1<<15)),
+		// Room for a reader to miss a few whole rounds of attempts, within the size that it accepts.
+		journal: journal.New(model.ProbeFleet, min(max(8*config.size(), 1<<15), 400_000)),
 		stream:  newEndpoint(config.Stream, config.Header, "text/event-stream"),
 	}
 	if config.Poll != nil {

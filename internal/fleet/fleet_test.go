@@ -174,7 +174,7 @@ func TestOtherServersVersions(t *testing.T) {
 func TestBadConfigurations(t *testing.T) {
 	for want, change := range map[string]func(*Config){
 		"two cohorts are named SDK": func(c *Config) { c.Cohorts = append(c.Cohorts, Cohort{"SDK", 1, c.Cohorts[0].Profile}) },
-		"use 1 to 1,000,000":        func(c *Config) { c.Cohorts[0].Clients = 1_000_001 },
+		"use 1 to 100,000":          func(c *Config) { c.Cohorts[0].Clients = 100_001 },
 		"has no profile":            func(c *Config) { c.Cohorts[0].Profile = Profile{} },
 		"id prefix":                 func(c *Config) { c.IDPrefix = "a\r\nb" },
 		"needs a WebSocket":         func(c *Config) { c.FirstMessage = "hello" },

@@ -87,15 +87,24 @@ func ParseYAML(name string, data []byte) (*Node, error) {
 	}
 }
 
-var (
-	parserMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
-	tabIndent     = regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`)
-)
+var parserMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+
+// unseenCauses are what pasted text brings along, and the parser blames on something else.
+var unseenCauses = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{regexp.MustCompile("(?m)^ *```"), "this is a Markdown code fence: remove the line"},
+	{regexp.MustCompile(`(?m)^[^#\n]*\x{a0}`), "this line has a no-break space: retype its spaces"},
+	{regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`), "YAML cannot be indented with a tab: use spaces"},
+}
 
 func syntaxError(name string, data []byte, err error) error {
-	// JSON may be indented with tabs.
-	if at := tabIndent.FindIndex(data); at != nil && !bytes.HasPrefix(data, []byte("[")) && !bytes.HasPrefix(data, []byte("{")) {
-		return fmt.Errorf("%s, line %d: YAML cannot be indented with a tab: use spaces", name, 1+bytes.Count(data[:at[0]], []byte("\n")))
+	isJSON := bytes.HasPrefix(data, []byte("[")) || bytes.HasPrefix(data, []byte("{")) // and so may have tabs
+	for _, cause := range unseenCauses {
+		if at := cause.pattern.FindIndex(data); at != nil && !isJSON {
+			return fmt.Errorf("%s, line %d: %s", name, 1+bytes.Count(data[:at[0]], []byte("\n")), cause.advice)
+		}
 	}
 	parts := parserMessage.FindStringSubmatch(err.Error())
 	if parts[1] != "" {

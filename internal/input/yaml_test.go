@@ -128,3 +128,14 @@ func FuzzYAML(f *testing.F) {
 		}
 	})
 }
+
+func TestPastedTextIsNamedAsTheCause(t *testing.T) {
+	for text, want := range map[string]string{
+		"```yaml\na: 1\n```\n":    "f, line 1: this is a Markdown code fence",
+		"a: 1\nb:\u00a02\nc: 3\n": "f, line 2: this line has a no-break space",
+	} {
+		if _, err := ParseYAML("f", []byte(text)); err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", text, err, want)
+		}
+	}
+}

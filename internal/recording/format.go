@@ -21,8 +21,8 @@ const (
 	// formatVersion changes only when an older release would misread a file. New fields and kinds do not count.
 	formatVersion = 1
 
-	// maxLine is above the 256 MiB that a probe may answer with, the largest observation there is.
-	maxLine = 288 << 20
+	// maxLine is above the 128 MiB that a probe may answer with, the largest observation there is.
+	maxLine = 160 << 20
 	// maxHeader lets a file that is no recording be refused without reading it.
 	maxHeader = 64 << 10
 )
