@@ -125,11 +125,11 @@ func (l *layer) alarm(now, after instant) (alarm, bool) {
 	switch {
 	case ended.over(lossFloor) || float64(fell) >= max(lossFloor, noiseMargin*math.Sqrt(ended.expected)):
 		onset := l.onset(after, func(c change) int64 { return max(c.ended, c.fell) })
-		return alarm{onset, CountOf(max(int64(ended.seen), fell), "stream") + " ended", true}, true
+		return alarm{onset, "at least " + CountOf(max(int64(ended.seen), fell), "stream") + " ended", true}, true
 	case l.lost > after && now.since(l.lost) <= l.cadence()+30*second && accepted.over(lossFloor):
 		return alarm{l.lost, fmt.Sprintf("an instance went dark and %s arrived elsewhere", CountOf(int64(accepted.seen), "stream")), true}, true
 	case shed.over(max(10, before/50)):
-		return alarm{l.onset(after, func(c change) int64 { return c.shed }), CountOf(int64(shed.seen), "stream") + " shed", false}, true
+		return alarm{l.onset(after, func(c change) int64 { return c.shed }), "at least " + CountOf(int64(shed.seen), "stream") + " shed", false}, true
 	}
 	return alarm{}, false
 }

@@ -148,7 +148,8 @@ func (f *Fold) Evidence() Evidence {
 
 func (c *CohortEvidence) countStale(g *group, now instant) {
 	// An application that only reports a version may be behind because it is not connected.
-	if g.status != Diverged && (g.status != Behind || g.transport != Streaming) {
+	streaming, application := g.transport == Streaming, g.transport == ""
+	if stale := (g.status == Behind && streaming) || (g.status == Diverged && (streaming || application)); !stale {
 		return
 	}
 	for member := g.first; member != nil; member = member.next {

@@ -21,7 +21,11 @@ func (f *Fold) acted(at instant, acted *Acted) {
 		f.note(at, LogWarning, "%s on %s failed: %s", a, acted.Target, acted.Error)
 		return
 	}
-	f.note(at, LogAction, "%s on %s: %s affected", a, acted.Target, Count(acted.Affected))
+	if a.Kind == ActionPublish && acted.Affected == 0 { // the user's own command does not say whom it reached
+		f.note(at, LogAction, "%s on %s", a, acted.Target)
+	} else {
+		f.note(at, LogAction, "%s on %s: %s affected", a, acted.Target, Count(acted.Affected))
+	}
 	switch a.Kind {
 	case ActionHeal:
 		for i := range f.faults {

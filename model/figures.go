@@ -29,6 +29,11 @@ func (f *Fold) figures(s *Snapshot) {
 	if l := f.layerOf(signalShed); l != nil {
 		s.Shed = flow(l, l.rates(shedMeter), l.shed, &f.peaks.shed, unheard)
 	}
+	for _, l := range f.layers {
+		if l.exports[signalShed] {
+			s.ShedByLayer = append(s.ShedByLayer, flow(l, l.rates(shedMeter), l.shed, new(*float64), unheard))
+		}
+	}
 	s.Arrivals, s.EarlierArrivals = f.arrivals(), f.storms.earlier
 }
 

@@ -35,6 +35,8 @@ type Settings struct {
 	Target string `json:"target"`
 	// Want is the reference version, when the user gave one.
 	Want string `json:"want,omitempty"`
+	// FromNow leaves out what a probe saw before the run, and the clients that a tap had already lost.
+	FromNow bool `json:"from_now,omitempty"`
 	// ForgetAfter is how long a vanished client stays unknown before it is retired; 0 means a minute.
 	ForgetAfter Millis `json:"forget_after_ms,omitempty"`
 	// Shown lists further settings for a report. It never holds a credential.

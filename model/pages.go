@@ -9,7 +9,12 @@ type probe struct {
 	state ProbeState
 	// origin is the time on our clock at which the probe's clock read 0.
 	origin instant
+	// bygone holds the attempts of each client that was already away when a run began from now, such as
+	// the fleet of an earlier drill. It is left out until it shows again.
+	bygone map[string]int
 }
+
+func (r *ClientReport) away() bool { return r.Transport == Waiting || r.Transport == Gone }
 
 func (s *source) isTap() bool { return s.probe != nil && s.probe.kind == ProbeTap }
 
@@ -30,7 +35,12 @@ func (f *Fold) probe(s *source, at instant, page *ProbePage) {
 			f.doubt(at, "%s restarted, and its clients with it", s.name)
 			f.roster.vanishUnlisted(s, at, f.roster.newListing())
 		}
-		s.probe = &probe{kind: page.Kind, epoch: page.Epoch}
+		s.probe = &probe{kind: page.Kind, epoch: page.Epoch, bygone: map[string]int{}}
+		for i := 0; attached && f.settings.FromNow && s.isTap() && i < len(page.Clients); i++ {
+			if report := &page.Clients[i]; report.away() {
+				s.probe.bygone[report.ID] = report.Attempts
+			}
+		}
 	}
 	p := s.probe
 	p.synchronise(at, page)
@@ -76,6 +86,10 @@ func (f *Fold) reports(s *source, at instant, page *ProbePage) {
 	listing := r.newListing()
 	for i := range page.Clients {
 		report := &page.Clients[i]
+		if attempts, listed := s.probe.bygone[report.ID]; listed && attempts == report.Attempts && report.away() {
+			continue
+		}
+		delete(s.probe.bygone, report.ID)
 		c := r.enrol(s, report.ID)
 		if c == nil {
 			continue
@@ -134,7 +148,9 @@ func (f *Fold) event(s *source, e *ClientEvent) (unanswered bool) {
 			key.left = true
 			f.roster.place(c, key, at)
 		}
-		f.study(c, at, e)
+		if current || !f.settings.FromNow {
+			f.study(c, at, e)
+		}
 	case current && s.probe.state.Ambiguous != "" && (arrival || e.Kind == EventEnd):
 		f.storms.pass(passage{at: at, loss: !arrival})
 	}

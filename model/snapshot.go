@@ -49,6 +49,8 @@ type Snapshot struct {
 	// EarlierArrivals is the histogram of the storm before the latest.
 	EarlierArrivals Arrivals `json:"-"`
 	Settings        Settings `json:"-"`
+	// ShedByLayer has every layer's count, Shed's first. A proxy can refuse what its backend never hears of.
+	ShedByLayer []Flow `json:"-"`
 }
 
 // State is the system's condition in one word.

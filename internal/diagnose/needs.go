@@ -47,3 +47,8 @@ func Needs(id string, s *model.Snapshot) string {
 	}
 	return ""
 }
+
+// FromMetrics reports whether a finding rests on the servers' figures even when a probe follows the clients.
+func FromMetrics(id string) bool {
+	return slices.Contains([]string{"cap-exceeded", "cap-too-low", "health-check-shed", "resync-stampede", "scale-flap", "imbalance"}, id)
+}

@@ -25,6 +25,8 @@ func convergedWithin(e *evidence, limit time.Duration) ruling {
 		return unknown("no clients were found")
 	case e.noCut() != "":
 		return unknown("%s", e.noCut())
+	case e.reused:
+		return unknown("the version went back, and is now %s: a publish was lost, or versions start again", e.version)
 	case !e.fresh() && e.publish.IsZero():
 		return unknown("no publish after the %s", e.cause)
 	case !e.fresh():
@@ -64,7 +66,7 @@ func streamsAtMost(e *evidence, limit int64) ruling {
 
 // shed counts the refusals since the first step.
 func (e *evidence) shed() (n int64, known bool) {
-	return total(e.last.Shed) - total(e.first.Shed), e.last.Shed.Total != nil
+	return shedBetween(e.first, e.last), e.last.Shed.Total != nil
 }
 
 var shedUnknown = unknown("no source counts refusals: set shed, or add a fleet")
@@ -90,7 +92,8 @@ func shedAtMost(e *evidence, limit int64) ruling {
 }
 
 func shedZeroWithin(e *evidence, limit time.Duration) ruling {
-	c, rate := e.last.Clients, e.last.Shed.PerSecond
+	c := e.last.Clients
+	rate, _ := shedRate(e.last)
 	took := e.sinceCut(e.lastShed)
 	r := ruled(true, "nothing was shed")
 	if took > 0 {
@@ -137,7 +140,8 @@ func clientsGoneAtMost(e *evidence, limit int64) ruling {
 	}
 	// The peak, because a later step can revive a client that would have stayed away.
 	r := ruled(int64(e.gonePeak) <= limit, "%s gone", model.Count(e.gonePeak)).unless(e.clientDoubt())
-	if c.Delivered && int64(c.Gone+c.Waiting) > limit { // a tap cannot tell a long wait from giving up
+	// Those still away may yet give up, and a tap cannot tell that from a long wait.
+	if (c.Delivered || e.last.State != model.StateSteady) && int64(c.Gone+c.Waiting) > limit {
 		return r.passUnless(model.CountOf(c.Waiting, "client") + " had yet to come back")
 	}
 	return r

@@ -44,7 +44,7 @@ var figures = []figure{
 		}
 		return new(float64(*s.Streams.Active)), s.Streams.Partial
 	}},
-	{"shed_per_second", func(s *model.Snapshot) (*float64, bool) { return s.Shed.PerSecond, s.Shed.Partial }},
+	{"shed_per_second", shedRate},
 	{"arrivals_per_second", func(s *model.Snapshot) (*float64, bool) { return s.Arrivals.PerSecond, s.Accepted.Partial }},
 	{"clients_gone", func(s *model.Snapshot) (*float64, bool) {
 		if followed(s.Clients) == 0 {

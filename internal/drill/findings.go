@@ -69,5 +69,8 @@ func (e *evidence) cannotTell(id string) string {
 	if lack := diagnose.Needs(id, e.first); lack != "" {
 		return id + " needs " + lack
 	}
+	if followed(e.first.Clients) > 0 && !diagnose.FromMetrics(id) {
+		return ""
+	}
 	return e.serverDoubt(s.Streams.Origin)
 }

@@ -42,7 +42,7 @@ func (d *Drill) setup() (rows [][2]string) {
 }
 
 func (d *Drill) settings() model.Settings {
-	s := model.Settings{Target: "drill " + d.Name, Shown: map[string]string{"interval": d.interval().String()}}
+	s := model.Settings{Target: "drill " + d.Name, FromNow: true, Shown: map[string]string{"interval": d.interval().String()}}
 	if d.target != nil {
 		s.Target += " on " + d.target.name()
 	}

@@ -80,7 +80,8 @@ func (r *record) latest() (*model.Snapshot, <-chan struct{}) {
 
 func (r *record) begin() {
 	r.with(func(e *evidence) {
-		e.first, e.recovery = e.last, recovery{awaitingStorm: true}
+		e.first, e.recovery = e.last, recovery{awaitingStorm: true, seen: map[string]bool{}}
+		e.see(versionOf(e.last))
 		if e.last.Storm != nil {
 			e.storms = e.last.Storm.Number
 		}
@@ -155,7 +156,7 @@ func (e *evidence) absorb(s *model.Snapshot) {
 	if len(s.Faults) > 0 {
 		e.faultsEnd = s.Time
 	}
-	if total(s.Shed) > total(e.last.Shed) {
+	if shedBetween(e.last, s) > 0 {
 		e.lastShed = s.Time
 	}
 	e.follow(s, e.first.Clients.Total)
@@ -207,13 +208,6 @@ func (e *evidence) takeGaps(s *model.Snapshot) {
 		}
 	}
 	maps.DeleteFunc(e.gaps, func(name string, _ gap) bool { return !listed[name] })
-}
-
-func total(f model.Flow) int64 {
-	if f.Total == nil {
-		return 0
-	}
-	return *f.Total
 }
 
 // readAfter reports whether every reading in a snapshot was taken after a time.

@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"math/big"
 	"time"
 
 	"stormwatch/model"
@@ -28,6 +29,11 @@ type recovery struct {
 	stale    string
 	hasStale bool
 	version  string
+	// seen holds every reference so far, and highest the largest that is a number. reused is set while the
+	// reference is no advance on those, as after a restart that lost the server's state.
+	seen    map[string]bool
+	highest *big.Int
+	reused  bool
 
 	// converged is when every client was seen to hold a fresh version, and zero until then.
 	converged time.Time
@@ -53,15 +59,29 @@ func (r *recovery) published(at time.Time, before string) {
 }
 
 // fresh reports whether the reference version was made after the cut.
-func (r *recovery) fresh() bool { return r.hasStale && r.version != "" && r.version != r.stale }
+func (r *recovery) fresh() bool {
+	return r.hasStale && r.version != "" && r.version != r.stale && !r.reused
+}
+
+func (r *recovery) see(version string) {
+	if version == r.version {
+		return
+	}
+	r.version, r.reused, r.seen[version] = version, r.seen[version], true
+	if number, isNumber := new(big.Int).SetString(version, 10); isNumber {
+		if r.reused = r.highest != nil && number.Cmp(r.highest) <= 0; !r.reused {
+			r.highest = number
+		}
+	}
+}
 
 func (r *recovery) follow(s *model.Snapshot, clientsAtStart int) {
 	c, moved := s.Clients, versionOf(s) != r.version && !r.known.IsZero()
-	r.version = versionOf(s)
+	r.see(versionOf(s))
 	switch {
 	case moved && r.unseen > 0: // what they had converged on was not the drill's last publish
 		r.unseen, r.converged = r.unseen-1, time.Time{}
-	case c.Diverged+c.Gone > 0:
+	case c.Diverged+c.Gone > 0, r.reused:
 		r.converged = time.Time{}
 	}
 	if r.known.IsZero() {

@@ -44,6 +44,18 @@ func (r *rehearsal) silence(source string) {
 	}
 }
 
+func (r *rehearsal) holdVersion(version string) {
+	r.tamper = func(o *model.Observation) bool {
+		if o.Reading != nil {
+			o.Reading.Version = version
+		}
+		for i := 0; o.Probe != nil && i < len(o.Probe.Clients); i++ {
+			o.Probe.Clients[i].Version = version
+		}
+		return true
+	}
+}
+
 func (r *rehearsal) dropAndPublish() {
 	r.Drop()
 	r.Run(500 * time.Millisecond)
@@ -59,7 +71,8 @@ func (r *rehearsal) outageAndPublish() {
 
 func TestChecksRuleOnlyOnEvidence(t *testing.T) {
 	good := sim.Cohort{Name: "sdk", Clients: 300, Delay: sim.Jittered(2000, 0)}
-	fixed, browser, deaf, few := good, good, good, good
+	fixed, browser, deaf, few, slow := good, good, good, good, good
+	slow.Delay = sim.Jittered(30_000, 0)
 	fixed.Delay, browser.StopsOnRefusal, deaf.SkipsDeltas, few.Clients = sim.Fixed(1000), true, true, 10
 
 	drop, outage := (*rehearsal).dropAndPublish, (*rehearsal).outageAndPublish
@@ -76,6 +89,33 @@ func TestChecksRuleOnlyOnEvidence(t *testing.T) {
 		r.Run(10 * time.Second)
 		r.tamper = nil
 		drop(r)
+	}
+
+	// The server's own count misses what a proxy in front of it refuses.
+	shedInFront := func(r *rehearsal) {
+		r.tamper = func(o *model.Observation) bool {
+			if o.Reading != nil {
+				o.Reading.Shed = model.Counters{"shed": 0}
+			}
+			return true
+		}
+		outage(r)
+	}
+	noReturn := func(r *rehearsal) { r.Outage(time.Hour); r.Run(40 * time.Second) }
+	// restartAt has the server and its clients hold another version from the drop on, whatever is published.
+	restartAt := func(versions ...string) func(*rehearsal) {
+		return func(r *rehearsal) {
+			for range 4 {
+				r.Publish()
+				r.Run(time.Second)
+			}
+			r.Drop()
+			for _, version := range versions {
+				r.Publish()
+				r.holdVersion(version)
+				r.Run(5 * time.Second)
+			}
+		}
 	}
 
 	for _, c := range []struct {
@@ -98,6 +138,10 @@ func TestChecksRuleOnlyOnEvidence(t *testing.T) {
 		{good, deadFleet, "converged_within: 10s", model.Inconclusive, "probe stopped answering"},
 		{good, starved, "converged_within: 1s", model.Inconclusive, "the fleet was at its limit"},
 		{good, asleep, "converged_within: 10s", model.Inconclusive, "nothing was observed"},
+		{good, restartAt("1"), "converged_within: 20s", model.Inconclusive, "went back, and is now 1"},
+		{good, restartAt("1", "5"), "converged_within: 20s", model.Inconclusive, "went back, and is now 5"},
+		{good, restartAt("7", "6"), "converged_within: 20s", model.Inconclusive, "went back, and is now 6"},
+		{good, restartAt("1", "6"), "converged_within: 20s", model.Pass, "300 clients in"},
 
 		{good, drop, "streams_at_most: 300", model.Pass, "peak 300"},
 		{good, drop, "streams_at_most: 299", model.Fail, "peak 300"},
@@ -108,6 +152,9 @@ func TestChecksRuleOnlyOnEvidence(t *testing.T) {
 		{good, drop, "shed_at_least: 1", model.Fail, "0 shed"},
 		{good, drop, "shed_at_most: 0", model.Pass, "0 shed"},
 		{good, outage, "shed_at_most: 100", model.Fail, "shed"},
+		{good, shedInFront, "shed_at_most: 0", model.Fail, "shed"},
+		{good, shedInFront, "shed_at_least: 300", model.Pass, "shed"},
+		{good, shedInFront, "shed_zero_within: 1s", model.Fail, "last shed after 2"},
 		{good, deadServer, "shed_at_most: 0", model.Inconclusive, "server went unread"},
 		{good, outage, "shed_zero_within: 3s", model.Pass, "last shed after 2"},
 		{good, outage, "shed_zero_within: 1s", model.Fail, "last shed after 2"},
@@ -117,6 +164,7 @@ func TestChecksRuleOnlyOnEvidence(t *testing.T) {
 		{fixed, drop, "arrivals_per_second_at_most: 200", model.Fail, "peak 300/s"},
 		{good, outage, "clients_gone_at_most: 0", model.Pass, "0 gone"},
 		{browser, outage, "clients_gone_at_most: 0", model.Fail, " gone"},
+		{good, noReturn, "clients_gone_at_most: 0", model.Inconclusive, "300 clients had yet to come back"},
 		{good, drop, "stayed_healthy: true", model.Inconclusive, "no health check"},
 
 		{fixed, drop, "findings: lockstep", model.Pass, "raised"},
@@ -124,6 +172,9 @@ func TestChecksRuleOnlyOnEvidence(t *testing.T) {
 		{good, drop, "no_findings: all", model.Pass, "none raised"},
 		{fixed, drop, "no_findings: all", model.Fail, "raised: lockstep"},
 		{fixed, drop, "no_findings: stranded", model.Pass, "none raised"},
+		{good, deadServer, "no_findings: [lockstep, stranded]", model.Pass, "none raised"},
+		{good, deadServer, "no_findings: imbalance", model.Inconclusive, "server went unread"},
+		{slow, restartAt("1", "2"), "no_findings: split-brain", model.Pass, "none raised"},
 		{few, drop, "no_findings: lockstep", model.Inconclusive, "lockstep needs"},
 		{good, drop, "", model.Inconclusive, "expects nothing"},
 	} {

@@ -114,7 +114,7 @@ func (e *evidence) settled(x expectations) bool {
 		return false
 	case !e.disturbed && e.miss == "": // the storm that a command started may be yet to show
 		return false
-	case !e.publish.IsZero() && !e.cut.IsZero() && e.first.Clients.Total > 0 && e.converged.IsZero():
+	case !e.publish.IsZero() && !e.cut.IsZero() && e.first.Clients.Total > 0 && e.converged.IsZero() && !e.reused:
 		return false
 	}
 	return !slices.ContainsFunc(x.required(), func(id string) bool { return !e.wasRaised(id) })

@@ -181,3 +181,35 @@ expect:
 		t.Errorf("%d first attempts, %d clients streaming", got, last.Clients.Streaming)
 	}
 }
+
+func TestDrillsThroughOneTapAreEachJudgedAlone(t *testing.T) {
+	t.Parallel()
+	server := start(t, "serve", "--listen=0", "--control=0")
+	tap := start(t, "tap", server.Announced("listen"), "--listen=0", "--control=0")
+	target := fmt.Sprintf("target: {stream: '%s/flags/stream', probe: '%s', metrics: '%s'}\n", tap.Announced("listen"), tap.Announced("control"), server.Announced("control"))
+
+	last, _ := drilled(t, startDrill(t, target+`
+fleet: [{clients: 60, profile: fixed}]
+steps: [outage: {status: 503, for: 1m}, sleep: 1m]
+abort_if: {shed_per_second_at_least: 10}
+expect: {shed_at_most: 0}`), 1)
+	checkNamed(t, last, "abort_if", model.Fail, "shed per second")
+	checkNamed(t, last, "shed_at_most", model.Fail, "shed")
+
+	last, _ = drilled(t, startDrill(t, target+`
+fleet: [{clients: 40}]
+steps: [drop: {fraction: 1}]
+expect: {shed_at_most: 0, no_findings: [stranded]}`), 0)
+	if last.Clients.Total != 40 {
+		t.Errorf("clients %+v", last.Clients.Tally)
+	}
+}
+
+func TestADrillIsNotJudgedOnAnAgentsPast(t *testing.T) {
+	t.Parallel()
+	server := start(t, "serve", "--listen=0", "--control=0")
+	agent := start(t, "fleet", server.Announced("listen")+"/flags/stream", "--clients=200", "--profile=fixed", "--control=0")
+	text := "target: {probe: '" + agent.Announced("control") + "'}\nexpect: {no_findings: lockstep}\n"
+	drilled(t, startDrill(t, text+"steps: [drop: {fraction: 1}]"), 1)
+	drilled(t, startDrill(t, text+"steps: [profile: {profile: recommended}, drop: {fraction: 1}]"), 0)
+}
