@@ -158,6 +158,10 @@ func (c Config) validate() error {
 		return errors.New("--max-streams is negative: give the cap of one instance")
 	case c.ClientVersion != "" && len(c.Metrics) == 0 && c.Prometheus == "":
 		return errors.New("--client-version has nowhere to look: give metrics URLs or --prometheus")
+	case c.HashPath != "" && len(c.ClientStatus) == 0:
+		return errors.New("--hash-path is for --client-status: name a series' hash with --hash-label")
+	case c.HashLabel != "" && c.ClientVersion == "" && len(c.ClientStatus) > 0 && c.HashPath == "":
+		return errors.New("--hash-label is for series: name the hash in a client's status with --hash-path")
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -48,9 +49,13 @@ func readJSONPage(body io.Reader, w wanted) (page, error) {
 	return p, nil
 }
 
-// jsonText returns a number or string as it was written.
+// jsonText returns a number or string as it was written, except that 42.0 is 42.
 func jsonText(value gjson.Result) (text string, found bool) {
 	if value.Type == gjson.Number {
+		whole, fraction, _ := strings.Cut(value.Raw, ".")
+		if strings.Trim(fraction, "0") == "" {
+			return whole, true
+		}
 		return value.Raw, true
 	}
 	return value.Str, value.Str != ""

@@ -107,9 +107,9 @@ func (l *lens) recognise(f frame, m *memory) *preset {
 	case found == nil:
 		return nil
 	case m.own || !l.mixed || found.resembles(own):
-		return found.with(l.own)
+		return found.with(l.own).fitted(f)
 	}
-	return found
+	return found.fitted(f)
 }
 
 // resembles reports whether a selector is for this kind of server, going by the prefix of its name.
@@ -163,13 +163,13 @@ func (l *lens) reading(f frame, p *preset, m *memory) (r *model.Reading, warning
 	return r, warnings
 }
 
-// streams sums a gauge. It is unknown when any part is.
+// streams sums a gauge. It is unknown when any part is, and when it is negative, which only a miscount can be.
 func streams(samples []sample, own int64) *int64 {
 	var sum float64
 	for _, s := range samples {
 		sum += s.value
 	}
-	if !(math.Abs(sum) < 1<<53) {
+	if !(sum >= 0 && sum < 1<<53) {
 		return nil
 	}
 	return new(max(0, int64(math.Round(sum))-own))
@@ -262,6 +262,8 @@ func (l *lens) holdings(f frame, unnamed string) []model.Holding {
 		}
 		if h.Version == "" {
 			h.Error = "its series has no version"
+		} else if l.hashLabel != "" && h.Hash == "" {
+			h.Error = "its series has no label " + l.hashLabel + ": see --hash-label"
 		}
 		holdings = append(holdings, h)
 	}

@@ -20,15 +20,16 @@ type preset struct {
 	Active         selector `yaml:"active"`
 	ActiveFallback selector `yaml:"active_fallback"`
 	// OwnStreams is how many of the active streams are the scrape itself.
-	OwnStreams    int64    `yaml:"own_streams"`
-	Cap           selector `yaml:"cap"`
-	Accepted      selector `yaml:"accepted"`
-	Shed          selector `yaml:"shed"`
-	Polls         selector `yaml:"polls"`
-	OriginReads   selector `yaml:"origin_reads"`
-	Started       selector `yaml:"started"`
-	ServerVersion selector `yaml:"server_version"`
-	HashLabel     string   `yaml:"hash_label"`
+	OwnStreams       int64    `yaml:"own_streams"`
+	Cap              selector `yaml:"cap"`
+	Accepted         selector `yaml:"accepted"`
+	AcceptedFallback selector `yaml:"accepted_fallback"`
+	Shed             selector `yaml:"shed"`
+	Polls            selector `yaml:"polls"`
+	OriginReads      selector `yaml:"origin_reads"`
+	Started          selector `yaml:"started"`
+	ServerVersion    selector `yaml:"server_version"`
+	HashLabel        string   `yaml:"hash_label"`
 
 	// CreatedOnUse lists the signals whose absence means zero.
 	CreatedOnUse []signal `yaml:"created_on_use"`
@@ -70,9 +71,19 @@ func (p *preset) selector(s signal) *selector {
 	}
 }
 
+// fitted returns p with its fallback in place of an accepted counter that f lacks.
+func (p *preset) fitted(f frame) *preset {
+	if p.Accepted.named(f) || !p.AcceptedFallback.named(f) {
+		return p
+	}
+	fallen := *p
+	fallen.Accepted = p.AcceptedFallback
+	return &fallen
+}
+
 // measures returns the terms of everything but the start time, which says nothing of what a process is.
 func (p *preset) measures() selector {
-	return slices.Concat(p.Active, p.ActiveFallback, p.Cap, p.Accepted, p.Shed, p.Polls, p.OriginReads, p.ServerVersion)
+	return slices.Concat(p.Active, p.ActiveFallback, p.Cap, p.Accepted, p.AcceptedFallback, p.Shed, p.Polls, p.OriginReads, p.ServerVersion)
 }
 
 // with returns a copy of p in which the user's own selectors take the place of the preset's.
@@ -88,6 +99,9 @@ func (p *preset) with(own *preset) *preset {
 			merged.CreatedOnUse = slices.DeleteFunc(slices.Clone(merged.CreatedOnUse), func(each signal) bool { return each == s })
 		}
 		*merged.selector(s) = given
+	}
+	if len(own.Accepted) > 0 {
+		merged.AcceptedFallback = nil
 	}
 	if len(own.Active) > 0 {
 		merged.ActiveFallback, merged.OwnStreams = nil, 0

@@ -216,3 +216,16 @@ func TestTargetsAreNotAddedToServersThatAreReadDirectly(t *testing.T) {
 	db.store(1, "lb/h", "up 1; haproxy_server_current_sessions 4")
 	db.readAt(2, "0 a Prometheus proxy active=4 accepted=4 shed=0", "1 h haproxy via Prometheus proxy active=4")
 }
+
+func TestTargetsWithoutAVersionAreNamedOnce(t *testing.T) {
+	db := newTSDB(t, Config{ClientVersion: "v"})
+	db.store(0, "app/a", "up 1; v 1")
+	db.store(0, "app/mute", "up 1")
+	db.store(0, "app/down", "up 0")
+	db.store(0, "database/d", "up 1")
+	for second, want := range []string{"not counted: 2 targets in the clients' jobs with no current version (down, mute)", ""} {
+		db.change(func() { db.now = at(second + 1) })
+		result, _ := db.reader.read(t.Context(), func() time.Time { return at(second + 1) })
+		expect(t, result.observations[len(result.observations)-1].Warning, want)
+	}
+}

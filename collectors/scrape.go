@@ -33,8 +33,8 @@ type scraper struct {
 
 	// instances are the servers that the page had last: itself, named "", or those that it relays.
 	instances map[string]*memory
-	// listsClients is set once the page has had clients other than itself.
-	listsClients bool
+	// listsClients is set once the page has had clients other than itself, and hadClients once it has had any.
+	listsClients, hadClients bool
 }
 
 func (s *scraper) read(ctx context.Context, now func() time.Time) (found, error) {
@@ -66,13 +66,14 @@ func (s *scraper) interpret(p page, at time.Time) (found, error) {
 	}
 	s.listsClients = s.listsClients || slices.ContainsFunc(holdings, func(h model.Holding) bool { return h.ID != s.name })
 	hasClients := len(holdings) > 0 || s.listsClients
+	s.hadClients = s.hadClients || hasClients
 
 	result := s.servers(p.frame, at)
 	if len(result.observations) == 0 && !hasClients {
 		return found{}, s.nothingFound()
 	}
 	if len(s.lens.clientVersion) > 0 {
-		if hasClients {
+		if s.hadClients { // an empty census says that they have vanished
 			result.observations = append(result.observations, model.Observation{At: at, Census: &model.Census{Clients: holdings}})
 		} else if !s.lens.mixed {
 			result.warnings = append(result.warnings, "--client-version matches no value")

@@ -99,6 +99,9 @@ envoy_http_downstream_rq_xx{envoy_response_code_class="5",envoy_http_conn_manage
 		{"terms that overlap count once", Config{Active: `sum(a{x="1"}) + a or b`}, []string{"a{x=\"1\"} 1\na{x=\"2\"} 2\nb 4", "active=7"}},
 		{"a selector replaces one of the preset's", Config{Active: `haproxy_server_current_sessions{proxy="a"}`}, []string{
 			haproxy + "haproxy_server_sessions_total 12", "haproxy proxy active=7 accepted=12"}},
+		{"retries and a backend's refusals are not accepted streams", Config{}, []string{
+			haproxy + "haproxy_server_sessions_total 90\nhaproxy_server_http_responses_total{code=\"2xx\"} 9\nhaproxy_server_http_responses_total{code=\"5xx\"} 20",
+			"haproxy proxy active=9 accepted=9"}},
 		{"a typo is not covered up by the preset", Config{Active: "typo"}, []string{haproxy, "haproxy proxy | warning: --active matches no value"}},
 		{"selectors for the backend leave the proxy alone", Config{Active: "open", Metrics: two}, []string{haproxy, "haproxy proxy active=9"}},
 		{"match narrows the series that have its label", Config{Match: "proxy=b, job=edge"}, []string{haproxy, "haproxy proxy active=2"}},
@@ -108,7 +111,8 @@ envoy_http_downstream_rq_xx{envoy_response_code_class="5",envoy_http_conn_manage
 			`{"stats": {"open": `, "error: the answer is not valid JSON"}},
 		{"a page that is one client", Config{ClientVersion: "v", HashLabel: "h"}, []string{
 			`v{h="x"} 1.7e3`, "clients[HOST=1700 (x)]",
-			"v 1798216402000000001", "clients[HOST=1798216402000000001]",
+			`v{h="x"} 1798216402000000001`, "clients[HOST=1798216402000000001 (x)]",
+			"v 1", "clients[HOST?]",
 			"v NaN", "clients[HOST?]",
 			"other 1", "error: --client-version matches no value on the page"}},
 		{"a page of many clients", Config{ClientVersion: "v", ClientLabel: "pod"}, []string{

@@ -2,8 +2,10 @@ package collectors
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"stormwatch/model"
@@ -32,6 +34,8 @@ type targets struct {
 	// byAddress has them by job and instance. Several clusters behind one API can share both.
 	byAddress map[string][]*target
 	names     names
+	// notice is the latest that was given about targets that are not counted.
+	notice string
 }
 
 // jobs returns the jobs of some series, and of the listed targets that pass a test.
@@ -160,9 +164,35 @@ func (ts *targets) take(b batch) (found, error) {
 	slices.SortStableFunc(result.observations, func(a, b model.Observation) int { return a.At.Compare(b.At) })
 	if len(ts.lens.clientVersion) > 0 {
 		result.observations = append(result.observations, model.Observation{At: b.local(b.now), Census: census})
+		if notice := ts.uncounted(b); notice != "" && notice != ts.notice {
+			ts.notice = notice
+			result.observations = append(result.observations, model.Observation{At: b.local(b.now), Warning: notice})
+		}
 	}
 	ts.forget(b.now)
 	return result, nil
+}
+
+// uncounted names the targets that are scraped in the same jobs as clients, and give no version. They do not
+// hold a gate, because one job often has every kind of pod.
+func (ts *targets) uncounted(b batch) string {
+	jobs := ts.jobs(nil, func(t *target) bool { return t.client })
+	var names []string
+	for _, s := range b.context {
+		n := len(s.points)
+		if s.name != upFamily || n == 0 || b.now.Sub(s.points[n-1].at) > 2*usualScrapeInterval || !slices.Contains(jobs, s.labels.get("job")) {
+			continue
+		}
+		if t := ts.find(s.labels); t == nil || (t.gone && s.points[n-1].at.After(t.last.Add(t.patience()))) {
+			names = append(names, s.labels.get("instance"))
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	slices.Sort(names)
+	return fmt.Sprintf("not counted: %s in the clients' jobs with no current version (%s)",
+		model.CountOf(len(names), "target"), strings.Join(names[:min(len(names), 5)], ", "))
 }
 
 // report picks the readings to pass on, and retires a target that has missed three scrapes while others

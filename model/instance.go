@@ -45,7 +45,7 @@ func (f *Fold) reading(s *source, at instant, r *Reading) {
 	case r.Removed:
 		if in != nil {
 			f.note(at, LogInfo, "%s is no longer listed", in.name)
-			f.depart(in, at)
+			f.delist(in, at)
 		}
 	case r.Down != "":
 		if in == nil {
@@ -73,6 +73,18 @@ func (f *Fold) join(s *source, r *Reading, l *layer) *instance {
 	s.instances[r.Instance] = in
 	l.instances = append(l.instances, in)
 	return in
+}
+
+// delist tells the detector of the streams that left with an instance, and have not turned up on another.
+func (f *Fold) delist(in *instance, at instant) {
+	f.depart(in, at)
+	l, before := in.layer, f.history.streamsBefore(in.read)
+	if l != f.layerOf(signalActive) || l.rank >= rankTap || in.active == nil || before == nil {
+		return
+	}
+	if fell := min(*in.active, *before-l.gauges().active); fell > 0 {
+		l.changes = append(l.changes, change{instance: in, from: in.read, at: at, seen: f.latest, ended: fell, fell: fell})
+	}
 }
 
 func (f *Fold) depart(in *instance, at instant) {

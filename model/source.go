@@ -74,7 +74,7 @@ func (f *Fold) remove(s *source, at instant) {
 	for _, l := range f.layers {
 		for _, in := range slices.Clone(l.instances) {
 			if in.source == s {
-				f.depart(in, at)
+				f.delist(in, at)
 			}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -172,4 +173,32 @@ func TestDetectorTellsStormsFromChurn(t *testing.T) {
 	}
 	equal(t, "false alarms", falseAlarms, 0)
 	equal(t, "missed storms", missed, 0)
+}
+
+func TestStreamsThatLeaveWithAnInstanceAreAStormUnlessTheyMoved(t *testing.T) {
+	for _, c := range []struct {
+		darkFor int
+		moved   int64
+		storm   bool
+	}{{0, 0, true}, {60, 0, true}, {0, 195, false}, {60, 195, false}} {
+		s := newScript(t)
+		for range 10 {
+			s.read("a", model.Reading{Active: new(int64(200))})
+			s.read("b", model.Reading{Active: new(int64(200))})
+			s.tick()
+		}
+		var last *model.Snapshot
+		for second := range c.darkFor + 10 {
+			s.read("a", model.Reading{Active: new(200 + c.moved)})
+			if second < c.darkFor {
+				s.contact("b", model.ContactDown)
+			} else if second == c.darkFor {
+				s.contact("b", model.ContactRemoved)
+			}
+			last = s.tick()
+		}
+		if last.AllClear == c.storm || (c.storm && !strings.Contains(last.Reason, "200 streams missing")) {
+			t.Errorf("%+v: %s, %s", c, last.State, last.Reason)
+		}
+	}
 }

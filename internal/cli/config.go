@@ -26,6 +26,9 @@ const (
 // commandLineOnly are the flags that are not keys. A file that is passed around must not be able to act.
 var commandLineOnly = []string{"allow-actions", "config", "env", "help"}
 
+// neverBlank are the keys that a gate passes more easily without.
+var neverBlank = []string{"want", "server-version", "min-clients", "min-streams"}
+
 // sourceKeys each name something to read.
 var sourceKeys = []string{metricsKey, "prometheus", "probe", "client-status", "stream", "tap"}
 
@@ -140,6 +143,9 @@ func (f configFile) section(node *input.Node, also ...string) (map[string]*input
 				names[i] = keyOf(name)
 			}
 			return nil, entry.Unknown(names)
+		}
+		if text, err := entry.Value.Text(); err == nil && text == "" && slices.Contains(neverBlank, names[i]) {
+			return nil, entry.Value.Errorf("%s is empty, so stale clients could pass: give it a value, or remove the key", entry.Name)
 		}
 		section[names[i]] = entry.Value
 	}

@@ -2,6 +2,9 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -28,4 +31,19 @@ func (r *runFor) bound(ctx context.Context) (context.Context, context.CancelFunc
 		return context.WithCancel(ctx)
 	}
 	return context.WithTimeout(ctx, time.Duration(*r))
+}
+
+// refuseBlank catches --want "$VERSION" with the variable unset, which would otherwise drop a condition unseen.
+func refuseBlank(flags *pflag.FlagSet) (err error) {
+	flags.Visit(func(flag *pflag.Flag) {
+		values := []string{flag.Value.String()}
+		if list, isList := flag.Value.(pflag.SliceValue); isList {
+			values = list.GetSlice()
+		}
+		blank := slices.ContainsFunc(values, func(value string) bool { return strings.TrimSpace(value) == "" })
+		if blank && strings.HasPrefix(flag.Value.Type(), "string") && flag.Name != "id-prefix" {
+			err = fmt.Errorf("--%s is empty, as when a variable is not set: give it a value, or leave it out", flag.Name)
+		}
+	})
+	return err
 }

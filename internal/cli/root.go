@@ -29,9 +29,10 @@ func rootCommand() *cobra.Command {
 		Example: `  stormwatch demo                           # a real server, 2,000 clients and the dashboard
   stormwatch watch localhost:8000/metrics   # your own server
   stormwatch drill restart                  # a game day with a verdict`,
-		Version:       buildVersion(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		Version:           buildVersion(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error { return refuseBlank(command.Flags()) },
 	}
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see '%s --help')", err, command.CommandPath())

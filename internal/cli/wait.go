@@ -111,11 +111,15 @@ func (w *wait) follow(ctx context.Context, out io.Writer, m *monitor.Monitor, g 
 	ctx, cancel := context.WithTimeout(ctx, w.timeout)
 	defer cancel()
 	started, ruling := m.Now(), gate.Ruling{Result: model.Inconclusive, Reason: "no source has answered yet"}
-	var shown string
+	var shown, warned string
 	var shownAt time.Time
 	for ruling.Result != model.Pass {
 		select {
 		case s := <-m.Snapshots():
+			if s.Warning != warned {
+				warned = s.Warning
+				fmt.Fprintf(out, "%6s  warning: %s\n", model.ToMillis(s.Time.Sub(started)), warned)
+			}
 			ruling = g.Judge(s)
 			word := "waiting"
 			if ruling.Result == model.Pass {

@@ -57,6 +57,7 @@ func TestMistakesInAConfigFile(t *testing.T) {
 	for text, want := range map[string]string{
 		"max_stream: 1":                         `line 2: unknown key "max_stream": did you mean max_streams?`,
 		"environments:\n  other:\n    sheds: x": `line 4: unknown key "sheds": did you mean shed?`,
+		"want:":                                 "line 2: want is empty",
 		"interval: 5":                           "line 2: interval: duration 5 has no unit",
 		"max_streams: lots":                     `line 2: max_streams: "lots" is not a whole number`,
 		"Allow-Actions: true":                   "line 2: a file cannot set Allow-Actions",

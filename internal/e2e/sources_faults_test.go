@@ -57,11 +57,23 @@ func TestARollingDeployIsFollowed(t *testing.T) {
 func TestConvergenceFromStatusURLs(t *testing.T) {
 	t.Parallel()
 	args := []string{"--version-path", "flags.v", "--hash-path", "flags.h", "--want", "5"}
-	for _, status := range []string{`{"flags": {"v": 5, "h": "a"}}`, `{"flags": {"v": "5", "h": "a"}}`, `{"flags": {"v": 5, "h": "b"}}`, `{"flags": {"v": 4, "h": "c"}}`, ""} {
+	for _, status := range []string{`{"flags": {"v": 5.0, "h": "a"}}`, `{"flags": {"v": "5", "h": "a"}}`, `{"flags": {"v": 5, "h": "b"}}`, `{"flags": {"v": 4, "h": "c"}}`, ""} {
 		args = append(args, "--client-status", serveEditablePage(t, status).address)
 	}
 	startJSONWatch(t, args...).until("every kind of client", func(s model.Snapshot) bool {
 		c := s.Clients
 		return c.Total == 5 && c.Converged == 2 && c.Diverged == 1 && c.Behind == 1 && c.Unknown == 1
 	})
+}
+
+func TestAServerThatStopsExportingItsVersionIsUnknown(t *testing.T) {
+	t.Parallel()
+	a, b := serveEditablePage(t, "open 10\nv{h=\"x\"} 42\n"), serveEditablePage(t, "open 10\nv{h=\"x\"} 42\n")
+	w := startJSONWatch(t, a.address, b.address, "--active=open", "--client-version=v", "--hash-label=h")
+	for _, page := range []string{"open 10\n", "open 10\nv 42\n"} {
+		b.text.Store("open 10\nv{h=\"x\"} 42\n")
+		w.until("both", func(s model.Snapshot) bool { return s.Clients.Converged == 2 })
+		b.text.Store(page)
+		w.until("one unknown", func(s model.Snapshot) bool { return s.Clients.Converged == 1 && s.Clients.Unknown == 1 && !s.AllClear })
+	}
 }
