@@ -31,19 +31,19 @@ func URL(text string, also ...string) (*url.URL, error) {
 	}
 	schemes := append([]string{"http", "https"}, also...)
 	if !slices.Contains(schemes, u.Scheme) {
-		return nil, fmt.Errorf("%q has the scheme %s: use %s", Redact(u), u.Scheme, strings.Join(schemes, ", "))
+		return nil, fmt.Errorf("%q has the scheme %s: use %s", redact(u), u.Scheme, strings.Join(schemes, ", "))
 	}
 	if u.Hostname() == "" {
-		return nil, fmt.Errorf("%q has no host: write it like http://host:port/path", Redact(u))
+		return nil, fmt.Errorf("%q has no host: write it like http://host:port/path", redact(u))
 	}
 	if _, err := strconv.ParseUint(u.Port(), 10, 16); err != nil && u.Port() != "" {
-		return nil, fmt.Errorf("%q has the port %s: use 1 to 65535", Redact(u), u.Port())
+		return nil, fmt.Errorf("%q has the port %s: use 1 to 65535", redact(u), u.Port())
 	}
 	return u, nil
 }
 
-// Redact returns u without the parts that can hold a secret: user, password, query and fragment.
-func Redact(u *url.URL) string {
+// redact returns u without the parts that can hold a secret: user, password, query and fragment.
+func redact(u *url.URL) string {
 	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
 }
 
