@@ -69,6 +69,41 @@ func (r *rehearsal) outageAndPublish() {
 	r.Run(40 * time.Second)
 }
 
+// asleep observes nothing for ten seconds before the drop, like a laptop with its lid shut.
+func asleep(r *rehearsal) {
+	r.tamper = func(*model.Observation) bool { return false }
+	r.Run(10 * time.Second)
+	r.tamper = nil
+	r.dropAndPublish()
+}
+
+// shedInFront is an outage at a proxy, whose refusals the server's own count misses.
+func shedInFront(r *rehearsal) {
+	r.tamper = func(o *model.Observation) bool {
+		if o.Reading != nil {
+			o.Reading.Shed = model.Counters{"shed": 0}
+		}
+		return true
+	}
+	r.outageAndPublish()
+}
+
+// restartAt has the server and its clients hold other versions from the drop on, whatever is published.
+func restartAt(versions ...string) func(*rehearsal) {
+	return func(r *rehearsal) {
+		for range 4 {
+			r.Publish()
+			r.Run(time.Second)
+		}
+		r.Drop()
+		for _, version := range versions {
+			r.Publish()
+			r.holdVersion(version)
+			r.Run(5 * time.Second)
+		}
+	}
+}
+
 func TestChecksRuleOnlyOnEvidence(t *testing.T) {
 	good := sim.Cohort{Name: "sdk", Clients: 300, Delay: sim.Jittered(2000, 0)}
 	fixed, browser, deaf, few, slow := good, good, good, good, good
@@ -84,39 +119,7 @@ func TestChecksRuleOnlyOnEvidence(t *testing.T) {
 	deadServer := func(r *rehearsal) { r.Run(time.Second); r.silence("server"); drop(r) }
 	deadFleet := func(r *rehearsal) { drop(r); r.silence("probe"); r.Run(5 * time.Second) }
 	starved := func(r *rehearsal) { r.Queueing = 3000; drop(r) }
-	asleep := func(r *rehearsal) {
-		r.tamper = func(*model.Observation) bool { return false }
-		r.Run(10 * time.Second)
-		r.tamper = nil
-		drop(r)
-	}
-
-	// The server's own count misses what a proxy in front of it refuses.
-	shedInFront := func(r *rehearsal) {
-		r.tamper = func(o *model.Observation) bool {
-			if o.Reading != nil {
-				o.Reading.Shed = model.Counters{"shed": 0}
-			}
-			return true
-		}
-		outage(r)
-	}
 	noReturn := func(r *rehearsal) { r.Outage(time.Hour); r.Run(40 * time.Second) }
-	// restartAt has the server and its clients hold another version from the drop on, whatever is published.
-	restartAt := func(versions ...string) func(*rehearsal) {
-		return func(r *rehearsal) {
-			for range 4 {
-				r.Publish()
-				r.Run(time.Second)
-			}
-			r.Drop()
-			for _, version := range versions {
-				r.Publish()
-				r.holdVersion(version)
-				r.Run(5 * time.Second)
-			}
-		}
-	}
 
 	for _, c := range []struct {
 		cohort   sim.Cohort
