@@ -104,6 +104,26 @@ func restartAt(versions ...string) func(*rehearsal) {
 	}
 }
 
+// trial is a cohort living through a play, and what one expectation should come to.
+type trial struct {
+	cohort   sim.Cohort
+	play     func(*rehearsal)
+	expect   string
+	outcome  model.Result
+	measured string
+}
+
+func (c trial) check(t *testing.T) {
+	t.Helper()
+	r := rehearse(c.cohort)
+	c.play(r)
+	d := parse(t, "fleet: {clients: 1}\nsteps: publish\nexpect: {"+c.expect+"}")
+	v := d.expect.verdict(&r.record.evidence, nil)
+	if v.Outcome != c.outcome || !strings.Contains(v.Checks[0].Measured, c.measured) {
+		t.Errorf("%s: got %+v; want %s with %q", c.expect, v.Checks[0], c.outcome, c.measured)
+	}
+}
+
 func TestChecksRuleOnlyOnEvidence(t *testing.T) {
 	good := sim.Cohort{Name: "sdk", Clients: 300, Delay: sim.Jittered(2000, 0)}
 	fixed, browser, deaf, few, slow := good, good, good, good, good
@@ -121,13 +141,7 @@ func TestChecksRuleOnlyOnEvidence(t *testing.T) {
 	starved := func(r *rehearsal) { r.Queueing = 3000; drop(r) }
 	noReturn := func(r *rehearsal) { r.Outage(time.Hour); r.Run(40 * time.Second) }
 
-	for _, c := range []struct {
-		cohort   sim.Cohort
-		play     func(*rehearsal)
-		expect   string
-		outcome  model.Result
-		measured string
-	}{
+	for _, c := range []trial{
 		{good, drop, "converged_within: 2s", model.Pass, "300 clients in 2s"},
 		{good, drop, "converged_within: 1900ms", model.Fail, "300 clients in 2s"},
 		{deaf, drop, "converged_within: 10s", model.Fail, "of 300 clients after"},
@@ -181,13 +195,7 @@ func TestChecksRuleOnlyOnEvidence(t *testing.T) {
 		{few, drop, "no_findings: lockstep", model.Inconclusive, "lockstep needs"},
 		{good, drop, "", model.Inconclusive, "expects nothing"},
 	} {
-		r := rehearse(c.cohort)
-		c.play(r)
-		d := parse(t, "fleet: {clients: 1}\nsteps: publish\nexpect: {"+c.expect+"}")
-		v := d.expect.verdict(&r.record.evidence, nil)
-		if v.Outcome != c.outcome || !strings.Contains(v.Checks[0].Measured, c.measured) {
-			t.Errorf("%s: got %+v; want %s with %q", c.expect, v.Checks[0], c.outcome, c.measured)
-		}
+		c.check(t)
 	}
 }
 
