@@ -50,9 +50,9 @@ type errorAnswer struct {
 func Handler(target Target, token string) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", target.Metrics())
-	mux.HandleFunc("POST "+actionsPath, func(w http.ResponseWriter, r *http.Request) { act(w, r, target) })
+	mux.HandleFunc("POST /v1/actions", func(w http.ResponseWriter, r *http.Request) { act(w, r, target) })
 	if probe, ok := target.(Probe); ok {
-		mux.HandleFunc("GET "+clientsPath, func(w http.ResponseWriter, r *http.Request) {
+		mux.HandleFunc("GET /v1/clients", func(w http.ResponseWriter, r *http.Request) {
 			query := r.URL.Query()
 			answer(w, http.StatusOK, probe.Clients(query.Get("epoch"), query.Get("cursor")))
 		})

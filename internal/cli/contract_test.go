@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"syscall"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"stormwatch/internal/flagset"
+	"stormwatch/internal/testkit"
+	"stormwatch/model"
+)
+
+func TestContractOfCommandsAndFlags(t *testing.T) {
+	var commands, flags []string
+	for _, command := range rootCommand().Commands() {
+		commands = append(commands, command.Name())
+		command.Flags().VisitAll(func(flag *pflag.Flag) {
+			flags = append(flags, command.Name()+" --"+flag.Name)
+			if flag.Shorthand != "" {
+				flags = append(flags, command.Name()+" -"+flag.Shorthand)
+			}
+		})
+	}
+	testkit.HoldsContract(t, "command", commands)
+	testkit.HoldsContract(t, "flag", flags)
+}
+
+func TestContractOfExitCodes(t *testing.T) {
+	var codes []string
+	for meaning, code := range map[string]int{
+		"failed": exitFailed, "usage": exitUsage, "unmeasured": exitUnmeasured,
+		"interrupted": interruption(syscall.SIGINT).code, "terminated": interruption(syscall.SIGTERM).code,
+	} {
+		codes = append(codes, fmt.Sprint(code, " ", meaning))
+	}
+	testkit.HoldsContract(t, "exit", codes)
+}
+
+func TestContractOfJSON(t *testing.T) {
+	testkit.HoldsContract(t, "json", slices.Concat(
+		testkit.JSONFields[model.Snapshot]("snapshot"),
+		testkit.JSONFields[model.Observation]("observation"),
+		testkit.JSONFields[model.Action]("action"),
+		testkit.JSONFields[model.ProbePage]("clients"),
+		testkit.JSONFields[flagset.Update]("flags"),
+		testkit.JSONFields[flagset.Poll]("poll"),
+	))
+}
