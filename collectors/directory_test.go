@@ -17,8 +17,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"stormwatch/internal/control"
 	"stormwatch/internal/testkit"
+	"stormwatch/internal/traffic/control"
 	"stormwatch/model"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"stormwatch/internal/control"
+	"stormwatch/internal/traffic/control"
 	"stormwatch/model"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"stormwatch/internal/flagset"
+	"stormwatch/internal/protocol/flagset"
 	"stormwatch/internal/testkit"
 	"stormwatch/model"
 )

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"stormwatch/internal/control"
+	"stormwatch/internal/traffic/control"
 )
 
 // daemon is what serve, fleet and tap share: a control port and a way to end.

@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"stormwatch/collectors"
-	"stormwatch/internal/fleet"
 	"stormwatch/internal/input"
-	"stormwatch/internal/monitor"
-	"stormwatch/internal/rig"
+	"stormwatch/internal/run/monitor"
+	"stormwatch/internal/run/rig"
+	"stormwatch/internal/traffic/fleet"
 	"stormwatch/model"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"stormwatch/internal/monitor"
-	"stormwatch/internal/report"
+	"stormwatch/internal/output/report"
+	"stormwatch/internal/run/monitor"
 	"stormwatch/model"
 )
 

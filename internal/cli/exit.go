@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"stormwatch/internal/fleet"
+	"stormwatch/internal/traffic/fleet"
 	"stormwatch/model"
 )
 

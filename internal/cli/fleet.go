@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"stormwatch/internal/fleet"
+	"stormwatch/internal/traffic/fleet"
 )
 
 func fleetCommand() *cobra.Command {

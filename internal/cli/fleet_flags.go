@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"stormwatch/internal/fleet"
 	"stormwatch/internal/input"
+	"stormwatch/internal/traffic/fleet"
 	"stormwatch/model"
 )
 

@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"stormwatch/collectors"
-	"stormwatch/internal/fleet"
-	"stormwatch/internal/monitor"
-	"stormwatch/internal/recording"
-	"stormwatch/internal/rig"
+	"stormwatch/internal/run/monitor"
+	"stormwatch/internal/run/recording"
+	"stormwatch/internal/run/rig"
+	"stormwatch/internal/traffic/fleet"
 	"stormwatch/model"
 	"stormwatch/ui"
 )

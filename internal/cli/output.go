@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
-	"stormwatch/internal/plain"
+	"stormwatch/internal/output/plain"
 	"stormwatch/model"
 	"stormwatch/themes"
 	"stormwatch/ui"

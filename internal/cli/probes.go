@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"stormwatch/internal/control"
+	"stormwatch/internal/traffic/control"
 )
 
 // ownProbes are the tap and the fleet that watch runs itself. They are read through control ports like

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"stormwatch/internal/replay"
+	"stormwatch/internal/run/replay"
 	"stormwatch/model"
 	"stormwatch/ui"
 )

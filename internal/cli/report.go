@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"stormwatch/internal/replay"
-	"stormwatch/internal/report"
+	"stormwatch/internal/output/report"
+	"stormwatch/internal/run/replay"
 	"stormwatch/model"
 )
 

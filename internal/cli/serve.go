@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"stormwatch/internal/flagserver"
+	"stormwatch/internal/traffic/server"
 	"stormwatch/model"
 )
 
 func serveCommand() *cobra.Command {
 	var (
-		config = flagserver.DefaultConfig()
+		config = server.DefaultConfig()
 		front  frontFlags
 		d      daemon
 	)
@@ -41,11 +41,11 @@ SIGHUP drops every stream. SIGTERM or Ctrl-C drains them, and a second one stops
 	return command
 }
 
-func serve(command *cobra.Command, config flagserver.Config, front *frontFlags, d *daemon) (err error) {
+func serve(command *cobra.Command, config server.Config, front *frontFlags, d *daemon) (err error) {
 	if config.TLS, err = front.tls(); err != nil {
 		return err
 	}
-	server, err := flagserver.New(config)
+	server, err := server.New(config)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"stormwatch/internal/input"
-	"stormwatch/internal/tap"
+	"stormwatch/internal/traffic/tap"
 )
 
 func tapCommand() *cobra.Command {

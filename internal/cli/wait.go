@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"stormwatch/collectors"
-	"stormwatch/internal/gate"
 	"stormwatch/internal/input"
-	"stormwatch/internal/monitor"
-	"stormwatch/internal/plain"
+	"stormwatch/internal/judge/gate"
+	"stormwatch/internal/output/plain"
+	"stormwatch/internal/run/monitor"
 	"stormwatch/model"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"stormwatch/collectors"
 	"stormwatch/internal/input"
-	"stormwatch/internal/monitor"
-	"stormwatch/internal/rig"
+	"stormwatch/internal/run/monitor"
+	"stormwatch/internal/run/rig"
 	"stormwatch/model"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"stormwatch/internal/diagnose"
+	"stormwatch/internal/judge/diagnose"
 	"stormwatch/internal/testkit"
 )
 

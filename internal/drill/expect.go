@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"stormwatch/internal/diagnose"
 	"stormwatch/internal/input"
+	"stormwatch/internal/judge/diagnose"
 	"stormwatch/model"
 )
 

@@ -16,7 +16,7 @@ type Drill struct {
 	Name, Description string
 
 	// Exactly one of server and target is set.
-	server *server
+	server *serverSpec
 	target *target
 	fleet  []cohort
 
@@ -43,7 +43,7 @@ func Parse(file string, data []byte) (*Drill, error) {
 	var keys struct {
 		Name        string       `yaml:"name"`
 		Description string       `yaml:"description"`
-		Server      *server      `yaml:"server"`
+		Server      *serverSpec  `yaml:"server"`
 		Target      *target      `yaml:"target"`
 		Fleet       []cohort     `yaml:"fleet"`
 		Steps       []step       `yaml:"steps"`

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"stormwatch/internal/diagnose"
+	"stormwatch/internal/judge/diagnose"
 	"stormwatch/model"
 )
 

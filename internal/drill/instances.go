@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"stormwatch/internal/rig"
+	"stormwatch/internal/run/rig"
 	"stormwatch/model"
 )
 

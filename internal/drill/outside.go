@@ -15,7 +15,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"stormwatch/internal/input"
-	"stormwatch/internal/rig"
+	"stormwatch/internal/run/rig"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"sync"
 
-	"stormwatch/internal/monitor"
-	"stormwatch/internal/rig"
+	"stormwatch/internal/run/monitor"
+	"stormwatch/internal/run/rig"
 	"stormwatch/model"
 )
 

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"stormwatch/collectors"
-	"stormwatch/internal/monitor"
-	"stormwatch/internal/rig"
+	"stormwatch/internal/run/monitor"
+	"stormwatch/internal/run/rig"
 	"stormwatch/model"
 )
 
@@ -109,7 +109,7 @@ func (s *stage) addInstance() error {
 }
 
 // startServer returns the arguments that point a fleet at it.
-func (s *stage) startServer(config *server) (fleetArgs []string, err error) {
+func (s *stage) startServer(config *serverSpec) (fleetArgs []string, err error) {
 	if s.pool, err = rig.NewPool(config.Config); err != nil {
 		return nil, err
 	}

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"stormwatch/internal/fleet"
 	"stormwatch/internal/input"
+	"stormwatch/internal/traffic/fleet"
 	"stormwatch/model"
 )
 

@@ -7,15 +7,15 @@ import (
 	"slices"
 	"strings"
 
-	"stormwatch/internal/flagserver"
-	"stormwatch/internal/fleet"
 	"stormwatch/internal/input"
+	"stormwatch/internal/traffic/fleet"
+	"stormwatch/internal/traffic/server"
 	"stormwatch/model"
 )
 
 // server is the reference server's settings: the flags of serve, and two more.
-type server struct {
-	flagserver.Config
+type serverSpec struct {
+	server.Config
 	instances int
 	webSocket bool
 	// given holds the settings as written, for the plan and the report.
@@ -23,9 +23,9 @@ type server struct {
 	node  *input.Node
 }
 
-func defaultServer() *server { return &server{Config: flagserver.DefaultConfig(), instances: 1} }
+func defaultServer() *serverSpec { return &serverSpec{Config: server.DefaultConfig(), instances: 1} }
 
-func (s *server) UnmarshalNode(n *input.Node) error {
+func (s *serverSpec) UnmarshalNode(n *input.Node) error {
 	*s = *defaultServer()
 	s.node = n
 	entries, err := n.Entries()
@@ -47,7 +47,7 @@ func (s *server) UnmarshalNode(n *input.Node) error {
 	return s.Validate()
 }
 
-func (s *server) set(e input.Entry, text string) error {
+func (s *serverSpec) set(e input.Entry, text string) error {
 	switch input.Key(e.Name) {
 	case "instances":
 		err := e.Value.Decode(&s.instances)

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"stormwatch/internal/monitor"
+	"stormwatch/internal/run/monitor"
 	"stormwatch/internal/testkit/sim"
 	"stormwatch/model"
 )

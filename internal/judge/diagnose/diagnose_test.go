@@ -1,0 +1,211 @@
+package diagnose_test
+
+import (
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"stormwatch/internal/judge/diagnose"
+	"stormwatch/internal/testkit/sim"
+	"stormwatch/model"
+)
+
+// casebook judges every tick, and remembers whatever was raised.
+type casebook struct {
+	t               *testing.T
+	fold            *model.Fold
+	findings, hints []model.Finding
+	ever            map[string]bool
+}
+
+func newCasebook(t *testing.T) *casebook {
+	t.Helper()
+	return &casebook{t: t, fold: model.NewFold(), ever: map[string]bool{}}
+}
+
+func (c *casebook) apply(o model.Observation) {
+	if c.fold.Apply(o); !o.Tick {
+		return
+	}
+	c.findings, c.hints = diagnose.Judge(c.fold.Snapshot(), c.fold.Evidence())
+	for _, f := range c.findings {
+		c.ever[f.ID] = true
+		if f.Fix == "" || !strings.ContainsAny(f.Evidence, "0123456789") || strings.Contains(f.Evidence, "%!") {
+			c.t.Errorf("finding lacks a fix or numbers: %+v", f)
+		}
+	}
+}
+
+func (c *casebook) everRaised() string { return strings.Join(slices.Sorted(maps.Keys(c.ever)), " ") }
+
+// expect takes the ids in order, each undecided one with a question mark.
+func (c *casebook) expect(want string) {
+	c.t.Helper()
+	var got []string
+	for _, f := range c.findings {
+		got = append(got, f.ID)
+	}
+	for _, f := range c.hints {
+		got = append(got, f.ID+"?")
+	}
+	if slices.Sort(got); strings.Join(got, " ") != want {
+		c.t.Errorf("want %q, got %+v and undecided %+v", want, c.findings, c.hints)
+	}
+}
+
+func (c *casebook) evidence(id string) string {
+	for _, f := range c.findings {
+		if f.ID == id {
+			return f.Evidence
+		}
+	}
+	return ""
+}
+
+var fullJitter = sim.Jittered(500, 0)
+
+func drop(w *sim.World) {
+	w.Drop()
+	w.Run(8 * time.Second)
+}
+
+func outage(retryAfter sim.Delay) func(*sim.World) {
+	return func(w *sim.World) {
+		w.RetryAfter = retryAfter
+		w.Outage(6 * time.Second)
+		w.Run(time.Minute)
+	}
+}
+
+func atTap(queueing model.Millis, then func(*sim.World)) func(*sim.World) {
+	return func(w *sim.World) {
+		w.Probe, w.Queueing = model.ProbeTap, queueing
+		w.Run(10 * time.Second)
+		then(w)
+	}
+}
+
+func atFleet(steps ...func(*sim.World)) func(*sim.World) {
+	return func(w *sim.World) {
+		w.Run(10 * time.Second)
+		for _, step := range steps {
+			step(w)
+		}
+	}
+}
+
+func TestClientFaults(t *testing.T) {
+	for name, c := range map[string]struct {
+		cohort sim.Cohort
+		play   func(*sim.World)
+		want   string
+	}{
+		"fixed delay":               {sim.Cohort{Clients: 100, Delay: sim.Fixed(1000)}, atFleet(drop), "lockstep"},
+		"no delay":                  {sim.Cohort{Clients: 100, Delay: sim.Fixed(0)}, atFleet(drop), "lockstep"},
+		"too few to tell":           {sim.Cohort{Clients: 30, Delay: sim.Fixed(1000)}, atFleet(drop), "lockstep?"},
+		"too few to tell at a tap":  {sim.Cohort{Clients: 200, Delay: sim.Fixed(3000)}, atTap(200, drop), "lockstep?"},
+		"far too few":               {sim.Cohort{Clients: 10, Delay: sim.Fixed(1000)}, atFleet(drop), ""},
+		"equal jitter":              {sim.Cohort{Clients: 100, Delay: sim.Jittered(500, 0.5)}, atFleet(drop), "narrow-jitter"},
+		"short window in a fleet":   {sim.Cohort{Clients: 400, Delay: fullJitter}, atFleet(drop), ""},
+		"short window at a tap":     {sim.Cohort{Clients: 400, Delay: fullJitter}, atTap(100, drop), "burst"},
+		"wide window at a tap":      {sim.Cohort{Clients: 400, Delay: sim.Jittered(5000, 0)}, atTap(500, drop), ""},
+		"counter never resets":      {sim.Cohort{Clients: 400, Delay: fullJitter, NeverResets: true}, atFleet(drop, drop, drop), "backoff-ratchet"},
+		"counter resets":            {sim.Cohort{Clients: 400, Delay: fullJitter}, atFleet(drop, drop, drop), ""},
+		"ignores Retry-After":       {sim.Cohort{Clients: 100, Delay: fullJitter, IgnoresRetryAfter: true}, atFleet(outage(sim.Fixed(10_000))), "retry-after-ignored"},
+		"constant Retry-After":      {sim.Cohort{Clients: 100, Delay: fullJitter}, atFleet(outage(sim.Fixed(7000))), "retry-after-echo"},
+		"random Retry-After":        {sim.Cohort{Clients: 100, Delay: fullJitter}, atFleet(outage(sim.Jittered(5000, 0.2))), ""},
+		"stops on a 503":            {sim.Cohort{Clients: 100, Delay: fullJitter, StopsOnRefusal: true}, atFleet(outage(nil)), "stranded"},
+		"forgets its cursor":        {sim.Cohort{Clients: 100, Delay: fullJitter, ForgetsCursor: true}, atFleet(drop), "no-resume"},
+		"a fleet that runs late":    {sim.Cohort{Clients: 100, Delay: fullJitter}, atFleet(func(w *sim.World) { w.Queueing = 2000 }, drop), "generator-limited"},
+		"window that does not grow": {sim.Cohort{Clients: 400, Delay: func(r *rand.Rand, _ int) model.Millis { return fullJitter(r, 1) }}, atFleet(outage(nil)), "no-backoff"},
+		"skips deltas": {sim.Cohort{Clients: 100, Delay: fullJitter, SkipsDeltas: true},
+			atFleet((*sim.World).Publish, func(w *sim.World) { w.Run(7 * time.Second) }), "split-brain"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			book := newCasebook(t)
+			c.play(sim.New(1, book.apply, c.cohort))
+			book.expect(c.want)
+			if want := strings.TrimSuffix(c.want, "lockstep?"); book.everRaised() != want {
+				t.Errorf("raised along the way: %q, want %q", book.everRaised(), want)
+			}
+		})
+	}
+}
+
+func TestFindingNamesItsCohortAndIsWithdrawnWhenContradicted(t *testing.T) {
+	book, delay := newCasebook(t), sim.Fixed(1000)
+	w := sim.New(1, book.apply,
+		sim.Cohort{Name: "sdk", Clients: 900, Delay: fullJitter},
+		sim.Cohort{Name: "legacy", Clients: 100, Delay: func(r *rand.Rand, n int) model.Millis { return delay(r, n) }})
+	atFleet(drop)(w)
+	if book.expect("lockstep"); book.findings[0].Cohort != "legacy" {
+		t.Errorf("cohort = %q", book.findings[0].Cohort)
+	}
+	delay = fullJitter
+	drop(w)
+	book.expect("")
+}
+
+func TestIdleTimeoutIsToldFromRepeatedCrashes(t *testing.T) {
+	book := newCasebook(t)
+	w := sim.New(1, book.apply, sim.Cohort{Clients: 200, Delay: fullJitter})
+	w.IdleTimeout = 20_000
+	w.Run(45 * time.Second)
+	book.expect("periodic-drop")
+	w.IdleTimeout = 0
+	w.Run(70 * time.Second)
+	book.expect("")
+
+	book = newCasebook(t)
+	w = sim.New(1, book.apply, sim.Cohort{Clients: 200, Delay: fullJitter})
+	for _, pause := range []time.Duration{20 * time.Second, 31 * time.Second, 12 * time.Second} {
+		w.Run(pause)
+		w.Crash(1)
+	}
+	if w.Run(5 * time.Second); book.everRaised() != "" {
+		t.Errorf("crashes raised %q", book.everRaised())
+	}
+}
+
+func TestHealthyStormsRaiseUnderOnePercentFalseAlarms(t *testing.T) {
+	const storms = 1000
+	alarms := 0
+	for seed := range uint64(storms) {
+		r, book := rand.New(rand.NewPCG(seed, 3)), newCasebook(t)
+		clients, base := 20+r.IntN(480), model.Millis(500+r.IntN(4000))
+		probe := []model.ProbeKind{model.ProbeFleet, model.ProbeTap, ""}[r.IntN(3)]
+		queueing := r.IntN(400)
+		if probe == model.ProbeTap { // a window under two seconds is rightly called a burst there
+			base, queueing = base+2000, r.IntN(1100)
+		}
+		w := sim.New(seed, book.apply, sim.Cohort{Clients: clients, Delay: sim.Jittered(base, 0)})
+		w.Probe, w.Queueing, w.Interval, w.Cap = probe, model.Millis(queueing), 500, clients*12/10
+		if r.IntN(2) == 0 {
+			w.RetryAfter = sim.Jittered(5000, 0.2)
+		}
+		w.Run(7 * time.Second)
+		switch r.IntN(3) {
+		case 0:
+			w.Crash(model.Share(0.3 + 0.7*r.Float64()))
+		case 1:
+			w.Outage(time.Duration(1+r.IntN(8)) * time.Second)
+		default:
+			w.Drop()
+			w.Cap /= 2
+		}
+		w.Run(2 * time.Second)
+		w.Publish()
+		w.Run(4 * time.Second)
+		w.Cap = clients * 12 / 10
+		if w.Run(45 * time.Second); len(book.ever) > 0 {
+			alarms++
+			t.Logf("seed %d raised %s", seed, book.everRaised())
+		}
+	}
+	if t.Logf("%d false alarms in %d storms", alarms, storms); alarms*100 >= storms {
+		t.Fail()
+	}
+}

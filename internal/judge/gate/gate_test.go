@@ -1,0 +1,90 @@
+package gate_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"stormwatch/internal/judge/gate"
+	"stormwatch/model"
+)
+
+var started = time.Date(2026, 1, 5, 14, 0, 0, 0, time.UTC)
+
+// converged is a snapshot at one second whose samples are from another.
+func converged(now, sampled int) *model.Snapshot {
+	at := func(second int) time.Time { return started.Add(time.Duration(second) * time.Second) }
+	return &model.Snapshot{
+		Time: at(now), Sources: []model.Source{{Name: "prom", Up: true, Age: new(model.Millis(0))}},
+		Streams: model.Streams{Active: new(int64(100))},
+		Clients: model.Clients{
+			Tally: model.Tally{Total: 100, Converged: 100}, AsOf: at(sampled),
+			Reference: &model.Reference{Version: "7", From: model.ReferenceClients},
+		},
+	}
+}
+
+func TestGateNeedsTwoUnbrokenReadingsAfterItsStart(t *testing.T) {
+	behind := converged(21, 20)
+	behind.Clients.Converged, behind.Clients.Behind = 99, 1
+	g := gate.New(gate.Condition{Converged: 1}, started)
+	for i, step := range []struct {
+		snapshot *model.Snapshot
+		want     model.Result
+	}{
+		{converged(1, -10), model.Inconclusive},
+		{converged(2, -5), model.Inconclusive},
+		{converged(6, 5), model.Inconclusive},
+		{converged(15, 5), model.Inconclusive},
+		{behind, model.Fail},
+		{converged(36, 35), model.Inconclusive},
+		{converged(51, 50), model.Pass},
+	} {
+		if got := g.Judge(step.snapshot); got.Result != step.want {
+			t.Errorf("step %d: %+v, want %s", i, got, step.want)
+		}
+	}
+}
+
+func TestRulings(t *testing.T) {
+	type snapshot = *model.Snapshot
+	all := gate.Condition{Converged: 1}
+	oneBehind := func(s snapshot) { s.Clients.Converged, s.Clients.Behind = 99, 1 }
+	for _, c := range []struct {
+		condition gate.Condition
+		change    func(snapshot)
+		want      model.Result
+		reason    string
+	}{
+		{all, func(snapshot) {}, model.Pass, "100 of 100 clients (100%) hold version 7, the newest on any client"},
+		{all, oneBehind, model.Fail, "99 of 100"},
+		{all, func(s snapshot) { s.Clients.Retired = 3 }, model.Pass, "3 vanished"},
+		{gate.Condition{Converged: 0.99}, oneBehind, model.Pass, "99 of 100"},
+		{gate.Condition{Converged: 0.991}, oneBehind, model.Fail, "99 of 100"},
+		{all, func(s snapshot) { s.Clients.Converged, s.Clients.Unknown = 99, 1 }, model.Fail, "99 of 100"},
+		{gate.Condition{Converged: 1, MinClients: 101}, func(snapshot) {}, model.Fail, "101 clients are required"},
+		{gate.Condition{Converged: 1, MinStreams: 101}, func(snapshot) {}, model.Fail, "100 streams open of the 101"},
+		{gate.Condition{StreamsOnly: true, MinStreams: 100}, func(s snapshot) { s.Clients = model.Clients{} }, model.Pass, "100 streams open"},
+		{gate.Condition{Converged: 1, MinStreams: 1}, func(s snapshot) { s.Streams.Active = nil }, model.Inconclusive, "--active"},
+		{gate.Condition{Converged: 1, ServerVersion: true}, func(snapshot) {}, model.Inconclusive, "no server reports a version"},
+		{all, func(s snapshot) { s.Clients = model.Clients{} }, model.Inconclusive, "no clients"},
+		{all, func(s snapshot) { s.Clients.Reference = nil }, model.Inconclusive, "nothing to compare"},
+		{all, func(s snapshot) { s.Clients.Converged, s.Clients.Unknown = 0, 100 }, model.Inconclusive, "fresh report"},
+		{all, func(s snapshot) { s.Clients.Ramping = true }, model.Inconclusive, "starting"},
+		{all, func(s snapshot) { s.Clients.Ambiguous = "one ip" }, model.Inconclusive, "not unique"},
+		{all, func(s snapshot) { s.Sources = append(s.Sources, model.Source{Name: "b", Error: "refused"}) }, model.Inconclusive, "b: refused"},
+		{all, func(s snapshot) { s.Sources[0].Warning = "partial response" }, model.Inconclusive, "partial response"},
+		{all, func(s snapshot) { s.Instances = []model.Instance{{Name: "pod-2", Error: "up is 0"}} }, model.Inconclusive, "pod-2"},
+	} {
+		g := gate.New(c.condition, started)
+		var got gate.Ruling
+		for second := 1; second <= 2; second++ {
+			s := converged(second, second)
+			c.change(s)
+			got = g.Judge(s)
+		}
+		if got.Result != c.want || !strings.Contains(got.Reason, c.reason) {
+			t.Errorf("%+v, want %s with %q", got, c.want, c.reason)
+		}
+	}
+}

@@ -1,0 +1,21 @@
+package monitor
+
+import (
+	"stormwatch/internal/judge/diagnose"
+	"stormwatch/model"
+)
+
+// Analyzer is the fold with findings. Live runs and replays share it, so they cannot disagree. It is
+// not safe for concurrent use.
+type Analyzer struct{ *model.Fold }
+
+// NewAnalyzer returns an analyzer that has seen nothing.
+func NewAnalyzer() *Analyzer { return &Analyzer{model.NewFold()} }
+
+// Apply adds one observation, and on a tick judges the findings.
+func (a *Analyzer) Apply(o model.Observation) {
+	a.Fold.Apply(o)
+	if o.Tick {
+		a.Diagnosed(diagnose.Judge(a.Snapshot(), a.Evidence()))
+	}
+}

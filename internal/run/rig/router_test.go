@@ -1,0 +1,104 @@
+package rig_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"stormwatch/internal/run/rig"
+	"stormwatch/model"
+)
+
+// bench records who got an action, and what was logged.
+type bench struct {
+	mu     sync.Mutex
+	got    []string
+	logged []model.Acted
+}
+
+func (b *bench) Now() time.Time              { return time.Now() }
+func (b *bench) Observe(o model.Observation) { b.logged = append(b.logged, *o.Acted) }
+
+func (b *bench) router(names ...string) *rig.Router {
+	r := rig.NewRouter(b)
+	for _, name := range names {
+		role, _, _ := strings.Cut(name, "-")
+		r.Add(rig.Port{Name: name, Role: rig.Role(role), Act: func(context.Context, model.Action) (int, error) {
+			time.Sleep(time.Second)
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			if b.got = append(b.got, name); strings.HasSuffix(name, "dead") {
+				return 0, errors.New("connection refused")
+			}
+			return 10, nil
+		}})
+	}
+	return r
+}
+
+var drop = model.Action{Kind: model.ActionDrop, Fraction: new(model.Share(1))}
+
+func TestActionsGoToOneLayerAllAtOnce(t *testing.T) {
+	for _, c := range []struct {
+		ports  string
+		action model.Action
+		want   string
+	}{
+		{"fleet server tap", drop, "tap"},
+		{"fleet server", drop, "server"},
+		{"fleet-1 fleet-2 hook", drop, "fleet-1 fleet-2"},
+		{"fleet", model.Action{Kind: model.ActionOutage}, ""},
+		{"hook server tap", model.Action{Kind: model.ActionPublish}, "hook"},
+		{"fleet hook server tap", model.Action{Kind: model.ActionHeal}, "fleet server tap"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			b, began := &bench{}, time.Now()
+			n, err := b.router(strings.Fields(c.ports)...).Act(t.Context(), c.action)
+			slices.Sort(b.got)
+			if strings.Join(b.got, " ") != c.want || n != 10*len(b.got) || errors.Is(err, model.ErrUnsupported) != (c.want == "") {
+				t.Errorf("%s on %s reached %v and hit %d, %v; want %s", c.action, c.ports, b.got, n, err, c.want)
+			}
+			if time.Since(began) > time.Second {
+				t.Errorf("%s was sent to one port after another", c.action)
+			}
+		})
+	}
+}
+
+func TestPartialFailureLogsBothParts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := &bench{}
+		n, err := b.router("fleet-1", "fleet-dead").Act(t.Context(), drop)
+		if n != 10 || err == nil || len(b.logged) != 2 || b.logged[0].Error == "" || b.logged[1].Affected != 10 {
+			t.Errorf("hit %d, %v; logged %+v", n, err, b.logged)
+		}
+	})
+}
+
+func TestLiftHealsOnlyWhileAFaultMayBeInForce(t *testing.T) {
+	for waited, actions := range map[time.Duration]int{time.Second: 2, time.Minute: 1} {
+		synctest.Test(t, func(t *testing.T) {
+			b := &bench{}
+			r := b.router("server")
+			if _, err := r.Act(t.Context(), model.Action{Kind: model.ActionBlackhole}); err != nil {
+				t.Fatal(err)
+			}
+			time.Sleep(waited)
+			if err := r.Lift(t.Context()); err != nil || len(b.got) != actions {
+				t.Errorf("after %s: %d actions, %v; want %d", waited, len(b.got), err, actions)
+			}
+		})
+	}
+}
+
+func TestFailedHookKeepsItsCommandLineSecret(t *testing.T) {
+	_, err := rig.PublishHook("echo hunter2 && exit 7").Act(t.Context(), model.Action{})
+	if err == nil || err.Error() != "exit status 7" {
+		t.Errorf("error = %v", err)
+	}
+}

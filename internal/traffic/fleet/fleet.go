@@ -1,0 +1,196 @@
+// Package fleet runs test clients on real sockets, and reports what each of them does and holds.
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"stormwatch/internal/traffic/journal"
+	"stormwatch/model"
+)
+
+// Below this size, chance alone often makes full jitter look like lockstep.
+const fewClients = 100
+
+// Fleet is a set of clients. It is a control.Target and a control.Probe.
+type Fleet struct {
+	config       Config
+	stream, poll *endpoint
+	dialer       *dialer
+	cohorts      []*cohort
+	journal      *journal.Journal
+	metrics      *metrics
+	states       stateCache
+	tally        tally
+
+	// unanswered counts the clients whose first attempt has no outcome yet.
+	unanswered atomic.Int64
+	// busy counts the clients' pending timers and running goroutines.
+	busy sync.WaitGroup
+
+	// acting makes actions take turns, and guards chance.
+	acting sync.Mutex
+	chance *rand.Rand
+}
+
+type cohort struct {
+	Cohort
+	members []*client
+	// current is the profile in force, which an action can switch.
+	current atomic.Pointer[Profile]
+}
+
+// New checks the configuration and this machine's limits, and returns a fleet that has not started.
+func New(config Config) (*Fleet, error) {
+	if err := config.validate(); err != nil {
+		return nil, err
+	}
+	if err := checkHeader(config.Header); err != nil {
+		return nil, err
+	}
+	if err := checkLimits(config.size(), config.SourceAddresses); err != nil {
+		return nil, err
+	}
+	seed := rand.Uint64()
+	if config.Seed != nil {
+		seed = *config.Seed
+	}
+	f := &Fleet{
+		config: config, dialer: newDialer(config), metrics: newMetrics(config.Cohorts), chance: rand.New(rand.NewPCG(seed, 0)),
+		// Room for a reader to miss a few whole rounds of attempts, within the size that it accepts.
+		journal: journal.New(model.ProbeFleet, min(max(8*config.size(), 1<<15), 400_000)),
+		stream:  newEndpoint(config.Stream, config.Header, "text/event-stream"),
+	}
+	if config.Poll != nil {
+		f.poll = newEndpoint(config.Poll, config.Header, "application/json")
+	}
+	f.journal.SetState(model.ProbeState{Ramping: true})
+	for _, spec := range config.Cohorts {
+		group := &cohort{Cohort: spec}
+		group.current.Store(&group.Profile)
+		for i := range spec.Clients {
+			number := int(f.unanswered.Add(1))
+			id := fmt.Sprintf("%s%s-%d", config.IDPrefix, spec.Name, i+1)
+			group.members = append(group.members, newClient(f, group, id, number, seed))
+		}
+		f.cohorts = append(f.cohorts, group)
+	}
+	return f, nil
+}
+
+// Warning says what limits the worth of this fleet's results, if anything does.
+func (f *Fleet) Warning() string {
+	if n := f.config.size(); n < fewClients {
+		return fmt.Sprintf("a fleet of %s proves little: a storm shows only at scale, and it takes about 300 to tell jitter from lockstep",
+			model.CountOf(n, "client"))
+	}
+	return ""
+}
+
+// Run ramps the clients up and keeps them going until ctx ends. It returns once every socket is closed
+// and every goroutine has ended. A fleet runs once.
+func (f *Fleet) Run(ctx context.Context) {
+	for _, group := range f.cohorts {
+		f.start(group.members)
+	}
+	<-ctx.Done()
+	for _, group := range f.cohorts {
+		for _, c := range group.members {
+			c.stop()
+		}
+	}
+	f.dialer.abort()
+	f.busy.Wait()
+}
+
+// start spreads the first attempts of clients over the ramp.
+func (f *Fleet) start(clients []*client) {
+	now, ramp := time.Now(), f.config.ramp()
+	for i, c := range clients {
+		c.start(now.Add(ramp / time.Duration(len(clients)) * time.Duration(i)))
+	}
+}
+
+// Clients implements control.Probe.
+func (f *Fleet) Clients(epoch, cursor string) model.ProbePage { return f.journal.Read(epoch, cursor) }
+
+// Metrics implements control.Target.
+func (f *Fleet) Metrics() http.Handler { return f.metrics.handler }
+
+// Act implements control.Target.
+func (f *Fleet) Act(action model.Action) (affected int, err error) {
+	f.acting.Lock()
+	defer f.acting.Unlock()
+	act := f.drop
+	switch action.Kind {
+	case model.ActionDrop:
+	case model.ActionProfile:
+		act = f.switchProfile
+	case model.ActionHeal:
+		return 0, nil // no fault lasts here, and a client that gave up is a result, not a fault
+	default:
+		return 0, fmt.Errorf("%w: a fleet takes drop, profile and heal, not %s", model.ErrUnsupported, action.Kind)
+	}
+	var chosen []*cohort
+	var names []string
+	for _, group := range f.cohorts {
+		if names = append(names, group.Name); action.Cohort == "" || strings.EqualFold(action.Cohort, group.Name) {
+			chosen = append(chosen, group)
+		}
+	}
+	if chosen == nil {
+		return 0, fmt.Errorf("this fleet has no cohort %q: it has %s", action.Cohort, strings.Join(names, ", "))
+	}
+	return act(action, chosen)
+}
+
+func (f *Fleet) drop(action model.Action, cohorts []*cohort) (int, error) {
+	var open []*wire
+	for _, group := range cohorts {
+		for _, c := range group.members {
+			if w := c.open.Load(); w != nil && w.cutAs() == "" {
+				open = append(open, w)
+			}
+		}
+	}
+	f.chance.Shuffle(len(open), func(i, j int) { open[i], open[j] = open[j], open[i] })
+	how := model.Reset
+	if action.Mode == model.DropClose {
+		how = model.Closed
+	}
+	hit := open[:action.Share().Of(len(open))]
+	for _, w := range hit {
+		w.cut(how)
+	}
+	return len(hit), nil
+}
+
+// switchProfile is like shipping a new SDK: open streams stay, and clients that gave up start again.
+func (f *Fleet) switchProfile(action model.Action, cohorts []*cohort) (switched int, err error) {
+	profile, err := LookupProfile(action.Profile)
+	if err != nil {
+		return 0, err
+	}
+	for _, group := range cohorts {
+		if profile.name == group.Profile.name {
+			group.current.Store(&group.Profile) // back to where it began, overrides and all
+		} else {
+			group.current.Store(&profile)
+		}
+		var gone []*client
+		for _, c := range group.members {
+			if c.gaveUp.CompareAndSwap(true, false) {
+				gone = append(gone, c)
+			}
+		}
+		f.start(gone)
+		switched += len(group.members)
+	}
+	return switched, nil
+}

@@ -1,0 +1,160 @@
+package fleet
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"hash/maphash"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tidwall/gjson"
+
+	"stormwatch/internal/protocol/flagset"
+	"stormwatch/internal/protocol/sse"
+	"stormwatch/model"
+)
+
+// holding is what a client has made of the events that it got.
+type holding struct {
+	cursor, version string
+	// state is nil unless the server speaks the reference protocol.
+	state *state
+}
+
+func (h *holding) hash() string {
+	if h.state == nil {
+		return ""
+	}
+	return h.state.hash
+}
+
+// isHeartbeat reports whether servers use this event type for a sign of life that is not news.
+func isHeartbeat(eventType string) bool {
+	return slices.Contains([]string{"heartbeat", "keepalive", "keep-alive", "ping", "open"}, word(eventType))
+}
+
+var messageBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// withMessage reads all of a WebSocket message or a poll's answer, and lends it to use.
+func withMessage(r io.Reader, use func([]byte)) error {
+	buffer, _ := messageBuffers.Get().(*bytes.Buffer)
+	defer messageBuffers.Put(buffer)
+	buffer.Reset()
+	n, err := buffer.ReadFrom(io.LimitReader(r, sse.MaxData+1))
+	if n > sse.MaxData {
+		return sse.ErrDataTooLarge
+	}
+	if err == nil {
+		use(buffer.Bytes())
+	}
+	return err
+}
+
+// applyMessage takes a flagset.Message, or another server's message, and reports whether it was news.
+// The envelope is only skimmed: decoding a large snapshot once for each client would swamp the fleet.
+func (c *client) applyMessage(message gjson.Result) (news bool) {
+	eventType, id, data := message.Get("event").Str, "", message.Raw
+	if eventType == flagset.EventSnapshot || eventType == flagset.EventDelta {
+		id, data = strings.Clone(message.Get("id").String()), message.Get("data").Raw
+		c.cursor = cmp.Or(id, c.cursor)
+	}
+	c.apply(eventType, id, []byte(data))
+	return !isHeartbeat(eventType)
+}
+
+// apply takes one event, from whichever transport.
+func (c *client) apply(eventType, id string, data []byte) {
+	if isHeartbeat(eventType) {
+		return
+	}
+	if path := c.fleet.config.VersionPath; path != "" {
+		if found := gjson.GetBytes(data, path).String(); found != "" {
+			c.version = model.Plain(found)
+		}
+		return
+	}
+	if id != "" {
+		c.version = id
+	}
+	switch eventType {
+	case flagset.EventSnapshot:
+		c.take(nil, data)
+	case flagset.EventDelta:
+		if c.chance.roll() >= float64(c.profile().skipDeltas) {
+			c.take(c.state, data)
+		}
+	}
+}
+
+// take lays an update over a state. One that cannot be read leaves the old flags under the new version,
+// which is what divergence is.
+func (c *client) take(base *state, update []byte) {
+	if next := c.fleet.states.after(base, update); next != nil {
+		c.state = next
+	} else if c.state != nil {
+		c.lastError = "the update to version " + model.Plain(c.version) + " cannot be read"
+	}
+}
+
+// state is a set of flags with its hash. It never changes, so any number of clients can hold one.
+type state struct {
+	flags flagset.Flags
+	hash  string
+}
+
+// stateCache lets clients that lay the same bytes over the same flags share the work and the result.
+type stateCache struct {
+	mu sync.Mutex
+	// recent becomes old, and old is let go, when recent weighs more than stateCacheBytes.
+	recent, old map[step]*state
+	weight      int
+}
+
+const stateCacheBytes = 32 << 20
+
+// step names an update applied to a state, by the hashes of both.
+type step struct {
+	from   string
+	update uint64
+}
+
+var updateSeed = maphash.MakeSeed()
+
+// after returns base with update laid over it, or nil if update is not a flagset.Update.
+func (s *stateCache) after(base *state, update []byte) *state {
+	if base == nil {
+		base = &state{}
+	}
+	key := step{base.hash, maphash.Bytes(updateSeed, update)}
+	s.mu.Lock()
+	defer s.mu.Unlock() // held while decoding, so that a storm's clients wait for one result
+	next, known := s.recent[key]
+	if known {
+		return next
+	}
+	if next, known = s.old[key]; !known {
+		next = base.with(update)
+	}
+	if s.recent == nil || s.weight > stateCacheBytes {
+		s.recent, s.old, s.weight = map[step]*state{}, s.recent, 0
+	}
+	s.recent[key] = next
+	const perEntry, perFlag = 8 << 10, 64 // the first also bounds the number of entries
+	s.weight += perEntry
+	if next != nil {
+		s.weight += len(update) + perFlag*len(next.flags)
+	}
+	return next
+}
+
+func (s *state) with(data []byte) *state {
+	var update flagset.Update
+	if json.Unmarshal(data, &update) != nil || update.Hash == "" {
+		return nil
+	}
+	flags := s.flags.With(update.Flags)
+	return &state{flags, flags.Hash()}
+}

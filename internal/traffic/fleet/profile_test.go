@@ -1,0 +1,147 @@
+package fleet
+
+import (
+	"math"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// idleFleet makes clients that never run, to draw delays from.
+func idleFleet(t *testing.T, clients int, profile string, seed uint64) []*client {
+	t.Helper()
+	config := configFor(t, "http://127.0.0.1:0", clients, profile)
+	config.Seed = &seed
+	f, err := New(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return f.cohorts[0].members
+}
+
+// delaysOf returns each retry's delays, in seconds, in the order of the clients.
+func delaysOf(clients []*client, retries int) [][]float64 {
+	delays := make([][]float64, retries)
+	for _, c := range clients {
+		for n := range delays {
+			delays[n] = append(delays[n], c.nextDelay(c.profile()).Seconds())
+		}
+	}
+	return delays
+}
+
+func TestEveryProfileDrawsItsDelaysUniformly(t *testing.T) {
+	// The ranges of the first, third and twentieth delay, in seconds.
+	want := map[string][3][2]float64{
+		"recommended":            {{0, 0.5}, {0, 2}, {0, 30}},
+		"equal-jitter":           {{0.25, 0.5}, {1, 2}, {15, 30}},
+		"watchdog":               {{0.8, 1.2}, {3.2, 4.8}, {48, 72}},
+		"conservative":           {{1, 3}, {2.25, 6.75}, {60, 180}},
+		"fixed":                  {{1, 1}, {1, 1}, {1, 1}},
+		"eventsource":            {{3, 3}, {3, 3}, {3, 3}},
+		"eventsource-firefox":    {{5, 5}, {5, 5}, {5, 5}},
+		"fetch-event-source":     {{1, 1}, {1, 1}, {1, 1}},
+		"launchdarkly":           {{0.5, 1}, {2, 4}, {15, 30}},
+		"r3labs-sse":             {{0.25, 0.75}, {0.5625, 1.6875}, {30, 90}},
+		"go-sse":                 {{0.25, 0.75}, {0.5625, 1.6875}, {554.2, 1662.7}},
+		"socket.io":              {{0.5, 1.5}, {}, {5, 5}}, // the third is part jitter, part ceiling
+		"reconnecting-websocket": {{1, 5}, {1.69, 8.45}, {10, 10}},
+		"partysocket":            {{3, 3}, {5.07, 5.07}, {10, 10}},
+		"phoenix":                {{0.01, 0.01}, {0.1, 0.1}, {5, 5}},
+		"signalr":                {{0, 0}, {10, 10}, {30, 30}},
+		"grpc":                   {{0.8, 1.2}, {2.048, 3.072}, {96, 144}},
+	}
+	const clients = 900
+	for _, name := range ProfileNames() {
+		delays := delaysOf(idleFleet(t, clients, name, 1), 20)
+		for i, n := range []int{0, 2, 19} {
+			if name == "socket.io" && n == 2 {
+				continue
+			}
+			low, high := want[name][i][0], want[name][i][1]
+			slices.Sort(delays[n])
+			for rank, d := range delays[n] {
+				if even := low + (high-low)*float64(rank)/clients; d < low-1e-6 || d > high+1e-6 || math.Abs(d-even) > 0.065*(high-low)+1e-6 {
+					t.Errorf("%s: delay %d at rank %d is %vs, want about %vs, within %v to %v", name, n, rank, d, even, low, high)
+					break
+				}
+			}
+		}
+	}
+}
+
+func TestABaseRangeIsDrawnOncePerClient(t *testing.T) {
+	delays := delaysOf(idleFleet(t, 50, "reconnecting-websocket", 1), 2)
+	for i, first := range delays[0] {
+		if math.Abs(delays[1][i]-1.3*first) > 1e-6 {
+			t.Fatalf("%vs is followed by %vs", first, delays[1][i])
+		}
+	}
+}
+
+func TestASeedRepeatsTheDelays(t *testing.T) {
+	draw := func(seed uint64) [][]float64 { return delaysOf(idleFleet(t, 20, DefaultProfile, seed), 5) }
+	if first := draw(0); !reflect.DeepEqual(first, draw(0)) || reflect.DeepEqual(first, draw(1)) {
+		t.Error("the delays do not follow from the seed")
+	}
+}
+
+func TestSettingsAsPeopleTypeThem(t *testing.T) {
+	clean, err := ParseCohort("name=a,clients=5,profile=r3labs-sse,jitter=0.2,retry_on=429 529,reset_after=never,retry_after=honour,resume=false", "", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	typed, err := ParseCohort(" Jitter = ±20% , NAME = a, Retry-On=[429, 529], Clients= 5,Reset-After=Never, retry_after=Honor,resume=No,",
+		" R3labs/SSE ", []string{"jitter=full"})
+	if err != nil || !reflect.DeepEqual(typed, clean) {
+		t.Errorf("got %+v, %v; want %+v", typed, err, clean)
+	}
+}
+
+func TestBadSettingsNameTheCause(t *testing.T) {
+	for text, want := range map[string]string{
+		"clients=1,base=500":         "base: duration 500 has no unit",
+		"clients=1,bse=1s":           `unknown profile key "bse": use base,`,
+		"clients=1,jitter=half":      "not none, full, equal, decorrelated or a share",
+		"clients=1,multiplier=NaN":   "not a number from 1 to 1000",
+		"clients=1,retry_on=200":     "not a status from 400 to 599",
+		"clients=1,steps=":           "the list is empty",
+		"clients=1,poll_interval=0s": "longer than 0s",
+		"clients=1,ceiling=100h":     "longer than a day",
+		"clients=1,on_close=maybe":   "not one of retry, stop",
+		"clients=1,profile=fast":     `unknown profile "fast": use recommended,`,
+		"clients=1,name=a b":         "letters, digits",
+		"clients=many":               "clients: \"many\" is not a count",
+		"name=a":                     "cohort a has 0 clients",
+		"legacy:100":                 "write it like name=legacy",
+	} {
+		if _, err := ParseCohort(text, DefaultProfile, nil); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestBaseReplacesSteps(t *testing.T) {
+	if got := delaysOf(idleFleet(t, 1, "phoenix base=7s", 1), 1)[0][0]; got != (7 * time.Second).Seconds() {
+		t.Errorf("the first delay is %vs", got)
+	}
+}
+
+func TestTheManualListsEveryProfileAndKey(t *testing.T) {
+	manual, err := os.ReadFile("../../../docs/fleet.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	names := ProfileNames()
+	for key := range new(Profile).keys() {
+		names = append(names, key)
+	}
+	for _, name := range names {
+		if !strings.Contains(string(manual), "\n| `"+name+"` |") {
+			t.Errorf("docs/fleet.md has no row for %s", name)
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package fleet
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"stormwatch/internal/protocol/sse"
+	"stormwatch/model"
+)
+
+// A 200 that has said nothing but retry: may yet be a shed. After this long it is taken for a quiet stream.
+const shedGrace = time.Second
+
+// A large buffer is borrowed only in the middle of an event, so an idle stream never holds one.
+var largeBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+type sseReader struct {
+	*stream
+	body   io.Reader
+	parser sse.Parser
+	small  [64]byte
+}
+
+func (c *client) connectSSE(first call) (*stream, *refusal) {
+	a, r := c.request(http.MethodGet, first, "")
+	if r != nil {
+		return nil, r
+	}
+	mediaType, _, _ := strings.Cut(a.Header.Get("Content-Type"), ";")
+	switch {
+	case a.StatusCode != http.StatusOK:
+		r = c.refusalOf(a)
+	case word(mediaType) != "text/event-stream":
+		r = rejection(a.StatusCode, fmt.Sprintf("not a stream: the Content-Type is %.60q, not text/event-stream", mediaType))
+	default:
+		s := c.newStream(a)
+		s.reader = &sseReader{stream: s, body: a.body()}
+		s.wire.alarm, s.wire.alarmAt = s.confirm, s.opened.Add(shedGrace)
+		return s, nil
+	}
+	c.hangUp(a.wire)
+	return nil, r
+}
+
+func (r *sseReader) receive() error {
+	buffer := r.small[:]
+	if !r.parser.AtBoundary() {
+		large, _ := largeBuffers.Get().(*[32 << 10]byte)
+		defer largeBuffers.Put(large)
+		buffer = large[:]
+	}
+	n, err := r.body.Read(buffer)
+	if tooLarge := r.feed(buffer[:n]); tooLarge != nil {
+		return tooLarge
+	}
+	return err
+}
+
+func (r *sseReader) feed(chunk []byte) error {
+	changed := false
+	err := r.parser.Feed(chunk, func(e sse.Event) {
+		changed, r.lastEvent = true, time.Now()
+		// An id that is only carried over may be a heartbeat's, and is no new version.
+		if r.version != "" && e.ID == r.cursor {
+			e.ID = ""
+		}
+		r.cursor = cmp.Or(e.ID, r.cursor)
+		r.apply(e.Type, e.ID, e.Data)
+	})
+	if id, ok := r.parser.LastID(); ok {
+		r.cursor = id
+	}
+	if hint, ok := r.parser.Retry(); ok {
+		r.hint, r.hasHint = hint, true
+	}
+	if changed || (!r.accepted && r.parser.HasContent()) {
+		r.confirm()
+	}
+	return err
+}
+
+func (r *sseReader) finish(cause error) *refusal {
+	r.hangUp(r.wire)
+	hint, hinted := r.parser.Retry()
+	if r.accepted || !hinted || !errors.Is(cause, io.EOF) {
+		return nil
+	}
+	return &refusal{
+		outcome: model.Shed, status: r.status, hint: hint, reason: "shed with retry: " + hint.String(),
+		final: r.profile().stopsOnClose,
+	}
+}

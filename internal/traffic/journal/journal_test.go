@@ -1,0 +1,66 @@
+package journal_test
+
+import (
+	"maps"
+	"strconv"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"stormwatch/internal/testkit"
+	"stormwatch/internal/traffic/journal"
+	"stormwatch/model"
+)
+
+func TestIncrementalReaderEndsWithEveryClientAndCountsWhatItMissed(t *testing.T) {
+	testkit.Property(t, func(r *rapid.T) {
+		j := journal.New(model.ProbeFleet, rapid.IntRange(1, 8).Draw(r, "capacity"))
+		entries := make([]journal.Entry, 4)
+		truth, mirror := map[string]model.ClientReport{}, map[string]model.ClientReport{}
+		page := j.Read("", "")
+		unread := 0
+		r.Repeat(map[string]func(*rapid.T){
+			"update": func(r *rapid.T) {
+				i := rapid.IntRange(0, 3).Draw(r, "client")
+				report := model.ClientReport{ID: strconv.Itoa(i), Attempts: rapid.IntRange(0, 2).Draw(r, "attempts")}
+				j.Update(&entries[i], report, model.ClientEvent{Kind: model.EventPoll})
+				truth[report.ID] = report
+				unread++
+			},
+			"forget": func(r *rapid.T) {
+				i := rapid.IntRange(0, 3).Draw(r, "client")
+				if _, tracked := truth[strconv.Itoa(i)]; tracked {
+					unread++
+				}
+				j.Forget(&entries[i])
+				delete(truth, strconv.Itoa(i))
+			},
+			"read": func(r *rapid.T) {
+				if page = j.Read(page.Epoch, page.Cursor); page.Full {
+					clear(mirror)
+				}
+				for _, e := range page.Events {
+					if e.Kind == model.EventForget {
+						delete(mirror, e.Client)
+					}
+				}
+				for _, report := range page.Clients {
+					mirror[report.ID] = report
+				}
+				if !maps.Equal(mirror, truth) || len(page.Events)+page.Lost != unread {
+					r.Fatalf("reader has %v and %d+%d events, want %v and %d", mirror, len(page.Events), page.Lost, truth, unread)
+				}
+				unread = 0
+			},
+		})
+	})
+}
+
+func TestAnotherEpochGetsEverything(t *testing.T) {
+	j := journal.New(model.ProbeTap, 10)
+	j.Update(&journal.Entry{}, model.ClientReport{ID: "a"}, model.ClientEvent{Kind: model.EventAttempt, Outcome: model.Accepted})
+	page := j.Read("before a restart", j.Read("", "").Cursor)
+	if !page.Full || len(page.Clients) != 1 || len(page.Events) != 1 || page.Streams != 1 {
+		t.Errorf("page = %+v", page)
+	}
+}

@@ -1,0 +1,138 @@
+package tap
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"syscall"
+	"time"
+
+	"stormwatch/internal/traffic/fault"
+	"stormwatch/model"
+)
+
+func outcomeOf(status int) model.Outcome {
+	switch status {
+	case 0:
+		return model.Failed
+	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout, 529:
+		return model.Shed
+	case http.StatusGone:
+		return model.Expired
+	}
+	if status < http.StatusBadRequest {
+		return model.Accepted
+	}
+	return model.Rejected
+}
+
+func eventFor(response *http.Response) model.ClientEvent {
+	return model.ClientEvent{
+		Outcome: outcomeOf(response.StatusCode), Status: response.StatusCode, RetryAfter: model.ToMillis(retryAfter(response.Header)),
+	}
+}
+
+// retryAfter reads seconds or an HTTP date, which counts from the server's own clock where it gives one.
+func retryAfter(header http.Header) time.Duration {
+	value := header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	until, err := http.ParseTime(value)
+	if err != nil {
+		return 0
+	}
+	now, err := http.ParseTime(header.Get("Date"))
+	if err != nil {
+		now = time.Now()
+	}
+	return max(until.Sub(now), 0)
+}
+
+// record reports the attempt's answer. It comes before the answer is sent, so that the client's next
+// attempt cannot overtake it.
+func (x *exchange) record(event model.ClientEvent, problem string) *client {
+	event.Cursor = cursorOf(x.request)
+	return x.tap.roster.attempted(x.visitor, x.start, event, problem)
+}
+
+// remedied reports whether a shed is to be reworded as retry:.
+func (x *exchange) remedied(status int) bool {
+	return x.tap.config.ShedWith == fault.ShedRetry && outcomeOf(status) == model.Shed && !wantsWebSocket(x.request)
+}
+
+// refuse gives the tap's own answer to an attempt.
+func (x *exchange) refuse(answer fault.Answer) {
+	if x.remedied(answer.Status) {
+		answer = x.tap.config.Retry(answer.RetryAfter)
+	}
+	event := model.ClientEvent{
+		Outcome: outcomeOf(answer.Status), Status: answer.Status,
+		RetryAfter: model.ToMillis(answer.RetryAfter), RetryHint: model.ToMillis(answer.RetryHint),
+	}
+	problem := describe(answer.Status) + " from the tap"
+	if answer.RetryHint > 0 {
+		event.Outcome, problem = model.Shed, "shed with retry: by the tap"
+	}
+	x.record(event, problem)
+	// A page on another origin must be able to read this answer as it would the server's. It holds no data.
+	if origin := x.request.Header.Get("Origin"); origin != "" {
+		x.Header().Set("Access-Control-Allow-Origin", origin)
+		x.Header().Set("Access-Control-Allow-Credentials", "true")
+		x.Header().Set("Access-Control-Expose-Headers", "Retry-After")
+	}
+	answer.Send(x.ResponseWriter, x.request)
+}
+
+func describe(status int) string {
+	if status == 0 {
+		return "connection reset"
+	}
+	return fmt.Sprintf("%d %s", status, http.StatusText(status))
+}
+
+// turnedAway handles an upstream's answer to an attempt that is not a stream.
+func (x *exchange) turnedAway(response *http.Response) error {
+	event, problem := eventFor(response), describe(response.StatusCode)
+	switch {
+	case x.remedied(response.StatusCode):
+		x.refuse(fault.Answer{Status: response.StatusCode, RetryAfter: event.RetryAfter.Duration()})
+		return errAnswered
+	case event.Outcome == model.Accepted && response.StatusCode >= http.StatusMultipleChoices:
+		return nil // a redirect: the request that follows it is the attempt
+	case event.Outcome == model.Accepted:
+		event.Outcome, problem = model.Rejected, problem+", but not a stream"
+	}
+	x.record(event, problem)
+	return nil
+}
+
+// failed is ReverseProxy's ErrorHandler.
+func (x *exchange) failed(_ http.ResponseWriter, _ *http.Request, err error) {
+	switch {
+	case errors.Is(err, errAnswered):
+		return
+	case x.relay != nil:
+		return // an upgrade that broke half way, which the relay reports
+	}
+	event, problem := model.ClientEvent{Outcome: model.Failed}, "upstream: "+model.Plain(err.Error())
+	switch {
+	case errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.EADDRNOTAVAIL):
+		event.Outcome, problem = model.Local, "the tap is out of files or ports: it needs two files a stream (ulimit -n)"
+	case x.request.Context().Err() != nil:
+		problem = "hung up before the upstream answered"
+	case x.stream != nil && x.stream.Cut() != "":
+		problem = "cut by the tap before the upstream answered"
+	}
+	if x.attempt {
+		// Without the tap this client would have got no answer, and retried. A 502 would end an EventSource for good.
+		x.record(event, problem)
+		fault.Abort(x.request)
+	}
+	if x.poll {
+		event.Cursor = cursorOf(x.request)
+		x.tap.roster.polled(x.visitor, x.start, event)
+	}
+	http.Error(x.ResponseWriter, "stormwatch tap: "+problem, http.StatusBadGateway)
+}

@@ -1,0 +1,184 @@
+package tap
+
+import (
+	"io"
+	"net/http"
+	"time"
+
+	"stormwatch/internal/protocol/sse"
+	"stormwatch/model"
+)
+
+// shedWindow is how long a 200 with no content yet may still turn out to be a shed with retry:.
+const shedWindow = 500 * time.Millisecond
+
+const byteOrderMark = "\xef\xbb\xbf"
+
+var sseHeartbeat = sse.AppendComment(nil, "heartbeat")
+
+// events is the framing of SSE.
+type events struct {
+	*relay
+	response *http.ResponseController
+	// parser reads what the client is sent, but for the tap's heartbeats.
+	parser sse.Parser
+	// opaque is set for a stream that the tap cannot read, and fixed for one that has no room for a remedy.
+	opaque, fixed bool
+	undecided     *time.Timer
+
+	// hint is the retry: that the client is to keep, whatever the upstream says.
+	hint time.Duration
+	// injected is set once the tap has written, after which a byte order mark would no longer come first.
+	injected bool
+	// mark counts the bytes of a leading byte order mark so far, and is its length once none can come.
+	mark int
+}
+
+func relayEvents(x *exchange, response *http.Response) *relay {
+	encoding := response.Header.Get("Content-Encoding")
+	e := &events{
+		relay: newRelay(x, response), response: http.NewResponseController(x.ResponseWriter),
+		parser: sse.Parser{SkipData: true}, opaque: encoding != "" && encoding != "identity",
+	}
+	e.framing, e.fixed = e, e.opaque || response.ContentLength >= 0
+	response.Body = eventBody{response.Body, e.relay}
+	x.events = e
+	return e.relay
+}
+
+// begin sends the headers and starts the remedies.
+func (e *events) begin(status int) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.ResponseWriter.WriteHeader(status)
+	e.undecided = time.AfterFunc(shedWindow, func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if !e.finished {
+			e.accept()
+			_ = e.restoreHint()
+		}
+	})
+	if !e.fixed {
+		e.hint = e.tap.config.Hint()
+		e.startHeartbeats()
+	}
+	_ = e.restoreHint() // a client that has gone ends the request's context
+	_ = e.response.Flush()
+}
+
+func (e *events) carry(chunk []byte) error {
+	chunk = e.withoutMark(chunk)
+	e.read(chunk)
+	if e.client == nil && (e.opaque || e.parser.HasContent()) {
+		e.undecided.Stop()
+		e.accept()
+	}
+	// Until there is content this may be a shed, whose retry: is the server's to choose.
+	if err := e.write(chunk); err != nil || e.client == nil {
+		return err
+	}
+	if id, ok := e.parser.LastID(); ok {
+		e.deliver(id)
+	}
+	return e.restoreHint()
+}
+
+func (e *events) read(chunk []byte) {
+	if !e.opaque && e.parser.Feed(chunk, func(sse.Event) {}) != nil {
+		e.opaque = true
+	}
+}
+
+// withoutMark drops a leading byte order mark that a remedy has got in front of.
+func (e *events) withoutMark(chunk []byte) []byte {
+	for e.injected && e.mark < len(byteOrderMark) && len(chunk) > 0 && chunk[0] == byteOrderMark[e.mark] {
+		e.mark, chunk = e.mark+1, chunk[1:]
+	}
+	if len(chunk) > 0 {
+		e.mark = len(byteOrderMark)
+	}
+	return chunk
+}
+
+// restoreHint sends the tap's retry: unless it is in force, or an event is half sent.
+func (e *events) restoreHint() error {
+	if inForce, _ := e.parser.Retry(); e.hint == 0 || inForce == e.hint || !e.atBoundary() {
+		return nil
+	}
+	field := sse.AppendRetry(nil, e.hint)
+	e.read(field)
+	e.injected = true
+	return e.write(field)
+}
+
+func (e *events) heartbeat() error {
+	if !e.atBoundary() {
+		return nil
+	}
+	e.injected = true
+	return e.write(sseHeartbeat)
+}
+
+func (e *events) atBoundary() bool { return !e.opaque && e.parser.AtBoundary() }
+
+func (e *events) write(chunk []byte) error {
+	if _, err := e.ResponseWriter.Write(chunk); err != nil {
+		return err
+	}
+	e.sent()
+	return e.response.Flush()
+}
+
+func (e *events) end(event *model.ClientEvent) {
+	e.undecided.Stop()
+	wait, asked := e.parser.Retry()
+	event.RetryHint = model.ToMillis(wait)
+	if e.client == nil && asked && event.Outcome == model.Closed && e.upstreamEnd != nil {
+		event.Outcome = model.Shed
+	}
+}
+
+// eventBody shows ReverseProxy a clean end however the stream ended, and leaves the manner to the relay.
+type eventBody struct {
+	io.ReadCloser
+	relay *relay
+}
+
+func (b eventBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err != nil {
+		b.relay.own(nil) // after a clean end the connection is back in the pool
+	}
+	if err == nil || n > 0 {
+		return n, nil // the next read repeats the error, once these bytes are through
+	}
+	b.relay.upstreamEnded(err)
+	return 0, io.EOF
+}
+
+// WriteHeader, Write and FlushError send an event stream through its relay, and anything else straight on.
+func (x *exchange) WriteHeader(status int) {
+	if x.events != nil {
+		x.events.begin(status)
+		return
+	}
+	if _, typed := x.Header()["Content-Type"]; !typed && status >= http.StatusOK {
+		x.Header()["Content-Type"] = nil // or net/http would guess one
+	}
+	x.ResponseWriter.WriteHeader(status)
+}
+
+func (x *exchange) Write(p []byte) (int, error) {
+	if x.events != nil {
+		return x.events.forward(p)
+	}
+	return x.ResponseWriter.Write(p)
+}
+
+func (x *exchange) FlushError() error {
+	if x.events != nil {
+		return nil // the relay flushes each write itself
+	}
+	return http.NewResponseController(x.ResponseWriter).Flush()
+}

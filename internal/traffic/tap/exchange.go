@@ -1,0 +1,152 @@
+package tap
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/http/httputil"
+	"sync"
+	"time"
+
+	"stormwatch/internal/traffic/fault"
+	"stormwatch/model"
+)
+
+var quiet = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+
+// errAnswered makes ReverseProxy give up on a response that the tap has replaced with its own.
+var errAnswered = errors.New("answered by the tap")
+
+// exchange is one request on its way through the tap, and the ResponseWriter that ReverseProxy is given.
+type exchange struct {
+	http.ResponseWriter
+	tap     *Tap
+	request *http.Request
+	start   time.Time
+
+	// attempt is set for a request for a stream, and poll for one on the poll path.
+	attempt, poll bool
+	visitor       visitor
+	// stream is the slot of an attempt that was admitted, and relay carries it once the upstream has accepted.
+	stream *fault.Stream
+	relay  *relay
+	// One of these is the relay's framing.
+	events *events
+	frames *frames
+
+	cancel context.CancelFunc
+	// dialled is the upstream connection. It is also socket while a stream has it to itself.
+	dialled  net.Conn
+	socketMu sync.Mutex
+	socket   net.Conn
+}
+
+func (t *Tap) proxy(w http.ResponseWriter, r *http.Request) {
+	// The upstream request outlives the client's by a moment, so that hangUp can choose how it ends.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(r.Context()))
+	defer cancel()
+	x := &exchange{ResponseWriter: w, tap: t, request: r, start: time.Now(), cancel: cancel}
+	defer context.AfterFunc(r.Context(), func() { x.hangUp(fault.WasReset(r)) })()
+	defer x.finish()
+
+	out := r.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(info httptrace.GotConnInfo) { x.dialled = info.Conn },
+	}))
+	switch {
+	case wantsWebSocket(r) || t.routes.wantsSSE(r):
+		if !x.admit() {
+			return
+		}
+		// Ids cannot be read from a compressed stream, nor anything be added to it.
+		out.Header = r.Header.Clone()
+		out.Header.Del("Accept-Encoding")
+	case t.config.PollPath != "" && r.URL.Path == t.config.PollPath && r.Method != http.MethodOptions:
+		x.poll = true
+		x.visitor, _ = t.roster.identify(r)
+	}
+	proxy := httputil.ReverseProxy{
+		Rewrite: t.upstream.rewrite, Transport: t.upstream.transport, BufferPool: t.upstream, FlushInterval: -1,
+		ModifyResponse: x.answered, ErrorHandler: x.failed, ErrorLog: quiet,
+	}
+	proxy.ServeHTTP(x, out)
+}
+
+// admit makes the request an attempt, and answers it if a fault refuses it.
+func (x *exchange) admit() bool {
+	var unique bool
+	x.attempt = true
+	x.visitor, unique = x.tap.roster.identify(x.request)
+	arrival := fault.Arrival{Cohort: x.visitor.cohort}
+	if unique {
+		arrival.Client = x.visitor.id
+	}
+	stream, refusal := x.tap.streams.Admit(x.request, arrival)
+	if refusal != nil {
+		x.refuse(x.tap.config.Answer(refusal, !wantsWebSocket(x.request)))
+		return false
+	}
+	x.stream = stream
+	context.AfterFunc(stream.Context(), func() {
+		if mode := stream.Cut(); mode != "" {
+			x.hangUp(mode == model.DropReset)
+		}
+	})
+	return true
+}
+
+func (x *exchange) own(socket net.Conn) {
+	x.socketMu.Lock()
+	defer x.socketMu.Unlock()
+	x.socket = socket
+}
+
+// hangUp ends the upstream's side in the manner that the client's ended.
+func (x *exchange) hangUp(reset bool) {
+	x.socketMu.Lock()
+	defer x.socketMu.Unlock()
+	if reset && x.socket != nil {
+		fault.Reset(x.socket)
+	}
+	x.cancel()
+}
+
+// answered is ReverseProxy's ModifyResponse.
+func (x *exchange) answered(response *http.Response) error {
+	streaming := isEventStream(response)
+	if streaming && !x.attempt {
+		x.tap.routes.learn(x.request)
+		if !x.admit() {
+			return errAnswered
+		}
+	}
+	switch {
+	case streaming:
+		x.relay = relayEvents(x, response)
+	case x.attempt && response.StatusCode == http.StatusSwitchingProtocols:
+		x.relay = relayFrames(x, response)
+	case x.attempt:
+		return x.turnedAway(response)
+	case x.poll:
+		event := eventFor(response)
+		event.Cursor = cursorOf(x.request)
+		x.tap.roster.polled(x.visitor, x.start, event)
+	}
+	return nil
+}
+
+// finish ends the client's side. It also runs when ReverseProxy panics to abort a response.
+func (x *exchange) finish() {
+	if x.stream == nil {
+		return
+	}
+	defer x.stream.Release()
+	if x.relay != nil {
+		x.relay.finish()
+	}
+}
+
+// Unwrap lets http.ResponseController reach the connection.
+func (x *exchange) Unwrap() http.ResponseWriter { return x.ResponseWriter }

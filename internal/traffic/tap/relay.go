@@ -1,0 +1,177 @@
+package tap
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"stormwatch/internal/traffic/fault"
+	"stormwatch/model"
+)
+
+// framing is what a relay needs to know about SSE or WebSocket. It is called with the relay locked.
+type framing interface {
+	// carry sends the upstream's bytes to the client, with any remedy that is due.
+	carry(chunk []byte) error
+	// heartbeat sends one, unless that would split an event.
+	heartbeat() error
+	// end reports what only the framing knows about how the stream ended.
+	end(event *model.ClientEvent)
+}
+
+// relay carries one accepted stream to its client, and reports on it.
+type relay struct {
+	*exchange
+	framing framing
+	status  int
+
+	// mu orders the upstream's bytes, heartbeats and the end.
+	mu sync.Mutex
+	// client is nil until the attempt has been reported.
+	client           *client
+	cursor           string
+	opened, lastByte time.Time
+	silence          time.Duration
+	heartbeats       *time.Timer
+	// upstreamEnd is the error that ended the upstream's side first, if it did.
+	upstreamEnd error
+	// clientGone is set when the client's side failed first.
+	clientGone bool
+	finished   bool
+}
+
+func newRelay(x *exchange, response *http.Response) *relay {
+	x.own(x.dialled)
+	x.stream.Open()
+	now := time.Now()
+	return &relay{exchange: x, status: response.StatusCode, cursor: cursorOf(x.request), opened: now, lastByte: now}
+}
+
+// accept reports the attempt as accepted, once.
+func (r *relay) accept() {
+	if r.client == nil {
+		r.client = r.record(model.ClientEvent{Outcome: model.Accepted, Status: r.status}, "")
+	}
+}
+
+// deliver reports an id that has been written to the client.
+func (r *relay) deliver(id string) {
+	if id = shortCursor(id); id != r.cursor {
+		r.cursor = id
+		r.tap.roster.delivered(r.client, id)
+	}
+}
+
+// forward waits out any blackhole and carries the upstream's bytes. After a cut it discards them, and
+// the next read ends the stream.
+func (r *relay) forward(chunk []byte) (int, error) {
+	if !r.stream.Pass() {
+		return len(chunk), nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.finished {
+		return 0, io.ErrClosedPipe
+	}
+	if err := r.framing.carry(chunk); err != nil {
+		r.clientGone = true
+		return 0, err
+	}
+	return len(chunk), nil
+}
+
+// sent notes that the client got bytes.
+func (r *relay) sent() {
+	now := time.Now()
+	r.silence, r.lastByte = max(r.silence, now.Sub(r.lastByte)), now
+	r.stream.Touch()
+}
+
+// upstreamEnded holds the end back during a blackhole, like any other byte.
+func (r *relay) upstreamEnded(err error) {
+	if r.stream.Pass() && r.request.Context().Err() == nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.upstreamEnd = err
+	}
+}
+
+func (r *relay) startHeartbeats() {
+	every := r.tap.config.Heartbeat
+	if every == 0 {
+		return
+	}
+	r.heartbeats = time.AfterFunc(every, func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.finished || r.stream.Context().Err() != nil {
+			return
+		}
+		wait := every - time.Since(r.lastByte)
+		if wait <= 0 {
+			if wait = every; !r.stream.Held() && r.framing.heartbeat() != nil {
+				return
+			}
+		}
+		r.heartbeats.Reset(wait)
+	})
+}
+
+// report records the end of the stream, once, and returns whether the client is owed a reset or, for
+// an upstream that stopped mid-response, a connection closed mid-response.
+func (r *relay) report() (reset, truncate bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.finished {
+		return false, false
+	}
+	r.finished = true
+	if r.heartbeats != nil {
+		r.heartbeats.Stop()
+	}
+	event := model.ClientEvent{
+		Cursor: r.cursor, Lifetime: model.ToMillis(time.Since(r.opened)),
+		Silence: model.ToMillis(max(r.silence, time.Since(r.lastByte))),
+	}
+	switch cut := r.stream.Cut(); {
+	case cut == model.DropReset:
+		event.Outcome, reset = model.Reset, true
+	case cut == model.DropClose:
+		event.Outcome = model.Closed
+	case r.upstreamEnd == nil && r.stream.Held():
+		event.Outcome = model.Silent
+	case r.upstreamEnd == nil || r.clientGone:
+		event.Outcome = model.Left
+	case errors.Is(r.upstreamEnd, io.EOF):
+		event.Outcome = model.Closed
+	default:
+		event.Outcome, reset, truncate = model.Reset, fault.IsReset(r.upstreamEnd), true
+	}
+	r.framing.end(&event)
+	if event.Outcome == model.Shed {
+		r.record(model.ClientEvent{Outcome: model.Shed, Status: r.status, RetryHint: event.RetryHint}, "shed with retry:")
+	} else {
+		r.accept()
+		r.tap.roster.ended(r.client, event, endings[event.Outcome])
+	}
+	if r.upstreamEnd == nil && r.stream.Cut() == "" {
+		r.hangUp(fault.WasReset(r.request))
+	}
+	r.stream.Leave()
+	return reset, truncate
+}
+
+var endings = map[model.Outcome]string{
+	model.Reset: "stream reset", model.Closed: "stream closed", model.Left: "hung up", model.Silent: "hung up on a silent stream",
+}
+
+func (r *relay) finish() {
+	switch reset, truncate := r.report(); {
+	case reset:
+		fault.Abort(r.request)
+	case truncate:
+		panic(http.ErrAbortHandler)
+	}
+}

@@ -1,0 +1,61 @@
+package tap
+
+import (
+	"mime"
+	"net/http"
+	"strings"
+	"sync"
+
+	"stormwatch/internal/protocol/sse"
+)
+
+const maxRoutes = 1000
+
+// streamRoutes remembers the requests that got an event stream without asking for one, as curl's and many
+// hand-written clients' do. The next such request is then known for an attempt even if it is refused.
+type streamRoutes struct {
+	mu    sync.Mutex
+	known map[string]bool
+}
+
+// routeOf is hashed, because a path can hold a token.
+func routeOf(r *http.Request) string {
+	return digest(r.Method + " " + r.URL.Path + " " + r.Header.Get("Accept"))
+}
+
+func (s *streamRoutes) learn(r *http.Request) {
+	// Such a client takes a stream or a plain answer, as the server pleases.
+	if strings.Contains(r.Header.Get("Accept"), sse.ContentType) {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.known == nil || len(s.known) >= maxRoutes {
+		s.known = map[string]bool{}
+	}
+	s.known[routeOf(r)] = true
+}
+
+// wantsSSE reports whether a request is an attempt at an event stream.
+func (s *streamRoutes) wantsSSE(r *http.Request) bool {
+	accept := strings.ToLower(r.Header.Get("Accept"))
+	switch {
+	case r.Method == http.MethodHead || r.Method == http.MethodOptions:
+		return false
+	case accept == sse.ContentType, r.Method == http.MethodGet && strings.Contains(accept, sse.ContentType):
+		return true
+	}
+	route := routeOf(r)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.known[route]
+}
+
+func wantsWebSocket(r *http.Request) bool {
+	return strings.EqualFold(r.Header.Get("Upgrade"), "websocket")
+}
+
+func isEventStream(response *http.Response) bool {
+	mediaType, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
+	return response.StatusCode == http.StatusOK && mediaType == sse.ContentType && response.Request.Method != http.MethodHead
+}

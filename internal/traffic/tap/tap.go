@@ -1,0 +1,127 @@
+// Package tap is a reverse proxy that watches real clients of a real server, and injects faults and
+// remedies between them. It keeps no payload and no credential.
+package tap
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"stormwatch/internal/protocol/flagset"
+	"stormwatch/internal/traffic/fault"
+	"stormwatch/model"
+)
+
+const sweepInterval = 250 * time.Millisecond
+
+// Config is a tap's settings. Start from [DefaultConfig].
+type Config struct {
+	// Upstream is an http, https, ws or wss URL.
+	Upstream *url.URL
+	// RootCAs verify the upstream. Nil means the system's.
+	RootCAs *x509.CertPool
+	// KeepHost sends the client's Host header instead of the upstream's name.
+	KeepHost bool
+	// TLS is served to clients if it is not nil.
+	TLS *tls.Config
+
+	ClientID Identity
+	// PollPath is the path whose requests are reported as polls.
+	PollPath string
+
+	// Heartbeat is the silence after which a stream gets one from the tap; 0 is never.
+	Heartbeat time.Duration
+	fault.Pacing
+}
+
+// DefaultConfig has every remedy off, and no upstream.
+func DefaultConfig() Config {
+	return Config{ClientID: Identity{inHeader, flagset.HeaderClient}, Pacing: fault.DefaultPacing()}
+}
+
+// Tap is a proxy and a probe.
+type Tap struct {
+	config   Config
+	upstream *upstream
+	streams  *fault.Registry
+	routes   streamRoutes
+	roster   *roster
+	metrics  http.Handler
+}
+
+// New returns a tap that does not listen yet.
+func New(config Config) (*Tap, error) {
+	if config.Upstream.User != nil || config.Upstream.RawQuery != "" {
+		return nil, errors.New("give the upstream URL without credentials or a query: the tap passes on what each client sends")
+	}
+	if path := strings.TrimSpace(config.PollPath); path != "" {
+		if strings.Contains(path, "://") || strings.Contains(path, "?") {
+			return nil, errors.New("poll-path is only a path: write it like /flags/poll")
+		}
+		config.PollPath = "/" + strings.TrimPrefix(path, "/")
+	}
+	t := &Tap{
+		config: config, upstream: newUpstream(config),
+		streams: fault.NewRegistry(fault.Options{}), roster: newRoster(config.ClientID),
+	}
+	t.metrics = t.newMetrics()
+	return t, nil
+}
+
+// Serve proxies on listener until ctx ends, and then resets every stream: a clean end would stop some
+// clients for good. It takes over the listener, and may be called once.
+func (t *Tap) Serve(ctx context.Context, listener net.Listener) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer t.upstream.transport.CloseIdleConnections()
+	go func() {
+		ticker := time.NewTicker(sweepInterval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				t.roster.sweep(time.Now(), t.streams.Down() || t.OutOfFiles())
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return t.streams.Serve(ctx, listener, http.HandlerFunc(t.proxy), t.config.TLS)
+}
+
+// OutOfFiles reports whether connections are waiting because the process can open no more files.
+func (t *Tap) OutOfFiles() bool { return t.streams.OutOfFiles() }
+
+// Act implements control.Target.
+func (t *Tap) Act(action model.Action) (int, error) { return t.streams.Act(action) }
+
+// Metrics implements control.Target.
+func (t *Tap) Metrics() http.Handler { return t.metrics }
+
+// Clients implements control.Probe.
+func (t *Tap) Clients(epoch, cursor string) model.ProbePage {
+	return t.roster.journal.Read(epoch, cursor)
+}
+
+// newMetrics uses names apart from the server's, so that a sum over both cannot count a stream twice.
+func (t *Tap) newMetrics() http.Handler {
+	registry := prometheus.NewRegistry()
+	add := promauto.With(registry)
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "stormwatch_tap_streams_active", Help: "Streams open through the tap."},
+		func() float64 {
+			open, _ := t.streams.Load()
+			return float64(open)
+		})
+	registry.MustRegister(t.roster.attempts)
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+}
