@@ -11,13 +11,13 @@ import (
 	"net/url"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // Sink takes observations from any number of goroutines, and is the clock that they are timed by.
 type Sink interface {
 	Now() time.Time
-	Observe(model.Observation)
+	Observe(observe.Observation)
 }
 
 // Collector reads some sources until its context ends. A failed read is an observation, never an error.
@@ -29,7 +29,7 @@ type Collector interface {
 type Backfiller interface {
 	// Backfill returns what happened up to now, oldest first. Call it once, before Run, which carries on
 	// from there.
-	Backfill(ctx context.Context, now time.Time) []model.Observation
+	Backfill(ctx context.Context, now time.Time) []observe.Observation
 }
 
 // Config says what to read. Each tag is the name of a flag and of a key in a config file.
@@ -43,7 +43,7 @@ type Config struct {
 	// Token is the probes' control token.
 	Token string `yaml:"-"`
 	// Probed, if set, learns each probe's kind when it first answers, and an empty kind once it is no longer read.
-	Probed func(address *url.URL, kind model.ProbeKind) `yaml:"-"`
+	Probed func(address *url.URL, kind observe.ProbeKind) `yaml:"-"`
 	// Interval is the time between reads. Zero means 1s, and 5s for Prometheus.
 	Interval time.Duration `yaml:"interval"`
 

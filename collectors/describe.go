@@ -9,10 +9,11 @@ import (
 	"time"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // describe lays out a server's reading, with the selector behind each figure.
-func (l *lens) describe(r *model.Reading, f frame, p *preset) Inspection {
+func (l *lens) describe(r *observe.Reading, f frame, p *preset) Inspection {
 	in := Inspection{Source: r.Instance, Kind: cmp.Or(r.Preset, "read by the selectors given")}
 	if r.Proxy {
 		in.Kind += ", a proxy"
@@ -42,7 +43,7 @@ func (l *lens) describe(r *model.Reading, f frame, p *preset) Inspection {
 	if r.Started.IsZero() {
 		in.Notes = append(in.Notes, "It exports no start time, so a restart shows only when a counter falls.")
 	} else {
-		add("uptime", model.ToMillis(max(0, time.Since(r.Started))).String(), p.Started)
+		add("uptime", observe.ToMillis(max(0, time.Since(r.Started))).String(), p.Started)
 	}
 	if p.Note != "" {
 		in.Notes = append(in.Notes, p.Note)
@@ -83,7 +84,7 @@ func (l *lens) withClients(inspections []Inspection, result found) []Inspection 
 		inspections = slices.Insert(inspections, 0, Inspection{})
 	}
 	in := &inspections[0]
-	if i := slices.IndexFunc(result.observations, func(o model.Observation) bool { return o.Census != nil }); i >= 0 {
+	if i := slices.IndexFunc(result.observations, func(o observe.Observation) bool { return o.Census != nil }); i >= 0 {
 		in.addClients(result.observations[i].Census.Clients, "client-version", l.clientVersion.String())
 	} else if len(l.clientVersion) > 0 && !l.mixed {
 		in.addClients(nil, "client-version", l.clientVersion.String())
@@ -96,7 +97,7 @@ func (l *lens) withClients(inspections []Inspection, result found) []Inspection 
 	return inspections
 }
 
-func (in *Inspection) addClients(holdings []model.Holding, flag, from string) {
+func (in *Inspection) addClients(holdings []observe.Holding, flag, from string) {
 	const few = 5
 	figure := Figure{Name: flag, From: from}
 	held := map[string]int{}
@@ -138,7 +139,7 @@ func countText(n *int64) string {
 	return model.Count(*n)
 }
 
-func totalText(c model.Counters) string {
+func totalText(c observe.Counters) string {
 	if c == nil {
 		return ""
 	}

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const maxRefresh = 5 * time.Second
@@ -119,7 +119,7 @@ func (d *directory) follow(ctx context.Context, sink Sink, r roll) {
 		}
 		// Until it has answered, the address stands in for its members, so that no sum passes for whole.
 		name := d.names.claim(a.String())
-		sink.Observe(d.refresh().contact(name, sink.Now(), model.Contact{State: model.ContactPending}))
+		sink.Observe(d.refresh().contact(name, sink.Now(), observe.Contact{State: observe.ContactPending}))
 		watches = append(watches, func() { d.watch(ctx, sink, r, a, name) })
 	}
 	start(ctx, r, plain)
@@ -185,7 +185,7 @@ func (d *directory) watch(ctx context.Context, sink Sink, r roll, a *address, na
 		if err != nil {
 			sink.Observe(refresh.contact(name, sink.Now(), refresh.outcome(nil, err)))
 		} else if shown {
-			sink.Observe(refresh.contact(name, sink.Now(), model.Contact{State: model.ContactRemoved}))
+			sink.Observe(refresh.contact(name, sink.Now(), observe.Contact{State: observe.ContactRemoved}))
 		}
 		shown = err != nil
 		return nil

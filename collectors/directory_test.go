@@ -19,7 +19,7 @@ import (
 
 	"stormwatch/internal/testkit"
 	"stormwatch/internal/traffic/control"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // dns answers every name with its records: addresses, or host:port for SRV. With none, it fails.
@@ -59,7 +59,7 @@ func withDNS(collectors []Collector, d *dns) []Collector {
 	return collectors
 }
 
-func isReading(o model.Observation) bool { return o.Reading != nil }
+func isReading(o observe.Observation) bool { return o.Reading != nil }
 
 // story returns the kinds of a source's observations in order.
 func story(l *log, source string) string {
@@ -81,18 +81,18 @@ func TestDiscoveryFollowsPods(t *testing.T) {
 	const name = "dnssrv+http://_metrics._tcp.flags.test"
 	records := newDNS(a)
 	l := runAll(t, withDNS(build(t, Config{Metrics: []string{name}, Interval: quick}), records))
-	l.await(t, "the first pod", contactOf(a, model.ContactUp))
-	l.await(t, "the name to step aside", contactOf(name, model.ContactRemoved))
+	l.await(t, "the first pod", contactOf(a, observe.ContactUp))
+	l.await(t, "the name to step aside", contactOf(name, observe.ContactRemoved))
 
 	records.records.Store(&[]string{})
-	expect(t, l.await(t, "the failed look-up", contactOf(name, model.ContactDown)).Contact.Error, "no such host")
+	expect(t, l.await(t, "the failed look-up", contactOf(name, observe.ContactDown)).Contact.Error, "no such host")
 	if strings.Contains(story(l, a), "removed") {
 		t.Error("a failed look-up removed the pod")
 	}
 
 	records.records.Store(&[]string{b})
-	l.await(t, "the second pod", contactOf(b, model.ContactUp))
-	l.await(t, "the first to go", contactOf(a, model.ContactRemoved))
+	l.await(t, "the second pod", contactOf(b, observe.ContactUp))
+	l.await(t, "the first to go", contactOf(a, observe.ContactRemoved))
 	expect(t, strings.ReplaceAll(story(l, a), " data up", ""), "pending removed")
 }
 
@@ -101,9 +101,9 @@ func TestAnInstanceIsReadOnce(t *testing.T) {
 	_, port, _ := net.SplitHostPort(host(server))
 	c := Config{Interval: quick, Metrics: []string{server.URL, host(server) + "/metrics", "dns+http://flags.test:" + port}}
 	l := runAll(t, withDNS(build(t, c), newDNS("::1", "::ffff:127.0.0.1")))
-	l.await(t, "the look-up", contactOf("dns+http://flags.test:"+port, model.ContactRemoved))
-	pending := slices.DeleteFunc(l.observations(), func(o model.Observation) bool {
-		return o.Contact == nil || o.Contact.State != model.ContactPending || strings.HasPrefix(o.Source, "dns")
+	l.await(t, "the look-up", contactOf("dns+http://flags.test:"+port, observe.ContactRemoved))
+	pending := slices.DeleteFunc(l.observations(), func(o observe.Observation) bool {
+		return o.Contact == nil || o.Contact.State != observe.ContactPending || strings.HasPrefix(o.Source, "dns")
 	})
 	if len(pending) != 1 || pending[0].Source != host(server) {
 		t.Errorf("sources: %+v", pending)
@@ -137,12 +137,12 @@ func TestFileDiscovery(t *testing.T) {
 		}
 	}
 	l := runAll(t, build(t, Config{Metrics: []string{"file:" + path}, Interval: quick}))
-	l.await(t, "the first target", contactOf(host(a), model.ContactUp))
+	l.await(t, "the first target", contactOf(host(a), observe.ContactUp))
 	rewrite(`[{"targets": [`)
-	expectPart(t, l.await(t, "the broken file", contactOf("file:targets.json", model.ContactDown)).Contact.Error, "not YAML")
+	expectPart(t, l.await(t, "the broken file", contactOf("file:targets.json", observe.ContactDown)).Contact.Error, "not YAML")
 	rewrite(fmt.Sprintf("- targets: [%q]\n  labels: {__metrics_path__: /stats}\n", host(b)))
-	l.await(t, "the second target", contactOf(host(b)+"/stats", model.ContactUp))
-	l.await(t, "the first to go", contactOf(host(a), model.ContactRemoved))
+	l.await(t, "the second target", contactOf(host(b)+"/stats", observe.ContactUp))
+	l.await(t, "the first to go", contactOf(host(a), observe.ContactRemoved))
 }
 
 func TestAHungSourceHoldsUpNoOther(t *testing.T) {
@@ -208,8 +208,8 @@ type agent struct{ control.Target }
 
 func (agent) Metrics() http.Handler { return http.NotFoundHandler() }
 
-func (agent) Clients(epoch, cursor string) model.ProbePage {
-	return model.ProbePage{Kind: model.ProbeFleet, Epoch: "e", Cursor: cursor + "x", Full: epoch != "e"}
+func (agent) Clients(epoch, cursor string) observe.ProbePage {
+	return observe.ProbePage{Kind: observe.ProbeFleet, Epoch: "e", Cursor: cursor + "x", Full: epoch != "e"}
 }
 
 func TestProbesAreFoundThroughDNSAndReadIncrementally(t *testing.T) {
@@ -217,7 +217,7 @@ func TestProbesAreFoundThroughDNSAndReadIncrementally(t *testing.T) {
 	t.Cleanup(server.Close)
 	c := Config{Probes: []string{strings.Replace(server.URL, "http://127.0.0.1", "dns+http://agents.test", 1)}, Token: "token", Interval: quick}
 	l := runAll(t, withDNS(build(t, c), newDNS("127.0.0.1")))
-	third := l.await(t, "the third page", func(o model.Observation) bool { return o.Probe != nil && o.Probe.Cursor == "xxx" })
+	third := l.await(t, "the third page", func(o observe.Observation) bool { return o.Probe != nil && o.Probe.Cursor == "xxx" })
 	if third.Source != host(server) || third.Probe.Full {
 		t.Errorf("got %+v from %s", third.Probe, third.Source)
 	}
@@ -239,7 +239,7 @@ func TestHealth(t *testing.T) {
 			http.Redirect(w, r, "/", http.StatusFound)
 		}
 	})
-	for url, want := range map[string]model.Health{
+	for url, want := range map[string]observe.Health{
 		server.URL:             {Status: 200},
 		server.URL + "/shed":   {Status: 503},
 		server.URL + "/login":  {Status: 302},

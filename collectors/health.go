@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 func (s setup) health() (source, error) {
@@ -28,8 +28,8 @@ type healthCheck struct {
 }
 
 func (h healthCheck) read(ctx context.Context, now func() time.Time) (found, error) {
-	health := &model.Health{}
-	result := found{observations: []model.Observation{{At: now(), Health: health}}}
+	health := &observe.Health{}
+	result := found{observations: []observe.Observation{{At: now(), Health: health}}}
 	response, err := h.send(ctx, http.Header{"Connection": {"close"}})
 	if err != nil {
 		health.Error = explain(err, h.timeout)

@@ -16,7 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"stormwatch/internal/testkit"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -28,33 +28,33 @@ var start2026 = time.Date(2026, 1, 5, 14, 0, 0, 0, time.UTC)
 // log is a sink that keeps everything.
 type log struct {
 	mu  sync.Mutex
-	all []model.Observation
+	all []observe.Observation
 }
 
 func (*log) Now() time.Time { return time.Now() }
 
-func (l *log) Observe(o model.Observation) {
+func (l *log) Observe(o observe.Observation) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.all = append(l.all, o)
 }
 
-func (l *log) observations() []model.Observation {
+func (l *log) observations() []observe.Observation {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return slices.Clone(l.all)
 }
 
 // await returns the first observation that passes a test.
-func (l *log) await(t *testing.T, what string, test func(model.Observation) bool) model.Observation {
+func (l *log) await(t *testing.T, what string, test func(observe.Observation) bool) observe.Observation {
 	t.Helper()
 	testkit.Eventually(t, what, func() bool { return slices.ContainsFunc(l.observations(), test) })
 	all := l.observations()
 	return all[slices.IndexFunc(all, test)]
 }
 
-func contactOf(source string, state model.ContactState) func(model.Observation) bool {
-	return func(o model.Observation) bool {
+func contactOf(source string, state observe.ContactState) func(observe.Observation) bool {
+	return func(o observe.Observation) bool {
 		return o.Source == source && o.Contact != nil && o.Contact.State == state
 	}
 }
@@ -139,7 +139,7 @@ func inWords(result found, err error) string {
 	return strings.Join(lines, " | ")
 }
 
-func readingInWords(r *model.Reading) string {
+func readingInWords(r *observe.Reading) string {
 	words := []string{r.Instance, r.Preset}
 	add := func(name, value string) {
 		if value != "" {
@@ -160,7 +160,7 @@ func readingInWords(r *model.Reading) string {
 	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
 }
 
-func censusInWords(c *model.Census) string {
+func censusInWords(c *observe.Census) string {
 	var clients []string
 	for _, h := range c.Clients {
 		if h.Error != "" {

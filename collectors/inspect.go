@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // Inspection is what one read of a source, or of one instance behind it, found.
@@ -214,9 +215,9 @@ func (p *prometheus) inspect(ctx context.Context) []Inspection {
 			age := max(0, time.Since(t.last.Add(-p.skew)))
 			in.Source = t.name
 			in.Kind += fmt.Sprintf(", job %s, scraped every %s, last %s ago",
-				t.labels.get("job"), model.ToMillis(t.every().Round(100*time.Millisecond)), model.ToMillis(age))
+				t.labels.get("job"), observe.ToMillis(t.every().Round(100*time.Millisecond)), observe.ToMillis(age))
 			if age > t.patience() {
-				in.Error = "no sample for " + model.ToMillis(age).String()
+				in.Error = "no sample for " + observe.ToMillis(age).String()
 			}
 			inspections = append(inspections, in)
 		}

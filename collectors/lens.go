@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const maxClients = 100_000
@@ -119,11 +119,11 @@ func (p *preset) resembles(s selector) bool {
 }
 
 // reading reads a server's frame by p. The warnings say why a figure that was asked for is missing.
-func (l *lens) reading(f frame, p *preset, m *memory) (r *model.Reading, warnings []string) {
+func (l *lens) reading(f frame, p *preset, m *memory) (r *observe.Reading, warnings []string) {
 	if m.exported == nil {
 		m.exported = map[signal]bool{}
 	}
-	r = &model.Reading{Preset: p.Name, Proxy: p.Proxy}
+	r = &observe.Reading{Preset: p.Name, Proxy: p.Proxy}
 	active := p.Active.pick(f)
 	if len(active) == 0 {
 		active = p.ActiveFallback.pick(f)
@@ -197,7 +197,7 @@ func capOf(limits, active []sample) *int64 {
 	return streams(set, 0)
 }
 
-func (m *memory) counters(f frame, p *preset, s signal, couldBeUnused bool) model.Counters {
+func (m *memory) counters(f frame, p *preset, s signal, couldBeUnused bool) observe.Counters {
 	selector := *p.selector(s)
 	samples := selector.pick(f)
 	if len(samples) > 0 {
@@ -205,17 +205,17 @@ func (m *memory) counters(f frame, p *preset, s signal, couldBeUnused bool) mode
 		return counters(samples)
 	}
 	if m.exported[s] || selector.named(f) || (couldBeUnused && slices.Contains(p.CreatedOnUse, s)) {
-		return model.Counters{}
+		return observe.Counters{}
 	}
 	return nil
 }
 
-func counters(samples []sample) model.Counters {
-	var values model.Counters
+func counters(samples []sample) observe.Counters {
+	var values observe.Counters
 	for _, s := range samples {
 		if s.finite() {
 			if values == nil {
-				values = make(model.Counters, len(samples))
+				values = make(observe.Counters, len(samples))
 			}
 			values[s.series()] = s.value
 		}
@@ -250,13 +250,13 @@ func (l *lens) version(s sample) string {
 }
 
 // holdings returns the clients in f. One without the label that names clients is called unnamed.
-func (l *lens) holdings(f frame, unnamed string) []model.Holding {
-	var holdings []model.Holding
+func (l *lens) holdings(f frame, unnamed string) []observe.Holding {
+	var holdings []observe.Holding
 	for _, s := range l.clientVersion.pick(f) {
 		if l.versionLabel != "" && s.value == 0 {
 			continue
 		}
-		h := model.Holding{
+		h := observe.Holding{
 			ID: cmp.Or(s.labels.get(l.clientLabel), unnamed), Cohort: s.labels.get("job"),
 			Version: l.version(s), Hash: s.labels.get(l.hashLabel),
 		}

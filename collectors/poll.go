@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const (
@@ -24,7 +24,7 @@ type reader interface {
 
 // found is the result of one read.
 type found struct {
-	observations []model.Observation
+	observations []observe.Observation
 	warnings     []string
 }
 
@@ -33,17 +33,17 @@ type schedule struct{ every, timeout time.Duration }
 
 func scheduleOf(every time.Duration) schedule { return schedule{every, max(minTimeout, 2*every)} }
 
-func (s schedule) contact(name string, at time.Time, c model.Contact) model.Observation {
-	c.Every = model.ToMillis(s.every)
-	return model.Observation{At: at, Source: name, Contact: &c}
+func (s schedule) contact(name string, at time.Time, c observe.Contact) observe.Observation {
+	c.Every = observe.ToMillis(s.every)
+	return observe.Observation{At: at, Source: name, Contact: &c}
 }
 
 // outcome is the contact that follows a read.
-func (s schedule) outcome(warnings []string, err error) model.Contact {
+func (s schedule) outcome(warnings []string, err error) observe.Contact {
 	if err != nil {
-		return model.Contact{State: model.ContactDown, Error: explain(err, s.timeout)}
+		return observe.Contact{State: observe.ContactDown, Error: explain(err, s.timeout)}
 	}
-	return model.Contact{State: model.ContactUp, Warning: summary(warnings)}
+	return observe.Contact{State: observe.ContactUp, Warning: summary(warnings)}
 }
 
 // poll reads a source, whose pending contact has been sent, until ctx ends.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"io"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // pool reads each member of a directory as a source of its own, so that none holds up another.
@@ -27,7 +27,7 @@ type poolRun struct {
 }
 
 func (p poolRun) join(m *member) func(context.Context) {
-	p.sink.Observe(p.contact(m.name, p.sink.Now(), model.Contact{State: model.ContactPending}))
+	p.sink.Observe(p.contact(m.name, p.sink.Now(), observe.Contact{State: observe.ContactPending}))
 	return func(ctx context.Context) {
 		r := p.open(m)
 		defer closeReader(r)
@@ -36,7 +36,7 @@ func (p poolRun) join(m *member) func(context.Context) {
 }
 
 func (p poolRun) leave(m *member) {
-	p.sink.Observe(p.contact(m.name, p.sink.Now(), model.Contact{State: model.ContactRemoved}))
+	p.sink.Observe(p.contact(m.name, p.sink.Now(), observe.Contact{State: observe.ContactRemoved}))
 }
 
 func closeReader(r reader) {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"stormwatch/internal/traffic/control"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 func (s setup) probes() (source, error) {
@@ -16,7 +16,7 @@ func (s setup) probes() (source, error) {
 	}
 	d, err := s.directory("--probe", addresses, "", access{})
 	return &pool{d, func(m *member) memberReader {
-		return &probe{client: control.NewClient(m.url, s.Token), tell: func(kind model.ProbeKind) {
+		return &probe{client: control.NewClient(m.url, s.Token), tell: func(kind observe.ProbeKind) {
 			if s.Probed != nil {
 				s.Probed(m.url, kind)
 			}
@@ -27,7 +27,7 @@ func (s setup) probes() (source, error) {
 // probe reads what a fleet or tap has seen since the last read.
 type probe struct {
 	client        *control.Client
-	tell          func(model.ProbeKind)
+	tell          func(observe.ProbeKind)
 	epoch, cursor string
 }
 
@@ -42,8 +42,8 @@ func (p *probe) read(ctx context.Context, now func() time.Time) (found, error) {
 		p.tell(page.Kind)
 	}
 	p.epoch, p.cursor = page.Epoch, page.Cursor
-	page.RoundTrip = model.Millis(at.UnixMilli() - sent.UnixMilli())
-	return found{observations: []model.Observation{{At: at, Probe: page}}}, nil
+	page.RoundTrip = observe.Millis(at.UnixMilli() - sent.UnixMilli())
+	return found{observations: []observe.Observation{{At: at, Probe: page}}}, nil
 }
 
 func (p *probe) Close() error {

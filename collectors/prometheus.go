@@ -9,7 +9,7 @@ import (
 
 	prommodel "github.com/prometheus/common/model"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const (
@@ -62,12 +62,12 @@ func (s setup) prometheus() (source, error) {
 func (p *prometheus) Run(ctx context.Context, sink Sink) {
 	defer p.api.client.CloseIdleConnections()
 	if !p.announced {
-		sink.Observe(p.contact(p.name, sink.Now(), model.Contact{State: model.ContactPending}))
+		sink.Observe(p.contact(p.name, sink.Now(), observe.Contact{State: observe.ContactPending}))
 	}
 	p.poll(ctx, sink, p.name, p)
 }
 
-func (p *prometheus) Backfill(ctx context.Context, now time.Time) []model.Observation {
+func (p *prometheus) Backfill(ctx context.Context, now time.Time) []observe.Observation {
 	ctx, cancel := context.WithTimeout(ctx, backfillTimeout)
 	defer cancel()
 	began := time.Now()
@@ -76,7 +76,7 @@ func (p *prometheus) Backfill(ctx context.Context, now time.Time) []model.Observ
 		return nil // Run says so
 	}
 	if err != nil {
-		return []model.Observation{{At: now, Warning: "the past could not be read from " + p.name + ": " + explain(err, backfillTimeout)}}
+		return []observe.Observation{{At: now, Warning: "the past could not be read from " + p.name + ": " + explain(err, backfillTimeout)}}
 	}
 	first := now
 	for i := range result.observations {
@@ -85,13 +85,13 @@ func (p *prometheus) Backfill(ctx context.Context, now time.Time) []model.Observ
 			first = at
 		}
 	}
-	past := slices.Insert(result.observations, 0, p.contact(p.name, first, model.Contact{State: model.ContactPending}))
+	past := slices.Insert(result.observations, 0, p.contact(p.name, first, observe.Contact{State: observe.ContactPending}))
 	// The contacts that a live run would have made, or the source would look stale all through the past.
 	for at := first; at.Before(now); at = at.Add(max(p.every, time.Second)) {
-		past = append(past, p.contact(p.name, at, model.Contact{State: model.ContactUp}))
+		past = append(past, p.contact(p.name, at, observe.Contact{State: observe.ContactUp}))
 	}
 	past = append(past, p.contact(p.name, now, p.outcome(result.warnings, nil)))
-	slices.SortStableFunc(past, func(a, b model.Observation) int { return a.At.Compare(b.At) })
+	slices.SortStableFunc(past, func(a, b observe.Observation) int { return a.At.Compare(b.At) })
 	p.announced = true
 	return past
 }
@@ -136,7 +136,7 @@ func (p *prometheus) readSince(ctx context.Context, now func() time.Time, since 
 
 // setApart moves readings to layers of their own, behind those that are read directly. Nothing tells for
 // sure whether a target is also one of the URLs, and layers are never added up.
-func setApart(observations []model.Observation) {
+func setApart(observations []observe.Observation) {
 	for _, o := range observations {
 		switch r := o.Reading; {
 		case r == nil:

@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // centrifugo is a scrape of a server that has had clients.
@@ -148,7 +149,7 @@ func TestBackfillShowsAStormThatIsOver(t *testing.T) {
 	fold, next := model.NewFold(), past[0].At
 	for _, o := range past {
 		for ; next.Before(o.At); next = next.Add(time.Second) {
-			fold.Apply(model.Observation{At: next, Tick: true})
+			fold.Apply(observe.Observation{At: next, Tick: true})
 		}
 		fold.Apply(o)
 	}

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // expfmt reads this format a thousand times faster than OpenMetrics.
@@ -64,7 +64,7 @@ func (s *scraper) interpret(p page, at time.Time) (found, error) {
 	if len(holdings) > maxClients {
 		return found{}, errTooManyClients
 	}
-	s.listsClients = s.listsClients || slices.ContainsFunc(holdings, func(h model.Holding) bool { return h.ID != s.name })
+	s.listsClients = s.listsClients || slices.ContainsFunc(holdings, func(h observe.Holding) bool { return h.ID != s.name })
 	hasClients := len(holdings) > 0 || s.listsClients
 	s.hadClients = s.hadClients || hasClients
 
@@ -74,7 +74,7 @@ func (s *scraper) interpret(p page, at time.Time) (found, error) {
 	}
 	if len(s.lens.clientVersion) > 0 {
 		if s.hadClients { // an empty census says that they have vanished
-			result.observations = append(result.observations, model.Observation{At: at, Census: &model.Census{Clients: holdings}})
+			result.observations = append(result.observations, observe.Observation{At: at, Census: &observe.Census{Clients: holdings}})
 		} else if !s.lens.mixed {
 			result.warnings = append(result.warnings, "--client-version matches no value")
 		}
@@ -105,14 +105,14 @@ func (s *scraper) checkBroken(p page) error {
 
 func (s *scraper) servers(f frame, at time.Time) found {
 	var result found
-	var removed []model.Observation
+	var removed []observe.Observation
 	frames := byInstance(f)
 	if _, itself := frames[""]; !itself {
 		result.warnings = []string{"the page relays other instances, whose samples may be older than they seem: prefer --prometheus"}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.instances)) {
 		if frames[name] == nil {
-			removed = append(removed, model.Observation{At: at, Reading: &model.Reading{Instance: name, Removed: true}})
+			removed = append(removed, observe.Observation{At: at, Reading: &observe.Reading{Instance: name, Removed: true}})
 			delete(s.instances, name)
 		}
 	}
@@ -127,8 +127,8 @@ func (s *scraper) servers(f frame, at time.Time) found {
 		}
 		s.instances[name] = m
 		reading, warnings := s.lens.reading(frames[name], p, m)
-		reading.Instance, reading.Every = name, model.ToMillis(s.every)
-		result.observations = append(result.observations, model.Observation{At: at, Reading: reading})
+		reading.Instance, reading.Every = name, observe.ToMillis(s.every)
+		result.observations = append(result.observations, observe.Observation{At: at, Reading: reading})
 		result.warnings = append(result.warnings, warnings...)
 	}
 	if len(result.observations) == 0 {

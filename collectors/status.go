@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // statusRequests is how many clients are asked at once.
@@ -74,7 +75,7 @@ func (p *statusPoller) ask(ctx context.Context, m *member, now func() time.Time)
 // all of them once an interval.
 func (p *statusPoller) Run(ctx context.Context, sink Sink) {
 	run := &statusRun{statusPoller: p, sink: sink, latest: map[string]status{}}
-	sink.Observe(p.contact(p.name, sink.Now(), model.Contact{State: model.ContactPending}))
+	sink.Observe(p.contact(p.name, sink.Now(), observe.Contact{State: observe.ContactPending}))
 	var reporting sync.WaitGroup
 	reporting.Go(func() {
 		sleep(ctx, p.every/2) // between two rounds of requests, when most have been answered
@@ -123,35 +124,35 @@ func (r *statusRun) report() error {
 	r.guard.Unlock()
 	now := r.sink.Now()
 	census, contact := r.census(latest, now)
-	r.sink.Observe(model.Observation{At: now, Source: r.name, Census: census})
+	r.sink.Observe(observe.Observation{At: now, Source: r.name, Census: census})
 	r.sink.Observe(r.contact(r.name, now, contact))
 	return nil
 }
 
 // census sums up the latest answers. The source is down when every client has been asked and none answers.
-func (p *statusPoller) census(latest map[string]status, now time.Time) (*model.Census, model.Contact) {
-	census := &model.Census{Clients: make([]model.Holding, 0, len(latest))}
+func (p *statusPoller) census(latest map[string]status, now time.Time) (*observe.Census, observe.Contact) {
+	census := &observe.Census{Clients: make([]observe.Holding, 0, len(latest))}
 	var answered, waiting bool
 	for _, name := range slices.Sorted(maps.Keys(latest)) {
 		s := latest[name]
-		h := model.Holding{ID: name, Version: s.version, Hash: s.hash}
+		h := observe.Holding{ID: name, Version: s.version, Hash: s.hash}
 		switch age := now.Sub(s.asked); {
 		case s.asked.IsZero():
 			h.Error, waiting = "not read yet", true
 		case s.err != nil:
 			h.Error = explain(s.err, p.timeout)
 		case age > p.timeout+p.every:
-			h.Error = "not read for " + model.ToMillis(age).String()
+			h.Error = "not read for " + observe.ToMillis(age).String()
 		default:
-			h.Age, answered = model.ToMillis(age), true
+			h.Age, answered = observe.ToMillis(age), true
 		}
 		census.Clients = append(census.Clients, h)
 	}
 	switch {
 	case answered:
-		return census, model.Contact{State: model.ContactUp}
+		return census, observe.Contact{State: observe.ContactUp}
 	case waiting || len(latest) == 0:
-		return census, model.Contact{State: model.ContactPending}
+		return census, observe.Contact{State: observe.ContactPending}
 	}
 	first := census.Clients[0]
 	return census, p.outcome(nil, errors.New("no client answers; "+first.ID+": "+first.Error))

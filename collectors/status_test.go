@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"stormwatch/internal/testkit"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 func TestClientStatus(t *testing.T) {
@@ -33,7 +33,7 @@ func TestClientStatus(t *testing.T) {
 	}
 	l := runAll(t, build(t, c))
 	const want = "clients[/a=1798216402000000001 (ab) /b=v2 (7) /c? /d? /e? /hung?]"
-	census := l.await(t, want, func(o model.Observation) bool {
+	census := l.await(t, want, func(o observe.Observation) bool {
 		return o.Census != nil && strings.ReplaceAll(censusInWords(o.Census), host(server), "") == want &&
 			strings.Count(fmt.Sprint(o.Census), "not read yet") <= 1
 	}).Census
@@ -44,7 +44,7 @@ func TestClientStatus(t *testing.T) {
 
 func TestClientStatusIsDownWhenNoClientAnswers(t *testing.T) {
 	l := runAll(t, build(t, Config{ClientStatus: []string{testkit.FreeAddress(t)}, Interval: quick}))
-	expectPart(t, l.await(t, "the failure", contactOf("client status", model.ContactDown)).Contact.Error, "connection refused")
+	expectPart(t, l.await(t, "the failure", contactOf("client status", observe.ContactDown)).Contact.Error, "connection refused")
 }
 
 func TestAnOldStatusIsNotCurrent(t *testing.T) {
@@ -75,7 +75,7 @@ func TestClientsAreAskedAFewAtATime(t *testing.T) {
 	for i := range 3 * statusRequests {
 		c.ClientStatus = append(c.ClientStatus, fmt.Sprintf("%s/%d", server.URL, i))
 	}
-	runAll(t, build(t, c)).await(t, "every client", func(o model.Observation) bool {
+	runAll(t, build(t, c)).await(t, "every client", func(o observe.Observation) bool {
 		return o.Census != nil && strings.Count(censusInWords(o.Census), "=1") == len(c.ClientStatus)
 	})
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const (
@@ -38,11 +38,11 @@ type target struct {
 	// preset is what it is read by, if it is a server. reading is its latest, made from frame.
 	preset   *preset
 	frame    frame
-	reading  *model.Reading
+	reading  *observe.Reading
 	warnings []string
 
 	client   bool
-	holdings []model.Holding
+	holdings []observe.Holding
 }
 
 // scrape is the samples of a target that share a timestamp.
@@ -94,7 +94,7 @@ func (s scrape) continuedBy(at time.Time, series, family string) bool {
 }
 
 // advance takes the target's new scrapes, and returns a reading for each if it is a server.
-func (t *target) advance(b batch, ts *targets) (readings []model.Observation) {
+func (t *target) advance(b batch, ts *targets) (readings []observe.Observation) {
 	scrapes := t.scrapes(b.from, b.now)
 	t.fresh = nil
 	for i, s := range scrapes {
@@ -111,8 +111,8 @@ func (t *target) advance(b batch, ts *targets) (readings []model.Observation) {
 		}
 		t.last = s.at
 		if reading := t.read(s, ts.lens); reading != nil {
-			reading.Instance, reading.Every = t.name, model.ToMillis(t.every())
-			readings = append(readings, model.Observation{At: b.local(s.at), Reading: reading})
+			reading.Instance, reading.Every = t.name, observe.ToMillis(t.every())
+			readings = append(readings, observe.Observation{At: b.local(s.at), Reading: reading})
 		}
 	}
 	return readings
@@ -151,7 +151,7 @@ func (t *target) restartedIn(s scrape) bool {
 	return !started.IsZero() && !started.Equal(t.reading.Started)
 }
 
-func (t *target) read(s scrape, l *lens) *model.Reading {
+func (t *target) read(s scrape, l *lens) *observe.Reading {
 	t.down, t.warnings = s.failed(), nil
 	why := scrapeFailed
 	if !t.down {
@@ -167,7 +167,7 @@ func (t *target) read(s scrape, l *lens) *model.Reading {
 	if t.preset == nil {
 		return nil
 	}
-	return &model.Reading{Down: why, Preset: t.preset.Name, Proxy: t.preset.Proxy}
+	return &observe.Reading{Down: why, Preset: t.preset.Name, Proxy: t.preset.Proxy}
 }
 
 // every returns the scrape interval. Of two gaps, the longer may be a scrape that was missed.
@@ -182,14 +182,14 @@ func (t *target) every() time.Duration {
 func (t *target) patience() time.Duration { return max(3*t.every(), 2*time.Second) }
 
 // census returns its clients as of now.
-func (t *target) census(now time.Time, clientLabel string) []model.Holding {
+func (t *target) census(now time.Time, clientLabel string) []observe.Holding {
 	holdings := slices.Clone(t.holdings)
 	if t.client && t.down && len(holdings) == 0 {
-		holdings = []model.Holding{{ID: cmp.Or(t.labels.get(clientLabel), t.name), Cohort: t.labels.get("job")}}
+		holdings = []observe.Holding{{ID: cmp.Or(t.labels.get(clientLabel), t.name), Cohort: t.labels.get("job")}}
 	}
 	age := max(0, now.Sub(t.last))
 	for i := range holdings {
-		holdings[i].Age = model.ToMillis(age)
+		holdings[i].Age = observe.ToMillis(age)
 		if t.down {
 			holdings[i].Error = scrapeFailed
 		} else if age > t.patience() {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const upFamily = "up"
@@ -135,7 +136,7 @@ func (ts *targets) adopt(b batch) (adopted []*target) {
 // take turns a batch into the readings that are new in it, and a census.
 func (ts *targets) take(b batch) (found, error) {
 	ts.assign(b)
-	readings := map[*target][]model.Observation{}
+	readings := map[*target][]observe.Observation{}
 	for _, t := range ts.all {
 		readings[t] = t.advance(b, ts)
 	}
@@ -150,7 +151,7 @@ func (ts *targets) take(b batch) (found, error) {
 	}
 
 	var result found
-	census := &model.Census{Clients: []model.Holding{}}
+	census := &observe.Census{Clients: []observe.Holding{}}
 	for _, t := range ts.all {
 		result.observations = append(result.observations, ts.report(t, readings[t], b, newest)...)
 		if !t.gone {
@@ -161,12 +162,12 @@ func (ts *targets) take(b batch) (found, error) {
 	if len(census.Clients) > maxClients {
 		return found{}, errTooManyClients
 	}
-	slices.SortStableFunc(result.observations, func(a, b model.Observation) int { return a.At.Compare(b.At) })
+	slices.SortStableFunc(result.observations, func(a, b observe.Observation) int { return a.At.Compare(b.At) })
 	if len(ts.lens.clientVersion) > 0 {
-		result.observations = append(result.observations, model.Observation{At: b.local(b.now), Census: census})
+		result.observations = append(result.observations, observe.Observation{At: b.local(b.now), Census: census})
 		if notice := ts.uncounted(b); notice != "" && notice != ts.notice {
 			ts.notice = notice
-			result.observations = append(result.observations, model.Observation{At: b.local(b.now), Warning: notice})
+			result.observations = append(result.observations, observe.Observation{At: b.local(b.now), Warning: notice})
 		}
 	}
 	ts.forget(b.now)
@@ -197,10 +198,10 @@ func (ts *targets) uncounted(b batch) string {
 
 // report picks the readings to pass on, and retires a target that has missed three scrapes while others
 // had theirs. When all fall silent it is Prometheus that has stalled, and they stay, with their age.
-func (ts *targets) report(t *target, readings []model.Observation, b batch, newest time.Time) []model.Observation {
+func (ts *targets) report(t *target, readings []observe.Observation, b batch, newest time.Time) []observe.Observation {
 	overdue := t.last.Add(t.patience())
 	leaving := !t.gone && !b.partial && (newest.After(overdue) || b.now.Sub(overdue) > lookback)
-	recent := slices.IndexFunc(readings, func(o model.Observation) bool { return !o.At.Before(b.local(b.reportFrom)) })
+	recent := slices.IndexFunc(readings, func(o observe.Observation) bool { return !o.At.Before(b.local(b.reportFrom)) })
 	switch {
 	case recent >= 0:
 		readings = readings[recent:]
@@ -212,7 +213,7 @@ func (ts *targets) report(t *target, readings []model.Observation, b batch, newe
 	t.reported = t.reported || len(readings) > 0
 	if leaving {
 		if t.reported {
-			readings = append(readings, model.Observation{At: b.local(overdue), Reading: &model.Reading{Instance: t.name, Removed: true}})
+			readings = append(readings, observe.Observation{At: b.local(overdue), Reading: &observe.Reading{Instance: t.name, Removed: true}})
 		}
 		t.gone, t.reported = true, false
 		ts.names.release(t.name)

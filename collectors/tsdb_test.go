@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // tsdb answers raw range queries from the samples that a test stores, on a clock that the test moves. The
@@ -111,7 +111,7 @@ func (db *tsdb) readAt(second int, want ...string) found {
 	result, err := db.reader.read(db.t.Context(), func() time.Time { return at(second) })
 	var got []string
 	for _, o := range result.observations {
-		got = append(got, fmt.Sprintf("%d %s", o.At.Sub(start2026)/time.Second, inWords(found{observations: []model.Observation{o}}, nil)))
+		got = append(got, fmt.Sprintf("%d %s", o.At.Sub(start2026)/time.Second, inWords(found{observations: []observe.Observation{o}}, nil)))
 	}
 	if err != nil || len(result.warnings) > 0 {
 		got = append(got, inWords(found{warnings: result.warnings}, err))

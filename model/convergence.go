@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"stormwatch/model/internal/text"
 )
 
 const worstListed = 10
@@ -195,8 +197,8 @@ func (r *roster) count(now instant) {
 			i, place[g.cohort] = len(r.cohorts), len(r.cohorts)
 			r.cohorts = append(r.cohorts, Cohort{Name: g.cohort})
 		}
-		r.cohorts[i].add(g)
-		r.tally.add(g)
+		addTo(&r.cohorts[i].Tally, g)
+		addTo(&r.tally, g)
 		switch {
 		case !g.fresh || (g.status == Unknown && r.reference != nil):
 			r.unsure += g.size
@@ -210,7 +212,7 @@ func (r *roster) count(now instant) {
 	slices.SortFunc(r.cohorts, func(a, b Cohort) int { return strings.Compare(a.Name, b.Name) })
 }
 
-func (t *Tally) add(g *group) {
+func addTo(t *Tally, g *group) {
 	t.Total += g.size
 	switch g.status {
 	case Converged:
@@ -286,7 +288,7 @@ func (r *roster) worst(now instant) []Client {
 	}
 	slices.SortFunc(groups, func(a, b *group) int {
 		return cmp.Or(cmp.Compare(a.severity(), b.severity()),
-			cmp.Compare(b.first.behindFor(now), a.first.behindFor(now)), compareNames(a.first.id, b.first.id))
+			cmp.Compare(b.first.behindFor(now), a.first.behindFor(now)), text.CompareNames(a.first.id, b.first.id))
 	})
 	worst := []Client{}
 	for _, g := range groups {

@@ -1,6 +1,10 @@
 package model
 
-import "slices"
+import (
+	"slices"
+
+	"stormwatch/model/internal/text"
+)
 
 // faultList remembers the actions that hit streams, while in force and for a short time after.
 type faultList []fault
@@ -16,7 +20,7 @@ const faultMemory = 30 * second
 
 func (f *Fold) acted(at instant, acted *Acted) {
 	a := acted.Action
-	a.Kind, a.Cohort, a.Mode, a.Profile = plain(a.Kind), Plain(a.Cohort), plain(a.Mode), Plain(a.Profile)
+	a.Kind, a.Cohort, a.Mode, a.Profile = text.PlainAs(a.Kind), Plain(a.Cohort), text.PlainAs(a.Mode), Plain(a.Profile)
 	if acted.Error != "" {
 		f.note(at, LogWarning, "%s on %s failed: %s", a, acted.Target, acted.Error)
 		return

@@ -3,6 +3,8 @@ package model
 import (
 	"math"
 	"slices"
+
+	"stormwatch/model/view"
 )
 
 // flowPeaks are the highest rates since the latest storm's onset.
@@ -57,7 +59,7 @@ func higher[N int64 | float64](peak *N, value N) *N {
 
 // point closes the stretch of history since the previous tick.
 func (f *Fold) point(previous instant, s *Snapshot) Point {
-	p := emptyPoint(previous.time(), f.now.time())
+	p := view.EmptyPoint(previous.time(), f.now.time())
 	if s.Streams.Active != nil {
 		g := f.layerOf(signalActive).gauges()
 		p.ActiveLow, p.ActiveHigh = float64(g.low), float64(g.high)
@@ -77,7 +79,7 @@ func (f *Fold) point(previous instant, s *Snapshot) Point {
 }
 
 // streamsBefore returns the open streams as last measured before a time, or failing that as first measured.
-func (h History) streamsBefore(at instant) *int64 {
+func streamsBefore(h History, at instant) *int64 {
 	var found *int64
 	for _, p := range slices.Backward(h) {
 		if math.IsNaN(p.ActiveHigh) {

@@ -6,12 +6,12 @@ import "slices"
 // most once after each tick.
 func (f *Fold) Diagnosed(findings, undecided []Finding) {
 	for _, finding := range findings {
-		if !slices.ContainsFunc(f.findings, finding.same) {
+		if !slices.ContainsFunc(f.findings, sameAs(finding)) {
 			f.note(f.now, LogFinding, "%s: %s", finding.Title(), finding.Evidence)
 		}
 	}
 	for _, finding := range f.findings {
-		if !slices.ContainsFunc(findings, finding.same) {
+		if !slices.ContainsFunc(findings, sameAs(finding)) {
 			f.note(f.now, LogFinding, "%s withdrawn", finding.Title())
 		}
 	}
@@ -26,12 +26,6 @@ func (f *Fold) Diagnosed(findings, undecided []Finding) {
 	f.snapshot = &s
 }
 
-// Title is the finding's id, with its cohort if it has one.
-func (f Finding) Title() string {
-	if f.Cohort == "" {
-		return f.ID
-	}
-	return f.ID + " (" + f.Cohort + ")"
+func sameAs(f Finding) func(Finding) bool {
+	return func(other Finding) bool { return f.ID == other.ID && f.Cohort == other.Cohort }
 }
-
-func (f Finding) same(other Finding) bool { return f.ID == other.ID && f.Cohort == other.Cohort }

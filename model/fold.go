@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"stormwatch/model/internal/text"
 )
 
 // instant is a time in Unix milliseconds: small enough to keep per client, and exact in a recording.
@@ -72,7 +74,7 @@ func (f *Fold) Apply(o Observation) {
 	case o.Tick:
 		f.tick(at)
 	case o.Settings != nil:
-		f.settings, f.want = o.Settings.plain(), o.Settings.Want
+		f.settings, f.want = plainSettings(*o.Settings), o.Settings.Want
 	case o.Contact != nil:
 		f.contact(f.sources.named(o.Source), at, o.Contact)
 	case o.Reading != nil:
@@ -92,9 +94,9 @@ func (f *Fold) Apply(o Observation) {
 		f.warning = Plain(o.Warning)
 		f.note(at, LogWarning, "%s", o.Warning)
 	case o.Drill != nil:
-		f.drill = o.Drill.plain()
+		f.drill = plainDrill(*o.Drill)
 	case o.Verdict != nil:
-		f.verdict = o.Verdict.plain()
+		f.verdict = plainVerdict(*o.Verdict)
 	}
 }
 
@@ -130,7 +132,7 @@ func (f *Fold) tick(at instant) {
 	f.follow(s)
 	f.pressure.tick(f, s)
 	if f.now > previous {
-		f.history = f.history.with(f.point(previous, s))
+		f.history = f.history.With(f.point(previous, s))
 	}
 	f.judgeState(s)
 	s.History, s.Log = slices.Clip(f.history), slices.Clip(f.log)
@@ -167,11 +169,27 @@ func (f *Fold) doubt(at instant, format string, args ...any) {
 	}
 }
 
-func (s Settings) plain() Settings {
+func plainSettings(s Settings) Settings {
 	shown := make(map[string]string, len(s.Shown))
 	for key, value := range s.Shown {
 		shown[Plain(key)] = Plain(value)
 	}
 	s.Target, s.Want, s.Shown = Plain(s.Target), Plain(s.Want), shown
 	return s
+}
+
+func plainDrill(d Drill) *Drill {
+	steps := make([]Step, len(d.Steps))
+	for i, s := range d.Steps {
+		steps[i] = Step{Name: Plain(s.Name), State: text.PlainAs(s.State), Detail: Plain(s.Detail)}
+	}
+	return &Drill{Name: Plain(d.Name), Steps: steps}
+}
+
+func plainVerdict(v Verdict) *Verdict {
+	checks := make([]Check, len(v.Checks))
+	for i, c := range v.Checks {
+		checks[i] = Check{Name: Plain(c.Name), Limit: Plain(c.Limit), Measured: Plain(c.Measured), Outcome: text.PlainAs(c.Outcome)}
+	}
+	return &Verdict{Outcome: text.PlainAs(v.Outcome), Checks: checks}
 }

@@ -3,6 +3,8 @@ package model
 import (
 	"cmp"
 	"slices"
+
+	"stormwatch/model/internal/text"
 )
 
 // instance is one process that counts streams: a server, a proxy, or a probe.
@@ -78,7 +80,7 @@ func (f *Fold) join(s *source, r *Reading, l *layer) *instance {
 // delist tells the detector of the streams that left with an instance, and have not turned up on another.
 func (f *Fold) delist(in *instance, at instant) {
 	f.depart(in, at)
-	l, before := in.layer, f.history.streamsBefore(in.read)
+	l, before := in.layer, streamsBefore(f.history, in.read)
 	if l != f.layerOf(signalActive) || l.rank >= rankTap || in.active == nil || before == nil {
 		return
 	}
@@ -172,7 +174,7 @@ func (f *Fold) instances() []Instance {
 		for _, in := range l.instances {
 			described = append(described, in.describe(f.now))
 		}
-		slices.SortFunc(described[from:], func(a, b Instance) int { return compareNames(a.Name, b.Name) })
+		slices.SortFunc(described[from:], func(a, b Instance) int { return text.CompareNames(a.Name, b.Name) })
 	}
 	return described
 }

@@ -1,6 +1,10 @@
 package model
 
-import "cmp"
+import (
+	"cmp"
+
+	"stormwatch/model/internal/text"
+)
 
 // probe is what the fold keeps between the pages of one fleet or tap.
 type probe struct {
@@ -14,7 +18,7 @@ type probe struct {
 	bygone map[string]int
 }
 
-func (r *ClientReport) away() bool { return r.Transport == Waiting || r.Transport == Gone }
+func away(r *ClientReport) bool { return r.Transport == Waiting || r.Transport == Gone }
 
 func (s *source) isTap() bool { return s.probe != nil && s.probe.kind == ProbeTap }
 
@@ -37,7 +41,7 @@ func (f *Fold) probe(s *source, at instant, page *ProbePage) {
 		}
 		s.probe = &probe{kind: page.Kind, epoch: page.Epoch, bygone: map[string]int{}}
 		for i := 0; attached && f.settings.FromNow && s.isTap() && i < len(page.Clients); i++ {
-			if report := &page.Clients[i]; report.away() {
+			if report := &page.Clients[i]; away(report) {
 				s.probe.bygone[report.ID] = report.Attempts
 			}
 		}
@@ -86,7 +90,7 @@ func (f *Fold) reports(s *source, at instant, page *ProbePage) {
 	listing := r.newListing()
 	for i := range page.Clients {
 		report := &page.Clients[i]
-		if attempts, listed := s.probe.bygone[report.ID]; listed && attempts == report.Attempts && report.away() {
+		if attempts, listed := s.probe.bygone[report.ID]; listed && attempts == report.Attempts && away(report) {
 			continue
 		}
 		delete(s.probe.bygone, report.ID)
@@ -96,7 +100,7 @@ func (f *Fold) reports(s *source, at instant, page *ProbePage) {
 		}
 		key := groupKey{
 			source: s, cohort: Plain(report.Cohort), hash: Plain(report.Hash),
-			version: r.versions.sight(report.Version, at), transport: plain(report.Transport),
+			version: r.versions.sight(report.Version, at), transport: text.PlainAs(report.Transport),
 		}
 		if c.group != nil && report.Transport != Streaming {
 			key.left = c.group.left

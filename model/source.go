@@ -3,6 +3,8 @@ package model
 import (
 	"cmp"
 	"slices"
+
+	"stormwatch/model/internal/text"
 )
 
 // source is one thing that is read, with the instances and clients that it reports.
@@ -122,6 +124,6 @@ func (l *sourceList) describe(now instant) []Source {
 		}
 		described = append(described, d)
 	}
-	slices.SortFunc(described, func(a, b Source) int { return compareNames(a.Name, b.Name) })
+	slices.SortFunc(described, func(a, b Source) int { return text.CompareNames(a.Name, b.Name) })
 	return described
 }

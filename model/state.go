@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-func (s *Snapshot) hasData() bool {
+func hasData(s *Snapshot) bool {
 	c := s.Clients
 	return s.Streams.Active != nil || s.Shed.PerSecond != nil || s.Accepted.PerSecond != nil ||
 		c.Total > c.Unknown || c.Streaming+c.Polling+c.Waiting+c.Gone > 0
@@ -16,7 +16,7 @@ func (s *Snapshot) hasData() bool {
 func (f *Fold) judgeState(s *Snapshot) {
 	amiss := f.amiss(s)
 	switch storm := f.storms.latest; {
-	case !s.hasData():
+	case !hasData(s):
 		s.State, s.Reason = StateNoData, whyNoData(s)
 	case f.storms.open():
 		s.State = storm.state(f, s)

@@ -60,7 +60,7 @@ func (l *stormLog) open() bool { return l.latest != nil && !l.latest.over }
 func (f *Fold) beginStorm(onset instant, cause, trigger string) {
 	log := &f.storms
 	s := &storm{onset: onset, noticed: f.latest, cause: cause, trigger: trigger, anchored: trigger != "onset", progressAt: f.latest}
-	s.baseline = f.history.streamsBefore(onset)
+	s.baseline = streamsBefore(f.history, onset)
 	if log.open() && log.latest.baseline != nil { // streams that the last storm lost are still owed
 		s.baseline = higher(s.baseline, *log.latest.baseline)
 	}
@@ -158,7 +158,7 @@ func (f *Fold) follow(snapshot *Snapshot) {
 }
 
 func (s *storm) track(f *Fold, snapshot *Snapshot) {
-	if !snapshot.hasData() {
+	if !hasData(snapshot) {
 		s.progressAt = f.now // unknown is not stuck
 		return
 	}
@@ -182,7 +182,7 @@ func (s *storm) track(f *Fold, snapshot *Snapshot) {
 // recovered reports whether the streams are back, shedding has ended, and no client is missing or stale.
 func (f *Fold) recovered(snapshot *Snapshot) bool {
 	s, clients := f.storms.latest, snapshot.Clients
-	if !snapshot.hasData() || f.shedding(snapshot) || f.faults.any(ActionOutage, ActionAcceptClose, ActionDrain) {
+	if !hasData(snapshot) || f.shedding(snapshot) || f.faults.any(ActionOutage, ActionAcceptClose, ActionDrain) {
 		return false
 	}
 	if l := f.layerOf(signalActive); l != nil {

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"stormwatch/model/internal/text"
 )
 
 func (c *client) row(now instant) Client {
@@ -32,7 +34,7 @@ func (f *Fold) Client(id string) (ClientDetail, bool) {
 
 // Clients returns a page of the client table. It takes one pass over the clients and sorts only the page.
 func (f *Fold) Clients(q ClientQuery) ClientPage {
-	matches, order := f.roster.filter(q.Filter), q.order(f.now)
+	matches, order := f.roster.filter(q.Filter), tableOrder(q, f.now)
 	anchor := f.roster.byID[q.Around]
 	if anchor != nil && !matches(anchor) {
 		anchor = nil
@@ -91,7 +93,7 @@ func (n *nearest) sorted() []*client {
 	return n.kept
 }
 
-func (q ClientQuery) order(now instant) func(a, b *client) int {
+func tableOrder(q ClientQuery, now instant) func(a, b *client) int {
 	column := func(a, b *client) int {
 		switch q.Sort {
 		case ByStatus:
@@ -121,7 +123,7 @@ func (q ClientQuery) order(now instant) func(a, b *client) int {
 		if order := column(a, b); order != 0 {
 			return order
 		}
-		return compareNames(a.id, b.id)
+		return text.CompareNames(a.id, b.id)
 	}
 }
 

@@ -6,13 +6,14 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // outcome is what came of an action, a mark or a save.
 type outcome span
 
 // refusal says why an action of some kind cannot be taken, or "" when it can.
-func (d *dashboard) refusal(kind model.ActionKind) string {
+func (d *dashboard) refusal(kind observe.ActionKind) string {
 	switch {
 	case d.Player != nil:
 		return "a replay cannot be acted on"
@@ -21,24 +22,24 @@ func (d *dashboard) refusal(kind model.ActionKind) string {
 	case d.Actor == nil:
 		return "read-only: start with --allow-actions to act"
 	}
-	if _, _, ok := d.Actor.Target(kind); !ok || kind == model.ActionProfile && len(d.Actor.Profiles()) == 0 {
+	if _, _, ok := d.Actor.Target(kind); !ok || kind == observe.ActionProfile && len(d.Actor.Profiles()) == 0 {
 		return "nothing here takes the action " + string(kind)
 	}
 	return ""
 }
 
-func (d *dashboard) can(kind model.ActionKind) bool { return d.refusal(kind) == "" }
+func (d *dashboard) can(kind observe.ActionKind) bool { return d.refusal(kind) == "" }
 
 // begin takes an action that harms nobody at once, and asks first about any other.
-func (d *dashboard) begin(kind model.ActionKind) tea.Cmd {
-	if kind == model.ActionPublish || kind == model.ActionHeal {
-		return d.act(model.Action{Kind: kind})
+func (d *dashboard) begin(kind observe.ActionKind) tea.Cmd {
+	if kind == observe.ActionPublish || kind == observe.ActionHeal {
+		return d.act(observe.Action{Kind: kind})
 	}
 	d.dialog = newDialog(kind, d.Actor, d.latest)
 	return nil
 }
 
-func (d *dashboard) act(a model.Action) tea.Cmd {
+func (d *dashboard) act(a observe.Action) tea.Cmd {
 	d.notice = notice{text(muted, a.String()+"…"), d.notice.number + 1}
 	actor, ctx := d.Actor, d.ctx
 	return func() tea.Msg {
@@ -47,11 +48,11 @@ func (d *dashboard) act(a model.Action) tea.Cmd {
 			return outcome{fmt.Sprintf("%s failed: %v", a.Kind, err), bad}
 		}
 		switch a.Kind {
-		case model.ActionPublish:
+		case observe.ActionPublish:
 			return outcome{"published a new version", normal}
-		case model.ActionHeal:
+		case observe.ActionHeal:
 			return outcome{"lifted every fault", normal}
-		case model.ActionProfile:
+		case observe.ActionProfile:
 			return outcome{fmt.Sprintf("switched %s to %s; drop them to see the difference", model.CountOf(affected, "client"), a.Profile), normal}
 		default:
 			return outcome{fmt.Sprintf("%s hit %s", a, model.CountOf(affected, "stream")), inkIf(affected == 0, warn)}

@@ -4,7 +4,8 @@ import (
 	"math"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 // lane is one histogram of the arrivals panel. Lanes lie one above another, so that first attempts and
@@ -12,7 +13,7 @@ import (
 type lane struct {
 	name   string
 	counts []int
-	bin    model.Millis
+	bin    observe.Millis
 	// top is the count that fills the lane.
 	top int
 	ink ink
@@ -53,7 +54,7 @@ func (d *dashboard) drawArrivals(c canvas) {
 	})
 }
 
-func arrivalNotes(a model.Arrivals) []line {
+func arrivalNotes(a view.Arrivals) []line {
 	if a.Source == "" {
 		return nil
 	}
@@ -63,20 +64,20 @@ func arrivalNotes(a model.Arrivals) []line {
 func (d *dashboard) whyNoArrivals() string {
 	switch s := d.shown; {
 	case s.Arrivals.Source == "":
-		return whyEmpty(s, model.Origin{}, "--accepted")
+		return whyEmpty(s, view.Origin{}, "--accepted")
 	case s.Storm != nil:
 		return "Nobody has arrived since the storm began."
-	case d.can(model.ActionDrop):
+	case d.can(observe.ActionDrop):
 		return "No storm yet. Press d to drop streams and see how they come back."
 	default:
 		return "No storm yet. Reconnects are drawn here from the moment one begins."
 	}
 }
 
-func arrivalLanes(latest, earlier model.Arrivals) []lane {
+func arrivalLanes(latest, earlier view.Arrivals) []lane {
 	top := max(busiest(latest.First), busiest(latest.Retries))
 	lanes := []lane{{"all", latest.First, latest.Bin, top, accent}}
-	if latest.Source == model.FromClients {
+	if latest.Source == view.FromClients {
 		lanes[0].name = "first"
 		lanes = append(lanes, lane{"retry", latest.Retries, latest.Bin, top, second})
 	}

@@ -5,25 +5,27 @@ import (
 	"testing"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 // foldFeed serves client pages from a real fold.
 type foldFeed struct{ *model.Fold }
 
-func (foldFeed) Snapshots() <-chan *model.Snapshot { return nil }
+func (foldFeed) Snapshots() <-chan *view.Snapshot { return nil }
 
 func foldOf(clients int) foldFeed {
-	page := &model.ProbePage{Kind: model.ProbeFleet, Epoch: "1", Full: true, Now: 1000}
+	page := &observe.ProbePage{Kind: observe.ProbeFleet, Epoch: "1", Full: true, Now: 1000}
 	for i := range clients {
 		c := clientRow(i*7919%clients, clients/5)
-		page.Clients = append(page.Clients, model.ClientReport{
+		page.Clients = append(page.Clients, observe.ClientReport{
 			ID: c.ID, Cohort: c.Cohort, Transport: c.Transport, Version: c.Version, Attempts: c.Attempts, LastError: c.LastError,
 		})
 	}
 	f := model.NewFold()
-	f.Apply(model.Observation{At: onset, Source: "fleet", Probe: page})
-	f.Apply(model.Observation{At: onset, Source: "fleet", Contact: &model.Contact{State: model.ContactUp}})
-	f.Apply(model.Observation{At: onset, Tick: true})
+	f.Apply(observe.Observation{At: onset, Source: "fleet", Probe: page})
+	f.Apply(observe.Observation{At: onset, Source: "fleet", Contact: &observe.Contact{State: observe.ContactUp}})
+	f.Apply(observe.Observation{At: onset, Tick: true})
 	return foldFeed{f}
 }
 

@@ -6,37 +6,39 @@ import (
 	"strconv"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 	"stormwatch/themes"
 )
 
 type clientColumn struct {
 	column
-	order model.ClientColumn
-	cell  func(model.Client) span
+	order view.ClientColumn
+	cell  func(view.Client) span
 }
 
 var clientColumns = []clientColumn{
-	{column{name: "id"}, model.ByID, func(c model.Client) span { return span{c.ID, normal} }},
-	{column{name: "cohort", spare: 7}, model.ByCohort, func(c model.Client) span { return known(c.Cohort, muted) }},
-	{column{name: "transport", spare: 2}, model.ByTransport, func(c model.Client) span { return transportSpan(c.Transport) }},
-	{column{name: "status", least: 9}, model.ByStatus, func(c model.Client) span { return statusSpan(c.Status) }},
-	{column{name: "ver", right: true, spare: 4}, model.ByVersion, func(c model.Client) span { return known(c.Version, normal) }},
-	{column{name: "behind", right: true, spare: 1}, model.ByBehind, behindSpan},
-	{column{name: "tries", right: true, spare: 6}, model.ByAttempts, func(c model.Client) span { return span{strconv.Itoa(c.Attempts), normal} }},
-	{column{name: "retry", right: true, spare: 5}, model.ByNextRetry, func(c model.Client) span { return known(elapsed(c.NextRetry), normal) }},
-	{column{name: "last error", spare: 3}, model.ByLastError, func(c model.Client) span { return span{c.LastError, muted} }},
+	{column{name: "id"}, view.ByID, func(c view.Client) span { return span{c.ID, normal} }},
+	{column{name: "cohort", spare: 7}, view.ByCohort, func(c view.Client) span { return known(c.Cohort, muted) }},
+	{column{name: "transport", spare: 2}, view.ByTransport, func(c view.Client) span { return transportSpan(c.Transport) }},
+	{column{name: "status", least: 9}, view.ByStatus, func(c view.Client) span { return statusSpan(c.Status) }},
+	{column{name: "ver", right: true, spare: 4}, view.ByVersion, func(c view.Client) span { return known(c.Version, normal) }},
+	{column{name: "behind", right: true, spare: 1}, view.ByBehind, behindSpan},
+	{column{name: "tries", right: true, spare: 6}, view.ByAttempts, func(c view.Client) span { return span{strconv.Itoa(c.Attempts), normal} }},
+	{column{name: "retry", right: true, spare: 5}, view.ByNextRetry, func(c view.Client) span { return known(elapsed(c.NextRetry), normal) }},
+	{column{name: "last error", spare: 3}, view.ByLastError, func(c view.Client) span { return span{c.LastError, muted} }},
 }
 
-func statusSpan(s model.Status) span {
-	return span{string(s), cmp.Or(inkIf(s == model.Behind, warn), inkIf(s == model.Diverged, bad), inkIf(s == model.Unknown, muted))}
+func statusSpan(s view.Status) span {
+	return span{string(s), cmp.Or(inkIf(s == view.Behind, warn), inkIf(s == view.Diverged, bad), inkIf(s == view.Unknown, muted))}
 }
 
-func transportSpan(t model.Transport) span {
-	return known(string(t), cmp.Or(inkIf(t == model.Gone, bad), inkIf(t == model.Streaming, muted)))
+func transportSpan(t observe.Transport) span {
+	return known(string(t), cmp.Or(inkIf(t == observe.Gone, bad), inkIf(t == observe.Streaming, muted)))
 }
 
-func behindSpan(c model.Client) span {
-	if c.Status != model.Behind && c.Status != model.Diverged {
+func behindSpan(c view.Client) span {
+	if c.Status != view.Behind && c.Status != view.Diverged {
 		return span{absent, muted}
 	}
 	return span{c.Behind.String(), normal}
@@ -77,7 +79,7 @@ func (d *dashboard) whyNoRows() string {
 	}
 }
 
-func clientLines(clients []model.Client, query model.ClientQuery, width int) []line {
+func clientLines(clients []view.Client, query view.ClientQuery, width int) []line {
 	var t table
 	for _, c := range clientColumns {
 		if c.sorted = c.order == query.Sort; c.sorted && query.Reverse {
@@ -135,7 +137,7 @@ func (d *dashboard) clientDocument(width int) document {
 	for i, moment := range slices.Backward(c.History) {
 		pause := ""
 		if i > 0 {
-			pause = "+" + model.ToMillis(moment.At.Sub(c.History[i-1].At)).String()
+			pause = "+" + observe.ToMillis(moment.At.Sub(c.History[i-1].At)).String()
 		}
 		lead := text(muted, moment.At.UTC().Format("15:04:05.000 "))
 		if width >= 50 {

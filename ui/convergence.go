@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"stormwatch/model"
+	"stormwatch/model/view"
 	"stormwatch/themes"
 )
 
@@ -50,7 +51,7 @@ func (d *dashboard) drawConvergence(c canvas) {
 	}
 }
 
-func whyNoClients(s *model.Snapshot) string {
+func whyNoClients(s *view.Snapshot) string {
 	if !answered(s) {
 		return noAnswer
 	}
@@ -61,13 +62,13 @@ func whyNoClients(s *model.Snapshot) string {
 }
 
 // referenceNote names the version that clients are compared with, and who set it.
-func referenceNote(c model.Clients, width int) line {
+func referenceNote(c view.Clients, width int) line {
 	r := c.Reference
 	if r == nil {
 		return nil
 	}
 	from := string(r.From)
-	if r.From == model.ReferenceWant {
+	if r.From == view.ReferenceWant {
 		from = "--want"
 	}
 	room := width - len("4 Convergence") - 6
@@ -83,7 +84,7 @@ func referenceNote(c model.Clients, width int) line {
 }
 
 // shareBar draws the statuses in proportion. One client is enough for a status to take a column.
-func shareBar(t model.Tally, width int, allClear bool) line {
+func shareBar(t view.Tally, width int, allClear bool) line {
 	percent := fmt.Sprintf(" %6s", model.Percent(t.Converged, t.Total))
 	if t.Unknown == t.Total {
 		percent = " unknown"
@@ -119,7 +120,7 @@ func counted(n int, in ink, name string) line {
 	return line{{model.Count(n), in}, {" " + name, muted}}
 }
 
-func statusCounts(c model.Clients) []line {
+func statusCounts(c view.Clients) []line {
 	return []line{
 		{{model.Count(c.Converged), normal}, {" of " + model.Count(c.Total), muted}},
 		counted(c.Behind, warn, "behind"), counted(c.Diverged, bad, "diverged"),
@@ -127,14 +128,14 @@ func statusCounts(c model.Clients) []line {
 	}
 }
 
-func transportCounts(t model.Tally) []line {
+func transportCounts(t view.Tally) []line {
 	return []line{
 		counted(t.Streaming, normal, "streaming"), counted(t.Polling, warn, "polling"),
 		counted(t.Waiting, warn, "waiting"), counted(t.Gone, bad, "gone"),
 	}
 }
 
-func milestones(r *model.Reference, width int) []line {
+func milestones(r *view.Reference, width int) []line {
 	if r == nil || r.Since.IsZero() {
 		return nil
 	}
@@ -151,7 +152,7 @@ func milestones(r *model.Reference, width int) []line {
 	return flow(width, parts...)
 }
 
-func cohortTable(cohorts []model.Cohort, width int) []line {
+func cohortTable(cohorts []view.Cohort, width int) []line {
 	t := table{columns: []column{
 		{name: "cohort"}, {name: "clients", right: true}, {name: "converged", right: true},
 		{name: "streaming", right: true, spare: 1}, {name: "polling", right: true, spare: 3},
@@ -174,7 +175,7 @@ func inkIf(condition bool, in ink) ink {
 	return normal
 }
 
-func worstLines(worst []model.Client, width int) []line {
+func worstLines(worst []view.Client, width int) []line {
 	t := table{columns: []column{{}, {}, {right: true, spare: 1}, {spare: 2}, {spare: 3}}}
 	for _, c := range worst {
 		t.rows = append(t.rows, []span{{c.ID, normal}, statusSpan(c.Status), behindSpan(c), transportSpan(c.Transport), {c.LastError, muted}})
@@ -193,4 +194,4 @@ func (d *dashboard) drawStaleShare(c canvas) {
 	labels.writeRight(c.height-1, text(muted, "stale "))
 }
 
-func staleShare(p model.Point) float64 { return 100 - 100*p.Converged }
+func staleShare(p view.Point) float64 { return 100 - 100*p.Converged }

@@ -12,6 +12,7 @@ import (
 	"github.com/charmbracelet/lipgloss"
 
 	"stormwatch/model"
+	"stormwatch/model/view"
 	"stormwatch/themes"
 )
 
@@ -45,7 +46,7 @@ type dashboard struct {
 
 	width, height int
 	// shown is the snapshot on screen. It is the latest one unless the view is frozen.
-	shown, latest *model.Snapshot
+	shown, latest *view.Snapshot
 	frozen        bool
 	// window is the length of time that charts show; 0 lets it follow the storm.
 	window time.Duration
@@ -84,7 +85,7 @@ func (d *dashboard) awaitSnapshot() tea.Msg {
 func (d *dashboard) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	var cmd tea.Cmd
 	switch msg := msg.(type) {
-	case *model.Snapshot:
+	case *view.Snapshot:
 		d.receive(msg)
 		cmd = d.awaitSnapshot
 	case tea.WindowSizeMsg:
@@ -131,7 +132,7 @@ func guard(cmd tea.Cmd) tea.Cmd {
 	}
 }
 
-func (d *dashboard) receive(s *model.Snapshot) {
+func (d *dashboard) receive(s *view.Snapshot) {
 	d.latest = s
 	if !d.frozen {
 		d.shown, d.clients.stale = s, true

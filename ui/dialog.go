@@ -9,12 +9,14 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 	"stormwatch/themes"
 )
 
 // dialog asks before an action, naming its target and how many it will hit.
 type dialog struct {
-	kind   model.ActionKind
+	kind   observe.ActionKind
 	target string
 	// live is set when the target is somebody's real clients.
 	live   bool
@@ -31,20 +33,20 @@ type field struct {
 
 type choice struct {
 	label string
-	apply func(*model.Action)
+	apply func(*observe.Action)
 }
 
-func newDialog(kind model.ActionKind, actor Actor, s *model.Snapshot) *dialog {
+func newDialog(kind observe.ActionKind, actor Actor, s *view.Snapshot) *dialog {
 	g := &dialog{kind: kind}
 	g.target, g.live, _ = actor.Target(kind)
 	g.target = model.Plain(g.target)
 	share, cohort := shareField(), cohortField(s.Clients.Cohorts)
 	switch kind {
-	case model.ActionProfile:
+	case observe.ActionProfile:
 		g.fields = []field{profileField(actor.Profiles()), cohort}
-	case model.ActionOutage:
+	case observe.ActionOutage:
 		g.fields = []field{share, cohort, answerField(), lifetimeField()}
-	case model.ActionBlackhole:
+	case observe.ActionBlackhole:
 		g.fields = []field{share, cohort, lifetimeField()}
 	default:
 		g.fields = []field{share, cohort, modeField()}
@@ -53,17 +55,17 @@ func newDialog(kind model.ActionKind, actor Actor, s *model.Snapshot) *dialog {
 }
 
 func shareField() field {
-	share := func(label string, s model.Share) choice {
-		return choice{label, func(a *model.Action) { a.Fraction = &s }}
+	share := func(label string, s observe.Share) choice {
+		return choice{label, func(a *observe.Action) { a.Fraction = &s }}
 	}
 	return field{"share", []choice{share("10%", 0.1), share("50%", 0.5), share("all", 1)}, 2}
 }
 
-func cohortField(cohorts []model.Cohort) field {
-	f := field{name: "cohort", choices: []choice{{"all", func(*model.Action) {}}}}
+func cohortField(cohorts []view.Cohort) field {
+	f := field{name: "cohort", choices: []choice{{"all", func(*observe.Action) {}}}}
 	for _, c := range cohorts {
 		if c.Name != "" {
-			f.choices = append(f.choices, choice{c.Name, func(a *model.Action) { a.Cohort = c.Name }})
+			f.choices = append(f.choices, choice{c.Name, func(a *observe.Action) { a.Cohort = c.Name }})
 		}
 	}
 	return f
@@ -71,23 +73,23 @@ func cohortField(cohorts []model.Cohort) field {
 
 func modeField() field {
 	return field{name: "mode", choices: []choice{
-		{"reset (crash)", func(a *model.Action) { a.Mode = model.DropReset }},
-		{"close (clean)", func(a *model.Action) { a.Mode = model.DropClose }},
+		{"reset (crash)", func(a *observe.Action) { a.Mode = observe.DropReset }},
+		{"close (clean)", func(a *observe.Action) { a.Mode = observe.DropClose }},
 	}}
 }
 
 func answerField() field {
 	return field{name: "answer", choices: []choice{
-		{"503", func(a *model.Action) { a.Status = 503 }},
-		{"503 Retry-After 5s", func(a *model.Action) { a.Status, a.RetryAfter = 503, model.Duration(5*time.Second) }},
-		{"no socket", func(*model.Action) {}},
+		{"503", func(a *observe.Action) { a.Status = 503 }},
+		{"503 Retry-After 5s", func(a *observe.Action) { a.Status, a.RetryAfter = 503, observe.Duration(5*time.Second) }},
+		{"no socket", func(*observe.Action) {}},
 	}}
 }
 
 func lifetimeField() field {
 	f := field{name: "for"}
 	for _, d := range []time.Duration{5 * time.Second, 15 * time.Second, 30 * time.Second, 2 * time.Minute} {
-		f.choices = append(f.choices, choice{briefSpan(d), func(a *model.Action) { a.For = model.Duration(d) }})
+		f.choices = append(f.choices, choice{briefSpan(d), func(a *observe.Action) { a.For = observe.Duration(d) }})
 	}
 	return f
 }
@@ -95,13 +97,13 @@ func lifetimeField() field {
 func profileField(profiles []string) field {
 	f := field{name: "profile"}
 	for _, name := range profiles {
-		f.choices = append(f.choices, choice{model.Plain(name), func(a *model.Action) { a.Profile = name }})
+		f.choices = append(f.choices, choice{model.Plain(name), func(a *observe.Action) { a.Profile = name }})
 	}
 	return f
 }
 
-func (g *dialog) action() model.Action {
-	a := model.Action{Kind: g.kind}
+func (g *dialog) action() observe.Action {
+	a := observe.Action{Kind: g.kind}
 	for _, f := range g.fields {
 		f.choices[f.chosen].apply(&a)
 	}
@@ -128,12 +130,12 @@ func (d *dashboard) pressInDialog(key string) tea.Cmd {
 }
 
 // question names the target and the count, from the latest snapshot even when the view is frozen.
-func (g *dialog) question(s *model.Snapshot) string {
+func (g *dialog) question(s *view.Snapshot) string {
 	a, tally := g.action(), s.Clients.Tally
-	if i := slices.IndexFunc(s.Clients.Cohorts, func(c model.Cohort) bool { return c.Name == a.Cohort }); a.Cohort != "" && i >= 0 {
+	if i := slices.IndexFunc(s.Clients.Cohorts, func(c view.Cohort) bool { return c.Name == a.Cohort }); a.Cohort != "" && i >= 0 {
 		tally = s.Clients.Cohorts[i].Tally
 	}
-	if g.kind == model.ActionProfile {
+	if g.kind == observe.ActionProfile {
 		return fmt.Sprintf("Switch %s on %s to %s?", model.CountOf(tally.Total, "client"), g.target, model.Plain(a.Profile))
 	}
 	of := func(open int) string { return model.Count(a.Share().Of(open)) + " of " + model.CountOf(open, "stream") }
@@ -145,9 +147,9 @@ func (g *dialog) question(s *model.Snapshot) string {
 		streams = "up to " + of(int(*s.Streams.Active))
 	}
 	switch g.kind {
-	case model.ActionOutage:
+	case observe.ActionOutage:
 		return fmt.Sprintf("Cut %s on %s and refuse new ones for %s?", streams, g.target, briefSpan(a.Lifetime()))
-	case model.ActionBlackhole:
+	case observe.ActionBlackhole:
 		return fmt.Sprintf("Deliver nothing to %s on %s for %s?", streams, g.target, briefSpan(a.Lifetime()))
 	default:
 		return fmt.Sprintf("Drop %s on %s?", streams, g.target)
@@ -156,7 +158,7 @@ func (g *dialog) question(s *model.Snapshot) string {
 
 const dialogWidth = 60
 
-func (g *dialog) draw(screen canvas, s *model.Snapshot) {
+func (g *dialog) draw(screen canvas, s *view.Snapshot) {
 	width := min(dialogWidth, screen.width)
 	border := warn
 	var lines []line

@@ -5,12 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 	"stormwatch/themes"
 )
 
 // drillDocument gives a drill's verdict once there is one, and its steps.
-func drillDocument(s *model.Snapshot, width int) document {
+func drillDocument(s *view.Snapshot, width int) document {
 	width -= margins
 	doc := document{title: panelTitle("v", "Drill")}
 	if v := s.Verdict; v != nil {
@@ -23,7 +24,7 @@ func drillDocument(s *model.Snapshot, width int) document {
 			doc.lines = append(doc.lines, nil)
 		}
 		for _, step := range s.Drill.Steps {
-			if step.State == model.StepRunning && s.Verdict == nil {
+			if step.State == observe.StepRunning && s.Verdict == nil {
 				doc.current = len(doc.lines)
 			}
 			doc.lines = append(append(doc.lines, stepLine(step)), remark(width, muted, step.Detail)...)
@@ -33,7 +34,7 @@ func drillDocument(s *model.Snapshot, width int) document {
 }
 
 // checkLines is a table when every cell fits, because a verdict must not be cut short.
-func checkLines(checks []model.Check, width int) []line {
+func checkLines(checks []observe.Check, width int) []line {
 	t := table{columns: []column{{name: "outcome"}, {name: "check"}, {name: "limit"}, {name: "measured"}}}
 	for _, c := range checks {
 		t.rows = append(t.rows, []span{resultSpan(c.Outcome), {c.Name, normal}, {c.Limit, muted}, {c.Measured, normal}})
@@ -48,26 +49,26 @@ func checkLines(checks []model.Check, width int) []line {
 	return lines
 }
 
-func resultSpan(r model.Result) span {
+func resultSpan(r observe.Result) span {
 	switch r {
-	case model.Pass:
+	case observe.Pass:
 		return span{themes.GlyphGood + " pass", accent}
-	case model.Fail:
+	case observe.Fail:
 		return span{themes.GlyphBad + " fail", bad}
 	default:
 		return span{themes.GlyphUnknown + " " + string(r), warn}
 	}
 }
 
-func stepLine(step model.Step) line {
+func stepLine(step observe.Step) line {
 	switch step.State {
-	case model.StepDone:
+	case observe.StepDone:
 		return text(accent, themes.GlyphGood+" ").and(normal, step.Name)
-	case model.StepRunning:
+	case observe.StepRunning:
 		return text(warn|bold, themes.GlyphCurrent+" "+step.Name)
-	case model.StepFailed:
+	case observe.StepFailed:
 		return text(bad, themes.GlyphBad+" "+step.Name)
-	case model.StepSkipped:
+	case observe.StepSkipped:
 		return text(muted, absent+" "+step.Name+" (skipped)")
 	default:
 		return text(muted, themes.GlyphPending+" "+step.Name)
@@ -92,10 +93,10 @@ func (d *dashboard) drawDrillBand(c canvas) canvas {
 }
 
 // stepStrip puts the steps on one line, from as early a step as still leaves the current one in sight.
-func stepStrip(drill *model.Drill, width int) line {
+func stepStrip(drill *observe.Drill, width int) line {
 	current := 0
 	for i, step := range drill.Steps {
-		if step.State != model.StepPending && step.State != model.StepSkipped {
+		if step.State != observe.StepPending && step.State != observe.StepSkipped {
 			current = i
 		}
 	}

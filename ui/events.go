@@ -3,7 +3,7 @@ package ui
 import (
 	"slices"
 
-	"stormwatch/model"
+	"stormwatch/model/view"
 )
 
 // eventsDocument lists up to limit entries of the log, the newest first.
@@ -19,6 +19,6 @@ func (d *dashboard) eventsDocument(width, limit int) document {
 	return doc
 }
 
-func eventLead(entry model.LogEntry) line {
+func eventLead(entry view.LogEntry) line {
 	return line{{clock(entry.At) + " ", muted}, logSign(entry.Kind), {" ", normal}}
 }

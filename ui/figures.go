@@ -1,6 +1,9 @@
 package ui
 
-import "stormwatch/model"
+import (
+	"stormwatch/model"
+	"stormwatch/model/view"
+)
 
 // figure is a headline number, with the numbers that put it in context, the most telling first.
 type figure struct {
@@ -29,7 +32,7 @@ func (d *dashboard) drawFigures(c canvas) {
 }
 
 // headline is a figure's value and name. Without a value it says why there is none.
-func headline(s *model.Snapshot, value string, in ink, name string, o model.Origin) figure {
+func headline(s *view.Snapshot, value string, in ink, name string, o view.Origin) figure {
 	switch {
 	case value == "" && o.Layer == "" && answered(s):
 		return figure{text(muted, absent+" "+name), []line{text(muted, "not exported")}}
@@ -51,7 +54,7 @@ func (f figure) with(context ...line) figure {
 	return f
 }
 
-func streamsFigure(s *model.Snapshot) figure {
+func streamsFigure(s *view.Snapshot) figure {
 	streams := s.Streams
 	f := headline(s, count(streams.Active), capInk(streams.Active, streams.Cap), "streams", streams.Origin).with(labelled("cap", count(streams.Cap)))
 	if s.Storm != nil {
@@ -60,20 +63,20 @@ func streamsFigure(s *model.Snapshot) figure {
 	return f.with(labelled("peak", count(streams.Peak)))
 }
 
-func shedFigure(s *model.Snapshot) figure {
+func shedFigure(s *view.Snapshot) figure {
 	shed := s.Shed
 	return headline(s, rate(shed.PerSecond), inkIf(shed.PerSecond != nil && *shed.PerSecond > 0, bad), "shed", shed.Origin).
 		with(labelled("peak", rate(shed.PeakPerSecond)), labelled("total", count(shed.Total)))
 }
 
-func arrivalsFigure(s *model.Snapshot) figure {
+func arrivalsFigure(s *view.Snapshot) figure {
 	a := s.Arrivals
-	o := model.Origin{Layer: string(a.Source), Partial: a.Source == model.FromMetrics && s.Accepted.Partial}
+	o := view.Origin{Layer: string(a.Source), Partial: a.Source == view.FromMetrics && s.Accepted.Partial}
 	return headline(s, rate(a.PerSecond), normal, "arrivals", o).
 		with(labelled("peak", rate(a.PeakPerSecond)), labelled("accepted", rate(s.Accepted.PerSecond)))
 }
 
-func convergedFigure(s *model.Snapshot) figure {
+func convergedFigure(s *view.Snapshot) figure {
 	c, name := s.Clients, "converged"
 	if c.Delivered {
 		name = "delivered"
@@ -88,7 +91,7 @@ func convergedFigure(s *model.Snapshot) figure {
 	if s.AllClear && c.Converged == c.Total {
 		in = good
 	}
-	f := headline(s, share, in, name, model.Origin{Layer: "clients"})
+	f := headline(s, share, in, name, view.Origin{Layer: "clients"})
 	switch {
 	case share == "":
 		return f

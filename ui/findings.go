@@ -2,6 +2,7 @@ package ui
 
 import (
 	"stormwatch/model"
+	"stormwatch/model/view"
 	"stormwatch/themes"
 )
 
@@ -41,7 +42,7 @@ func (d *dashboard) concerns() []concern {
 	return list
 }
 
-func findingName(f model.Finding) string {
+func findingName(f view.Finding) string {
 	if f.Cohort == "" {
 		return f.ID
 	}
@@ -78,14 +79,14 @@ func (d *dashboard) findingsDocument(width int, full bool) document {
 	return doc
 }
 
-func whyNoFindings(s *model.Snapshot) string {
-	if answered(s) && s.Arrivals.Source != model.FromClients {
+func whyNoFindings(s *view.Snapshot) string {
+	if answered(s) && s.Arrivals.Source != view.FromClients {
 		return "No findings. Most need each client's own attempts: add --probe, --stream or --tap."
 	}
 	return "No findings."
 }
 
-func stormLines(storm *model.Storm, width int) []line {
+func stormLines(storm *view.Storm, width int) []line {
 	lines := wrap(width, labelled("storm", model.Count(storm.Number)).and(muted, " at "+clock(storm.Onset)+": "), normal, storm.Cause)
 	return append(lines, flow(width,
 		labelled("streams before", count(storm.Baseline)), labelled("low", count(storm.Low)),

@@ -14,7 +14,8 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/muesli/termenv"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 	"stormwatch/themes"
 )
 
@@ -93,8 +94,8 @@ func fillText(v reflect.Value, s string) {
 func TestOnlyAllClearIsGreen(t *testing.T) {
 	t.Parallel()
 	amiss := verdictScene()
-	amiss.AllClear, amiss.Verdict.Outcome = false, model.Pass
-	snapshots := []*model.Snapshot{amiss}
+	amiss.AllClear, amiss.Verdict.Outcome = false, observe.Pass
+	snapshots := []*view.Snapshot{amiss}
 	for _, scene := range scenes {
 		snapshots = append(snapshots, scene())
 	}
@@ -142,11 +143,11 @@ func TestNoColorAndMonoWriteNoColor(t *testing.T) {
 }
 
 // calm is an hour of 100 streams and no shedding.
-func calm() *model.Snapshot {
+func calm() *view.Snapshot {
 	s := steadyScene()
 	s.Storm, s.Log, s.History = nil, nil, nil
 	for at := s.Time.Add(-time.Hour); at.Before(s.Time); at = at.Add(time.Second) {
-		s.History = append(s.History, model.Point{From: at, To: at.Add(time.Second), ActiveLow: 100, ActiveHigh: 100, Cap: math.NaN()})
+		s.History = append(s.History, view.Point{From: at, To: at.Add(time.Second), ActiveLow: 100, ActiveHigh: 100, Cap: math.NaN()})
 	}
 	return s
 }
@@ -199,12 +200,12 @@ func TestUnmeasurableValuesAreGaps(t *testing.T) {
 
 func TestOneStaleClientIsNeverRoundedAway(t *testing.T) {
 	s := stuckScene()
-	s.Clients.Tally = model.Tally{Total: 1_000_000, Converged: 999_999, Behind: 1}
+	s.Clients.Tally = view.Tally{Total: 1_000_000, Converged: 999_999, Behind: 1}
 	s.Clients.Delivered = false
-	newSession(t, &model.Snapshot{}, 80, 24).with(s).expect(t, "99.99% converged", "1 behind", "■□ 99.99%")
+	newSession(t, &view.Snapshot{}, 80, 24).with(s).expect(t, "99.99% converged", "1 behind", "■□ 99.99%")
 }
 
-func (t *session) with(s *model.Snapshot) *session {
+func (t *session) with(s *view.Snapshot) *session {
 	t.send(s)
 	return t
 }

@@ -14,52 +14,55 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/muesli/termenv"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 	"stormwatch/themes"
 )
 
 // world stands for everything outside the dashboard, and records what is asked of it.
 type world struct {
-	rows    []model.Client
-	queries []model.ClientQuery
-	actions []model.Action
+	rows    []view.Client
+	queries []view.ClientQuery
+	actions []observe.Action
 	calls   []string
 	live    bool
 	err     error
 }
 
-func (*world) Snapshots() <-chan *model.Snapshot { return nil }
+func (*world) Snapshots() <-chan *view.Snapshot { return nil }
 
-func (w *world) Clients(q model.ClientQuery) model.ClientPage {
+func (w *world) Clients(q view.ClientQuery) view.ClientPage {
 	w.queries = append(w.queries, q)
-	rows := slices.DeleteFunc(slices.Clone(w.rows), func(c model.Client) bool { return !strings.Contains(c.ID, q.Filter) })
+	rows := slices.DeleteFunc(slices.Clone(w.rows), func(c view.Client) bool { return !strings.Contains(c.ID, q.Filter) })
 	if q.Reverse {
 		slices.Reverse(rows)
 	}
 	from, to := 0, 2*q.Reach
-	if i := indexOf(model.ClientPage{Rows: rows}, q.Around); i >= 0 {
+	if i := indexOf(view.ClientPage{Rows: rows}, q.Around); i >= 0 {
 		from, to = i-q.Reach, i+q.Reach+1
 	} else if q.Last {
 		from, to = len(rows)-2*q.Reach, len(rows)
 	}
 	from, to = max(0, from), min(to, len(rows))
-	return model.ClientPage{Rows: rows[from:to], Offset: from, Matched: len(rows)}
+	return view.ClientPage{Rows: rows[from:to], Offset: from, Matched: len(rows)}
 }
 
-func (w *world) Client(id string) (model.ClientDetail, bool) {
-	i := indexOf(model.ClientPage{Rows: w.rows}, id)
+func (w *world) Client(id string) (view.ClientDetail, bool) {
+	i := indexOf(view.ClientPage{Rows: w.rows}, id)
 	if i < 0 {
-		return model.ClientDetail{}, false
+		return view.ClientDetail{}, false
 	}
-	return model.ClientDetail{Client: w.rows[i], Source: "fleet", Hash: "9f2c41d0", History: []model.ClientMoment{
+	return view.ClientDetail{Client: w.rows[i], Source: "fleet", Hash: "9f2c41d0", History: []view.ClientMoment{
 		{At: onset, Text: "stream reset"}, {At: after(3.25), Text: "shed 503, Retry-After 4s"},
 	}}, true
 }
 
-func (w *world) Target(model.ActionKind) (string, bool, bool) { return "the test server", w.live, true }
-func (*world) Profiles() []string                             { return []string{"recommended", "fixed"} }
+func (w *world) Target(observe.ActionKind) (string, bool, bool) {
+	return "the test server", w.live, true
+}
+func (*world) Profiles() []string { return []string{"recommended", "fixed"} }
 
-func (w *world) Act(_ context.Context, a model.Action) (int, error) {
+func (w *world) Act(_ context.Context, a observe.Action) (int, error) {
 	w.actions = append(w.actions, a)
 	return a.Share().Of(1600), w.err
 }
@@ -83,7 +86,7 @@ type session struct {
 	ended tea.Msg
 }
 
-func newSession(tb testing.TB, s *model.Snapshot, width, height int) *session {
+func newSession(tb testing.TB, s *view.Snapshot, width, height int) *session {
 	tb.Helper()
 	w := &world{}
 	for i := range s.Clients.Total {

@@ -5,7 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 	"stormwatch/themes"
 )
 
@@ -37,7 +38,7 @@ func (d *dashboard) mode() line {
 		if p.Paused {
 			speed = "paused"
 		}
-		return line{{"REPLAY ", second | bold}, {speed, normal}, {fmt.Sprintf(" %s/%s", model.ToMillis(p.At), model.ToMillis(p.Length)), muted}}
+		return line{{"REPLAY ", second | bold}, {speed, normal}, {fmt.Sprintf(" %s/%s", observe.ToMillis(p.At), observe.ToMillis(p.Length)), muted}}
 	case d.Actor != nil:
 		return text(warn|bold, "ACTIONS ON")
 	case d.shown.Drill != nil:
@@ -47,7 +48,7 @@ func (d *dashboard) mode() line {
 	}
 }
 
-func sourcesUp(s *model.Snapshot) line {
+func sourcesUp(s *view.Snapshot) line {
 	if len(s.Sources) == 0 {
 		return nil
 	}
@@ -64,8 +65,8 @@ func sourcesUp(s *model.Snapshot) line {
 }
 
 // dataAge is that of the oldest answer or live sample. Through Prometheus a fresh answer can hold old samples.
-func dataAge(s *model.Snapshot) line {
-	oldest, stale := model.Millis(-1), false
+func dataAge(s *view.Snapshot) line {
+	oldest, stale := observe.Millis(-1), false
 	for _, source := range s.Sources {
 		if source.Age != nil {
 			oldest, stale = max(oldest, *source.Age), stale || !source.Up
@@ -95,16 +96,16 @@ func (d *dashboard) clock() line {
 }
 
 // stateLines give the state in a word, and its reason.
-func stateLines(s *model.Snapshot, width int) []line {
+func stateLines(s *view.Snapshot, width int) []line {
 	in, word := warn, strings.ToUpper(strings.ReplaceAll(string(s.State), "-", " "))
 	switch {
 	case s.AllClear:
 		in, word = good, themes.GlyphGood+" "+word
-	case s.State == model.StateSteady:
+	case s.State == view.StateSteady:
 		word = themes.GlyphWarn + " " + word
-	case s.State == model.StateStorm, s.State == model.StateStuck:
+	case s.State == view.StateStorm, s.State == view.StateStuck:
 		in = bad
-	case s.State == model.StateNoData:
+	case s.State == view.StateNoData:
 		in = muted
 	}
 	return wrap(width, line{{" " + word + " ", in | badge}, {" ", normal}}, normal, s.Reason)

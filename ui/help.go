@@ -1,6 +1,8 @@
 package ui
 
-import "stormwatch/model"
+import (
+	"stormwatch/model/view"
+)
 
 const (
 	helpKeyWidth    = 10
@@ -52,10 +54,10 @@ func legend() []line {
 	}
 	return []line{
 		text(bold, "Signs"),
-		entry(logSign(model.LogStorm), "a storm's onset"),
-		entry(logSign(model.LogPublish), "a new version"),
-		entry(logSign(model.LogRestart), "a restart"),
-		entry(logSign(model.LogMark), "your mark"),
+		entry(logSign(view.LogStorm), "a storm's onset"),
+		entry(logSign(view.LogPublish), "a new version"),
+		entry(logSign(view.LogRestart), "a restart"),
+		entry(logSign(view.LogMark), "your mark"),
 		entry(span{capGlyph, warn}, "the cap"),
 		entry(span{"≥", normal}, "some instances are unread"),
 	}

@@ -7,20 +7,21 @@ import (
 	"strings"
 
 	"stormwatch/model"
+	"stormwatch/model/view"
 	"stormwatch/themes"
 )
 
 // instancesDocument lists the servers and proxies, and then the sources that they are read through.
-func instancesDocument(s *model.Snapshot, width int) document {
+func instancesDocument(s *view.Snapshot, width int) document {
 	width -= margins
 	doc := document{title: panelTitle("i", "Instances and sources")}
 	if h := s.Health; h != nil {
 		doc.notes = []line{text(inkIf(h.Failed > 0, bad), model.Count(h.Failed)).and(muted, " of "+model.CountOf(h.Checks, "health check")+" failed")}
 	}
 	// Whatever is down comes first, where a long list cannot push it out of sight.
-	instances, sources := instanceLines(downFirst(s.Instances, func(in model.Instance) bool { return in.Up }), width),
-		sourceLines(downFirst(s.Sources, func(s model.Source) bool { return s.Up }), width)
-	if slices.ContainsFunc(s.Sources, func(s model.Source) bool { return !s.Up }) {
+	instances, sources := instanceLines(downFirst(s.Instances, func(in view.Instance) bool { return in.Up }), width),
+		sourceLines(downFirst(s.Sources, func(s view.Source) bool { return s.Up }), width)
+	if slices.ContainsFunc(s.Sources, func(s view.Source) bool { return !s.Up }) {
 		instances, sources = sources, instances
 	}
 	if len(instances) > 0 && len(sources) > 0 {
@@ -39,7 +40,7 @@ func downFirst[T any](list []T, up func(T) bool) []T {
 		slices.DeleteFunc(slices.Clone(list), func(item T) bool { return !up(item) }))
 }
 
-func instanceLines(instances []model.Instance, width int) []line {
+func instanceLines(instances []view.Instance, width int) []line {
 	if len(instances) == 0 {
 		return nil
 	}
@@ -66,7 +67,7 @@ func instanceLines(instances []model.Instance, width int) []line {
 }
 
 // loadBar draws an instance's streams against its cap.
-func loadBar(in model.Instance) string {
+func loadBar(in view.Instance) string {
 	const width = 8
 	if in.Active == nil || in.Cap == nil || *in.Cap <= 0 {
 		return ""
@@ -75,7 +76,7 @@ func loadBar(in model.Instance) string {
 	return strings.Repeat("■", filled) + strings.Repeat("·", width-filled)
 }
 
-func sourceLines(sources []model.Source, width int) []line {
+func sourceLines(sources []view.Source, width int) []line {
 	if len(sources) == 0 {
 		return nil
 	}

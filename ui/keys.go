@@ -6,7 +6,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // binding is one row of the key table, from which the keys, the footer and the help all come.
@@ -29,7 +29,7 @@ func keyTable() []binding {
 }
 
 func actionKeys() []binding {
-	act := func(key, hint, help string, kind model.ActionKind) binding {
+	act := func(key, hint, help string, kind observe.ActionKind) binding {
 		return binding{
 			group: "Act", keys: []string{key}, label: key, hint: hint, help: help,
 			refusal: func(d *dashboard) string { return d.refusal(kind) },
@@ -37,12 +37,12 @@ func actionKeys() []binding {
 		}
 	}
 	return []binding{
-		act("d", "drop", "drop streams", model.ActionDrop),
-		act("p", "publish", "publish a new version", model.ActionPublish),
-		act("o", "outage", "start an outage", model.ActionOutage),
-		act("b", "blackhole", "blackhole streams", model.ActionBlackhole),
-		act("x", "lift", "lift every fault", model.ActionHeal),
-		act("r", "profile", "switch the fleet's profile", model.ActionProfile),
+		act("d", "drop", "drop streams", observe.ActionDrop),
+		act("p", "publish", "publish a new version", observe.ActionPublish),
+		act("o", "outage", "start an outage", observe.ActionOutage),
+		act("b", "blackhole", "blackhole streams", observe.ActionBlackhole),
+		act("x", "lift", "lift every fault", observe.ActionHeal),
+		act("r", "profile", "switch the fleet's profile", observe.ActionProfile),
 	}
 }
 

@@ -14,30 +14,31 @@ import (
 	"pgregory.net/rapid"
 
 	"stormwatch/internal/testkit"
-	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 func TestKeysSendTheActionThatTheDialogShows(t *testing.T) {
-	all, tenth, half := new(model.Share(1)), new(model.Share(0.1)), new(model.Share(0.5))
-	const five = model.Duration(5 * time.Second)
+	all, tenth, half := new(observe.Share(1)), new(observe.Share(0.1)), new(observe.Share(0.5))
+	const five = observe.Duration(5 * time.Second)
 	for _, c := range []struct {
 		keys, question string
-		want           model.Action
+		want           observe.Action
 	}{
-		{"d", "Drop 1,600 of 1,600 streams on the test server?", model.Action{Kind: "drop", Fraction: all, Mode: "reset"}},
-		{"d right down right down right", "Drop 160 of 1,600", model.Action{Kind: "drop", Fraction: tenth, Cohort: "sdk", Mode: "close"}},
-		{"o", "refuse", model.Action{Kind: "outage", Fraction: all, Status: 503, For: five}},
-		{"o up up right", "for 5s", model.Action{Kind: "outage", Fraction: all, Status: 503, RetryAfter: five, For: five}},
-		{"o up right up left", "for 15s", model.Action{Kind: "outage", Fraction: all, For: 3 * five}},
-		{"b left", "Deliver nothing to 800 of 1,600", model.Action{Kind: "blackhole", Fraction: half, For: five}},
-		{"r right", "Switch 2,000 clients on the test server to fixed?", model.Action{Kind: "profile", Profile: "fixed"}},
+		{"d", "Drop 1,600 of 1,600 streams on the test server?", observe.Action{Kind: "drop", Fraction: all, Mode: "reset"}},
+		{"d right down right down right", "Drop 160 of 1,600", observe.Action{Kind: "drop", Fraction: tenth, Cohort: "sdk", Mode: "close"}},
+		{"o", "refuse", observe.Action{Kind: "outage", Fraction: all, Status: 503, For: five}},
+		{"o up up right", "for 5s", observe.Action{Kind: "outage", Fraction: all, Status: 503, RetryAfter: five, For: five}},
+		{"o up right up left", "for 15s", observe.Action{Kind: "outage", Fraction: all, For: 3 * five}},
+		{"b left", "Deliver nothing to 800 of 1,600", observe.Action{Kind: "blackhole", Fraction: half, For: five}},
+		{"r right", "Switch 2,000 clients on the test server to fixed?", observe.Action{Kind: "profile", Profile: "fixed"}},
 	} {
 		s := newSession(t, recoveringScene(), 80, 24).keys(c.keys + " enter")
 		s.expect(t, c.question)
 		if len(s.world.actions) > 0 {
 			t.Errorf("%s: Enter acted", c.keys)
 		}
-		if s.keys("y"); !reflect.DeepEqual(s.world.actions, []model.Action{c.want}) {
+		if s.keys("y"); !reflect.DeepEqual(s.world.actions, []observe.Action{c.want}) {
 			t.Errorf("%s y sent %v, want %v", c.keys, s.world.actions, c.want)
 		}
 		if err := c.want.Validate(); err != nil {
@@ -47,10 +48,10 @@ func TestKeysSendTheActionThatTheDialogShows(t *testing.T) {
 }
 
 func TestKeysThatActWithoutADialog(t *testing.T) {
-	for keys, want := range map[string][]model.ActionKind{
+	for keys, want := range map[string][]observe.ActionKind{
 		"p": {"publish"}, "x": {"heal"}, "d x": {"heal"}, "dy": {"drop"}, "y": nil, "d esc y": nil, "d n y": nil, "/ p x dy": nil,
 	} {
-		var got []model.ActionKind
+		var got []observe.ActionKind
 		for _, a := range newSession(t, steadyScene(), 80, 24).keys(keys).world.actions {
 			got = append(got, a.Kind)
 		}
@@ -71,7 +72,7 @@ func TestPastedTextIsNeverKeys(t *testing.T) {
 
 func TestDialogWarnsOfRealClientsAndCountsLiveStreams(t *testing.T) {
 	ambiguous := steadyScene()
-	ambiguous.Clients = model.Clients{Ambiguous: "many streams share one id"}
+	ambiguous.Clients = view.Clients{Ambiguous: "many streams share one id"}
 	s := newSession(t, steadyScene(), 80, 24).keys("f")
 	s.world.live = true
 	s.send(recoveringScene())

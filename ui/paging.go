@@ -5,28 +5,28 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"stormwatch/model"
+	"stormwatch/model/view"
 )
 
 // clientTable is the part of the client table that has been read. Keys move within it at once, and the
 // rows around the selection are read again in the background, so no frame depends on how many clients there are.
 type clientTable struct {
 	// query.Around is the selected client. With none selected the table stays at its top.
-	query model.ClientQuery
-	page  model.ClientPage
+	query view.ClientQuery
+	page  view.ClientPage
 	// row is the selection's place on screen, which it keeps while the rows around it re-sort.
 	row int
 	// detail is nil until the selected client's history is read, and empty when the client is no longer known.
-	detail *model.ClientDetail
+	detail *view.ClientDetail
 
 	stale, reading bool
 }
 
 // clientsRead is the feed's answer to one query.
 type clientsRead struct {
-	query  model.ClientQuery
-	page   model.ClientPage
-	detail *model.ClientDetail
+	query  view.ClientQuery
+	page   view.ClientPage
+	detail *view.ClientDetail
 }
 
 // readClients asks the feed for what is on screen, if that is out of date. One read runs at a time.
@@ -73,8 +73,8 @@ func (t *clientTable) accept(read clientsRead) {
 	}
 }
 
-func indexOf(page model.ClientPage, id string) int {
-	return slices.IndexFunc(page.Rows, func(c model.Client) bool { return c.ID == id })
+func indexOf(page view.ClientPage, id string) int {
+	return slices.IndexFunc(page.Rows, func(c view.Client) bool { return c.ID == id })
 }
 
 // selected is the selection's index in the page, or -1.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"stormwatch/model"
+	"stormwatch/model/view"
 )
 
 // selection returns the selected client's id and its row on screen.
@@ -56,7 +56,7 @@ func TestSelectionFollowsItsClient(t *testing.T) {
 
 func TestArrowsPickTheSortColumn(t *testing.T) {
 	s := newSession(t, recoveringScene(), 80, 24).keys("c right right")
-	if got := s.world.queries[len(s.world.queries)-1].Sort; got != model.ByBehind {
+	if got := s.world.queries[len(s.world.queries)-1].Sort; got != view.ByBehind {
 		t.Errorf("sorted by %v", got)
 	}
 	s.expect(t, "behind↓")

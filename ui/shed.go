@@ -1,6 +1,8 @@
 package ui
 
-import "stormwatch/model"
+import (
+	"stormwatch/model/view"
+)
 
 // drawShed charts refusals per second.
 func (d *dashboard) drawShed(c canvas) {
@@ -8,7 +10,7 @@ func (d *dashboard) drawShed(c canvas) {
 	inside := c.box(faint, panelTitle("2", "Shed per second"), origin(s.Shed.Origin)...)
 	labels, plot := inside.splitLeft(gutter)
 	t := newTimeline(s, d.timeWindow(), plot.width)
-	shed := t.series(func(p model.Point) float64 { return p.Shed })
+	shed := t.series(func(p view.Point) float64 { return p.Shed })
 	peak, found := highest(shed)
 	if !found {
 		explain(inside, whyEmpty(s, s.Shed.Origin, "--shed"))

@@ -1,6 +1,8 @@
 package ui
 
-import "stormwatch/model"
+import (
+	"stormwatch/model/view"
+)
 
 // drawSparklines stands in for the panels on a screen too small for them. Each line has its own scale.
 func (d *dashboard) drawSparklines(c canvas) {
@@ -11,8 +13,8 @@ func (d *dashboard) drawSparklines(c canvas) {
 		values []float64
 	}{
 		{span{"streams", accent}, extremes(t.points)},
-		{span{"shed", bad}, t.series(func(p model.Point) float64 { return p.Shed })},
-		{span{"arrivals", second}, t.series(func(p model.Point) float64 { return p.Arrivals })},
+		{span{"shed", bad}, t.series(func(p view.Point) float64 { return p.Shed })},
+		{span{"arrivals", second}, t.series(func(p view.Point) float64 { return p.Arrivals })},
 		{span{"stale", warn}, t.series(staleShare)},
 	}
 	sparks = sparks[:min(len(sparks), c.height)]

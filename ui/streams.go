@@ -3,7 +3,7 @@ package ui
 import (
 	"math"
 
-	"stormwatch/model"
+	"stormwatch/model/view"
 )
 
 const (
@@ -14,7 +14,7 @@ const (
 func panelTitle(key, name string) line { return line{{key + " ", accent}, {name, bold}} }
 
 // origin says which layer a figure comes from, and whether it is only a lower bound.
-func origin(o model.Origin) []line {
+func origin(o view.Origin) []line {
 	if o.Partial {
 		return []line{text(warn, "lower bound"), text(muted, o.Layer)}
 	}
@@ -22,7 +22,7 @@ func origin(o model.Origin) []line {
 }
 
 // whyEmpty says why a chart has nothing in it, and which flag would fill it.
-func whyEmpty(s *model.Snapshot, o model.Origin, flag string) string {
+func whyEmpty(s *view.Snapshot, o view.Origin, flag string) string {
 	if o.Layer == "" && answered(s) {
 		return "Not exported. Name its metric with " + flag + ", or add --probe."
 	}
@@ -32,7 +32,7 @@ func whyEmpty(s *model.Snapshot, o model.Origin, flag string) string {
 	return "Nothing was measured in this window."
 }
 
-func answered(s *model.Snapshot) bool {
+func answered(s *view.Snapshot) bool {
 	for _, source := range s.Sources {
 		if source.Age != nil {
 			return true
@@ -47,8 +47,8 @@ func (d *dashboard) drawStreams(c canvas) {
 	inside := c.box(faint, panelTitle("1", "Active streams"), origin(s.Streams.Origin)...)
 	labels, plot := inside.splitLeft(gutter)
 	t := newTimeline(s, d.timeWindow(), plot.width)
-	active, caps := extremes(t.points), t.series(func(p model.Point) float64 { return p.Cap })
-	peak, found := highest(t.series(func(p model.Point) float64 { return p.ActiveHigh }))
+	active, caps := extremes(t.points), t.series(func(p view.Point) float64 { return p.Cap })
+	peak, found := highest(t.series(func(p view.Point) float64 { return p.ActiveHigh }))
 	if !found {
 		explain(inside, whyEmpty(s, s.Streams.Origin, "--active"))
 		return
@@ -93,7 +93,7 @@ func capInk(active, limit *int64) ink {
 
 // extremes picks for each column the end of its range that is further from the column before, so that
 // the line follows a dip as well as a peak.
-func extremes(points []model.Point) []float64 {
+func extremes(points []view.Point) []float64 {
 	values := make([]float64, len(points))
 	for i, p := range points {
 		values[i] = p.ActiveHigh

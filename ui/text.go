@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // span is text in one ink, and line a row of them.
@@ -122,7 +123,7 @@ func rate(perSecond *float64) string {
 	return model.PerSecond(*perSecond)
 }
 
-func elapsed(m *model.Millis) string {
+func elapsed(m *observe.Millis) string {
 	if m == nil {
 		return ""
 	}

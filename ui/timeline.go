@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/view"
 	"stormwatch/themes"
 )
 
@@ -17,7 +17,7 @@ var windows = []time.Duration{
 const recent = 15 * time.Minute
 
 // autoWindow shows the latest storm with the calm before it, or else what there is of recent time.
-func autoWindow(s *model.Snapshot) time.Duration {
+func autoWindow(s *view.Snapshot) time.Duration {
 	var wanted time.Duration
 	if len(s.History) > 0 {
 		wanted = min(recent, s.Time.Sub(s.History[0].From))
@@ -34,17 +34,17 @@ func autoWindow(s *model.Snapshot) time.Duration {
 // timeline is a snapshot's history, cut into the columns of one chart.
 type timeline struct {
 	window time.Duration
-	points []model.Point
+	points []view.Point
 }
 
-func newTimeline(s *model.Snapshot, window time.Duration, columns int) timeline {
+func newTimeline(s *view.Snapshot, window time.Duration, columns int) timeline {
 	// Columns keep their place in time. Otherwise a chart's shape would shimmer as it scrolls.
 	step := window / time.Duration(max(1, columns))
 	to := s.Time.Add(step - 1).Truncate(step)
 	return timeline{window, s.History.Resample(to.Add(-step*time.Duration(columns)), to, columns)}
 }
 
-func (t timeline) series(value func(model.Point) float64) []float64 {
+func (t timeline) series(value func(view.Point) float64) []float64 {
 	values := make([]float64, len(t.points))
 	for i, p := range t.points {
 		values[i] = value(p)
@@ -70,17 +70,17 @@ func (t timeline) label(border canvas) {
 }
 
 // marked lists the kinds of log entry that charts show. In a shared column the last one wins.
-var marked = []model.LogKind{model.LogMark, model.LogPublish, model.LogRestart, model.LogStorm}
+var marked = []view.LogKind{view.LogMark, view.LogPublish, view.LogRestart, view.LogStorm}
 
 // mark draws events behind what a plot already holds: a glyph as high as there is room, and a rule below it.
-func (t timeline) mark(plot canvas, log []model.LogEntry) {
+func (t timeline) mark(plot canvas, log []view.LogEntry) {
 	found := make([]int, len(t.points))
 	for _, entry := range log {
 		rank := slices.Index(marked, entry.Kind) + 1
 		if rank == 0 {
 			continue
 		}
-		x, _ := slices.BinarySearchFunc(t.points, entry.At, func(p model.Point, at time.Time) int { return p.To.Compare(at) })
+		x, _ := slices.BinarySearchFunc(t.points, entry.At, func(p view.Point, at time.Time) int { return p.To.Compare(at) })
 		if x < len(t.points) && entry.At.After(t.points[x].From) {
 			found[x] = max(found[x], rank)
 		}
@@ -104,21 +104,21 @@ func (t timeline) mark(plot canvas, log []model.LogEntry) {
 	}
 }
 
-func logSign(kind model.LogKind) span {
+func logSign(kind view.LogKind) span {
 	switch kind {
-	case model.LogStorm:
+	case view.LogStorm:
 		return span{themes.GlyphStorm, bad}
-	case model.LogRecovered:
+	case view.LogRecovered:
 		return span{themes.GlyphGood, accent}
-	case model.LogAction:
+	case view.LogAction:
 		return span{themes.GlyphCurrent, accent}
-	case model.LogPublish:
+	case view.LogPublish:
 		return span{themes.GlyphPublish, second}
-	case model.LogRestart:
+	case view.LogRestart:
 		return span{themes.GlyphRestart, warn}
-	case model.LogMark:
+	case view.LogMark:
 		return span{themes.GlyphMark, normal}
-	case model.LogWarning:
+	case view.LogWarning:
 		return span{themes.GlyphWarn, warn}
 	default:
 		return span{"·", muted}

@@ -11,7 +11,8 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/lipgloss"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 	"stormwatch/themes"
 	"stormwatch/ui/internal/noquery"
 )
@@ -40,19 +41,19 @@ type Options struct {
 // Feed is what the dashboard shows.
 type Feed interface {
 	// Snapshots holds only the newest snapshot, and is never closed.
-	Snapshots() <-chan *model.Snapshot
+	Snapshots() <-chan *view.Snapshot
 	// Clients and Client may be slow: no frame waits for them.
-	Clients(model.ClientQuery) model.ClientPage
-	Client(id string) (model.ClientDetail, bool)
+	Clients(view.ClientQuery) view.ClientPage
+	Client(id string) (view.ClientDetail, bool)
 }
 
 // Actor carries out actions.
 type Actor interface {
 	// Target names what an action of this kind would hit. It is live when that is somebody's real
 	// clients, and not ok when nothing here can do it.
-	Target(kind model.ActionKind) (name string, live, ok bool)
+	Target(kind observe.ActionKind) (name string, live, ok bool)
 	// Act returns once the action is done. Putting it in the event log is the Actor's job.
-	Act(ctx context.Context, a model.Action) (affected int, err error)
+	Act(ctx context.Context, a observe.Action) (affected int, err error)
 	// Profiles lists those that the fleet can switch to.
 	Profiles() []string
 }

@@ -10,7 +10,8 @@ import (
 
 	"stormwatch/internal/protocol/flagset"
 	"stormwatch/internal/testkit"
-	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 func TestContractOfCommandsAndFlags(t *testing.T) {
@@ -41,10 +42,10 @@ func TestContractOfExitCodes(t *testing.T) {
 
 func TestContractOfJSON(t *testing.T) {
 	testkit.HoldsContract(t, "json", slices.Concat(
-		testkit.JSONFields[model.Snapshot]("snapshot"),
-		testkit.JSONFields[model.Observation]("observation"),
-		testkit.JSONFields[model.Action]("action"),
-		testkit.JSONFields[model.ProbePage]("clients"),
+		testkit.JSONFields[view.Snapshot]("snapshot"),
+		testkit.JSONFields[observe.Observation]("observation"),
+		testkit.JSONFields[observe.Action]("action"),
+		testkit.JSONFields[observe.ProbePage]("clients"),
 		testkit.JSONFields[flagset.Update]("flags"),
 		testkit.JSONFields[flagset.Poll]("poll"),
 	))

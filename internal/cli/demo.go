@@ -16,7 +16,7 @@ import (
 	"stormwatch/internal/run/monitor"
 	"stormwatch/internal/run/rig"
 	"stormwatch/internal/traffic/fleet"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 type demo struct {
@@ -126,8 +126,8 @@ func (d *demo) fleetFlags(server *rig.Child) []string {
 	return flags
 }
 
-func (d *demo) settings() model.Settings {
-	return model.Settings{Target: "demo", Shown: map[string]string{
+func (d *demo) settings() observe.Settings {
+	return observe.Settings{Target: "demo", Shown: map[string]string{
 		"clients": strconv.Itoa(d.clients), "profile": d.profile, "interval": d.interval.String(),
 		"server": strings.Join(d.serverFlags(), " "),
 	}}
@@ -136,7 +136,7 @@ func (d *demo) settings() model.Settings {
 func warnOfEnd(ctx context.Context, run *live, child *rig.Child) {
 	select {
 	case <-child.Done():
-		run.Observe(model.Observation{Warning: child.Err().Error()})
+		run.Observe(observe.Observation{Warning: child.Err().Error()})
 	case <-ctx.Done():
 	}
 }

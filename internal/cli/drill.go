@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"stormwatch/internal/drill"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 	"stormwatch/ui"
 )
 
@@ -148,7 +148,7 @@ func (g *gameDay) perform(command *cobra.Command, d *drill.Drill) error {
 }
 
 // showDrill returns once the drill has cleaned up. Without a verdict, cause says what ended it.
-func showDrill(ctx context.Context, l *live, run *drill.Run) (verdict *model.Verdict, cause error) {
+func showDrill(ctx context.Context, l *live, run *drill.Run) (verdict *observe.Verdict, cause error) {
 	performing, interrupt := context.WithCancel(ctx)
 	showing, hide := context.WithCancel(ctx)
 	done := make(chan struct{})
@@ -174,14 +174,14 @@ func showDrill(ctx context.Context, l *live, run *drill.Run) (verdict *model.Ver
 	return verdict, exitError{exitUnmeasured, fmt.Errorf("stopped before the verdict: %w", err)}
 }
 
-func drillExit(verdict *model.Verdict, cause, unwritten error) error {
+func drillExit(verdict *observe.Verdict, cause, unwritten error) error {
 	code := 0
 	switch {
 	case verdict == nil:
 		return errors.Join(cause, unwritten)
-	case verdict.Outcome == model.Fail:
+	case verdict.Outcome == observe.Fail:
 		code = exitFailed
-	case verdict.Outcome == model.Inconclusive:
+	case verdict.Outcome == observe.Inconclusive:
 		code = exitUnmeasured
 	case unwritten == nil:
 		return nil

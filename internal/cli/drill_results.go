@@ -11,7 +11,7 @@ import (
 
 	"stormwatch/internal/output/report"
 	"stormwatch/internal/run/monitor"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // resultFlags name the files that a drill leaves behind.
@@ -44,7 +44,7 @@ func (f resultFlags) prepare(name string, o *monitor.Options) (r *results, err e
 	return r, r.writeJUnit(nil)
 }
 
-func (r *results) write(verdict *model.Verdict) error {
+func (r *results) write(verdict *observe.Verdict) error {
 	err := r.writeJUnit(verdict)
 	if r.run != nil {
 		err = errors.Join(err, r.page.Write(r.run, nil))
@@ -52,7 +52,7 @@ func (r *results) write(verdict *model.Verdict) error {
 	return err
 }
 
-func (r *results) writeJUnit(verdict *model.Verdict) error {
+func (r *results) writeJUnit(verdict *observe.Verdict) error {
 	if r.junit == "" {
 		return nil
 	}

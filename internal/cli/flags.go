@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"stormwatch/internal/input"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // shareValue is a flag that takes 0.5 or 50%.
-type shareValue struct{ *model.Share }
+type shareValue struct{ *observe.Share }
 
 func (v shareValue) Set(text string) error { return v.UnmarshalText([]byte(text)) }
 func (v shareValue) Type() string          { return "share" }

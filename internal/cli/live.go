@@ -17,6 +17,7 @@ import (
 	"stormwatch/internal/run/rig"
 	"stormwatch/internal/traffic/fleet"
 	"stormwatch/model"
+	"stormwatch/model/observe"
 	"stormwatch/ui"
 )
 
@@ -44,9 +45,9 @@ func (r recordFlag) monitor(stderr io.Writer, o monitor.Options) (m *monitor.Mon
 		return monitor.New(o), func() {}, nil
 	}
 	var writer *recording.Writer
-	o.Record = both(func(observation model.Observation) { writer.Append(observation) }, o.Record)
+	o.Record = both(func(observation observe.Observation) { writer.Append(observation) }, o.Record)
 	m = monitor.New(o)
-	writer, err = recording.Create(string(r), func(err error) { m.Observe(model.Observation{Warning: err.Error()}) })
+	writer, err = recording.Create(string(r), func(err error) { m.Observe(observe.Observation{Warning: err.Error()}) })
 	if err != nil {
 		return nil, nil, fmt.Errorf("--record: %w", err)
 	}
@@ -98,14 +99,14 @@ func (l *live) run(ctx context.Context, sources []collectors.Collector, acts boo
 	stop := l.Start(sources)
 	err := l.show(ctx, acts)
 	if err := l.router.Lift(ctx); err != nil {
-		l.Observe(model.Observation{Warning: "a fault stays until it lifts itself: " + err.Error()})
+		l.Observe(observe.Observation{Warning: "a fault stays until it lifts itself: " + err.Error()})
 	}
 	return quitting(cmp.Or(l.display.finish(stop()), err))
 }
 
 // show returns when ctx ends or the user quits. With acts, keys send actions through the router.
 func (l *live) show(ctx context.Context, acts bool) error {
-	o := ui.Options{Feed: l, Save: l.save, Mark: func(label string) { l.Observe(model.Observation{Mark: label}) }}
+	o := ui.Options{Feed: l, Save: l.save, Mark: func(label string) { l.Observe(observe.Observation{Mark: label}) }}
 	if acts {
 		o.Actor = actor{l.router}
 	}

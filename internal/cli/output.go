@@ -16,7 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"stormwatch/internal/output/plain"
-	"stormwatch/model"
+	"stormwatch/model/view"
 	"stormwatch/themes"
 	"stormwatch/ui"
 )
@@ -73,7 +73,7 @@ func (d *display) follow(ctx context.Context, o ui.Options) error {
 }
 
 // print shows one snapshot without a screen.
-func (d *display) print(s *model.Snapshot) error {
+func (d *display) print(s *view.Snapshot) error {
 	if !d.json {
 		return d.lines.Print(d.out, s)
 	}
@@ -85,7 +85,7 @@ func (d *display) print(s *model.Snapshot) error {
 }
 
 // finish ends the output with a run's last snapshot, which print has not had.
-func (d *display) finish(last *model.Snapshot) error {
+func (d *display) finish(last *view.Snapshot) error {
 	if d.json {
 		return json.NewEncoder(d.out).Encode(last)
 	}

@@ -11,7 +11,7 @@ import (
 
 	"stormwatch/collectors"
 	"stormwatch/internal/input"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // referenceFlags say how watch and wait judge clients.
@@ -27,8 +27,8 @@ func (r *referenceFlags) register(flags *pflag.FlagSet) {
 }
 
 // settings describes a run for the screen and its report. It takes no URL whole, as one can hold a secret.
-func (r *referenceFlags) settings(c collectors.Config) model.Settings {
-	s := model.Settings{Want: strings.TrimSpace(r.want), ForgetAfter: max(1, model.ToMillis(r.forgetAfter)), Shown: map[string]string{}}
+func (r *referenceFlags) settings(c collectors.Config) observe.Settings {
+	s := observe.Settings{Want: strings.TrimSpace(r.want), ForgetAfter: max(1, observe.ToMillis(r.forgetAfter)), Shown: map[string]string{}}
 	for key, value := range map[string]string{
 		"interval": readEvery(c).String(), "preset": c.Preset, "match": c.Match, "active": c.Active, "accepted": c.Accepted,
 		"shed": c.Shed, "server-version": c.ServerVersion, "client-version": c.ClientVersion,

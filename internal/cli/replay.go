@@ -9,6 +9,7 @@ import (
 
 	"stormwatch/internal/run/replay"
 	"stormwatch/model"
+	"stormwatch/model/view"
 	"stormwatch/ui"
 )
 
@@ -66,8 +67,8 @@ func play(ctx context.Context, display *display, path string) error {
 
 func printRecording(ctx context.Context, display *display, path string) (cut bool, err error) {
 	// Each snapshot is printed once the next is known, because the last one is printed differently.
-	var held *model.Snapshot
-	cut, err = replay.Each(ctx, path, func(s *model.Snapshot) error {
+	var held *view.Snapshot
+	cut, err = replay.Each(ctx, path, func(s *view.Snapshot) error {
 		previous := held
 		if held = s; previous == nil {
 			return nil

@@ -11,7 +11,7 @@ import (
 
 	"stormwatch/internal/output/report"
 	"stormwatch/internal/run/replay"
-	"stormwatch/model"
+	"stormwatch/model/view"
 )
 
 func reportCommand() *cobra.Command {
@@ -61,7 +61,7 @@ With a BASELINE, align the two runs at their drops and show what changed.`,
 
 func readRun(ctx context.Context, path, name string) (*report.Run, error) {
 	run := report.NewRun(name)
-	cut, err := replay.Each(ctx, path, func(s *model.Snapshot) error {
+	cut, err := replay.Each(ctx, path, func(s *view.Snapshot) error {
 		run.Add(s)
 		return nil
 	})

@@ -11,6 +11,7 @@ import (
 
 	"stormwatch/internal/traffic/server"
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 func serveCommand() *cobra.Command {
@@ -72,7 +73,7 @@ func serve(command *cobra.Command, config server.Config, front *frontFlags, d *d
 		case err := <-served:
 			return err
 		case <-hangups:
-			dropped, _ := server.Act(model.Action{Kind: model.ActionDrop}) // a drop cannot fail
+			dropped, _ := server.Act(observe.Action{Kind: observe.ActionDrop}) // a drop cannot fail
 			fmt.Fprintln(command.ErrOrStderr(), "dropped", model.CountOf(dropped, "stream"))
 		case <-ctx.Done():
 			window := config.DrainWindow

@@ -14,7 +14,8 @@ import (
 	"stormwatch/internal/judge/gate"
 	"stormwatch/internal/output/plain"
 	"stormwatch/internal/run/monitor"
-	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 // A wait in which nothing changes still shows a sign of life this often.
@@ -79,9 +80,9 @@ func (w *wait) run(command *cobra.Command, args []string) error {
 	switch {
 	case command.Context().Err() != nil:
 		return context.Cause(command.Context())
-	case ruling.Result == model.Pass:
+	case ruling.Result == observe.Pass:
 		return nil
-	case ruling.Result == model.Inconclusive:
+	case ruling.Result == observe.Inconclusive:
 		return exitError{exitUnmeasured, fmt.Errorf("could not measure within %s: %s", w.timeout, ruling.Reason)}
 	}
 	return exitError{exitFailed, fmt.Errorf("not converged within %s: %s", w.timeout, ruling.Reason)}
@@ -110,24 +111,24 @@ func (w *wait) complete(command *cobra.Command, config collectors.Config) error 
 func (w *wait) follow(ctx context.Context, out io.Writer, m *monitor.Monitor, g *gate.Gate) gate.Ruling {
 	ctx, cancel := context.WithTimeout(ctx, w.timeout)
 	defer cancel()
-	started, ruling := m.Now(), gate.Ruling{Result: model.Inconclusive, Reason: "no source has answered yet"}
+	started, ruling := m.Now(), gate.Ruling{Result: observe.Inconclusive, Reason: "no source has answered yet"}
 	var shown, warned string
 	var shownAt time.Time
-	for ruling.Result != model.Pass {
+	for ruling.Result != observe.Pass {
 		select {
 		case s := <-m.Snapshots():
 			if s.Warning != warned {
 				warned = s.Warning
-				fmt.Fprintf(out, "%6s  warning: %s\n", model.ToMillis(s.Time.Sub(started)), warned)
+				fmt.Fprintf(out, "%6s  warning: %s\n", observe.ToMillis(s.Time.Sub(started)), warned)
 			}
 			ruling = g.Judge(s)
 			word := "waiting"
-			if ruling.Result == model.Pass {
+			if ruling.Result == observe.Pass {
 				word = "done"
 			}
-			if ruling.Reason != shown || ruling.Result == model.Pass || s.Time.Sub(shownAt) >= progressEvery {
+			if ruling.Reason != shown || ruling.Result == observe.Pass || s.Time.Sub(shownAt) >= progressEvery {
 				shown, shownAt = ruling.Reason, s.Time
-				fmt.Fprintf(out, "%6s  %s: %s\n", model.ToMillis(s.Time.Sub(started)), word, ruling.Reason)
+				fmt.Fprintf(out, "%6s  %s: %s\n", observe.ToMillis(s.Time.Sub(started)), word, ruling.Reason)
 			}
 		case <-ctx.Done():
 			nameStale(out, m)
@@ -143,9 +144,9 @@ func nameStale(out io.Writer, m *monitor.Monitor) {
 	if c.Reference == nil || c.Converged == c.Total {
 		return
 	}
-	var stale []model.Client
-	for _, row := range m.Clients(model.ClientQuery{Sort: model.ByStatus, Reach: named / 2}).Rows {
-		if row.Status != model.Converged {
+	var stale []view.Client
+	for _, row := range m.Clients(view.ClientQuery{Sort: view.ByStatus, Reach: named / 2}).Rows {
+		if row.Status != view.Converged {
 			stale = append(stale, row)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"stormwatch/internal/input"
 	"stormwatch/internal/run/monitor"
 	"stormwatch/internal/run/rig"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 type watch struct {
@@ -82,7 +82,7 @@ func (w *watch) run(command *cobra.Command, args []string) error {
 	defer cancel()
 
 	var run *live
-	config.Probed = func(address *url.URL, kind model.ProbeKind) { run.router.Probed(address, kind, config.Token) }
+	config.Probed = func(address *url.URL, kind observe.ProbeKind) { run.router.Probed(address, kind, config.Token) }
 	sources, err := collectors.New(config)
 	if err != nil {
 		return err

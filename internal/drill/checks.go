@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 // noCut says why there is no moment to count from, if there is none.
@@ -16,7 +18,7 @@ func (e *evidence) noCut() string {
 	return cmp.Or(e.untested(), "nothing dropped the streams")
 }
 
-func (e *evidence) sinceCut(t time.Time) model.Millis { return model.ToMillis(t.Sub(e.cut)) }
+func (e *evidence) sinceCut(t time.Time) observe.Millis { return observe.ToMillis(t.Sub(e.cut)) }
 
 func convergedWithin(e *evidence, limit time.Duration) ruling {
 	c := e.last.Clients
@@ -49,8 +51,8 @@ func convergedWithin(e *evidence, limit time.Duration) ruling {
 }
 
 // exactly keeps a time that is just past its limit from being rounded down to it.
-func exactly(took model.Millis, limit time.Duration) string {
-	if took.Duration() > limit && took.String() == model.ToMillis(limit).String() {
+func exactly(took observe.Millis, limit time.Duration) string {
+	if took.Duration() > limit && took.String() == observe.ToMillis(limit).String() {
 		return took.Duration().String()
 	}
 	return took.String()
@@ -104,7 +106,7 @@ func shedZeroWithin(e *evidence, limit time.Duration) ruling {
 		return shedUnknown
 	case e.noCut() != "":
 		return unknown("%s", e.noCut())
-	case r.outcome == model.Fail:
+	case r.outcome == observe.Fail:
 	case c.Gone > 0: // quiet is not recovered
 		r = ruled(false, "%s, but only as %s gave up", r.measured, model.CountOf(c.Gone, "client"))
 	case c.Waiting+c.Polling > 0:
@@ -124,7 +126,7 @@ func arrivalsAtMost(e *evidence, limit int64) ruling {
 	a := e.last.Arrivals
 	// A fleet that runs late both bunches its attempts and smears them.
 	r := ruled(*e.arrivalsPeak <= float64(limit), "peak %s", model.PerSecond(*e.arrivalsPeak)).unless(e.clientDoubt())
-	if a.Source == model.FromClients {
+	if a.Source == view.FromClients {
 		return r
 	}
 	if a.Bin > 1000 {
@@ -141,14 +143,14 @@ func clientsGoneAtMost(e *evidence, limit int64) ruling {
 	// The peak, because a later step can revive a client that would have stayed away.
 	r := ruled(int64(e.gonePeak) <= limit, "%s gone", model.Count(e.gonePeak)).unless(e.clientDoubt())
 	// Those still away may yet give up, and a tap cannot tell that from a long wait.
-	if (c.Delivered || e.last.State != model.StateSteady) && int64(c.Gone+c.Waiting) > limit {
+	if (c.Delivered || e.last.State != view.StateSteady) && int64(c.Gone+c.Waiting) > limit {
 		return r.passUnless(model.CountOf(c.Waiting, "client") + " had yet to come back")
 	}
 	return r
 }
 
 func stayedHealthy(e *evidence) ruling {
-	var before, after model.HealthRecord
+	var before, after view.HealthRecord
 	if e.first.Health != nil {
 		before = *e.first.Health
 	}

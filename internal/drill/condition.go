@@ -12,6 +12,8 @@ import (
 	"stormwatch/internal/input"
 	"stormwatch/internal/judge/diagnose"
 	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 const defaultWait = time.Minute
@@ -27,32 +29,32 @@ type condition struct {
 type test struct {
 	text string
 	// look returns the outcome on one snapshot, which is inconclusive when the figure is unknown.
-	look func(*model.Snapshot) (result model.Result, seen string)
+	look func(*view.Snapshot) (result observe.Result, seen string)
 }
 
 // figure is a number that a condition can bound.
 type figure struct {
 	name string
 	// read returns nil for a figure that is unknown. A partial one is a lower bound.
-	read func(*model.Snapshot) (value *float64, partial bool)
+	read func(*view.Snapshot) (value *float64, partial bool)
 }
 
 var figures = []figure{
-	{"streams", func(s *model.Snapshot) (*float64, bool) {
+	{"streams", func(s *view.Snapshot) (*float64, bool) {
 		if s.Streams.Active == nil {
 			return nil, false
 		}
 		return new(float64(*s.Streams.Active)), s.Streams.Partial
 	}},
 	{"shed_per_second", shedRate},
-	{"arrivals_per_second", func(s *model.Snapshot) (*float64, bool) { return s.Arrivals.PerSecond, s.Accepted.Partial }},
-	{"clients_gone", func(s *model.Snapshot) (*float64, bool) {
+	{"arrivals_per_second", func(s *view.Snapshot) (*float64, bool) { return s.Arrivals.PerSecond, s.Accepted.Partial }},
+	{"clients_gone", func(s *view.Snapshot) (*float64, bool) {
 		if followed(s.Clients) == 0 {
 			return nil, false
 		}
 		return new(float64(s.Clients.Gone)), followed(s.Clients) < s.Clients.Total
 	}},
-	{convergedFigure, func(s *model.Snapshot) (*float64, bool) {
+	{convergedFigure, func(s *view.Snapshot) (*float64, bool) {
 		if s.Clients.Total == s.Clients.Unknown {
 			return nil, false
 		}
@@ -63,7 +65,7 @@ var figures = []figure{
 const convergedFigure = "converged"
 
 // followed counts the clients whose connections a probe can see.
-func followed(c model.Clients) int { return c.Streaming + c.Polling + c.Waiting + c.Gone }
+func followed(c view.Clients) int { return c.Streaming + c.Polling + c.Waiting + c.Gone }
 
 func (c *condition) UnmarshalNode(n *input.Node) error {
 	c.node = n
@@ -109,7 +111,7 @@ func (c *condition) addBound(f figure, side string, n *input.Node) (err error) {
 	var limit float64
 	show := func(v float64) string { return model.Count(int64(v + 0.5)) }
 	if f.name == convergedFigure {
-		err = n.Decode((*model.Share)(&limit))
+		err = n.Decode((*observe.Share)(&limit))
 		show = func(v float64) string { return model.Percent(int(v*1e6), 1e6) }
 	} else {
 		var whole amount
@@ -117,17 +119,17 @@ func (c *condition) addBound(f figure, side string, n *input.Node) (err error) {
 		limit = float64(whole)
 	}
 	words := strings.ReplaceAll(f.name, "_", " ")
-	c.tests = append(c.tests, test{fmt.Sprintf("%s at %s %s", words, side, show(limit)), func(s *model.Snapshot) (model.Result, string) {
+	c.tests = append(c.tests, test{fmt.Sprintf("%s at %s %s", words, side, show(limit)), func(s *view.Snapshot) (observe.Result, string) {
 		value, partial := f.read(s)
 		if value == nil {
-			return model.Inconclusive, words + " unknown"
+			return observe.Inconclusive, words + " unknown"
 		}
 		holds := *value >= limit
 		if side == "most" {
 			holds = *value <= limit
 		}
 		if partial && holds == (side == "most") { // the part that was not read could overturn it
-			return model.Inconclusive, words + " known only in part"
+			return observe.Inconclusive, words + " known only in part"
 		}
 		return resultOf(holds), words + " " + show(*value)
 	}})
@@ -135,10 +137,10 @@ func (c *condition) addBound(f figure, side string, n *input.Node) (err error) {
 }
 
 func (c *condition) addState(n *input.Node) error {
-	state, err := oneOf(n, "state", []string{string(model.StateSteady), string(model.StateStorm), string(model.StateRecovering), string(model.StateStuck)})
-	c.tests = append(c.tests, test{"state " + state, func(s *model.Snapshot) (model.Result, string) {
-		if s.State == model.StateNoData {
-			return model.Inconclusive, "no data"
+	state, err := oneOf(n, "state", []string{string(view.StateSteady), string(view.StateStorm), string(view.StateRecovering), string(view.StateStuck)})
+	c.tests = append(c.tests, test{"state " + state, func(s *view.Snapshot) (observe.Result, string) {
+		if s.State == view.StateNoData {
+			return observe.Inconclusive, "no data"
 		}
 		return resultOf(string(s.State) == state), "state " + string(s.State)
 	}})
@@ -147,11 +149,11 @@ func (c *condition) addState(n *input.Node) error {
 
 func (c *condition) addFinding(n *input.Node) error {
 	id, err := oneOf(n, "finding", diagnose.IDs())
-	c.tests = append(c.tests, test{"finding " + id, func(s *model.Snapshot) (model.Result, string) {
-		if slices.ContainsFunc(s.Findings, func(f model.Finding) bool { return f.ID == id }) {
-			return model.Pass, id + " raised"
+	c.tests = append(c.tests, test{"finding " + id, func(s *view.Snapshot) (observe.Result, string) {
+		if slices.ContainsFunc(s.Findings, func(f view.Finding) bool { return f.ID == id }) {
+			return observe.Pass, id + " raised"
 		}
-		return model.Fail, id + " not raised"
+		return observe.Fail, id + " not raised"
 	}})
 	return err
 }
@@ -168,10 +170,10 @@ func (c *condition) describe(joint string) string {
 }
 
 // all returns the worst outcome of the tests, and what they saw.
-func (c *condition) all(s *model.Snapshot) (model.Result, string) {
-	result, seen := model.Pass, make([]string, len(c.tests))
+func (c *condition) all(s *view.Snapshot) (observe.Result, string) {
+	result, seen := observe.Pass, make([]string, len(c.tests))
 	for i, t := range c.tests {
-		var r model.Result
+		var r observe.Result
 		r, seen[i] = t.look(s)
 		result = worse(result, r)
 	}
@@ -207,13 +209,13 @@ func (w *waitUntil) fit(*scope) error {
 
 func (w *waitUntil) run(ctx context.Context, r *Run) (string, error) {
 	began, timeout := r.monitor.Now(), cmp.Or(w.timeout, defaultWait)
-	result, seen := model.Inconclusive, "no fresh reading"
+	result, seen := observe.Inconclusive, "no fresh reading"
 	var held streak
 	met := false
-	err := r.await(ctx, func(s *model.Snapshot) bool {
+	err := r.await(ctx, func(s *view.Snapshot) bool {
 		if readAfter(s, began) { // an older reading does not show the step before
 			result, seen = w.all(s)
-			met = held.lasts(result == model.Pass, s.Time, w.held)
+			met = held.lasts(result == observe.Pass, s.Time, w.held)
 		}
 		return met || s.Time.Sub(began) > timeout
 	})
@@ -221,7 +223,7 @@ func (w *waitUntil) run(ctx context.Context, r *Run) (string, error) {
 		return seen, err
 	}
 	err = fmt.Errorf("not within %s: %s", timeout, seen)
-	if result == model.Inconclusive {
+	if result == observe.Inconclusive {
 		return "", err
 	}
 	return "", shortfall{err}

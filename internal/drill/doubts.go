@@ -6,12 +6,13 @@ import (
 	"maps"
 	"slices"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 // ruling is the outcome of one check, with what was measured or why nothing could be.
 type ruling struct {
-	outcome  model.Result
+	outcome  observe.Result
 	measured string
 }
 
@@ -20,12 +21,12 @@ func ruled(met bool, format string, args ...any) ruling {
 }
 
 func unknown(format string, args ...any) ruling {
-	return ruling{model.Inconclusive, fmt.Sprintf(format, args...)}
+	return ruling{observe.Inconclusive, fmt.Sprintf(format, args...)}
 }
 
 // unless withdraws a pass or a failure, when there is a reason to doubt what was measured.
 func (r ruling) unless(doubt string) ruling {
-	if doubt == "" || r.outcome == model.Inconclusive {
+	if doubt == "" || r.outcome == observe.Inconclusive {
 		return r
 	}
 	return unknown("%s, but %s", r.measured, doubt)
@@ -33,7 +34,7 @@ func (r ruling) unless(doubt string) ruling {
 
 // passUnless withdraws only a pass: an excess that was seen is real, whatever else went unseen.
 func (r ruling) passUnless(doubt string) ruling {
-	if r.outcome != model.Pass {
+	if r.outcome != observe.Pass {
 		return r
 	}
 	return r.unless(doubt)
@@ -56,11 +57,11 @@ func (e *evidence) untested() string {
 
 // clientDoubt says why the load, or what is known of the clients, cannot be trusted.
 func (e *evidence) clientDoubt() string {
-	if i := slices.IndexFunc(e.raised, func(f model.Finding) bool { return f.ID == generatorLimited }); i >= 0 {
+	if i := slices.IndexFunc(e.raised, func(f view.Finding) bool { return f.ID == generatorLimited }); i >= 0 {
 		return "the fleet was at its limit: " + e.raised[i].Evidence
 	}
 	if e.blind > 0 {
-		return "nothing was observed for " + model.ToMillis(e.blind).String()
+		return "nothing was observed for " + observe.ToMillis(e.blind).String()
 	}
 	if len(e.last.Doubts) > 0 {
 		return e.last.Doubts[0]
@@ -77,8 +78,8 @@ func (e *evidence) clientDoubt() string {
 }
 
 // serverDoubt says why a figure may lack a part. One that probes counted has no need of the servers.
-func (e *evidence) serverDoubt(from model.Origin) string {
-	if len(e.gaps) == 0 || from.Layer == string(model.ProbeFleet) || from.Layer == string(model.ProbeTap) {
+func (e *evidence) serverDoubt(from view.Origin) string {
+	if len(e.gaps) == 0 || from.Layer == string(observe.ProbeFleet) || from.Layer == string(observe.ProbeTap) {
 		return ""
 	}
 	name := slices.Min(slices.Collect(maps.Keys(e.gaps)))

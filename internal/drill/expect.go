@@ -9,6 +9,7 @@ import (
 	"stormwatch/internal/input"
 	"stormwatch/internal/judge/diagnose"
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const generatorLimited = "generator-limited"
@@ -164,18 +165,18 @@ func (x expectations) longest() (within time.Duration) {
 }
 
 // verdict judges the evidence. mishaps are the rows for whatever kept the drill from running as written.
-func (x expectations) verdict(e *evidence, mishaps []model.Check) *model.Verdict {
-	v := &model.Verdict{Outcome: model.Pass, Checks: slices.Clone(mishaps)}
+func (x expectations) verdict(e *evidence, mishaps []observe.Check) *observe.Verdict {
+	v := &observe.Verdict{Outcome: observe.Pass, Checks: slices.Clone(mishaps)}
 	e.required, e.cutShort = x.required(), len(mishaps) > 0
 	for _, expected := range x {
 		r := unknown("the steps never began")
 		if e.first != nil {
 			r = expected.judge(e).unlessPassUnearned(e)
 		}
-		v.Checks = append(v.Checks, model.Check{Name: expected.name, Limit: expected.limit, Measured: r.measured, Outcome: r.outcome})
+		v.Checks = append(v.Checks, observe.Check{Name: expected.name, Limit: expected.limit, Measured: r.measured, Outcome: r.outcome})
 	}
 	if len(x) == 0 {
-		v.Checks = append(v.Checks, model.Check{Name: "expect", Limit: "one or more", Measured: "the drill expects nothing", Outcome: model.Inconclusive})
+		v.Checks = append(v.Checks, observe.Check{Name: "expect", Limit: "one or more", Measured: "the drill expects nothing", Outcome: observe.Inconclusive})
 	}
 	for _, c := range v.Checks {
 		v.Outcome = worse(v.Outcome, c.Outcome)
@@ -184,16 +185,16 @@ func (x expectations) verdict(e *evidence, mishaps []model.Check) *model.Verdict
 }
 
 // worse puts a failure first: it stands, whatever else could not be measured.
-func worse(a, b model.Result) model.Result {
-	if a == model.Fail || b == model.Pass {
+func worse(a, b observe.Result) observe.Result {
+	if a == observe.Fail || b == observe.Pass {
 		return a
 	}
 	return b
 }
 
-func resultOf(met bool) model.Result {
+func resultOf(met bool) observe.Result {
 	if met {
-		return model.Pass
+		return observe.Pass
 	}
-	return model.Fail
+	return observe.Fail
 }

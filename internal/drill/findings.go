@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"stormwatch/internal/judge/diagnose"
-	"stormwatch/model"
+	"stormwatch/model/view"
 )
 
 // allFindings stands in no_findings for every one that is not under findings.
@@ -27,7 +27,7 @@ func findings(e *evidence, ids []string) ruling {
 }
 
 func noFindings(e *evidence, ids []string) ruling {
-	banned := func(f model.Finding) bool {
+	banned := func(f view.Finding) bool {
 		// The fleet's own limit is never held against the server.
 		return f.ID != generatorLimited && !slices.Contains(e.required, f.ID) && (slices.Contains(ids, allFindings) || slices.Contains(ids, f.ID))
 	}
@@ -54,13 +54,13 @@ func noFindings(e *evidence, ids []string) ruling {
 }
 
 func (e *evidence) wasRaised(id string) bool {
-	return slices.ContainsFunc(e.raised, func(f model.Finding) bool { return f.ID == id })
+	return slices.ContainsFunc(e.raised, func(f view.Finding) bool { return f.ID == id })
 }
 
 // cannotTell says why a finding's silence proves nothing, if it does not.
 func (e *evidence) cannotTell(id string) string {
 	s := e.last
-	if i := slices.IndexFunc(s.Undecided, func(f model.Finding) bool { return f.ID == id }); i >= 0 {
+	if i := slices.IndexFunc(s.Undecided, func(f view.Finding) bool { return f.ID == id }); i >= 0 {
 		return s.Undecided[i].Title() + " is undecided"
 	}
 	if id == allFindings {

@@ -8,6 +8,7 @@ import (
 
 	"stormwatch/internal/run/rig"
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const maxInstances = 32
@@ -114,12 +115,12 @@ func (t *removeInstance) run(ctx context.Context, r *Run) (string, error) {
 
 // stopInstance logs the stop as the drop or drain that it is to clients, and returns how many it hit.
 func (r *Run) stopInstance(ctx context.Context, in *rig.Instance, drain time.Duration) int {
-	acted := model.Acted{Action: model.Action{Kind: model.ActionDrop}, Target: r.scrapes[in].name, Affected: in.Streams()}
+	acted := observe.Acted{Action: observe.Action{Kind: observe.ActionDrop}, Target: r.scrapes[in].name, Affected: in.Streams()}
 	if drain > 0 {
-		acted.Action = model.Action{Kind: model.ActionDrain, Over: model.Duration(drain)}
+		acted.Action = observe.Action{Kind: observe.ActionDrain, Over: observe.Duration(drain)}
 	}
 	if acted.Affected > 0 {
-		r.monitor.Observe(model.Observation{Acted: &acted})
+		r.monitor.Observe(observe.Observation{Acted: &acted})
 	}
 	in.Stop(ctx, drain)
 	return acted.Affected

@@ -8,12 +8,13 @@ import (
 	"text/tabwriter"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // stepList is the drill's steps, between the wait for a ready system and the watch that follows them.
-func (d *Drill) stepList() []model.Step {
-	var list []model.Step
-	add := func(name string) { list = append(list, model.Step{Name: name, State: model.StepPending}) }
+func (d *Drill) stepList() []observe.Step {
+	var list []observe.Step
+	add := func(name string) { list = append(list, observe.Step{Name: name, State: observe.StepPending}) }
 	add("get ready")
 	for _, s := range d.steps {
 		add(s.title())
@@ -41,8 +42,8 @@ func (d *Drill) setup() (rows [][2]string) {
 	return rows
 }
 
-func (d *Drill) settings() model.Settings {
-	s := model.Settings{Target: "drill " + d.Name, FromNow: true, Shown: map[string]string{"interval": d.interval().String()}}
+func (d *Drill) settings() observe.Settings {
+	s := observe.Settings{Target: "drill " + d.Name, FromNow: true, Shown: map[string]string{"interval": d.interval().String()}}
 	if d.target != nil {
 		s.Target += " on " + d.target.name()
 	}

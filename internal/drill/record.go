@@ -8,7 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 // With no snapshot for this long, Stormwatch was stopped, asleep or starved, and may have missed anything.
@@ -19,7 +20,7 @@ type record struct {
 	mu sync.Mutex
 	evidence
 	// changed is closed when a snapshot takes the place of newest.
-	newest  *model.Snapshot
+	newest  *view.Snapshot
 	changed chan struct{}
 	// frozen is set once the watching is over, so that the cleanup is not judged.
 	frozen bool
@@ -28,7 +29,7 @@ type record struct {
 // evidence is what a drill has seen since its first step.
 type evidence struct {
 	// first is the snapshot that the steps began on, and nil until they have.
-	first, last *model.Snapshot
+	first, last *view.Snapshot
 	// health and probes name the sources of those kinds.
 	health, probes map[string]bool
 
@@ -43,7 +44,7 @@ type evidence struct {
 	// lastShed is the snapshot in which the shed total last rose.
 	lastShed time.Time
 	// raised holds each finding that was ever raised, with its latest evidence.
-	raised []model.Finding
+	raised []view.Finding
 
 	// gaps are the server-side sources that went unread, by name.
 	gaps  map[string]gap
@@ -72,7 +73,7 @@ func (r *record) with(use func(*evidence)) {
 }
 
 // latest returns the newest snapshot, or nil, and a channel that closes when there is a newer one.
-func (r *record) latest() (*model.Snapshot, <-chan struct{}) {
+func (r *record) latest() (*view.Snapshot, <-chan struct{}) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.newest, r.changed
@@ -101,7 +102,7 @@ func (r *record) missed(what string) {
 // outside notes a command or request of the user's, which may be what drops the streams.
 func (r *record) outside() { r.with(func(e *evidence) { e.awaitingStorm = true }) }
 
-func (r *record) observe(o model.Observation) {
+func (r *record) observe(o observe.Observation) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
@@ -114,23 +115,23 @@ func (r *record) observe(o model.Observation) {
 	}
 }
 
-func (e *evidence) acted(at time.Time, acted *model.Acted) {
+func (e *evidence) acted(at time.Time, acted *observe.Acted) {
 	switch a := acted.Action; a.Kind {
-	case model.ActionPublish:
+	case observe.ActionPublish:
 		e.published(at, versionOf(e.last))
-	case model.ActionDrop, model.ActionOutage, model.ActionDrain, model.ActionBlackhole:
+	case observe.ActionDrop, observe.ActionOutage, observe.ActionDrain, observe.ActionBlackhole:
 		if acted.Affected == 0 {
 			e.miss = cmp.Or(e.miss, "the "+string(a.Kind))
 			return
 		}
 		e.disturbed = true
 		e.cutAt(at, string(a.Kind))
-	case model.ActionIdleTimeout, model.ActionAcceptClose, model.ActionCap:
+	case observe.ActionIdleTimeout, observe.ActionAcceptClose, observe.ActionCap:
 		e.disturbed = e.disturbed || e.last.Clients.Streaming > 0 || (e.last.Streams.Active != nil && *e.last.Streams.Active > 0)
 	}
 }
 
-func (r *record) snapshot(s *model.Snapshot) {
+func (r *record) snapshot(s *view.Snapshot) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.newest = s; !r.frozen {
@@ -143,7 +144,7 @@ func (r *record) snapshot(s *model.Snapshot) {
 	r.changed = make(chan struct{})
 }
 
-func (e *evidence) absorb(s *model.Snapshot) {
+func (e *evidence) absorb(s *view.Snapshot) {
 	if since := s.Time.Sub(e.last.Time); since > blindAfter {
 		e.blind = max(e.blind, since)
 	}
@@ -163,11 +164,11 @@ func (e *evidence) absorb(s *model.Snapshot) {
 	e.takePeaks(s)
 	e.takeGaps(s)
 	for _, f := range s.Findings {
-		e.raised = append(slices.DeleteFunc(e.raised, func(old model.Finding) bool { return old.Title() == f.Title() }), f)
+		e.raised = append(slices.DeleteFunc(e.raised, func(old view.Finding) bool { return old.Title() == f.Title() }), f)
 	}
 }
 
-func (e *evidence) takePeaks(s *model.Snapshot) {
+func (e *evidence) takePeaks(s *view.Snapshot) {
 	raise := func(peak **float64, value float64) {
 		if !math.IsNaN(value) && (*peak == nil || value > **peak) {
 			*peak = &value
@@ -177,7 +178,7 @@ func (e *evidence) takePeaks(s *model.Snapshot) {
 	if n := len(s.History); n > 0 { // its newest point has the extremes of the readings between ticks
 		raise(&e.streamsPeak, s.History[n-1].ActiveHigh)
 		// Clients' own times give the exact busiest second, where the rate is that between two reads.
-		if s.Arrivals.Source != model.FromClients || s.Storm == nil || s.Storm.Recovered != nil {
+		if s.Arrivals.Source != view.FromClients || s.Storm == nil || s.Storm.Recovered != nil {
 			raise(&e.arrivalsPeak, s.History[n-1].Arrivals)
 		}
 	}
@@ -187,7 +188,7 @@ func (e *evidence) takePeaks(s *model.Snapshot) {
 }
 
 // takeGaps forgives an instance that comes back restarted, or leaves for good: it held no streams meanwhile.
-func (e *evidence) takeGaps(s *model.Snapshot) {
+func (e *evidence) takeGaps(s *view.Snapshot) {
 	listed := map[string]bool{}
 	note := func(name string, up bool, why string, restarts int) {
 		listed[name] = true
@@ -211,7 +212,7 @@ func (e *evidence) takeGaps(s *model.Snapshot) {
 }
 
 // readAfter reports whether every reading in a snapshot was taken after a time.
-func readAfter(s *model.Snapshot, t time.Time) bool {
-	stale := func(in model.Instance) bool { return in.Up && !s.Time.Add(-in.Age.Duration()).After(t) }
+func readAfter(s *view.Snapshot, t time.Time) bool {
+	stale := func(in view.Instance) bool { return in.Up && !s.Time.Add(-in.Age.Duration()).After(t) }
 	return s.Time.After(t) && !slices.ContainsFunc(s.Instances, stale) && (s.Clients.Total == 0 || s.Clients.AsOf.After(t))
 }

@@ -4,7 +4,7 @@ import (
 	"math/big"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/view"
 )
 
 // recovery follows the clients from the latest cut until they all hold a version that was made after it.
@@ -39,7 +39,7 @@ type recovery struct {
 	converged time.Time
 }
 
-func versionOf(s *model.Snapshot) string {
+func versionOf(s *view.Snapshot) string {
 	if s.Clients.Reference == nil {
 		return ""
 	}
@@ -75,7 +75,7 @@ func (r *recovery) see(version string) {
 	}
 }
 
-func (r *recovery) follow(s *model.Snapshot, clientsAtStart int) {
+func (r *recovery) follow(s *view.Snapshot, clientsAtStart int) {
 	c, moved := s.Clients, versionOf(s) != r.version && !r.known.IsZero()
 	r.see(versionOf(s))
 	switch {
@@ -95,7 +95,7 @@ func (r *recovery) follow(s *model.Snapshot, clientsAtStart int) {
 	}
 	if r.converged.IsZero() && r.fresh() && c.Total >= max(1, clientsAtStart) && c.Converged == c.Total {
 		r.converged = s.Time
-		if c.Reference.From != model.ReferenceClients { // a server's version is the newest there is
+		if c.Reference.From != view.ReferenceClients { // a server's version is the newest there is
 			r.unseen = 0
 		}
 	}

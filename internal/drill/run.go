@@ -9,7 +9,8 @@ import (
 
 	"stormwatch/internal/run/monitor"
 	"stormwatch/internal/run/rig"
-	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 // Run is one performance of a drill.
@@ -19,7 +20,7 @@ type Run struct {
 	stage
 
 	mu       sync.Mutex
-	progress []model.Step
+	progress []observe.Step
 }
 
 // NewRun returns a run that has started nothing. token is that of the control ports.
@@ -33,14 +34,14 @@ func (r *Run) MonitorOptions() monitor.Options {
 }
 
 // mishap ends a drill early, and becomes a row of its verdict.
-type mishap struct{ model.Check }
+type mishap struct{ observe.Check }
 
 func (m mishap) Error() string { return m.Name }
 
 // Perform runs the drill on a monitor that has started, and observes the verdict. When ctx ends first
 // there is none. Either way, faults are lifted and the cleanup is run before it returns. Call
 // [Run.Close] afterwards.
-func (r *Run) Perform(ctx context.Context, m *monitor.Monitor, router *rig.Router) *model.Verdict {
+func (r *Run) Perform(ctx context.Context, m *monitor.Monitor, router *rig.Router) *observe.Verdict {
 	r.monitor, r.router = m, router
 	guarded, end := context.WithCancelCause(ctx)
 	began := r.play(guarded, end)
@@ -48,11 +49,11 @@ func (r *Run) Perform(ctx context.Context, m *monitor.Monitor, router *rig.Route
 	interrupted := ctx.Err() != nil
 	r.record.freeze()
 
-	var mishaps []model.Check
+	var mishaps []observe.Check
 	if early.Name != "" {
 		mishaps = append(mishaps, early.Check)
 	}
-	var verdict *model.Verdict
+	var verdict *observe.Verdict
 	r.record.with(func(e *evidence) { verdict = r.drill.expect.verdict(e, mishaps) })
 	for _, failure := range r.cleanUp(context.WithoutCancel(ctx), began) {
 		verdict.Checks, verdict.Outcome = append(verdict.Checks, failure), worse(verdict.Outcome, failure.Outcome)
@@ -60,7 +61,7 @@ func (r *Run) Perform(ctx context.Context, m *monitor.Monitor, router *rig.Route
 	if interrupted {
 		return nil
 	}
-	m.Observe(model.Observation{Verdict: verdict})
+	m.Observe(observe.Observation{Verdict: verdict})
 	return verdict
 }
 
@@ -114,26 +115,26 @@ func (r *Run) sequence(ctx context.Context, first int, steps []step, take func(i
 }
 
 // take runs one line of the step list, and returns the verdict's row for it if it failed.
-func (r *Run) take(ctx context.Context, place int, run func() (string, error)) *model.Check {
+func (r *Run) take(ctx context.Context, place int, run func() (string, error)) *observe.Check {
 	if ctx.Err() != nil {
 		return nil
 	}
-	r.show(place, model.StepRunning, "")
+	r.show(place, observe.StepRunning, "")
 	detail, err := run()
 	switch {
 	case err == nil:
-		r.show(place, model.StepDone, detail)
+		r.show(place, observe.StepDone, detail)
 		return nil
 	case ctx.Err() != nil:
-		r.show(place, model.StepSkipped, "cut short")
+		r.show(place, observe.StepSkipped, "cut short")
 		return nil
 	}
-	name := r.show(place, model.StepFailed, err.Error())
-	failure := &model.Check{Name: fmt.Sprint("step ", place+1), Limit: "succeeds", Measured: name + ": " + err.Error(), Outcome: model.Inconclusive}
+	name := r.show(place, observe.StepFailed, err.Error())
+	failure := &observe.Check{Name: fmt.Sprint("step ", place+1), Limit: "succeeds", Measured: name + ": " + err.Error(), Outcome: observe.Inconclusive}
 	if _, measured := errors.AsType[shortfall](err); measured {
 		r.record.with(func(e *evidence) {
 			if e.untested() == "" && e.clientDoubt() == "" && !r.record.frozen {
-				failure.Outcome = model.Fail
+				failure.Outcome = observe.Fail
 			}
 		})
 	}
@@ -141,27 +142,27 @@ func (r *Run) take(ctx context.Context, place int, run func() (string, error)) *
 }
 
 // show changes one line of the step list, and returns its name.
-func (r *Run) show(place int, state model.StepState, detail string) string {
+func (r *Run) show(place int, state observe.StepState, detail string) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.progress[place].State, r.progress[place].Detail = state, detail
-	r.monitor.Observe(model.Observation{Drill: &model.Drill{Name: r.drill.Name, Steps: slices.Clone(r.progress)}})
+	r.monitor.Observe(observe.Observation{Drill: &observe.Drill{Name: r.drill.Name, Steps: slices.Clone(r.progress)}})
 	return r.progress[place].Name
 }
 
 // cleanUp goes on past a step that fails, since the next may undo something else. With no step begun
 // there is nothing to undo.
-func (r *Run) cleanUp(ctx context.Context, began bool) (failures []model.Check) {
+func (r *Run) cleanUp(ctx context.Context, began bool) (failures []observe.Check) {
 	lift := func() {
 		if err := r.router.Lift(ctx); err != nil {
-			r.monitor.Observe(model.Observation{Warning: "a fault stays until it lifts itself: " + err.Error()})
+			r.monitor.Observe(observe.Observation{Warning: "a fault stays until it lifts itself: " + err.Error()})
 		}
 	}
 	lift()
 	first := len(r.progress) - len(r.drill.cleanup)
 	for place := range r.progress {
-		if r.progress[place].State == model.StepPending && (place < first || !began) {
-			r.show(place, model.StepSkipped, "")
+		if r.progress[place].State == observe.StepPending && (place < first || !began) {
+			r.show(place, observe.StepSkipped, "")
 		}
 	}
 	if !began {
@@ -180,7 +181,7 @@ func (r *Run) cleanUp(ctx context.Context, began bool) (failures []model.Check) 
 }
 
 // await shows each new snapshot to done until it returns true. It passes over those that came while done ran.
-func (r *Run) await(ctx context.Context, done func(*model.Snapshot) bool) error {
+func (r *Run) await(ctx context.Context, done func(*view.Snapshot) bool) error {
 	for {
 		s, changed := r.record.latest()
 		if s != nil && done(s) {

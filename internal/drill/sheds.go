@@ -1,12 +1,14 @@
 package drill
 
-import "stormwatch/model"
+import (
+	"stormwatch/model/view"
+)
 
 // A refusal counts wherever it happened: a tap or a load balancer sheds streams that the server never sees.
 // Layers also see the same refusals, so a drill takes the highest of their figures and never the sum.
 
 // shedBetween counts the refusals from one snapshot to another.
-func shedBetween(before, after *model.Snapshot) (most int64) {
+func shedBetween(before, after *view.Snapshot) (most int64) {
 	for _, layer := range after.ShedByLayer {
 		n := *layer.Total
 		for _, earlier := range before.ShedByLayer {
@@ -20,7 +22,7 @@ func shedBetween(before, after *model.Snapshot) (most int64) {
 }
 
 // shedRate is nil when no layer has one. A partial rate is a lower bound.
-func shedRate(s *model.Snapshot) (highest *float64, partial bool) {
+func shedRate(s *view.Snapshot) (highest *float64, partial bool) {
 	for _, layer := range s.ShedByLayer {
 		if rate := layer.PerSecond; rate != nil && (highest == nil || *rate > *highest) {
 			highest = rate

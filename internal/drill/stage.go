@@ -11,7 +11,7 @@ import (
 	"stormwatch/collectors"
 	"stormwatch/internal/run/monitor"
 	"stormwatch/internal/run/rig"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const defaultInterval = 250 * time.Millisecond
@@ -52,7 +52,7 @@ type reading struct {
 // read starts collectors. A name takes the place of the address of their one source.
 func (s *stage) read(name string, c collectors.Config) (*reading, error) {
 	c.Token = s.token
-	c.Probed = func(address *url.URL, kind model.ProbeKind) {
+	c.Probed = func(address *url.URL, kind observe.ProbeKind) {
 		if kind != "" { // a probe that is no longer read may still have a fault to lift
 			s.router.Probed(address, kind, s.token)
 		}
@@ -72,7 +72,7 @@ func (s *stage) read(name string, c collectors.Config) (*reading, error) {
 	}}
 	r.end = func() {
 		r.stop()
-		s.monitor.Observe(model.Observation{Source: name, Contact: &model.Contact{State: model.ContactRemoved}})
+		s.monitor.Observe(observe.Observation{Source: name, Contact: &observe.Contact{State: observe.ContactRemoved}})
 	}
 	s.readings = append(s.readings, r)
 	return r, nil
@@ -93,7 +93,7 @@ type renamingSink struct {
 	name string
 }
 
-func (s renamingSink) Observe(o model.Observation) {
+func (s renamingSink) Observe(o observe.Observation) {
 	o.Source = cmp.Or(s.name, o.Source)
 	s.Sink.Observe(o)
 }
@@ -138,7 +138,7 @@ func (s *stage) attach(t *target, interval time.Duration) (fleetArgs []string, e
 		s.router.Add(rig.ControlPort("the server at "+address.Host, rig.Server, address, s.token))
 	}
 	if t.Publish != nil {
-		s.router.Add(rig.Port{Name: t.Publish.title(), Role: rig.Hook, Real: true, Act: func(ctx context.Context, _ model.Action) (int, error) {
+		s.router.Add(rig.Port{Name: t.Publish.title(), Role: rig.Hook, Real: true, Act: func(ctx context.Context, _ observe.Action) (int, error) {
 			_, err := t.Publish.run(ctx, nil)
 			return 0, err
 		}})

@@ -12,6 +12,7 @@ import (
 	"stormwatch/internal/input"
 	"stormwatch/internal/traffic/fleet"
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // task is what one kind of step does. Its String never holds a secret.
@@ -36,9 +37,9 @@ type step struct {
 }
 
 var (
-	actionKinds = []model.ActionKind{
-		model.ActionDrop, model.ActionPublish, model.ActionOutage, model.ActionBlackhole, model.ActionIdleTimeout,
-		model.ActionAcceptClose, model.ActionCap, model.ActionDrain, model.ActionProfile, model.ActionHeal,
+	actionKinds = []observe.ActionKind{
+		observe.ActionDrop, observe.ActionPublish, observe.ActionOutage, observe.ActionBlackhole, observe.ActionIdleTimeout,
+		observe.ActionAcceptClose, observe.ActionCap, observe.ActionDrain, observe.ActionProfile, observe.ActionHeal,
 	}
 	otherKinds = []string{"sleep", "wait_until", "http", "exec", "restart", "add_instance", "remove_instance"}
 )
@@ -47,7 +48,7 @@ func newTask(kind string) (task, error) {
 	var names []string
 	for _, known := range actionKinds {
 		if input.Key(string(known)) == input.Key(kind) {
-			return &action{model.Action{Kind: known}}, nil
+			return &action{observe.Action{Kind: known}}, nil
 		}
 		names = append(names, strings.ReplaceAll(string(known), "-", "_"))
 	}
@@ -100,24 +101,24 @@ func (s *step) decodeBare(word string) (err error) {
 func (s *step) title() string { return cmp.Or(s.name, s.String()) }
 
 // action is any step that a server, tap or fleet carries out.
-type action struct{ model.Action }
+type action struct{ observe.Action }
 
 func (a *action) UnmarshalNode(n *input.Node) error {
 	var keys struct {
-		Fraction   *model.Share   `yaml:"fraction"`
-		Cohort     string         `yaml:"cohort"`
-		Mode       string         `yaml:"mode"`
-		For        model.Duration `yaml:"for"`
-		Status     int            `yaml:"status"`
-		RetryAfter model.Duration `yaml:"retry_after"`
-		After      model.Duration `yaml:"after"`
-		MaxStreams int            `yaml:"max_streams"`
-		Over       model.Duration `yaml:"over"`
-		Profile    string         `yaml:"profile"`
+		Fraction   *observe.Share   `yaml:"fraction"`
+		Cohort     string           `yaml:"cohort"`
+		Mode       string           `yaml:"mode"`
+		For        observe.Duration `yaml:"for"`
+		Status     int              `yaml:"status"`
+		RetryAfter observe.Duration `yaml:"retry_after"`
+		After      observe.Duration `yaml:"after"`
+		MaxStreams int              `yaml:"max_streams"`
+		Over       observe.Duration `yaml:"over"`
+		Profile    string           `yaml:"profile"`
 	}
 	err := n.Decode(&keys)
-	a.Action = model.Action{
-		Kind: a.Kind, Fraction: keys.Fraction, Cohort: keys.Cohort, Mode: model.DropMode(strings.ToLower(keys.Mode)), For: keys.For,
+	a.Action = observe.Action{
+		Kind: a.Kind, Fraction: keys.Fraction, Cohort: keys.Cohort, Mode: observe.DropMode(strings.ToLower(keys.Mode)), For: keys.For,
 		Status: keys.Status, RetryAfter: keys.RetryAfter, After: keys.After, MaxStreams: keys.MaxStreams, Over: keys.Over, Profile: keys.Profile,
 	}
 	return err
@@ -153,7 +154,7 @@ func (a *action) fit(s *scope) error {
 
 func (a *action) run(ctx context.Context, r *Run) (string, error) {
 	affected, err := r.router.Act(ctx, a.Action)
-	if err != nil || a.Kind == model.ActionPublish {
+	if err != nil || a.Kind == observe.ActionPublish {
 		return "", err
 	}
 	return model.Count(affected) + " affected", nil

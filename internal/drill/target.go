@@ -11,7 +11,7 @@ import (
 	"stormwatch/collectors"
 	"stormwatch/internal/input"
 	"stormwatch/internal/traffic/fleet"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // target is the user's own system. Its keys are named after the flags of fleet and watch.
@@ -132,14 +132,14 @@ func (t *target) name() string {
 }
 
 // takes says why nothing in the target could carry out an action. What a probe can do is known only once it answers.
-func (t *target) takes(kind model.ActionKind, ownFleet bool) error {
+func (t *target) takes(kind observe.ActionKind, ownFleet bool) error {
 	switch probes, servers := len(t.Probes) > 0, len(t.ServerControl) > 0; {
-	case kind == model.ActionPublish && t.Publish == nil && !servers:
+	case kind == observe.ActionPublish && t.Publish == nil && !servers:
 		return errors.New("the drill does not know how to publish: set target.publish to an http or exec step")
-	case kind == model.ActionProfile && !ownFleet && !probes:
+	case kind == observe.ActionProfile && !ownFleet && !probes:
 		return errors.New("only a fleet has a profile: add one, or list agents under target.probe")
-	case kind == model.ActionPublish, probes, servers:
-	case !ownFleet || !slices.Contains([]model.ActionKind{model.ActionDrop, model.ActionProfile, model.ActionHeal}, kind):
+	case kind == observe.ActionPublish, probes, servers:
+	case !ownFleet || !slices.Contains([]observe.ActionKind{observe.ActionDrop, observe.ActionProfile, observe.ActionHeal}, kind):
 		return fmt.Errorf("nothing here can cause a %s: list a tap under target.probe, or use an exec or http step", kind)
 	}
 	return nil

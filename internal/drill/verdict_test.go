@@ -7,7 +7,8 @@ import (
 
 	"stormwatch/internal/run/monitor"
 	"stormwatch/internal/testkit/sim"
-	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 // rehearsal is a simulated system with a drill's record attached.
@@ -15,12 +16,12 @@ type rehearsal struct {
 	*sim.World
 	record *record
 	// tamper, if set, may change each observation, or withhold it by returning false.
-	tamper func(*model.Observation) bool
+	tamper func(*observe.Observation) bool
 }
 
 func rehearse(cohort sim.Cohort) *rehearsal {
 	r, analyzer := &rehearsal{record: newRecord()}, monitor.NewAnalyzer()
-	r.World = sim.New(1, func(o model.Observation) {
+	r.World = sim.New(1, func(o observe.Observation) {
 		if r.tamper != nil && !r.tamper(&o) {
 			return
 		}
@@ -36,16 +37,16 @@ func rehearse(cohort sim.Cohort) *rehearsal {
 
 // silence makes one source fail from now on.
 func (r *rehearsal) silence(source string) {
-	r.tamper = func(o *model.Observation) bool {
+	r.tamper = func(o *observe.Observation) bool {
 		if o.Source == source && o.Contact != nil {
-			o.Contact = &model.Contact{State: model.ContactDown, Error: "connection refused", Every: r.Interval}
+			o.Contact = &observe.Contact{State: observe.ContactDown, Error: "connection refused", Every: r.Interval}
 		}
 		return o.Source != source || o.Contact != nil
 	}
 }
 
 func (r *rehearsal) holdVersion(version string) {
-	r.tamper = func(o *model.Observation) bool {
+	r.tamper = func(o *observe.Observation) bool {
 		if o.Reading != nil {
 			o.Reading.Version = version
 		}
@@ -71,7 +72,7 @@ func (r *rehearsal) outageAndPublish() {
 
 // asleep observes nothing for ten seconds before the drop, like a laptop with its lid shut.
 func asleep(r *rehearsal) {
-	r.tamper = func(*model.Observation) bool { return false }
+	r.tamper = func(*observe.Observation) bool { return false }
 	r.Run(10 * time.Second)
 	r.tamper = nil
 	r.dropAndPublish()
@@ -79,9 +80,9 @@ func asleep(r *rehearsal) {
 
 // shedInFront is an outage at a proxy, whose refusals the server's own count misses.
 func shedInFront(r *rehearsal) {
-	r.tamper = func(o *model.Observation) bool {
+	r.tamper = func(o *observe.Observation) bool {
 		if o.Reading != nil {
-			o.Reading.Shed = model.Counters{"shed": 0}
+			o.Reading.Shed = observe.Counters{"shed": 0}
 		}
 		return true
 	}
@@ -109,7 +110,7 @@ type trial struct {
 	cohort   sim.Cohort
 	play     func(*rehearsal)
 	expect   string
-	outcome  model.Result
+	outcome  observe.Result
 	measured string
 }
 
@@ -142,73 +143,73 @@ func TestChecksRuleOnlyOnEvidence(t *testing.T) {
 	noReturn := func(r *rehearsal) { r.Outage(time.Hour); r.Run(40 * time.Second) }
 
 	for _, c := range []trial{
-		{good, drop, "converged_within: 2s", model.Pass, "300 clients in 2s"},
-		{good, drop, "converged_within: 1900ms", model.Fail, "300 clients in 2s"},
-		{deaf, drop, "converged_within: 10s", model.Fail, "of 300 clients after"},
-		{deaf, drop, "converged_within: 5m", model.Inconclusive, "ended before the limit"},
-		{browser, outage, "converged_within: 10s", model.Fail, "of 300 clients"},
-		{good, nothing, "converged_within: 10s", model.Inconclusive, "no fault hit anyone"},
-		{good, noPublish, "converged_within: 10s", model.Inconclusive, "no publish after the drop"},
-		{good, earlyPublish, "converged_within: 10s", model.Inconclusive, "no publish after the drop"},
-		{good, latePublish, "converged_within: 10s", model.Inconclusive, "past the limit"},
-		{good, emptyDrop, "converged_within: 10s", model.Inconclusive, "hit nobody"},
-		{good, deadFleet, "converged_within: 10s", model.Inconclusive, "probe stopped answering"},
-		{good, starved, "converged_within: 1s", model.Inconclusive, "the fleet was at its limit"},
-		{good, asleep, "converged_within: 10s", model.Inconclusive, "nothing was observed"},
-		{good, restartAt("1"), "converged_within: 20s", model.Inconclusive, "went back, and is now 1"},
-		{good, restartAt("1", "5"), "converged_within: 20s", model.Inconclusive, "went back, and is now 5"},
-		{good, restartAt("7", "6"), "converged_within: 20s", model.Inconclusive, "went back, and is now 6"},
-		{good, restartAt("1", "6"), "converged_within: 20s", model.Pass, "300 clients in"},
+		{good, drop, "converged_within: 2s", observe.Pass, "300 clients in 2s"},
+		{good, drop, "converged_within: 1900ms", observe.Fail, "300 clients in 2s"},
+		{deaf, drop, "converged_within: 10s", observe.Fail, "of 300 clients after"},
+		{deaf, drop, "converged_within: 5m", observe.Inconclusive, "ended before the limit"},
+		{browser, outage, "converged_within: 10s", observe.Fail, "of 300 clients"},
+		{good, nothing, "converged_within: 10s", observe.Inconclusive, "no fault hit anyone"},
+		{good, noPublish, "converged_within: 10s", observe.Inconclusive, "no publish after the drop"},
+		{good, earlyPublish, "converged_within: 10s", observe.Inconclusive, "no publish after the drop"},
+		{good, latePublish, "converged_within: 10s", observe.Inconclusive, "past the limit"},
+		{good, emptyDrop, "converged_within: 10s", observe.Inconclusive, "hit nobody"},
+		{good, deadFleet, "converged_within: 10s", observe.Inconclusive, "probe stopped answering"},
+		{good, starved, "converged_within: 1s", observe.Inconclusive, "the fleet was at its limit"},
+		{good, asleep, "converged_within: 10s", observe.Inconclusive, "nothing was observed"},
+		{good, restartAt("1"), "converged_within: 20s", observe.Inconclusive, "went back, and is now 1"},
+		{good, restartAt("1", "5"), "converged_within: 20s", observe.Inconclusive, "went back, and is now 5"},
+		{good, restartAt("7", "6"), "converged_within: 20s", observe.Inconclusive, "went back, and is now 6"},
+		{good, restartAt("1", "6"), "converged_within: 20s", observe.Pass, "300 clients in"},
 
-		{good, drop, "streams_at_most: 300", model.Pass, "peak 300"},
-		{good, drop, "streams_at_most: 299", model.Fail, "peak 300"},
-		{good, nothing, "streams_at_most: 300", model.Inconclusive, "no fault hit anyone"},
-		{good, deadServer, "streams_at_most: 300", model.Inconclusive, "server went unread"},
+		{good, drop, "streams_at_most: 300", observe.Pass, "peak 300"},
+		{good, drop, "streams_at_most: 299", observe.Fail, "peak 300"},
+		{good, nothing, "streams_at_most: 300", observe.Inconclusive, "no fault hit anyone"},
+		{good, deadServer, "streams_at_most: 300", observe.Inconclusive, "server went unread"},
 
-		{good, outage, "shed_at_least: 1", model.Pass, "shed"},
-		{good, drop, "shed_at_least: 1", model.Fail, "0 shed"},
-		{good, drop, "shed_at_most: 0", model.Pass, "0 shed"},
-		{good, outage, "shed_at_most: 100", model.Fail, "shed"},
-		{good, shedInFront, "shed_at_most: 0", model.Fail, "shed"},
-		{good, shedInFront, "shed_at_least: 300", model.Pass, "shed"},
-		{good, shedInFront, "shed_zero_within: 1s", model.Fail, "last shed after 2"},
-		{good, deadServer, "shed_at_most: 0", model.Inconclusive, "server went unread"},
-		{good, outage, "shed_zero_within: 3s", model.Pass, "last shed after 2"},
-		{good, outage, "shed_zero_within: 1s", model.Fail, "last shed after 2"},
-		{browser, outage, "shed_zero_within: 10s", model.Fail, "gave up"},
+		{good, outage, "shed_at_least: 1", observe.Pass, "shed"},
+		{good, drop, "shed_at_least: 1", observe.Fail, "0 shed"},
+		{good, drop, "shed_at_most: 0", observe.Pass, "0 shed"},
+		{good, outage, "shed_at_most: 100", observe.Fail, "shed"},
+		{good, shedInFront, "shed_at_most: 0", observe.Fail, "shed"},
+		{good, shedInFront, "shed_at_least: 300", observe.Pass, "shed"},
+		{good, shedInFront, "shed_zero_within: 1s", observe.Fail, "last shed after 2"},
+		{good, deadServer, "shed_at_most: 0", observe.Inconclusive, "server went unread"},
+		{good, outage, "shed_zero_within: 3s", observe.Pass, "last shed after 2"},
+		{good, outage, "shed_zero_within: 1s", observe.Fail, "last shed after 2"},
+		{browser, outage, "shed_zero_within: 10s", observe.Fail, "gave up"},
 
-		{good, drop, "arrivals_per_second_at_most: 200", model.Pass, "peak 1"},
-		{fixed, drop, "arrivals_per_second_at_most: 200", model.Fail, "peak 300/s"},
-		{good, outage, "clients_gone_at_most: 0", model.Pass, "0 gone"},
-		{browser, outage, "clients_gone_at_most: 0", model.Fail, " gone"},
-		{good, noReturn, "clients_gone_at_most: 0", model.Inconclusive, "300 clients had yet to come back"},
-		{good, drop, "stayed_healthy: true", model.Inconclusive, "no health check"},
+		{good, drop, "arrivals_per_second_at_most: 200", observe.Pass, "peak 1"},
+		{fixed, drop, "arrivals_per_second_at_most: 200", observe.Fail, "peak 300/s"},
+		{good, outage, "clients_gone_at_most: 0", observe.Pass, "0 gone"},
+		{browser, outage, "clients_gone_at_most: 0", observe.Fail, " gone"},
+		{good, noReturn, "clients_gone_at_most: 0", observe.Inconclusive, "300 clients had yet to come back"},
+		{good, drop, "stayed_healthy: true", observe.Inconclusive, "no health check"},
 
-		{fixed, drop, "findings: lockstep", model.Pass, "raised"},
-		{good, drop, "findings: lockstep", model.Fail, "not raised: lockstep"},
-		{good, drop, "no_findings: all", model.Pass, "none raised"},
-		{fixed, drop, "no_findings: all", model.Fail, "raised: lockstep"},
-		{fixed, drop, "no_findings: stranded", model.Pass, "none raised"},
-		{good, deadServer, "no_findings: [lockstep, stranded]", model.Pass, "none raised"},
-		{good, deadServer, "no_findings: imbalance", model.Inconclusive, "server went unread"},
-		{slow, restartAt("1", "2"), "no_findings: split-brain", model.Pass, "none raised"},
-		{few, drop, "no_findings: lockstep", model.Inconclusive, "lockstep needs"},
-		{good, drop, "", model.Inconclusive, "expects nothing"},
+		{fixed, drop, "findings: lockstep", observe.Pass, "raised"},
+		{good, drop, "findings: lockstep", observe.Fail, "not raised: lockstep"},
+		{good, drop, "no_findings: all", observe.Pass, "none raised"},
+		{fixed, drop, "no_findings: all", observe.Fail, "raised: lockstep"},
+		{fixed, drop, "no_findings: stranded", observe.Pass, "none raised"},
+		{good, deadServer, "no_findings: [lockstep, stranded]", observe.Pass, "none raised"},
+		{good, deadServer, "no_findings: imbalance", observe.Inconclusive, "server went unread"},
+		{slow, restartAt("1", "2"), "no_findings: split-brain", observe.Pass, "none raised"},
+		{few, drop, "no_findings: lockstep", observe.Inconclusive, "lockstep needs"},
+		{good, drop, "", observe.Inconclusive, "expects nothing"},
 	} {
 		c.check(t)
 	}
 }
 
 func TestAPartialFigureMeetsOnlyALowerBound(t *testing.T) {
-	s := &model.Snapshot{Streams: model.Streams{Active: new(int64(100)), Origin: model.Origin{Partial: true}}}
-	for text, want := range map[string]model.Result{
-		"streams_at_least: 100":      model.Pass,
-		"streams_at_least: 101":      model.Inconclusive,
-		"streams_at_most: 100":       model.Inconclusive,
-		"streams_at_most: 99":        model.Fail,
-		"shed_per_second_at_most: 0": model.Inconclusive,
-		"converged_at_least: 1%":     model.Inconclusive,
-		"clients_gone_at_most: 0":    model.Inconclusive,
+	s := &view.Snapshot{Streams: view.Streams{Active: new(int64(100)), Origin: view.Origin{Partial: true}}}
+	for text, want := range map[string]observe.Result{
+		"streams_at_least: 100":      observe.Pass,
+		"streams_at_least: 101":      observe.Inconclusive,
+		"streams_at_most: 100":       observe.Inconclusive,
+		"streams_at_most: 99":        observe.Fail,
+		"shed_per_second_at_most: 0": observe.Inconclusive,
+		"converged_at_least: 1%":     observe.Inconclusive,
+		"clients_gone_at_most: 0":    observe.Inconclusive,
 	} {
 		d := parse(t, "fleet: {clients: 1}\nsteps: publish\nabort_if: {"+text+"}")
 		if got, seen := d.abortIf.all(s); got != want {

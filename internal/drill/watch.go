@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 const (
@@ -28,7 +30,7 @@ func (r *Run) ready(ctx context.Context) (string, error) {
 	timeout := readyTimeout + time.Duration(r.drill.clients()/readyRate)*time.Second
 	why, detail, met := "no source has answered", "", false
 	var held streak
-	err := r.await(ctx, func(s *model.Snapshot) bool {
+	err := r.await(ctx, func(s *view.Snapshot) bool {
 		lack := r.unready(s)
 		why, detail = cmp.Or(lack, why), s.Reason
 		met = held.lasts(lack == "", s.Time, readyHold)
@@ -50,7 +52,7 @@ func (r *Run) ready(ctx context.Context) (string, error) {
 	return detail, nil
 }
 
-func (r *Run) unready(s *model.Snapshot) string {
+func (r *Run) unready(s *view.Snapshot) string {
 	for _, source := range s.Sources {
 		if !source.Up {
 			return source.Name + ": " + cmp.Or(source.Error, "no answer yet")
@@ -75,12 +77,12 @@ func (r *Run) unready(s *model.Snapshot) string {
 			why += " (" + c.Worst[0].ID + ": " + c.Worst[0].LastError + ")"
 		}
 		return why
-	case s.State == model.StateNoData:
+	case s.State == view.StateNoData:
 		return s.Reason
 	}
 	if guard := r.drill.abortIf; guard != nil {
 		for _, t := range guard.tests {
-			if result, seen := t.look(s); result != model.Fail { // a guard that cannot see guards nothing
+			if result, seen := t.look(s); result != observe.Fail { // a guard that cannot see guards nothing
 				return "abort_if has to be measurable and not yet met: " + seen
 			}
 		}
@@ -92,7 +94,7 @@ func (r *Run) unready(s *model.Snapshot) string {
 func (r *Run) watch(ctx context.Context) (detail string, err error) {
 	began, x := r.monitor.Now(), r.drill.expect
 	var calm streak
-	err = r.await(ctx, func(s *model.Snapshot) (over bool) {
+	err = r.await(ctx, func(s *view.Snapshot) (over bool) {
 		r.record.with(func(e *evidence) {
 			detail = s.Reason
 			limitsPassed := e.cut.IsZero() || s.Time.Sub(e.cut) > x.longest()
@@ -110,7 +112,7 @@ func (r *Run) watch(ctx context.Context) (detail string, err error) {
 func (e *evidence) settled(x expectations) bool {
 	s := e.last
 	switch {
-	case s.State != model.StateSteady || len(s.Faults) > 0 || s.Clients.Polling > 0:
+	case s.State != view.StateSteady || len(s.Faults) > 0 || s.Clients.Polling > 0:
 		return false
 	case !e.disturbed && e.miss == "": // the storm that a command started may be yet to show
 		return false
@@ -124,7 +126,7 @@ func (e *evidence) settled(x expectations) bool {
 func (x expectations) lost(e *evidence) bool {
 	e.required = x.required()
 	return slices.ContainsFunc(x, func(expected expectation) bool {
-		return !expected.pending && expected.judge(e).outcome == model.Fail
+		return !expected.pending && expected.judge(e).outcome == observe.Fail
 	})
 }
 
@@ -135,12 +137,12 @@ func (r *Run) guardHarm(ctx context.Context, end context.CancelCauseFunc) {
 		return
 	}
 	held := make([]streak, len(guard.tests))
-	_ = r.await(ctx, func(s *model.Snapshot) bool { // it fails only by the drill's end
+	_ = r.await(ctx, func(s *view.Snapshot) bool { // it fails only by the drill's end
 		for i, t := range guard.tests {
-			if result, seen := t.look(s); held[i].lasts(result == model.Pass, s.Time, guard.held) {
+			if result, seen := t.look(s); held[i].lasts(result == observe.Pass, s.Time, guard.held) {
 				verdict := ruled(false, "aborted at %s", seen)
 				r.record.with(func(e *evidence) { verdict = verdict.unless(e.clientDoubt()) })
-				end(mishap{model.Check{Name: "abort_if", Limit: t.text, Measured: verdict.measured, Outcome: verdict.outcome}})
+				end(mishap{observe.Check{Name: "abort_if", Limit: t.text, Measured: verdict.measured, Outcome: verdict.outcome}})
 				return true
 			}
 		}
@@ -155,7 +157,7 @@ func (r *Run) guardFleet(ctx context.Context, end context.CancelCauseFunc) {
 	}
 	select {
 	case <-r.fleet.Done():
-		end(mishap{model.Check{Name: "fleet", Limit: "keeps running", Measured: r.fleet.Err().Error(), Outcome: model.Inconclusive}})
+		end(mishap{observe.Check{Name: "fleet", Limit: "keeps running", Measured: r.fleet.Err().Error(), Outcome: observe.Inconclusive}})
 	case <-ctx.Done():
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // Unmarshaler is a type that reads itself from a node. An error that it returns is given the node's line.
@@ -55,7 +55,7 @@ func (n *Node) assign(v reflect.Value, key string) error {
 	case Unmarshaler:
 		return into.UnmarshalNode(n)
 	case *time.Duration:
-		return n.scalar((*model.Duration)(into).UnmarshalText)
+		return n.scalar((*observe.Duration)(into).UnmarshalText)
 	case encoding.TextUnmarshaler:
 		return n.scalar(into.UnmarshalText)
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // Text is a value that reads and writes itself.
@@ -37,7 +37,7 @@ func TextFlag(flags *pflag.FlagSet, value Text, name, kind, usage string) {
 	flags.Var(textValue{value, kind}, name, usage)
 }
 
-// DurationFlag adds a flag that reads a duration as [model.Duration] does.
+// DurationFlag adds a flag that reads a duration as [observe.Duration] does.
 func DurationFlag(flags *pflag.FlagSet, value *time.Duration, name, usage string) {
-	TextFlag(flags, (*model.Duration)(value), name, "duration", usage)
+	TextFlag(flags, (*observe.Duration)(value), name, "duration", usage)
 }

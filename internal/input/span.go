@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // Span is a range of durations, written "5s..30s", or "5s" for a constant.
@@ -28,7 +28,7 @@ func (s *Span) UnmarshalText(text []byte) error {
 	if !ranged {
 		to = from
 	}
-	var low, high model.Duration
+	var low, high observe.Duration
 	if err := low.UnmarshalText([]byte(from)); err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"stormwatch/internal/testkit"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 type limits struct {
@@ -24,7 +24,7 @@ type sample struct {
 	Rate     float64           `yaml:"rate"`
 	Seed     uint8             `yaml:"seed"`
 	Sleep    time.Duration     `yaml:"sleep"`
-	Fraction model.Share       `yaml:"fraction"`
+	Fraction observe.Share     `yaml:"fraction"`
 	Retry    Span              `yaml:"retry_after"`
 	URLs     []string          `yaml:"urls"`
 	Headers  map[string]string `yaml:"headers"`

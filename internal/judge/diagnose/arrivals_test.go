@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"stormwatch/internal/testkit/sim"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // The wanted findings follow from each library's own policy. A fixed delay that queueing has blurred
@@ -40,7 +40,7 @@ func TestRealArrivalLogs(t *testing.T) {
 	}
 }
 
-func readLog(t *testing.T, name string) (attempts []model.ClientEvent) {
+func readLog(t *testing.T, name string) (attempts []observe.ClientEvent) {
 	t.Helper()
 	file, err := os.Open("testdata/arrivals/" + name + ".csv")
 	if err != nil {
@@ -56,9 +56,9 @@ func readLog(t *testing.T, name string) (attempts []model.ClientEvent) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		e := model.ClientEvent{Kind: model.EventAttempt, Client: row[0], At: model.Millis(after), Outcome: model.Accepted, Cursor: row[4]}
+		e := observe.ClientEvent{Kind: observe.EventAttempt, Client: row[0], At: observe.Millis(after), Outcome: observe.Accepted, Cursor: row[4]}
 		if row[3] == "503" {
-			e.Outcome, e.Status, e.RetryAfter = model.Shed, 503, 10_000
+			e.Outcome, e.Status, e.RetryAfter = observe.Shed, 503, 10_000
 		}
 		attempts = append(attempts, e)
 	}
@@ -68,40 +68,40 @@ func readLog(t *testing.T, name string) (attempts []model.ClientEvent) {
 // playLog reports a log as a tap would: four times a second, and with the silent gone in the end.
 func playLog(t *testing.T, name string) *casebook {
 	t.Helper()
-	const dropAt, patience model.Millis = 5000, 150_000
+	const dropAt, patience observe.Millis = 5000, 150_000
 	c, attempts, streaming := newCasebook(t), readLog(t, name), map[string]bool{}
-	for now := model.Millis(250); now < dropAt+patience+1000; now += 250 {
-		page := &model.ProbePage{Kind: model.ProbeTap, Epoch: "log", Now: now}
-		report := func(id string, transport model.Transport) {
-			streaming[id] = transport == model.Streaming
-			page.Clients = append(page.Clients, model.ClientReport{ID: id, Transport: transport})
+	for now := observe.Millis(250); now < dropAt+patience+1000; now += 250 {
+		page := &observe.ProbePage{Kind: observe.ProbeTap, Epoch: "log", Now: now}
+		report := func(id string, transport observe.Transport) {
+			streaming[id] = transport == observe.Streaming
+			page.Clients = append(page.Clients, observe.ClientReport{ID: id, Transport: transport})
 		}
 		for i := range 300 {
 			switch id := strconv.Itoa(i); {
 			case now == 250:
-				report(id, model.Streaming)
+				report(id, observe.Streaming)
 			case now == dropAt:
-				report(id, model.Waiting)
-				end := model.ClientEvent{Kind: model.EventEnd, Client: id, At: now, Outcome: model.Reset, Lifetime: now}
+				report(id, observe.Waiting)
+				end := observe.ClientEvent{Kind: observe.EventEnd, Client: id, At: now, Outcome: observe.Reset, Lifetime: now}
 				if len(attempts) > 0 {
 					end.Cursor = attempts[0].Cursor
 				}
 				page.Events = append(page.Events, end)
 			case now == dropAt+patience && !streaming[id]:
-				report(id, model.Gone)
+				report(id, observe.Gone)
 			}
 		}
 		for _, e := range attempts {
 			if e.At += dropAt; e.At <= now && e.At > now-250 {
-				if page.Events = append(page.Events, e); e.Outcome == model.Accepted {
-					report(e.Client, model.Streaming)
+				if page.Events = append(page.Events, e); e.Outcome == observe.Accepted {
+					report(e.Client, observe.Streaming)
 				}
 			}
 		}
 		at := sim.Start.Add(now.Duration())
-		c.apply(model.Observation{At: at, Source: "tap", Probe: page})
-		c.apply(model.Observation{At: at, Source: "tap", Contact: &model.Contact{State: model.ContactUp}})
-		c.apply(model.Observation{At: at, Tick: true})
+		c.apply(observe.Observation{At: at, Source: "tap", Probe: page})
+		c.apply(observe.Observation{At: at, Source: "tap", Contact: &observe.Contact{State: observe.ContactUp}})
+		c.apply(observe.Observation{At: at, Tick: true})
 	}
 	return c
 }

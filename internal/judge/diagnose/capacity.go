@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 func capExceeded(f *facts) ruling {
@@ -16,17 +18,17 @@ func capExceeded(f *facts) ruling {
 }
 
 func capTooLow(f *facts) ruling {
-	const fullFor, sheddingFor model.Millis = 12_000, 60_000
+	const fullFor, sheddingFor observe.Millis = 12_000, 60_000
 	e := f.evidence
 	if f.Streams.Cap == nil {
-		if e.Shedding < sheddingFor || f.Streams.Active == nil || (f.State != model.StateSteady && f.State != model.StateStuck) {
+		if e.Shedding < sheddingFor || f.Streams.Active == nil || (f.State != view.StateSteady && f.State != view.StateStuck) {
 			return ruling{}
 		}
 		return raise("cap-too-low", "shedding has gone on for %s", e.Shedding).
 			unproven("the cap is not known", "Set --max-streams to the cap of one instance.")
 	}
 	// A cap that is warming up is low on purpose.
-	warming := e.CapLowered && (f.State == model.StateStorm || f.State == model.StateRecovering)
+	warming := e.CapLowered && (f.State == view.StateStorm || f.State == view.StateRecovering)
 	if e.Full < fullFor || warming {
 		return ruling{}
 	}
@@ -65,7 +67,7 @@ func scaleFlap(f *facts) ruling {
 			break
 		}
 		return raise("scale-flap", "%s joined after a storm, took %s, and started another storm when it left %s later",
-			d.Instance, model.CountOf(d.Streams, "stream"), model.ToMillis(life))
+			d.Instance, model.CountOf(d.Streams, "stream"), observe.ToMillis(life))
 	}
 	return ruling{}
 }
@@ -75,7 +77,7 @@ func imbalance(f *facts) ruling {
 		return ruling{}
 	}
 	var total, n int64
-	var emptiest, busiest *model.Instance
+	var emptiest, busiest *view.Instance
 	for i := range f.Instances {
 		in := &f.Instances[i]
 		if in.Layer != f.Streams.Layer || in.Active == nil {

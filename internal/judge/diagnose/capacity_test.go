@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"stormwatch/internal/testkit/sim"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // pool is a set of servers seen through their metrics alone.
@@ -34,20 +34,20 @@ func (p *pool) run(seconds int, each func()) {
 			each()
 		}
 		for name, s := range p.servers {
-			r := &model.Reading{
-				Active: new(s.active), Accepted: model.Counters{"": s.accepted}, Shed: model.Counters{"": s.shed},
-				Polls: model.Counters{"": s.polls}, OriginReads: model.Counters{"": s.reads},
+			r := &observe.Reading{
+				Active: new(s.active), Accepted: observe.Counters{"": s.accepted}, Shed: observe.Counters{"": s.shed},
+				Polls: observe.Counters{"": s.polls}, OriginReads: observe.Counters{"": s.reads},
 			}
 			if s.limit > 0 {
 				r.Cap = new(s.limit)
 			}
-			p.apply(model.Observation{At: p.now, Source: name, Reading: r})
+			p.apply(observe.Observation{At: p.now, Source: name, Reading: r})
 			if s.health != 0 {
-				p.apply(model.Observation{At: p.now, Source: name, Health: &model.Health{Status: s.health}})
+				p.apply(observe.Observation{At: p.now, Source: name, Health: &observe.Health{Status: s.health}})
 			}
-			p.apply(model.Observation{At: p.now, Source: name, Contact: &model.Contact{State: model.ContactUp}})
+			p.apply(observe.Observation{At: p.now, Source: name, Contact: &observe.Contact{State: observe.ContactUp}})
 		}
-		p.apply(model.Observation{At: p.now, Tick: true})
+		p.apply(observe.Observation{At: p.now, Tick: true})
 	}
 }
 
@@ -141,7 +141,7 @@ func TestScaleFlapIsToldFromADeploy(t *testing.T) {
 			p.run(5, nil)
 		}
 		delete(p.servers, "added")
-		p.apply(model.Observation{At: p.now, Source: "added", Contact: &model.Contact{State: model.ContactRemoved}})
+		p.apply(observe.Observation{At: p.now, Source: "added", Contact: &observe.Contact{State: observe.ContactRemoved}})
 		p.move(300, added, heir)
 		p.run(10, nil)
 		p.expect(want)
@@ -150,15 +150,15 @@ func TestScaleFlapIsToldFromADeploy(t *testing.T) {
 
 func TestResumeLoop(t *testing.T) {
 	book := newCasebook(t)
-	for second := range model.Millis(3) {
-		page := &model.ProbePage{Kind: model.ProbeFleet, Epoch: "e", Now: 1000 * (second + 1)}
+	for second := range observe.Millis(3) {
+		page := &observe.ProbePage{Kind: observe.ProbeFleet, Epoch: "e", Now: 1000 * (second + 1)}
 		for _, id := range []string{"a", "b"} {
-			page.Clients = append(page.Clients, model.ClientReport{ID: id, Transport: model.Waiting})
-			page.Events = append(page.Events, model.ClientEvent{Kind: model.EventAttempt, Client: id, At: page.Now, Outcome: model.Expired, Cursor: "3"})
+			page.Clients = append(page.Clients, observe.ClientReport{ID: id, Transport: observe.Waiting})
+			page.Events = append(page.Events, observe.ClientEvent{Kind: observe.EventAttempt, Client: id, At: page.Now, Outcome: observe.Expired, Cursor: "3"})
 		}
 		book.expect("")
-		book.apply(model.Observation{At: sim.Start.Add(page.Now.Duration()), Source: "fleet", Probe: page})
-		book.apply(model.Observation{At: sim.Start.Add(page.Now.Duration()), Tick: true})
+		book.apply(observe.Observation{At: sim.Start.Add(page.Now.Duration()), Source: "fleet", Probe: page})
+		book.apply(observe.Observation{At: sim.Start.Add(page.Now.Duration()), Tick: true})
 	}
 	book.expect("resume-loop")
 }

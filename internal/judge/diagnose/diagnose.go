@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 // fixes says what to change, for every finding there is.
@@ -38,11 +40,11 @@ var (
 	systemRules = []func(*facts) ruling{
 		capExceeded, capTooLow, healthCheckShed, resyncStampede, strandedByMetrics, scaleFlap, imbalance,
 	}
-	cohortRules = []func(*facts, *model.CohortEvidence) ruling{
+	cohortRules = []func(*facts, *view.CohortEvidence) ruling{
 		splitBrain, stranded, resumeLoop, periodicDrop, backoffRatchet,
 	}
 	// A wave rule is put to a cohort's waves from the newest back, until one has something to say.
-	waveRules = []func(*facts, *model.Wave) ruling{
+	waveRules = []func(*facts, *view.Wave) ruling{
 		generatorLimited, firstDelays, noBackoff, retryAfterIgnored, retryAfterEcho, noResume,
 	}
 )
@@ -59,16 +61,16 @@ func IDs() []string {
 
 // facts is all that a rule may look at.
 type facts struct {
-	*model.Snapshot
-	evidence model.Evidence
+	*view.Snapshot
+	evidence view.Evidence
 }
 
-func (f *facts) since(t time.Time) model.Millis { return model.ToMillis(f.Time.Sub(t)) }
+func (f *facts) since(t time.Time) observe.Millis { return observe.ToMillis(f.Time.Sub(t)) }
 
 // ruling is what one rule concludes. The zero ruling means that it saw nothing either way.
 type ruling struct {
 	standing standing
-	finding  model.Finding
+	finding  view.Finding
 }
 
 type standing int
@@ -83,7 +85,7 @@ const (
 var allWell = ruling{standing: cleared}
 
 func raise(id, evidence string, args ...any) ruling {
-	return ruling{raised, model.Finding{ID: id, Evidence: fmt.Sprintf(evidence, args...), Fix: fixes[id]}}
+	return ruling{raised, view.Finding{ID: id, Evidence: fmt.Sprintf(evidence, args...), Fix: fixes[id]}}
 }
 
 // unproven turns a finding into a hint, saying what stands in the way and how to get past it.
@@ -94,7 +96,7 @@ func (r ruling) unproven(because, next string) ruling {
 }
 
 // Judge returns the findings that the evidence proves, and those that it only hints at.
-func Judge(s *model.Snapshot, e model.Evidence) (findings, hints []model.Finding) {
+func Judge(s *view.Snapshot, e view.Evidence) (findings, hints []view.Finding) {
 	f := &facts{s, e}
 	add := func(r ruling, cohort string) {
 		r.finding.Cohort = cohort
@@ -121,7 +123,7 @@ func Judge(s *model.Snapshot, e model.Evidence) (findings, hints []model.Finding
 }
 
 // newest returns the latest decided ruling. A later wave that is too small to judge does not overturn it.
-func newest(f *facts, waves []*model.Wave, rule func(*facts, *model.Wave) ruling) (hint ruling) {
+func newest(f *facts, waves []*view.Wave, rule func(*facts, *view.Wave) ruling) (hint ruling) {
 	for _, w := range slices.Backward(waves) {
 		switch r := rule(f, w); {
 		case r.standing == raised, r.standing == cleared:

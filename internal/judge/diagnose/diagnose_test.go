@@ -11,13 +11,15 @@ import (
 	"stormwatch/internal/judge/diagnose"
 	"stormwatch/internal/testkit/sim"
 	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 // casebook judges every tick, and remembers whatever was raised.
 type casebook struct {
 	t               *testing.T
 	fold            *model.Fold
-	findings, hints []model.Finding
+	findings, hints []view.Finding
 	ever            map[string]bool
 }
 
@@ -26,7 +28,7 @@ func newCasebook(t *testing.T) *casebook {
 	return &casebook{t: t, fold: model.NewFold(), ever: map[string]bool{}}
 }
 
-func (c *casebook) apply(o model.Observation) {
+func (c *casebook) apply(o observe.Observation) {
 	if c.fold.Apply(o); !o.Tick {
 		return
 	}
@@ -80,9 +82,9 @@ func outage(retryAfter sim.Delay) func(*sim.World) {
 	}
 }
 
-func atTap(queueing model.Millis, then func(*sim.World)) func(*sim.World) {
+func atTap(queueing observe.Millis, then func(*sim.World)) func(*sim.World) {
 	return func(w *sim.World) {
-		w.Probe, w.Queueing = model.ProbeTap, queueing
+		w.Probe, w.Queueing = observe.ProbeTap, queueing
 		w.Run(10 * time.Second)
 		then(w)
 	}
@@ -120,7 +122,7 @@ func TestClientFaults(t *testing.T) {
 		"stops on a 503":            {sim.Cohort{Clients: 100, Delay: fullJitter, StopsOnRefusal: true}, atFleet(outage(nil)), "stranded"},
 		"forgets its cursor":        {sim.Cohort{Clients: 100, Delay: fullJitter, ForgetsCursor: true}, atFleet(drop), "no-resume"},
 		"a fleet that runs late":    {sim.Cohort{Clients: 100, Delay: fullJitter}, atFleet(func(w *sim.World) { w.Queueing = 2000 }, drop), "generator-limited"},
-		"window that does not grow": {sim.Cohort{Clients: 400, Delay: func(r *rand.Rand, _ int) model.Millis { return fullJitter(r, 1) }}, atFleet(outage(nil)), "no-backoff"},
+		"window that does not grow": {sim.Cohort{Clients: 400, Delay: func(r *rand.Rand, _ int) observe.Millis { return fullJitter(r, 1) }}, atFleet(outage(nil)), "no-backoff"},
 		"skips deltas": {sim.Cohort{Clients: 100, Delay: fullJitter, SkipsDeltas: true},
 			atFleet((*sim.World).Publish, func(w *sim.World) { w.Run(7 * time.Second) }), "split-brain"},
 	} {
@@ -139,7 +141,7 @@ func TestFindingNamesItsCohortAndIsWithdrawnWhenContradicted(t *testing.T) {
 	book, delay := newCasebook(t), sim.Fixed(1000)
 	w := sim.New(1, book.apply,
 		sim.Cohort{Name: "sdk", Clients: 900, Delay: fullJitter},
-		sim.Cohort{Name: "legacy", Clients: 100, Delay: func(r *rand.Rand, n int) model.Millis { return delay(r, n) }})
+		sim.Cohort{Name: "legacy", Clients: 100, Delay: func(r *rand.Rand, n int) observe.Millis { return delay(r, n) }})
 	atFleet(drop)(w)
 	if book.expect("lockstep"); book.findings[0].Cohort != "legacy" {
 		t.Errorf("cohort = %q", book.findings[0].Cohort)
@@ -175,21 +177,21 @@ func TestHealthyStormsRaiseUnderOnePercentFalseAlarms(t *testing.T) {
 	alarms := 0
 	for seed := range uint64(storms) {
 		r, book := rand.New(rand.NewPCG(seed, 3)), newCasebook(t)
-		clients, base := 20+r.IntN(480), model.Millis(500+r.IntN(4000))
-		probe := []model.ProbeKind{model.ProbeFleet, model.ProbeTap, ""}[r.IntN(3)]
+		clients, base := 20+r.IntN(480), observe.Millis(500+r.IntN(4000))
+		probe := []observe.ProbeKind{observe.ProbeFleet, observe.ProbeTap, ""}[r.IntN(3)]
 		queueing := r.IntN(400)
-		if probe == model.ProbeTap { // a window under two seconds is rightly called a burst there
+		if probe == observe.ProbeTap { // a window under two seconds is rightly called a burst there
 			base, queueing = base+2000, r.IntN(1100)
 		}
 		w := sim.New(seed, book.apply, sim.Cohort{Clients: clients, Delay: sim.Jittered(base, 0)})
-		w.Probe, w.Queueing, w.Interval, w.Cap = probe, model.Millis(queueing), 500, clients*12/10
+		w.Probe, w.Queueing, w.Interval, w.Cap = probe, observe.Millis(queueing), 500, clients*12/10
 		if r.IntN(2) == 0 {
 			w.RetryAfter = sim.Jittered(5000, 0.2)
 		}
 		w.Run(7 * time.Second)
 		switch r.IntN(3) {
 		case 0:
-			w.Crash(model.Share(0.3 + 0.7*r.Float64()))
+			w.Crash(observe.Share(0.3 + 0.7*r.Float64()))
 		case 1:
 			w.Outage(time.Duration(1+r.IntN(8)) * time.Second)
 		default:

@@ -3,7 +3,8 @@ package diagnose
 import (
 	"slices"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 const (
@@ -13,21 +14,21 @@ const (
 	minPlanned  = 50
 	minObserved = 300
 	// A busy machine spreads simultaneous attempts over this long.
-	queueing model.Millis = 1200
+	queueing observe.Millis = 1200
 	// Observed delays below this may be only the time that a connection takes.
-	observedFloor model.Millis = 200
+	observedFloor observe.Millis = 200
 	// A stream that lasted this long was healthy, by the rule of the recommended profile and a margin.
-	healthyStream model.Millis = 5500
+	healthyStream observe.Millis = 5500
 )
 
 // returned reports whether a wave's first attempts are all in. Until then only the quick ones have been seen.
-func returned(f *facts, w *model.Wave) bool {
+func returned(f *facts, w *view.Wave) bool {
 	quiet := f.since(w.LastSign) > max(10_000, 3*w.FirstDelay.Percentile(100))
 	return w.FirstDelay.N >= minHint && (w.FirstDelay.N*100 >= w.Lost*95 || quiet)
 }
 
 // firstDelays raises lockstep, narrow-jitter or burst from the waits before first attempts.
-func firstDelays(f *facts, w *model.Wave) ruling {
+func firstDelays(f *facts, w *view.Wave) ruling {
 	if !returned(f, w) {
 		return ruling{}
 	}
@@ -51,7 +52,7 @@ func firstDelays(f *facts, w *model.Wave) ruling {
 	return r
 }
 
-func shape(w *model.Wave) ruling {
+func shape(w *view.Wave) ruling {
 	delays := &w.FirstDelay
 	p1, p5, p95 := delays.Percentile(1), delays.Percentile(5), delays.Percentile(95)
 	tight, floor := !w.Planned && p95-p5 <= queueing, observedFloor
@@ -72,7 +73,7 @@ func shape(w *model.Wave) ruling {
 			r.finding.Evidence += "; it may be lockstep, blurred by queueing"
 		}
 		return r
-	case tight && model.ToMillis(w.LastLoss.Sub(w.FirstLoss)) > 2*queueing:
+	case tight && observe.ToMillis(w.LastLoss.Sub(w.FirstLoss)) > 2*queueing:
 		return ruling{} // streams that end gradually make no burst, whatever the policy
 	case tight:
 		return raise("burst", "90%% of %s came back within %s of each other", clients(delays.N), p95-p5)
@@ -81,9 +82,9 @@ func shape(w *model.Wave) ruling {
 }
 
 // backoffRatchet looks for three drops in a row, with healthy streams between, whose first delays grew.
-func backoffRatchet(f *facts, c *model.CohortEvidence) ruling {
-	var medians []model.Millis
-	var later *model.Wave
+func backoffRatchet(f *facts, c *view.CohortEvidence) ruling {
+	var medians []observe.Millis
+	var later *view.Wave
 	for _, w := range slices.Backward(c.Waves) {
 		if !returned(f, w) || w.FirstDelay.N < minPlanned || w.Unseen || w.Hinted*2 > w.FirstDelay.N {
 			continue
@@ -93,7 +94,7 @@ func backoffRatchet(f *facts, c *model.CohortEvidence) ruling {
 		}
 		medians, later = slices.Insert(medians, 0, w.FirstDelay.Percentile(50)), w
 	}
-	grew := func(from, to model.Millis) bool {
+	grew := func(from, to observe.Millis) bool {
 		// Queueing moves an observed median by itself.
 		return to*10 >= from*14 && to > from && (later.Planned || to-from >= queueing/2)
 	}

@@ -5,9 +5,11 @@ import (
 	"slices"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
-func stranded(_ *facts, c *model.CohortEvidence) ruling {
+func stranded(_ *facts, c *view.CohortEvidence) ruling {
 	for _, w := range slices.Backward(c.Waves) {
 		if w.Away == 0 && w.MostRefusals == 0 {
 			continue
@@ -21,7 +23,7 @@ func stranded(_ *facts, c *model.CohortEvidence) ruling {
 	return ruling{}
 }
 
-func lastStraw(w *model.Wave) string {
+func lastStraw(w *view.Wave) string {
 	switch {
 	case w.LastStatus != 0:
 		return fmt.Sprintf("a %d", w.LastStatus)
@@ -35,7 +37,7 @@ func lastStraw(w *model.Wave) string {
 
 // strandedByMetrics says what can be known when no probe follows the clients.
 func strandedByMetrics(f *facts) ruling {
-	const stalledFor model.Millis = 30_000
+	const stalledFor observe.Millis = 30_000
 	storm, streams := f.Storm, f.Streams
 	if storm == nil || storm.Baseline == nil || streams.Active == nil || f.evidence.Stalled < stalledFor ||
 		f.Clients.Gone+f.Clients.Waiting+f.Clients.Polling > 0 || len(f.Faults) > 0 {
@@ -62,7 +64,7 @@ func strandedByMetrics(f *facts) ruling {
 }
 
 // periodicDrop must not mistake one crash for a timeout: streams that began together also end at one age.
-func periodicDrop(f *facts, c *model.CohortEvidence) ruling {
+func periodicDrop(f *facts, c *view.CohortEvidence) ruling {
 	for _, w := range slices.Backward(c.Waves) {
 		lifetimes := &w.Unprompted
 		period := lifetimes.Percentile(50)
@@ -71,7 +73,7 @@ func periodicDrop(f *facts, c *model.CohortEvidence) ruling {
 		}
 		width := lifetimes.Percentile(90) - lifetimes.Percentile(10)
 		again := w.Recurring >= minHint && w.Repeated*5 >= w.Recurring*4
-		staggered := w.Unprompted.N == w.Lost && model.ToMillis(w.LastLoss.Sub(w.FirstLoss)) >= 3*max(width, period/20, 300)
+		staggered := w.Unprompted.N == w.Lost && observe.ToMillis(w.LastLoss.Sub(w.FirstLoss)) >= 3*max(width, period/20, 300)
 		if width*5 <= period && (again || staggered) {
 			return raise("periodic-drop", "%s ended at an age of about %s, whenever they began", model.CountOf(lifetimes.N, "stream"), period)
 		}

@@ -3,12 +3,12 @@ package diagnose
 import (
 	"slices"
 
-	"stormwatch/model"
+	"stormwatch/model/view"
 )
 
 // Needs says what a run lacks for a finding to be possible at all, so that its silence is not taken for
 // health. It is empty when nothing is known to be lacking. Give it a snapshot from before the storm.
-func Needs(id string, s *model.Snapshot) string {
+func Needs(id string, s *view.Snapshot) string {
 	largest := 0
 	for _, c := range s.Clients.Cohorts {
 		largest = max(largest, c.Streaming+c.Polling+c.Waiting+c.Gone)
@@ -43,7 +43,7 @@ func Needs(id string, s *model.Snapshot) string {
 	case "health-check-shed":
 		return unless(s.Health != nil, "a health endpoint")
 	case "resync-stampede", "scale-flap", "imbalance":
-		return unless(slices.ContainsFunc(s.Instances, func(in model.Instance) bool { return in.Active != nil }), "the servers' metrics")
+		return unless(slices.ContainsFunc(s.Instances, func(in view.Instance) bool { return in.Active != nil }), "the servers' metrics")
 	}
 	return ""
 }

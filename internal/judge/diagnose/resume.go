@@ -1,11 +1,14 @@
 package diagnose
 
-import "stormwatch/model"
+import (
+	"stormwatch/model"
+	"stormwatch/model/view"
+)
 
 // minResumable is how many clients must have held a cursor to judge their resuming.
 const minResumable = 10
 
-func noResume(_ *facts, w *model.Wave) ruling {
+func noResume(_ *facts, w *view.Wave) ruling {
 	// Half, because a reset can swallow the last event on its way to a few clients that resume rightly.
 	switch lost := w.Cursorless + w.Rewound; {
 	case w.Resumable < minResumable:
@@ -18,7 +21,7 @@ func noResume(_ *facts, w *model.Wave) ruling {
 	return raise("no-resume", "%s of %s came back with an older event id than they had got", model.Count(w.Rewound), clients(w.Resumable))
 }
 
-func resumeLoop(_ *facts, c *model.CohortEvidence) ruling {
+func resumeLoop(_ *facts, c *view.CohortEvidence) ruling {
 	looping := 0
 	for _, w := range c.Waves {
 		looping += w.Looping
@@ -29,10 +32,10 @@ func resumeLoop(_ *facts, c *model.CohortEvidence) ruling {
 	return raise("resume-loop", "%s sent the same expired cursor three times or more", clients(looping))
 }
 
-func splitBrain(f *facts, c *model.CohortEvidence) ruling {
+func splitBrain(f *facts, c *view.CohortEvidence) ruling {
 	reference := f.Clients.Reference
 	// A version that the user wants and nobody holds may not have been published yet.
-	if c.Stale == 0 || reference == nil || (reference.From == model.ReferenceWant && f.Clients.Converged == 0) {
+	if c.Stale == 0 || reference == nil || (reference.From == view.ReferenceWant && f.Clients.Converged == 0) {
 		return ruling{}
 	}
 	return raise("split-brain", "%s stayed connected for %s without the state of version %s", clients(c.Stale), c.StaleFor, reference.Version)

@@ -1,11 +1,15 @@
 package diagnose
 
-import "stormwatch/model"
+import (
+	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
+)
 
 // minRefused is how many refused clients it takes to tell a policy from chance.
 const minRefused = 30
 
-func noBackoff(_ *facts, w *model.Wave) ruling {
+func noBackoff(_ *facts, w *view.Wave) ruling {
 	// Clients still in their third wait count against the finding: the short waits end first.
 	switch grew := w.ThirdGap.N - w.NoGrowth; {
 	case w.NoGrowth > 0 && w.NoGrowth*2 >= w.Refused:
@@ -23,7 +27,7 @@ func noBackoff(_ *facts, w *model.Wave) ruling {
 	return ruling{}
 }
 
-func retryAfterIgnored(_ *facts, w *model.Wave) ruling {
+func retryAfterIgnored(_ *facts, w *view.Wave) ruling {
 	switch {
 	case w.Early >= notable(w.Told):
 		return raise("retry-after-ignored", "%s of %s came back early: after %s at the median, when told to wait %s",
@@ -34,7 +38,7 @@ func retryAfterIgnored(_ *facts, w *model.Wave) ruling {
 	return ruling{}
 }
 
-func retryAfterEcho(_ *facts, w *model.Wave) ruling {
+func retryAfterEcho(_ *facts, w *view.Wave) ruling {
 	if w.Told < minRefused {
 		return ruling{}
 	}
@@ -49,8 +53,8 @@ func retryAfterEcho(_ *facts, w *model.Wave) ruling {
 	return ruling{}
 }
 
-func generatorLimited(_ *facts, w *model.Wave) ruling {
-	const tooLate model.Millis = 500
+func generatorLimited(_ *facts, w *view.Wave) ruling {
+	const tooLate observe.Millis = 500
 	switch late := w.Late.Percentile(95); {
 	case w.Local > 0:
 		return raise("generator-limited", "%s failed for want of files or ports", model.CountOf(w.Local, "attempt"))

@@ -6,12 +6,14 @@ import (
 	"time"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 // Condition is what has to hold.
 type Condition struct {
 	// Converged is the share of the clients that must be. StreamsOnly leaves the clients out altogether.
-	Converged   model.Share
+	Converged   observe.Share
 	StreamsOnly bool
 	MinClients  int
 	MinStreams  int64
@@ -21,7 +23,7 @@ type Condition struct {
 
 // Ruling is how things stand. Inconclusive means that nothing could be measured.
 type Ruling struct {
-	Result model.Result
+	Result observe.Result
 	Reason string
 }
 
@@ -37,25 +39,25 @@ type Gate struct {
 func New(c Condition, started time.Time) *Gate { return &Gate{condition: c, started: started} }
 
 // Judge takes the next snapshot.
-func (g *Gate) Judge(s *model.Snapshot) Ruling {
+func (g *Gate) Judge(s *view.Snapshot) Ruling {
 	r := g.condition.judge(s)
 	switch oldest := oldestReading(s); {
-	case r.Result != model.Pass:
+	case r.Result != observe.Pass:
 		g.held = time.Time{}
 		return r
 	case oldest.Before(g.started):
-		return Ruling{model.Inconclusive, r.Reason + ", but on a sample from before the wait began"}
+		return Ruling{observe.Inconclusive, r.Reason + ", but on a sample from before the wait began"}
 	case g.held.IsZero():
 		g.held = s.Time
 	case oldest.After(g.held):
 		return r
 	}
-	return Ruling{model.Inconclusive, r.Reason + ", but on one reading only"}
+	return Ruling{observe.Inconclusive, r.Reason + ", but on one reading only"}
 }
 
 // oldestReading is the time of the oldest sample that the snapshot rests on.
-func oldestReading(s *model.Snapshot) time.Time {
-	var age model.Millis
+func oldestReading(s *view.Snapshot) time.Time {
+	var age observe.Millis
 	for _, source := range s.Sources {
 		if source.Age != nil {
 			age = max(age, *source.Age)
@@ -65,19 +67,19 @@ func oldestReading(s *model.Snapshot) time.Time {
 		age = max(age, in.Age)
 	}
 	if s.Clients.Total > 0 {
-		age = max(age, model.ToMillis(s.Time.Sub(s.Clients.AsOf)))
+		age = max(age, observe.ToMillis(s.Time.Sub(s.Clients.AsOf)))
 	}
 	return s.Time.Add(-age.Duration())
 }
 
-func (c Condition) judge(s *model.Snapshot) Ruling {
+func (c Condition) judge(s *view.Snapshot) Ruling {
 	if why := c.blind(s); why != "" {
-		return Ruling{model.Inconclusive, why}
+		return Ruling{observe.Inconclusive, why}
 	}
-	r := Ruling{Result: model.Pass}
+	r := Ruling{Result: observe.Pass}
 	add := func(met bool, format string, args ...any) {
 		if !met {
-			r.Result = model.Fail
+			r.Result = observe.Fail
 		}
 		if r.Reason != "" {
 			r.Reason += ", "
@@ -101,14 +103,14 @@ func (c Condition) judge(s *model.Snapshot) Ruling {
 	return r
 }
 
-var whose = map[model.ReferenceFrom]string{
-	model.ReferenceWant:    "the one wanted",
-	model.ReferenceServer:  "the newest on a server",
-	model.ReferenceClients: "the newest on any client",
+var whose = map[view.ReferenceFrom]string{
+	view.ReferenceWant:    "the one wanted",
+	view.ReferenceServer:  "the newest on a server",
+	view.ReferenceClients: "the newest on any client",
 }
 
 // blind says why the condition cannot be judged, if it cannot.
-func (c Condition) blind(s *model.Snapshot) string {
+func (c Condition) blind(s *view.Snapshot) string {
 	if why := unread(s); why != "" {
 		return why
 	}
@@ -125,7 +127,7 @@ func (c Condition) blind(s *model.Snapshot) string {
 		return "the fleet is still starting"
 	case clients.Reference == nil:
 		return "nothing to compare: no client or server reports a version"
-	case c.ServerVersion && clients.Reference.From == model.ReferenceClients:
+	case c.ServerVersion && clients.Reference.From == view.ReferenceClients:
 		return "nothing to compare: no server reports a version, so check --server-version or set --want"
 	case clients.Unknown == clients.Total:
 		return "none of the " + model.CountOf(clients.Total, "client") + " has a fresh report"
@@ -133,7 +135,7 @@ func (c Condition) blind(s *model.Snapshot) string {
 	return ""
 }
 
-func unread(s *model.Snapshot) string {
+func unread(s *view.Snapshot) string {
 	if len(s.Sources) == 0 {
 		return "no source has answered yet"
 	}

@@ -6,20 +6,21 @@ import (
 	"time"
 
 	"stormwatch/internal/judge/gate"
-	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 var started = time.Date(2026, 1, 5, 14, 0, 0, 0, time.UTC)
 
 // converged is a snapshot at one second whose samples are from another.
-func converged(now, sampled int) *model.Snapshot {
+func converged(now, sampled int) *view.Snapshot {
 	at := func(second int) time.Time { return started.Add(time.Duration(second) * time.Second) }
-	return &model.Snapshot{
-		Time: at(now), Sources: []model.Source{{Name: "prom", Up: true, Age: new(model.Millis(0))}},
-		Streams: model.Streams{Active: new(int64(100))},
-		Clients: model.Clients{
-			Tally: model.Tally{Total: 100, Converged: 100}, AsOf: at(sampled),
-			Reference: &model.Reference{Version: "7", From: model.ReferenceClients},
+	return &view.Snapshot{
+		Time: at(now), Sources: []view.Source{{Name: "prom", Up: true, Age: new(observe.Millis(0))}},
+		Streams: view.Streams{Active: new(int64(100))},
+		Clients: view.Clients{
+			Tally: view.Tally{Total: 100, Converged: 100}, AsOf: at(sampled),
+			Reference: &view.Reference{Version: "7", From: view.ReferenceClients},
 		},
 	}
 }
@@ -29,16 +30,16 @@ func TestGateNeedsTwoUnbrokenReadingsAfterItsStart(t *testing.T) {
 	behind.Clients.Converged, behind.Clients.Behind = 99, 1
 	g := gate.New(gate.Condition{Converged: 1}, started)
 	for i, step := range []struct {
-		snapshot *model.Snapshot
-		want     model.Result
+		snapshot *view.Snapshot
+		want     observe.Result
 	}{
-		{converged(1, -10), model.Inconclusive},
-		{converged(2, -5), model.Inconclusive},
-		{converged(6, 5), model.Inconclusive},
-		{converged(15, 5), model.Inconclusive},
-		{behind, model.Fail},
-		{converged(36, 35), model.Inconclusive},
-		{converged(51, 50), model.Pass},
+		{converged(1, -10), observe.Inconclusive},
+		{converged(2, -5), observe.Inconclusive},
+		{converged(6, 5), observe.Inconclusive},
+		{converged(15, 5), observe.Inconclusive},
+		{behind, observe.Fail},
+		{converged(36, 35), observe.Inconclusive},
+		{converged(51, 50), observe.Pass},
 	} {
 		if got := g.Judge(step.snapshot); got.Result != step.want {
 			t.Errorf("step %d: %+v, want %s", i, got, step.want)
@@ -47,34 +48,34 @@ func TestGateNeedsTwoUnbrokenReadingsAfterItsStart(t *testing.T) {
 }
 
 func TestRulings(t *testing.T) {
-	type snapshot = *model.Snapshot
+	type snapshot = *view.Snapshot
 	all := gate.Condition{Converged: 1}
 	oneBehind := func(s snapshot) { s.Clients.Converged, s.Clients.Behind = 99, 1 }
 	for _, c := range []struct {
 		condition gate.Condition
 		change    func(snapshot)
-		want      model.Result
+		want      observe.Result
 		reason    string
 	}{
-		{all, func(snapshot) {}, model.Pass, "100 of 100 clients (100%) hold version 7, the newest on any client"},
-		{all, oneBehind, model.Fail, "99 of 100"},
-		{all, func(s snapshot) { s.Clients.Retired = 3 }, model.Pass, "3 vanished"},
-		{gate.Condition{Converged: 0.99}, oneBehind, model.Pass, "99 of 100"},
-		{gate.Condition{Converged: 0.991}, oneBehind, model.Fail, "99 of 100"},
-		{all, func(s snapshot) { s.Clients.Converged, s.Clients.Unknown = 99, 1 }, model.Fail, "99 of 100"},
-		{gate.Condition{Converged: 1, MinClients: 101}, func(snapshot) {}, model.Fail, "101 clients are required"},
-		{gate.Condition{Converged: 1, MinStreams: 101}, func(snapshot) {}, model.Fail, "100 streams open of the 101"},
-		{gate.Condition{StreamsOnly: true, MinStreams: 100}, func(s snapshot) { s.Clients = model.Clients{} }, model.Pass, "100 streams open"},
-		{gate.Condition{Converged: 1, MinStreams: 1}, func(s snapshot) { s.Streams.Active = nil }, model.Inconclusive, "--active"},
-		{gate.Condition{Converged: 1, ServerVersion: true}, func(snapshot) {}, model.Inconclusive, "no server reports a version"},
-		{all, func(s snapshot) { s.Clients = model.Clients{} }, model.Inconclusive, "no clients"},
-		{all, func(s snapshot) { s.Clients.Reference = nil }, model.Inconclusive, "nothing to compare"},
-		{all, func(s snapshot) { s.Clients.Converged, s.Clients.Unknown = 0, 100 }, model.Inconclusive, "fresh report"},
-		{all, func(s snapshot) { s.Clients.Ramping = true }, model.Inconclusive, "starting"},
-		{all, func(s snapshot) { s.Clients.Ambiguous = "one ip" }, model.Inconclusive, "not unique"},
-		{all, func(s snapshot) { s.Sources = append(s.Sources, model.Source{Name: "b", Error: "refused"}) }, model.Inconclusive, "b: refused"},
-		{all, func(s snapshot) { s.Sources[0].Warning = "partial response" }, model.Inconclusive, "partial response"},
-		{all, func(s snapshot) { s.Instances = []model.Instance{{Name: "pod-2", Error: "up is 0"}} }, model.Inconclusive, "pod-2"},
+		{all, func(snapshot) {}, observe.Pass, "100 of 100 clients (100%) hold version 7, the newest on any client"},
+		{all, oneBehind, observe.Fail, "99 of 100"},
+		{all, func(s snapshot) { s.Clients.Retired = 3 }, observe.Pass, "3 vanished"},
+		{gate.Condition{Converged: 0.99}, oneBehind, observe.Pass, "99 of 100"},
+		{gate.Condition{Converged: 0.991}, oneBehind, observe.Fail, "99 of 100"},
+		{all, func(s snapshot) { s.Clients.Converged, s.Clients.Unknown = 99, 1 }, observe.Fail, "99 of 100"},
+		{gate.Condition{Converged: 1, MinClients: 101}, func(snapshot) {}, observe.Fail, "101 clients are required"},
+		{gate.Condition{Converged: 1, MinStreams: 101}, func(snapshot) {}, observe.Fail, "100 streams open of the 101"},
+		{gate.Condition{StreamsOnly: true, MinStreams: 100}, func(s snapshot) { s.Clients = view.Clients{} }, observe.Pass, "100 streams open"},
+		{gate.Condition{Converged: 1, MinStreams: 1}, func(s snapshot) { s.Streams.Active = nil }, observe.Inconclusive, "--active"},
+		{gate.Condition{Converged: 1, ServerVersion: true}, func(snapshot) {}, observe.Inconclusive, "no server reports a version"},
+		{all, func(s snapshot) { s.Clients = view.Clients{} }, observe.Inconclusive, "no clients"},
+		{all, func(s snapshot) { s.Clients.Reference = nil }, observe.Inconclusive, "nothing to compare"},
+		{all, func(s snapshot) { s.Clients.Converged, s.Clients.Unknown = 0, 100 }, observe.Inconclusive, "fresh report"},
+		{all, func(s snapshot) { s.Clients.Ramping = true }, observe.Inconclusive, "starting"},
+		{all, func(s snapshot) { s.Clients.Ambiguous = "one ip" }, observe.Inconclusive, "not unique"},
+		{all, func(s snapshot) { s.Sources = append(s.Sources, view.Source{Name: "b", Error: "refused"}) }, observe.Inconclusive, "b: refused"},
+		{all, func(s snapshot) { s.Sources[0].Warning = "partial response" }, observe.Inconclusive, "partial response"},
+		{all, func(s snapshot) { s.Instances = []view.Instance{{Name: "pod-2", Error: "up is 0"}} }, observe.Inconclusive, "pod-2"},
 	} {
 		g := gate.New(c.condition, started)
 		var got gate.Ruling

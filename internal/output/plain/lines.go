@@ -8,19 +8,21 @@ import (
 	"time"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 // Lines prints a status line about once a second, and each event and drill step as it happens.
 type Lines struct {
-	last    *model.Snapshot
+	last    *view.Snapshot
 	printed time.Time
 }
 
 // Print writes what is new in a snapshot.
-func (l *Lines) Print(w io.Writer, s *model.Snapshot) error {
+func (l *Lines) Print(w io.Writer, s *view.Snapshot) error {
 	last := l.last
 	if last == nil {
-		last = &model.Snapshot{}
+		last = &view.Snapshot{}
 	}
 	l.last = s
 
@@ -42,11 +44,11 @@ func (l *Lines) Print(w io.Writer, s *model.Snapshot) error {
 }
 
 // newEntries does not go by place, because the log is trimmed, and a backfill puts the past in front.
-func newEntries(before, now []model.LogEntry) (entries []model.LogEntry) {
+func newEntries(before, now []view.LogEntry) (entries []view.LogEntry) {
 	if len(before) == len(now) && (len(now) == 0 || before[0] == now[0]) {
 		return nil
 	}
-	seen := make(map[model.LogEntry]bool, len(before))
+	seen := make(map[view.LogEntry]bool, len(before))
 	for _, entry := range before {
 		seen[entry] = true
 	}
@@ -58,12 +60,12 @@ func newEntries(before, now []model.LogEntry) (entries []model.LogEntry) {
 	return entries
 }
 
-func newSteps(before, now *model.Drill) (lines []string) {
+func newSteps(before, now *observe.Drill) (lines []string) {
 	if now == nil {
 		return nil
 	}
 	for i, step := range now.Steps {
-		if step.State == model.StepPending || (before != nil && i < len(before.Steps) && before.Steps[i].State == step.State) {
+		if step.State == observe.StepPending || (before != nil && i < len(before.Steps) && before.Steps[i].State == step.State) {
 			continue
 		}
 		text := fmt.Sprintf("step %d/%d %s: %s", i+1, len(now.Steps), step.State, step.Name)
@@ -75,7 +77,7 @@ func newSteps(before, now *model.Drill) (lines []string) {
 	return lines
 }
 
-func figures(s *model.Snapshot) string {
+func figures(s *view.Snapshot) string {
 	streams := count(s.Streams.Active, s.Streams.Partial)
 	if s.Streams.Cap != nil {
 		streams += "/" + model.Count(*s.Streams.Cap)

@@ -8,14 +8,15 @@ import (
 	"stormwatch/internal/output/plain"
 	"stormwatch/internal/run/monitor"
 	"stormwatch/internal/testkit/sim"
-	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 func TestLinesSayEachEventOnceAndTheSummaryNamesTheCause(t *testing.T) {
 	var out strings.Builder
 	var lines plain.Lines
 	analyzer := monitor.NewAnalyzer()
-	w := sim.New(1, func(o model.Observation) {
+	w := sim.New(1, func(o observe.Observation) {
 		if analyzer.Apply(o); o.Tick {
 			_ = lines.Print(&out, analyzer.Snapshot())
 		}
@@ -38,9 +39,9 @@ func TestLinesSayEachEventOnceAndTheSummaryNamesTheCause(t *testing.T) {
 
 func TestUnknownIsNotZeroAndAPartIsALowerBound(t *testing.T) {
 	var out strings.Builder
-	_ = new(plain.Lines).Print(&out, &model.Snapshot{
-		Time: sim.Start, State: model.StateSteady, Clients: model.Clients{Tally: model.Tally{Total: 3, Unknown: 3}},
-		Streams: model.Streams{Active: new(int64(1200)), Origin: model.Origin{Partial: true}},
+	_ = new(plain.Lines).Print(&out, &view.Snapshot{
+		Time: sim.Start, State: view.StateSteady, Clients: view.Clients{Tally: view.Tally{Total: 3, Unknown: 3}},
+		Streams: view.Streams{Active: new(int64(1200)), Origin: view.Origin{Partial: true}},
 	})
 	if want := "streams >=1,200  shed ?  arrivals ?  converged ?"; !strings.Contains(out.String(), want) {
 		t.Errorf("got %q, want %q", &out, want)

@@ -9,10 +9,12 @@ import (
 	"time"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 // Summary writes the few lines that a run leaves in the scrollback, and a drill's verdict.
-func Summary(w io.Writer, s *model.Snapshot) error {
+func Summary(w io.Writer, s *view.Snapshot) error {
 	var b strings.Builder
 	row := func(label, format string, args ...any) {
 		fmt.Fprintf(&b, "  %-9s %s\n", label, fmt.Sprintf(format, args...))
@@ -49,14 +51,14 @@ func Summary(w io.Writer, s *model.Snapshot) error {
 	return err
 }
 
-func total(f model.Flow, name string) string {
+func total(f view.Flow, name string) string {
 	if f.Total == nil {
 		return name + " not exported"
 	}
 	return count(f.Total, f.Partial) + " " + name
 }
 
-func storm(s *model.Snapshot) string {
+func storm(s *view.Snapshot) string {
 	text := s.Storm.Cause + " at " + s.Storm.Onset.Local().Format(time.TimeOnly)
 	if s.Arrivals.PeakPerSecond != nil {
 		text += ", arrivals peaked at " + model.PerSecond(*s.Arrivals.PeakPerSecond)
@@ -67,7 +69,7 @@ func storm(s *model.Snapshot) string {
 	return text + ", recovered in " + s.Storm.Recovered.String()
 }
 
-func convergence(c model.Clients) string {
+func convergence(c view.Clients) string {
 	if c.Reference == nil {
 		return model.Count(c.Total) + ", with no version to compare"
 	}
@@ -89,7 +91,7 @@ func convergence(c model.Clients) string {
 	return text
 }
 
-func verdict(w io.Writer, v *model.Verdict) {
+func verdict(w io.Writer, v *observe.Verdict) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprint(table, "\nCHECK\tLIMIT\tOUTCOME\tMEASURED\n")
 	for _, c := range v.Checks {
@@ -100,11 +102,11 @@ func verdict(w io.Writer, v *model.Verdict) {
 }
 
 // Stale lists clients that are not converged, out of so many in all.
-func Stale(w io.Writer, clients []model.Client, of int) error {
+func Stale(w io.Writer, clients []view.Client, of int) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, c := range clients {
 		text := fmt.Sprintf("  %s\t%s\tversion %s", c.ID, c.Status, cmp.Or(c.Version, "none"))
-		if c.Transport == model.Gone {
+		if c.Transport == observe.Gone {
 			text += ", gone"
 		}
 		if c.LastError != "" {

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 const (
@@ -49,7 +51,7 @@ type window struct {
 // mark is an event on a chart's time axis.
 type mark struct {
 	at    time.Duration
-	kind  model.LogKind
+	kind  view.LogKind
 	label string
 }
 
@@ -62,7 +64,7 @@ func windowOf(s *storm) window {
 // signal is one of the series of a history.
 type signal struct {
 	title, class string
-	of           func(model.Point) (low, high float64)
+	of           func(view.Point) (low, high float64)
 	summary      func(low, high float64) string
 	percent      bool
 }
@@ -77,13 +79,13 @@ func between(low, high float64) string {
 }
 
 var (
-	streamSignal  = signal{title: "Open streams", class: "streams", summary: between, of: func(p model.Point) (float64, float64) { return p.ActiveLow, p.ActiveHigh }}
-	capSignal     = signal{class: "cap", summary: between, of: func(p model.Point) (float64, float64) { return p.Cap, p.Cap }}
-	shedSignal    = signal{title: "Sheds per second", class: "sheds", summary: peak, of: func(p model.Point) (float64, float64) { return p.Shed, p.Shed }}
-	arrivalSignal = signal{title: "Arrivals per second", class: "first", summary: peak, of: func(p model.Point) (float64, float64) { return p.Arrivals, p.Arrivals }}
+	streamSignal  = signal{title: "Open streams", class: "streams", summary: between, of: func(p view.Point) (float64, float64) { return p.ActiveLow, p.ActiveHigh }}
+	capSignal     = signal{class: "cap", summary: between, of: func(p view.Point) (float64, float64) { return p.Cap, p.Cap }}
+	shedSignal    = signal{title: "Sheds per second", class: "sheds", summary: peak, of: func(p view.Point) (float64, float64) { return p.Shed, p.Shed }}
+	arrivalSignal = signal{title: "Arrivals per second", class: "first", summary: peak, of: func(p view.Point) (float64, float64) { return p.Arrivals, p.Arrivals }}
 	shareSignal   = signal{
 		title: "Clients converged", class: "converged", percent: true,
-		of:      func(p model.Point) (float64, float64) { return 100 * p.Converged, 100 * p.Converged },
+		of:      func(p view.Point) (float64, float64) { return 100 * p.Converged, 100 * p.Converged },
 		summary: func(low, _ float64) string { return "low " + model.Percent(int(low*1e4+1e-6), 1e6) },
 	}
 )
@@ -93,7 +95,7 @@ func (g signal) chart(w window, marks []mark) chart {
 }
 
 // plot adds a signal as far as it was measured before until.
-func (c *chart) plot(g signal, name, class string, h model.History, origin, until time.Time) {
+func (c *chart) plot(g signal, name, class string, h view.History, origin, until time.Time) {
 	t := trace{Name: name, Class: class, from: c.window.from, to: min(c.window.to, until.Sub(origin))}
 	lowest, highest := math.Inf(1), math.Inf(-1)
 	for _, p := range h.Resample(origin.Add(t.from), origin.Add(t.to), columns) {
@@ -109,7 +111,7 @@ func (c *chart) plot(g signal, name, class string, h model.History, origin, unti
 	}
 }
 
-func historyCharts(h model.History, w window, log []model.LogEntry, signals ...signal) []chart {
+func historyCharts(h view.History, w window, log []view.LogEntry, signals ...signal) []chart {
 	var charts []chart
 	for _, g := range signals {
 		c := g.chart(w, marksOf(log, w))
@@ -123,7 +125,7 @@ func historyCharts(h model.History, w window, log []model.LogEntry, signals ...s
 }
 
 // plotCap only names a cap that is so high that drawing it would flatten the streams.
-func (c *chart) plotCap(h model.History) {
+func (c *chart) plotCap(h view.History) {
 	streams := c.top()
 	c.plot(capSignal, "cap", capSignal.class, h, c.window.origin, c.window.origin.Add(c.window.to))
 	if streams > 0 && c.top() > 3*streams {
@@ -131,7 +133,7 @@ func (c *chart) plotCap(h model.History) {
 	}
 }
 
-func runCharts(h model.History, log []model.LogEntry) []chart {
+func runCharts(h view.History, log []view.LogEntry) []chart {
 	if len(h) == 0 {
 		return nil
 	}
@@ -139,7 +141,7 @@ func runCharts(h model.History, log []model.LogEntry) []chart {
 	return historyCharts(h, w, log, streamSignal, shedSignal, arrivalSignal, shareSignal)
 }
 
-func stormCharts(s *storm, log []model.LogEntry) []chart {
+func stormCharts(s *storm, log []view.LogEntry) []chart {
 	w := windowOf(s)
 	arrivals := chart{Title: "Arrivals", window: w, marks: marksOf(log, w)}
 	if a := s.arrivals; len(a.First) > 0 {
@@ -148,7 +150,7 @@ func stormCharts(s *storm, log []model.LogEntry) []chart {
 		if slices.ContainsFunc(a.Retries, func(n int) bool { return n > 0 }) {
 			arrivals.bars(a, width, "retries", "retries", func(i int) int { return attempts(a, i) }, sum(a.Retries))
 		}
-		name := map[model.ArrivalSource]string{model.FromClients: "first attempts", model.FromMetrics: "attempts"}[a.Source]
+		name := map[view.ArrivalSource]string{view.FromClients: "first attempts", view.FromMetrics: "attempts"}[a.Source]
 		arrivals.bars(a, width, name, "first", func(i int) int { return a.First[i] }, sum(a.First))
 	} else if s.arrivals.Source != "" {
 		arrivals.Note = "No arrivals were seen."
@@ -159,7 +161,7 @@ func stormCharts(s *storm, log []model.LogEntry) []chart {
 func comparedCharts(after, before *storm) []chart {
 	a, b := windowOf(after), windowOf(before)
 	w := window{from: min(a.from, b.from), to: max(a.to, b.to)}
-	marks := []mark{{kind: model.LogStorm, label: "drop"}}
+	marks := []mark{{kind: view.LogStorm, label: "drop"}}
 	var charts []chart
 	for _, g := range []signal{streamSignal, shedSignal, shareSignal} {
 		c := g.chart(w, marks)
@@ -169,7 +171,7 @@ func comparedCharts(after, before *storm) []chart {
 	}
 	width := barWidth(w, max(after.arrivals.Bin, before.arrivals.Bin))
 	arrivals := chart{Title: "Arrivals", window: w, marks: marks}
-	for i, a := range []model.Arrivals{before.arrivals, after.arrivals} {
+	for i, a := range []view.Arrivals{before.arrivals, after.arrivals} {
 		if name := []string{"before", "after"}[i]; len(a.First) > 0 {
 			arrivals.Note = fmt.Sprintf("per %s, from %s", width, a.Source)
 			arrivals.bars(a, width, name, name, func(i int) int { return attempts(a, i) }, sum(a.First)+sum(a.Retries))
@@ -179,17 +181,17 @@ func comparedCharts(after, before *storm) []chart {
 }
 
 // barWidth is the narrowest round number of bins that leaves bars wide enough to see.
-func barWidth(w window, bin model.Millis) model.Millis {
+func barWidth(w window, bin observe.Millis) observe.Millis {
 	bin = max(bin, 1)
-	return bin * model.Millis(roundUp(max(1, float64(model.ToMillis(w.to))/float64(maxBars*bin))))
+	return bin * observe.Millis(roundUp(max(1, float64(observe.ToMillis(w.to))/float64(maxBars*bin))))
 }
 
 // bars adds a histogram, its bins summed into bars. A bin that lies across two bars is shared between them.
-func (c *chart) bars(a model.Arrivals, width model.Millis, name, class string, count func(bin int) int, total int) {
-	end := min(model.Millis(len(a.First))*a.Bin, model.ToMillis(c.window.to))
+func (c *chart) bars(a view.Arrivals, width observe.Millis, name, class string, count func(bin int) int, total int) {
+	end := min(observe.Millis(len(a.First))*a.Bin, observe.ToMillis(c.window.to))
 	heights := make([]float64, (end+width-1)/width)
 	for i := range a.First {
-		from, to := model.Millis(i)*a.Bin, model.Millis(i+1)*a.Bin
+		from, to := observe.Millis(i)*a.Bin, observe.Millis(i+1)*a.Bin
 		for bar := from / width; bar*width < to && int(bar) < len(heights); bar++ {
 			heights[bar] += float64(count(i)) * float64(min(to, (bar+1)*width)-max(from, bar*width)) / float64(a.Bin)
 		}
@@ -219,9 +221,9 @@ func roundUp(x float64) float64 {
 }
 
 // marked lists the events that charts show, those with the first claim to a label first.
-var marked = []model.LogKind{model.LogStorm, model.LogMark, model.LogRecovered, model.LogRestart, model.LogPublish}
+var marked = []view.LogKind{view.LogStorm, view.LogMark, view.LogRecovered, view.LogRestart, view.LogPublish}
 
-func marksOf(log []model.LogEntry, w window) []mark {
+func marksOf(log []view.LogEntry, w window) []mark {
 	var marks []mark
 	for _, entry := range log {
 		m := mark{at: entry.At.Sub(w.origin), kind: entry.Kind, label: string(entry.Kind)}
@@ -229,11 +231,11 @@ func marksOf(log []model.LogEntry, w window) []mark {
 			continue
 		}
 		switch text := []rune(entry.Text); {
-		case m.kind == model.LogStorm:
+		case m.kind == view.LogStorm:
 			m.label, _, _ = strings.Cut(entry.Text, ":")
-		case m.kind == model.LogMark && len(text) > 18:
+		case m.kind == view.LogMark && len(text) > 18:
 			m.label = string(text[:17]) + "…"
-		case m.kind == model.LogMark:
+		case m.kind == view.LogMark:
 			m.label = entry.Text
 		}
 		marks = append(marks, m)

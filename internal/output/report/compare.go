@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // A figure that moved by less than this share is called the same, because jitter alone moves it.
@@ -206,14 +207,14 @@ func compareChecks(after, before *Run) section {
 		return after.checks()
 	}
 	t := &table{Columns: []column{{"Check", word}, {"Limit", prose}, {"Before", prose}, {"After", prose}}}
-	measured := func(c model.Check) cell {
+	measured := func(c observe.Check) cell {
 		outcome := result(c.Outcome)
 		return cell{outcome.Text + ": " + c.Measured, outcome.Tone}
 	}
 	earlier := slices.Clone(before.last.Verdict.Checks)
 	for _, c := range after.last.Verdict.Checks {
 		limit, was := c.Limit, unknown
-		if i := slices.IndexFunc(earlier, func(e model.Check) bool { return e.Name == c.Name }); i >= 0 {
+		if i := slices.IndexFunc(earlier, func(e observe.Check) bool { return e.Name == c.Name }); i >= 0 {
 			if was = measured(earlier[i]); earlier[i].Limit != limit {
 				limit = fmt.Sprintf("%s (before: %s)", limit, earlier[i].Limit)
 			}

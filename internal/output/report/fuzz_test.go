@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"stormwatch/internal/run/monitor"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // FuzzReport feeds the fold and both formats what an edited or damaged recording could hold.
@@ -30,7 +30,7 @@ func FuzzReport(f *testing.F) {
 	f.Fuzz(func(t *testing.T, lines string) {
 		run, analyzer := NewRun("fuzz"), monitor.NewAnalyzer()
 		for line := range strings.Lines(lines) {
-			var o model.Observation
+			var o observe.Observation
 			if json.Unmarshal([]byte(line), &o) != nil || o.At.Unix() <= 0 {
 				continue
 			}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 type junitTotals struct {
@@ -39,14 +40,14 @@ type junitCase struct {
 }
 
 type junitProblem struct {
-	Message string       `xml:"message,attr"`
-	Type    model.Result `xml:"type,attr"`
-	Text    string       `xml:",chardata"`
+	Message string         `xml:"message,attr"`
+	Type    observe.Result `xml:"type,attr"`
+	Text    string         `xml:",chardata"`
 }
 
 // JUnit writes a drill's verdict with a test case for each check. An inconclusive check is an error and
 // not a skip, because CI shows a skip as green. So is a nil verdict, that of a drill that did not finish.
-func JUnit(w io.Writer, name string, verdict *model.Verdict, took time.Duration) error {
+func JUnit(w io.Writer, name string, verdict *observe.Verdict, took time.Duration) error {
 	suite := junitSuite{junitTotals: junitTotals{Name: model.Plain(name), Time: fmt.Sprintf("%.3f", took.Seconds())}}
 	for _, check := range casesOf(verdict) {
 		c := junitCase{Name: model.Plain(check.Name), Class: "stormwatch." + suite.Name}
@@ -55,13 +56,13 @@ func JUnit(w io.Writer, name string, verdict *model.Verdict, took time.Duration)
 			said += " (limit: " + model.Plain(check.Limit) + ")"
 		}
 		switch check.Outcome {
-		case model.Pass:
+		case observe.Pass:
 			c.Output = said
-		case model.Fail:
-			c.Failure = &junitProblem{said, model.Fail, said}
+		case observe.Fail:
+			c.Failure = &junitProblem{said, observe.Fail, said}
 			suite.Failures++
 		default:
-			c.Error = &junitProblem{said, model.Inconclusive, said}
+			c.Error = &junitProblem{said, observe.Inconclusive, said}
 			suite.Errors++
 		}
 		suite.Cases = append(suite.Cases, c)
@@ -75,10 +76,10 @@ func JUnit(w io.Writer, name string, verdict *model.Verdict, took time.Duration)
 }
 
 // casesOf adds a case for the verdict itself when no check accounts for it.
-func casesOf(verdict *model.Verdict) []model.Check {
-	v := cmp.Or(verdict, &model.Verdict{Outcome: model.Inconclusive})
-	if slices.ContainsFunc(v.Checks, func(c model.Check) bool { return c.Outcome == v.Outcome }) {
+func casesOf(verdict *observe.Verdict) []observe.Check {
+	v := cmp.Or(verdict, &observe.Verdict{Outcome: observe.Inconclusive})
+	if slices.ContainsFunc(v.Checks, func(c observe.Check) bool { return c.Outcome == v.Outcome }) {
 		return v.Checks
 	}
-	return append(slices.Clip(v.Checks), model.Check{Name: "verdict", Measured: "the drill's outcome is " + string(v.Outcome), Outcome: v.Outcome})
+	return append(slices.Clip(v.Checks), observe.Check{Name: "verdict", Measured: "the drill's outcome is " + string(v.Outcome), Outcome: v.Outcome})
 }

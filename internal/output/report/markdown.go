@@ -9,7 +9,7 @@ import (
 	"text/template"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // Markdown writes a run as text for a postmortem or a CI summary. With a baseline, it compares the two.
@@ -66,7 +66,7 @@ func sketch(charts []chart) string {
 		}
 	}
 	w := charts[0].window
-	from, to := "-"+model.ToMillis(-w.from).String(), model.ToMillis(w.to).String()+" after the onset"
+	from, to := "-"+observe.ToMillis(-w.from).String(), observe.ToMillis(w.to).String()+" after the onset"
 	if w.clock {
 		from, to = clock(w.origin), clock(w.origin.Add(w.to))+" UTC"
 	}

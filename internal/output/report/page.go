@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 // page is a report in no format yet, so that HTML and Markdown cannot say different things. Its text is
@@ -33,7 +35,7 @@ type section struct {
 }
 
 type finding struct {
-	model.Finding
+	view.Finding
 	// Status is empty for a finding that simply stands.
 	Status cell
 }
@@ -107,7 +109,7 @@ func (r *Run) span() string {
 	if r.Empty() {
 		return "nothing was observed"
 	}
-	span := fmt.Sprintf("%s UTC, for %s", r.began.UTC().Format(time.DateTime), model.ToMillis(r.last.Time.Sub(r.began)))
+	span := fmt.Sprintf("%s UTC, for %s", r.began.UTC().Format(time.DateTime), observe.ToMillis(r.last.Time.Sub(r.began)))
 	if r.last.Target != "" {
 		span = r.last.Target + " · " + span
 	}
@@ -125,13 +127,13 @@ func (r *Run) outcome() (outcome cell, reason string) {
 	}
 	outcome = cell{"ENDED " + strings.ToUpper(string(s.State)), wary}
 	switch {
-	case s.State == model.StateNoData:
+	case s.State == view.StateNoData:
 		outcome.Text = "NO DATA"
 	case r.cut:
 		outcome.Text = "LAST SEEN " + strings.ToUpper(string(s.State))
-	case s.State == model.StateStorm:
+	case s.State == view.StateStorm:
 		outcome = cell{"ENDED IN A STORM", bad}
-	case s.State == model.StateStuck:
+	case s.State == view.StateStuck:
 		outcome.Tone = bad
 	case s.AllClear && len(s.Findings)+len(s.Doubts) == 0:
 		outcome.Tone = good
@@ -143,14 +145,14 @@ func (r *Run) outcome() (outcome cell, reason string) {
 	return outcome, fmt.Sprintf("%s in this run. At the end: %s.", storms, s.Reason)
 }
 
-func result(outcome model.Result) cell {
-	return cell{strings.ToUpper(string(outcome)), cmp.Or(map[model.Result]tone{model.Pass: good, model.Fail: bad}[outcome], wary)}
+func result(outcome observe.Result) cell {
+	return cell{strings.ToUpper(string(outcome)), cmp.Or(map[observe.Result]tone{observe.Pass: good, observe.Fail: bad}[outcome], wary)}
 }
 
-func tallyChecks(checks []model.Check) string {
+func tallyChecks(checks []observe.Check) string {
 	passed := 0
 	for _, c := range checks {
-		if c.Outcome == model.Pass {
+		if c.Outcome == observe.Pass {
 			passed++
 		}
 	}

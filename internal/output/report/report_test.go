@@ -14,7 +14,8 @@ import (
 
 	"stormwatch/internal/run/monitor"
 	"stormwatch/internal/testkit/sim"
-	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 // scene is a simulated world whose snapshots go to a run.
@@ -33,9 +34,9 @@ func stage(name string, cohorts ...sim.Cohort) *scene {
 	return s
 }
 
-func (s *scene) observe(o model.Observation) {
+func (s *scene) observe(o observe.Observation) {
 	if s.blind && o.Source == "server" {
-		o.Reading, o.Contact = nil, &model.Contact{State: model.ContactDown, Error: "refused"}
+		o.Reading, o.Contact = nil, &observe.Contact{State: observe.ContactDown, Error: "refused"}
 	}
 	if o.At.IsZero() {
 		o.At = s.Now()
@@ -108,7 +109,7 @@ func TestUnknownIsNotZero(t *testing.T) {
 }
 
 func TestOnlyAWholeCleanRunIsGreen(t *testing.T) {
-	drill, pass := model.Observation{Drill: &model.Drill{Name: "restart"}}, model.Observation{Verdict: &model.Verdict{Outcome: model.Pass}}
+	drill, pass := observe.Observation{Drill: &observe.Drill{Name: "restart"}}, observe.Observation{Verdict: &observe.Verdict{Outcome: observe.Pass}}
 	for _, c := range []struct {
 		want cell
 		play func(s *scene)
@@ -120,7 +121,9 @@ func TestOnlyAWholeCleanRunIsGreen(t *testing.T) {
 		{cell{"ENDED IN A STORM", bad}, func(s *scene) { s.Outage(time.Minute) }},
 		{cell{"NO VERDICT", wary}, func(s *scene) { s.observe(drill) }},
 		{cell{"PASS", good}, func(s *scene) { s.observe(drill); s.observe(pass) }},
-		{cell{"INCONCLUSIVE", wary}, func(s *scene) { s.observe(model.Observation{Verdict: &model.Verdict{Outcome: model.Inconclusive}}) }},
+		{cell{"INCONCLUSIVE", wary}, func(s *scene) {
+			s.observe(observe.Observation{Verdict: &observe.Verdict{Outcome: observe.Inconclusive}})
+		}},
 		{cell{"NO DATA", wary}, func(s *scene) { s.run = NewRun("empty") }},
 	} {
 		s := stage("run", lockstep)
@@ -136,10 +139,10 @@ func TestOnlyAWholeCleanRunIsGreen(t *testing.T) {
 func TestALongRunKeepsItsSpikesAndStaysSmall(t *testing.T) {
 	s := stage("run", sim.Cohort{Name: "sdk", Clients: 30, Delay: sim.Fixed(1000)})
 	s.Interval = 1000
-	s.observe(model.Observation{Mark: "the only mark"})
+	s.observe(observe.Observation{Mark: "the only mark"})
 	for i := range 1500 { // enough for the fold to trim its log
-		s.observe(model.Observation{Warning: fmt.Sprint("noise ", i, ".a")})
-		s.observe(model.Observation{Warning: fmt.Sprint("noise ", i, ".b")})
+		s.observe(observe.Observation{Warning: fmt.Sprint("noise ", i, ".a")})
+		s.observe(observe.Observation{Warning: fmt.Sprint("noise ", i, ".b")})
 		s.Run(time.Second)
 	}
 	if log := s.run.log(); s.run.logged != 3001 || log[0].Text != "the only mark" || len(log) != 1+maxRemarks {
@@ -163,8 +166,8 @@ func TestALongRunKeepsItsSpikesAndStaysSmall(t *testing.T) {
 }
 
 func TestBarsHoldEveryArrival(t *testing.T) {
-	for _, bin := range []model.Millis{50, 1000, 1500} {
-		a := model.Arrivals{Bin: bin, First: []int{3, 0, 900, 7, 0, 0, 90}}
+	for _, bin := range []observe.Millis{50, 1000, 1500} {
+		a := view.Arrivals{Bin: bin, First: []int{3, 0, 900, 7, 0, 0, 90}}
 		c := chart{window: window{to: time.Minute}}
 		c.bars(a, 2000, "", "", func(i int) int { return a.First[i] }, 1000)
 		total := 0.0

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"stormwatch/model"
+	"stormwatch/model/view"
 )
 
 // What a run keeps, whatever its length.
@@ -23,23 +24,23 @@ const (
 type Run struct {
 	name  string
 	began time.Time
-	last  *model.Snapshot
+	last  *view.Snapshot
 	cut   bool
 
 	storms []*storm
 	// findings holds the latest wording of each finding that was ever made, oldest first.
 	findings []sighting
 	// stragglers is the latest snapshot of a storm in which some clients were not converged.
-	stragglers *model.Snapshot
+	stragglers *view.Snapshot
 
-	landmarks, remarks []model.LogEntry
+	landmarks, remarks []view.LogEntry
 	logged             int
 	restarted          bool
 }
 
 // sighting is a finding and the time for which it stood.
 type sighting struct {
-	model.Finding
+	view.Finding
 	from, to time.Time
 }
 
@@ -49,7 +50,7 @@ func NewRun(name string) *Run {
 }
 
 // Add takes the run's next snapshot. Give it every one: peaks and times are read from them.
-func (r *Run) Add(s *model.Snapshot) {
+func (r *Run) Add(s *view.Snapshot) {
 	if s.Time.Unix() <= 0 {
 		return // from before the first tick
 	}
@@ -68,7 +69,7 @@ func (r *Run) SetCut() { r.cut = true }
 // Empty reports whether there is nothing to write up.
 func (r *Run) Empty() bool { return r.began.IsZero() }
 
-func (r *Run) addStorm(s *model.Snapshot) {
+func (r *Run) addStorm(s *view.Snapshot) {
 	if s.Storm == nil {
 		return
 	}
@@ -95,7 +96,7 @@ func (r *Run) unchartMildest() {
 	}
 }
 
-func (r *Run) addFinding(f model.Finding, at time.Time) {
+func (r *Run) addFinding(f view.Finding, at time.Time) {
 	i := slices.IndexFunc(r.findings, func(seen sighting) bool { return same(seen.Finding, f) })
 	if i < 0 {
 		r.findings = append(r.findings[max(0, len(r.findings)-maxFindings+1):], sighting{from: at})
@@ -104,14 +105,14 @@ func (r *Run) addFinding(f model.Finding, at time.Time) {
 	r.findings[i].Finding, r.findings[i].to = f, at
 }
 
-func same(a, b model.Finding) bool { return a.ID == b.ID && a.Cohort == b.Cohort }
+func same(a, b view.Finding) bool { return a.ID == b.ID && a.Cohort == b.Cohort }
 
-func among(list []model.Finding, f model.Finding) bool {
-	return slices.ContainsFunc(list, func(other model.Finding) bool { return same(other, f) })
+func among(list []view.Finding, f view.Finding) bool {
+	return slices.ContainsFunc(list, func(other view.Finding) bool { return same(other, f) })
 }
 
 // addLog keeps the entries that the previous snapshot did not have.
-func (r *Run) addLog(log []model.LogEntry) {
+func (r *Run) addLog(log []view.LogEntry) {
 	known := len(r.last.Log)
 	// The fold trims its log from the front, which moves the last entry that we know.
 	for known > 0 && (known > len(log) || log[known-1] != r.last.Log[len(r.last.Log)-1]) {
@@ -119,9 +120,9 @@ func (r *Run) addLog(log []model.LogEntry) {
 	}
 	for _, entry := range log[known:] {
 		r.logged++
-		r.restarted = r.restarted || entry.Kind == model.LogRestart
+		r.restarted = r.restarted || entry.Kind == view.LogRestart
 		switch entry.Kind {
-		case model.LogStorm, model.LogRecovered, model.LogAction, model.LogMark, model.LogFinding:
+		case view.LogStorm, view.LogRecovered, view.LogAction, view.LogMark, view.LogFinding:
 			r.landmarks = append(r.landmarks[max(0, len(r.landmarks)-maxLandmarks+1):], entry)
 		default:
 			r.remarks = append(r.remarks[max(0, len(r.remarks)-maxRemarks+1):], entry)
@@ -130,8 +131,8 @@ func (r *Run) addLog(log []model.LogEntry) {
 }
 
 // log returns the entries that were kept, in order of time.
-func (r *Run) log() []model.LogEntry {
+func (r *Run) log() []view.LogEntry {
 	log := slices.Concat(r.landmarks, r.remarks)
-	slices.SortStableFunc(log, func(a, b model.LogEntry) int { return a.At.Compare(b.At) })
+	slices.SortStableFunc(log, func(a, b view.LogEntry) int { return a.At.Compare(b.At) })
 	return log
 }

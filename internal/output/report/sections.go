@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 func (r *Run) checks() section {
@@ -127,7 +129,7 @@ func (r *Run) timeline() section {
 		return section{}
 	}
 	t := &table{Columns: []column{{"UTC", word}, {"Event", word}, {"Detail", prose}}}
-	tones := map[model.LogKind]tone{model.LogStorm: bad, model.LogRecovered: good, model.LogWarning: wary, model.LogRestart: wary, model.LogFinding: wary, model.LogInfo: faint}
+	tones := map[view.LogKind]tone{view.LogStorm: bad, view.LogRecovered: good, view.LogWarning: wary, view.LogRestart: wary, view.LogFinding: wary, view.LogInfo: faint}
 	for _, entry := range log {
 		t.add(text(r.stamp(entry.At)), cell{string(entry.Kind), tones[entry.Kind]}, text(entry.Text))
 	}
@@ -151,7 +153,7 @@ func (r *Run) steps() section {
 		return section{}
 	}
 	t := &table{Columns: []column{{"Step", prose}, {"State", word}, {"Detail", prose}}}
-	tones := map[model.StepState]tone{model.StepFailed: bad, model.StepRunning: wary, model.StepSkipped: faint, model.StepPending: faint}
+	tones := map[observe.StepState]tone{observe.StepFailed: bad, observe.StepRunning: wary, observe.StepSkipped: faint, observe.StepPending: faint}
 	for _, step := range r.last.Drill.Steps {
 		t.add(text(step.Name), cell{string(step.State), tones[step.State]}, text(step.Detail))
 	}
@@ -167,19 +169,19 @@ func (r *Run) cohorts() section {
 	for _, name := range []string{"Clients", "Converged", "Behind", "Diverged", "Unknown", "Streaming", "Polling", "Waiting", "Gone"} {
 		t.Columns = append(t.Columns, column{name, number})
 	}
-	row := func(name string, n model.Tally) {
+	row := func(name string, n view.Tally) {
 		t.add(text(name), amount(n.Total, ""), text(model.Percent(n.Converged, n.Total)), amount(n.Behind, wary), amount(n.Diverged, bad), amount(n.Unknown, wary),
 			transport(n, n.Streaming, ""), transport(n, n.Polling, wary), transport(n, n.Waiting, wary), transport(n, n.Gone, bad))
 	}
 	s := section{Title: "Cohorts", Lead: "At the end, with no version to compare clients with.", Table: t}
 	if ref := c.Reference; ref != nil {
-		from := map[model.ReferenceFrom]string{
-			model.ReferenceWant: "given with --want", model.ReferenceServer: "the newest that a server held", model.ReferenceClients: "the newest that a client held",
+		from := map[view.ReferenceFrom]string{
+			view.ReferenceWant: "given with --want", view.ReferenceServer: "the newest that a server held", view.ReferenceClients: "the newest that a client held",
 		}
 		s.Lead = fmt.Sprintf("At the end, against version %s, %s.", ref.Version, from[ref.From])
 	}
 	cohorts := slices.Clone(c.Cohorts)
-	slices.SortStableFunc(cohorts, func(a, b model.Cohort) int { return cmp.Compare(b.Total-b.Converged, a.Total-a.Converged) })
+	slices.SortStableFunc(cohorts, func(a, b view.Cohort) int { return cmp.Compare(b.Total-b.Converged, a.Total-a.Converged) })
 	for _, cohort := range cohorts[:min(len(cohorts), maxRows)] {
 		row(cmp.Or(cohort.Name, "(no name)"), cohort.Tally)
 	}
@@ -208,7 +210,7 @@ func amount(n int, t tone) cell {
 	return cell{model.Count(n), t}
 }
 
-func transport(of model.Tally, n int, t tone) cell {
+func transport(of view.Tally, n int, t tone) cell {
 	if !probed(of) {
 		return unknown
 	}
@@ -220,7 +222,7 @@ var unknown = cell{"n/a", faint}
 func (r *Run) staleClients() section {
 	s, moment := section{Title: "Stale clients"}, r.last
 	c := moment.Clients
-	stale := func(c model.Clients) string {
+	stale := func(c view.Clients) string {
 		return fmt.Sprintf("%s of %s", model.Count(c.Total-c.Converged), model.CountOf(c.Total, "client"))
 	}
 	switch {
@@ -240,10 +242,10 @@ func (r *Run) staleClients() section {
 	}}
 	for _, client := range c.Worst {
 		status, behind := cell{string(client.Status), wary}, text(client.Behind.String())
-		if client.Status == model.Unknown {
+		if client.Status == view.Unknown {
 			behind = unknown
 		}
-		if client.Status == model.Diverged || client.Transport == model.Gone {
+		if client.Status == view.Diverged || client.Transport == observe.Gone {
 			status.Tone = bad
 		}
 		s.Table.add(text(client.ID), text(client.Cohort), status, text(string(client.Transport)), text(client.Version), behind, amount(client.Attempts, ""), text(client.LastError))

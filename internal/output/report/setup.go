@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"stormwatch/model"
+	"stormwatch/model/view"
 )
 
 // This file has the sections that say what was read, and how.
@@ -21,7 +22,7 @@ func (r *Run) instances() section {
 		}
 		return text(model.Count(*n))
 	}
-	for _, in := range downFirst(r.last.Instances, func(in model.Instance) bool { return in.Up }) {
+	for _, in := range downFirst(r.last.Instances, func(in view.Instance) bool { return in.Up }) {
 		t.add(text(in.Name), text(in.Layer), health(in.Up, in.Error, ""), optional(in.Active), optional(in.Cap), amount(in.Restarts, wary), text(in.Version))
 	}
 	return section{Title: "Instances", Table: t, Footnote: leftOut(len(r.last.Instances), "instance")}
@@ -32,7 +33,7 @@ func (r *Run) sources() section {
 		return section{}
 	}
 	t := &table{Columns: []column{{"Source", prose}, {"At the end", prose}}}
-	for _, s := range downFirst(r.last.Sources, func(s model.Source) bool { return s.Up }) {
+	for _, s := range downFirst(r.last.Sources, func(s view.Source) bool { return s.Up }) {
 		t.add(text(s.Name), health(s.Up, s.Error, s.Warning))
 	}
 	return section{Title: "Sources", Table: t, Footnote: leftOut(len(r.last.Sources), "source")}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 // A storm's series go on for this long after it, so that a quick recovery can be drawn beside a slow one.
@@ -13,27 +15,27 @@ const aftermath = 2 * time.Minute
 
 // storm is one storm's figures, as they stood when it recovered, or when the next storm or the run's end cut it off.
 type storm struct {
-	model.Storm
+	view.Storm
 	// end is when it recovered, or was last seen. superseded is set when the next storm began before that.
 	end        time.Time
 	superseded bool
 
-	arrivals    model.Arrivals
+	arrivals    view.Arrivals
 	shedPeak    *float64
 	shedPartial bool
-	clients     model.Tally
+	clients     view.Tally
 	// judged is set once clients were compared with a version, and fellBehind once some did not hold it.
 	judged, fellBehind bool
 	// converged is since when all of them have held it; zero while some do not.
 	converged time.Time
 
 	// history is the run's, taken before age made the storm's part coarse. It is nil when no chart is kept.
-	history model.History
+	history view.History
 	// until is where its charts must stop.
 	until time.Time
 }
 
-func (s *storm) follow(now *model.Snapshot) {
+func (s *storm) follow(now *view.Snapshot) {
 	if s.Recovered == nil || now.Time.Sub(s.end) <= aftermath {
 		s.history, s.until = now.History, now.Time
 	}
@@ -57,7 +59,7 @@ func (s *storm) follow(now *model.Snapshot) {
 }
 
 // supersede ends the storm's charts where the next one begins.
-func (s *storm) supersede(next *model.Snapshot) {
+func (s *storm) supersede(next *view.Snapshot) {
 	s.superseded = s.Recovered == nil
 	if onset := next.Storm.Onset; onset.After(s.Onset) && onset.Before(s.until) {
 		s.until = onset
@@ -69,7 +71,7 @@ func (s *storm) length() time.Duration { return s.end.Sub(s.Onset) }
 // caused reports whether an action started the storm.
 func (s *storm) caused() bool {
 	kind, _, _ := strings.Cut(s.Cause, " ")
-	return model.Action{Kind: model.ActionKind(kind)}.Cuts()
+	return observe.Action{Kind: observe.ActionKind(kind)}.Cuts()
 }
 
 // measure is one figure of a storm. Less is better, unless it is neutral.
@@ -115,11 +117,11 @@ func (s *storm) measures() []measure {
 	}
 }
 
-func (s *storm) timeTo(name string, took *model.Millis) measure {
+func (s *storm) timeTo(name string, took *observe.Millis) measure {
 	if took != nil {
 		return measure{name: name, text: took.String(), value: float64(*took), known: true}
 	}
-	watched := model.ToMillis(s.length())
+	watched := observe.ToMillis(s.length())
 	return measure{name: name, text: fmt.Sprintf("not within %s", watched), value: float64(watched), known: true, atLeast: true}
 }
 
@@ -131,13 +133,13 @@ func (s *storm) timeToConverge() measure {
 	case !s.fellBehind: // no version changed while clients were away, so convergence was not put to the test
 		return measure{name: name, text: "none fell behind"}
 	}
-	return s.timeTo(name, when(!s.converged.IsZero(), model.ToMillis(s.converged.Sub(s.Onset))))
+	return s.timeTo(name, when(!s.converged.IsZero(), observe.ToMillis(s.converged.Sub(s.Onset))))
 }
 
 // busiestTenth is the most arrivals in 100 ms, where the bins are fine enough to tell.
 func (s *storm) busiestTenth() *int64 {
 	a := s.arrivals
-	if a.Source != model.FromClients || a.Bin <= 0 || a.Bin > 100 || len(a.First) == 0 {
+	if a.Source != view.FromClients || a.Bin <= 0 || a.Bin > 100 || len(a.First) == 0 {
 		return nil
 	}
 	var most int64
@@ -152,7 +154,7 @@ func (s *storm) busiestTenth() *int64 {
 }
 
 // attempts counts the first attempts and retries in one bin.
-func attempts(a model.Arrivals, bin int) int {
+func attempts(a view.Arrivals, bin int) int {
 	if bin < len(a.Retries) {
 		return a.First[bin] + a.Retries[bin]
 	}
@@ -160,7 +162,7 @@ func attempts(a model.Arrivals, bin int) int {
 }
 
 // probed reports whether a fleet or tap told how any of these clients is connected.
-func probed(t model.Tally) bool { return t.Streaming+t.Polling+t.Waiting+t.Gone > 0 }
+func probed(t view.Tally) bool { return t.Streaming+t.Polling+t.Waiting+t.Gone > 0 }
 
 func counted(name string, n *int64) measure {
 	if n == nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/go-analyze/charts/chartdraw"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // Shapes get a class and no colour, so that the page's style sheet can follow the reader's light or dark.
@@ -126,7 +127,7 @@ func (w window) ticks() []chartdraw.Tick {
 	}
 	var ticks []chartdraw.Tick
 	for at := first; at <= w.to && at >= first; at += step {
-		label := model.ToMillis(at.Abs()).String()
+		label := observe.ToMillis(at.Abs()).String()
 		switch {
 		case w.clock && step >= time.Minute:
 			label = w.origin.Add(at).UTC().Format("15:04")

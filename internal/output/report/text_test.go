@@ -18,6 +18,7 @@ import (
 	"stormwatch/internal/testkit"
 	"stormwatch/internal/testkit/sim"
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const hostile = "</svg><script>x</script>\x1b[2J\n|![i](//h)`*\"]]>"
@@ -27,13 +28,13 @@ func hostileRun() *Run {
 	cohort := browsers
 	cohort.Name = hostile
 	s := stage(hostile, cohort, sim.Cohort{Name: "sdk", Clients: 5, Delay: sim.Fixed(1000)})
-	for _, o := range []model.Observation{
-		{Settings: &model.Settings{Target: hostile, Shown: map[string]string{hostile: hostile}}},
-		{Source: hostile, Reading: &model.Reading{Instance: hostile, Preset: hostile, Version: hostile}},
-		{Source: hostile, Contact: &model.Contact{State: model.ContactDown, Error: hostile}},
+	for _, o := range []observe.Observation{
+		{Settings: &observe.Settings{Target: hostile, Shown: map[string]string{hostile: hostile}}},
+		{Source: hostile, Reading: &observe.Reading{Instance: hostile, Preset: hostile, Version: hostile}},
+		{Source: hostile, Contact: &observe.Contact{State: observe.ContactDown, Error: hostile}},
 		{Mark: hostile}, {Warning: hostile},
-		{Drill: &model.Drill{Name: hostile, Steps: []model.Step{{Name: hostile, State: hostile, Detail: hostile}}}},
-		{Verdict: &model.Verdict{Outcome: hostile, Checks: []model.Check{{Name: hostile, Limit: hostile, Measured: hostile, Outcome: hostile}}}},
+		{Drill: &observe.Drill{Name: hostile, Steps: []observe.Step{{Name: hostile, State: hostile, Detail: hostile}}}},
+		{Verdict: &observe.Verdict{Outcome: hostile, Checks: []observe.Check{{Name: hostile, Limit: hostile, Measured: hostile, Outcome: hostile}}}},
 	} {
 		s.observe(o)
 	}
@@ -79,16 +80,16 @@ func TestMarkdownIsLiteral(t *testing.T) {
 }
 
 func TestJUnit(t *testing.T) {
-	check := func(outcome model.Result) model.Check {
-		return model.Check{Name: hostile, Limit: "30s", Measured: "41s", Outcome: outcome}
+	check := func(outcome observe.Result) observe.Check {
+		return observe.Check{Name: hostile, Limit: "30s", Measured: "41s", Outcome: outcome}
 	}
 	for _, c := range []struct {
-		verdict                 *model.Verdict
+		verdict                 *observe.Verdict
 		tests, failures, errors int
 	}{
-		{&model.Verdict{Outcome: model.Pass, Checks: []model.Check{check(model.Pass)}}, 1, 0, 0},
-		{&model.Verdict{Outcome: model.Fail, Checks: []model.Check{check(model.Pass), check(model.Fail), check(model.Inconclusive)}}, 3, 1, 1},
-		{&model.Verdict{Outcome: model.Inconclusive, Checks: []model.Check{check(model.Pass)}}, 2, 0, 1},
+		{&observe.Verdict{Outcome: observe.Pass, Checks: []observe.Check{check(observe.Pass)}}, 1, 0, 0},
+		{&observe.Verdict{Outcome: observe.Fail, Checks: []observe.Check{check(observe.Pass), check(observe.Fail), check(observe.Inconclusive)}}, 3, 1, 1},
+		{&observe.Verdict{Outcome: observe.Inconclusive, Checks: []observe.Check{check(observe.Pass)}}, 2, 0, 1},
 		{nil, 1, 0, 1},
 	} {
 		var out bytes.Buffer

@@ -3,6 +3,7 @@ package monitor
 import (
 	"stormwatch/internal/judge/diagnose"
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // Analyzer is the fold with findings. Live runs and replays share it, so they cannot disagree. It is
@@ -13,7 +14,7 @@ type Analyzer struct{ *model.Fold }
 func NewAnalyzer() *Analyzer { return &Analyzer{model.NewFold()} }
 
 // Apply adds one observation, and on a tick judges the findings.
-func (a *Analyzer) Apply(o model.Observation) {
+func (a *Analyzer) Apply(o observe.Observation) {
 	a.Fold.Apply(o)
 	if o.Tick {
 		a.Diagnosed(diagnose.Judge(a.Snapshot(), a.Evidence()))

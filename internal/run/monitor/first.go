@@ -5,12 +5,12 @@ import (
 	"time"
 
 	"stormwatch/collectors"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // FirstReading reads a config's one source until it has answered or failed, for a monitor that does not
 // exist yet.
-func FirstReading(ctx context.Context, config collectors.Config) ([]model.Observation, error) {
+func FirstReading(ctx context.Context, config collectors.Config) ([]observe.Observation, error) {
 	sources, err := collectors.New(config)
 	if err != nil {
 		return nil, err
@@ -26,17 +26,17 @@ type firstReading struct {
 	clock        *clock
 	ctx          context.Context
 	done         func()
-	observations []model.Observation
+	observations []observe.Observation
 }
 
 func (f *firstReading) Now() time.Time { return f.clock.now() }
 
-func (f *firstReading) Observe(o model.Observation) {
+func (f *firstReading) Observe(o observe.Observation) {
 	if f.ctx.Err() != nil {
 		return
 	}
 	f.observations = append(f.observations, o)
-	if o.Contact != nil && o.Contact.State != model.ContactPending {
+	if o.Contact != nil && o.Contact.State != observe.ContactPending {
 		f.done()
 	}
 }

@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"stormwatch/collectors"
-	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 const (
@@ -19,48 +20,48 @@ const (
 
 // Options set up a monitor. Its two functions are called in order, under a lock, and must not block.
 type Options struct {
-	Settings model.Settings
+	Settings observe.Settings
 	// Interval is the time between reads of the sources.
 	Interval time.Duration
 	// Record gets every observation as it is applied.
-	Record func(model.Observation)
+	Record func(observe.Observation)
 	// Each gets every live snapshot.
-	Each func(*model.Snapshot)
+	Each func(*view.Snapshot)
 }
 
 // Monitor is the live end of the fold. It is safe for concurrent use.
 type Monitor struct {
 	options Options
 	clock   *clock
-	newest  chan *model.Snapshot
+	newest  chan *view.Snapshot
 
 	mu       sync.Mutex
 	analyzer *Analyzer
 	// held keeps the live observations while the past is being fetched; see backfill.
-	held        []model.Observation
+	held        []observe.Observation
 	backfilling bool
 	ended       bool
 }
 
 // New returns a monitor that holds what it is told until it starts.
 func New(o Options) *Monitor {
-	m := &Monitor{options: o, clock: systemClock(), newest: make(chan *model.Snapshot, 1), analyzer: NewAnalyzer(), backfilling: true}
-	m.Observe(model.Observation{At: m.Now(), Settings: &o.Settings})
+	m := &Monitor{options: o, clock: systemClock(), newest: make(chan *view.Snapshot, 1), analyzer: NewAnalyzer(), backfilling: true}
+	m.Observe(observe.Observation{At: m.Now(), Settings: &o.Settings})
 	return m
 }
 
 // Start begins to read the sources, and is called once. stop ends the run and returns its last snapshot.
-func (m *Monitor) Start(sources []collectors.Collector) (stop func() *model.Snapshot) {
+func (m *Monitor) Start(sources []collectors.Collector) (stop func() *view.Snapshot) {
 	ctx, cancel := context.WithCancel(context.Background())
-	last := make(chan *model.Snapshot)
+	last := make(chan *view.Snapshot)
 	go func() { last <- m.run(ctx, sources) }()
-	return func() *model.Snapshot {
+	return func() *view.Snapshot {
 		cancel()
 		return <-last
 	}
 }
 
-func (m *Monitor) run(ctx context.Context, sources []collectors.Collector) *model.Snapshot {
+func (m *Monitor) run(ctx context.Context, sources []collectors.Collector) *view.Snapshot {
 	var running sync.WaitGroup
 	var late []collectors.Collector
 	for _, source := range sources {
@@ -105,7 +106,7 @@ type untilDone struct {
 	done <-chan struct{}
 }
 
-func (s untilDone) Observe(o model.Observation) {
+func (s untilDone) Observe(o observe.Observation) {
 	select {
 	case <-s.done:
 	default:
@@ -117,7 +118,7 @@ func (s untilDone) Observe(o model.Observation) {
 func (m *Monitor) Now() time.Time { return m.clock.now() }
 
 // Observe applies an observation, which shows from the next tick on. One without a time happened now.
-func (m *Monitor) Observe(o model.Observation) {
+func (m *Monitor) Observe(o observe.Observation) {
 	if o.At.IsZero() {
 		o.At = m.Now()
 	}
@@ -128,7 +129,7 @@ func (m *Monitor) Observe(o model.Observation) {
 	}
 }
 
-func (m *Monitor) apply(o model.Observation) {
+func (m *Monitor) apply(o observe.Observation) {
 	m.analyzer.Apply(o)
 	if m.backfilling {
 		m.held = append(m.held, o)
@@ -137,10 +138,10 @@ func (m *Monitor) apply(o model.Observation) {
 	}
 }
 
-func (m *Monitor) tick(last bool) *model.Snapshot {
+func (m *Monitor) tick(last bool) *view.Snapshot {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.apply(model.Observation{At: m.Now(), Tick: true})
+	m.apply(observe.Observation{At: m.Now(), Tick: true})
 	m.ended = last
 	s := m.analyzer.Snapshot()
 	if m.options.Each != nil {
@@ -158,24 +159,24 @@ func (m *Monitor) tick(last bool) *model.Snapshot {
 
 // Snapshots holds the newest snapshot for one reader, so that a slow reader holds nothing up. The
 // last snapshot is not sent: stopping returns it.
-func (m *Monitor) Snapshots() <-chan *model.Snapshot { return m.newest }
+func (m *Monitor) Snapshots() <-chan *view.Snapshot { return m.newest }
 
 // Snapshot returns the state at the latest tick.
-func (m *Monitor) Snapshot() *model.Snapshot {
+func (m *Monitor) Snapshot() *view.Snapshot {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.analyzer.Snapshot()
 }
 
 // Clients returns a page of the client table.
-func (m *Monitor) Clients(q model.ClientQuery) model.ClientPage {
+func (m *Monitor) Clients(q view.ClientQuery) view.ClientPage {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.analyzer.Clients(q)
 }
 
 // Client returns one client with its history.
-func (m *Monitor) Client(id string) (model.ClientDetail, bool) {
+func (m *Monitor) Client(id string) (view.ClientDetail, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.analyzer.Client(id)

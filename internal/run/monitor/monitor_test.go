@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"stormwatch/collectors"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
-func sample(source string, at time.Time, active int64) []model.Observation {
-	return []model.Observation{
-		{At: at, Source: source, Reading: &model.Reading{Active: &active}},
-		{At: at, Source: source, Contact: &model.Contact{State: model.ContactUp, Every: 1000}},
+func sample(source string, at time.Time, active int64) []observe.Observation {
+	return []observe.Observation{
+		{At: at, Source: source, Reading: &observe.Reading{Active: &active}},
+		{At: at, Source: source, Contact: &observe.Contact{State: observe.ContactUp, Every: 1000}},
 	}
 }
 
@@ -29,7 +29,7 @@ func (s steady) Run(ctx context.Context, sink collectors.Sink) {
 		select {
 		case <-time.After(time.Second):
 		case <-ctx.Done():
-			sink.Observe(model.Observation{Source: string(s), Contact: &model.Contact{State: model.ContactDown}})
+			sink.Observe(observe.Observation{Source: string(s), Contact: &observe.Contact{State: observe.ContactDown}})
 			return
 		}
 	}
@@ -38,7 +38,7 @@ func (s steady) Run(ctx context.Context, sink collectors.Sink) {
 // archive takes five seconds to say that there were 300 streams until a minute ago.
 type archive struct{ steady }
 
-func (a archive) Backfill(_ context.Context, now time.Time) (past []model.Observation) {
+func (a archive) Backfill(_ context.Context, now time.Time) (past []observe.Observation) {
 	time.Sleep(5 * time.Second)
 	for ago := 600; ago > 0; ago-- {
 		active := int64(200)
@@ -63,7 +63,7 @@ func TestStoppingIsNoFailureOfASource(t *testing.T) {
 func TestBackfillHoldsNothingUpAndReplaysAlike(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		replay := NewAnalyzer()
-		m := New(Options{Settings: model.Settings{Target: "prod"}, Interval: time.Second, Record: replay.Apply})
+		m := New(Options{Settings: observe.Settings{Target: "prod"}, Interval: time.Second, Record: replay.Apply})
 		stop := m.Start([]collectors.Collector{archive{"prometheus"}, steady("direct")})
 		time.Sleep(2 * time.Second)
 		if s := <-m.Snapshots(); *s.Streams.Active != 200 || !s.Streams.Partial || s.AllClear {

@@ -14,6 +14,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const (
@@ -46,10 +47,10 @@ type packer struct {
 	open   bool
 }
 
-func (p *packer) observation(o model.Observation) {
+func (p *packer) observation(o observe.Observation) {
 	o.At = o.At.UTC().Truncate(time.Millisecond) // all that the fold uses
 	if err := p.line(o); err != nil {
-		_ = p.line(model.Observation{At: o.At, Warning: fmt.Sprintf("an observation of %s was not recorded: %v", model.Plain(o.Source), err)})
+		_ = p.line(observe.Observation{At: o.At, Warning: fmt.Sprintf("an observation of %s was not recorded: %v", model.Plain(o.Source), err)})
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const (
@@ -40,7 +40,7 @@ type stretch struct {
 func NewMemory() *Memory { return &Memory{budget: memoryBudget, stretches: []stretch{{}}} }
 
 // Append adds an observation, and forgets the oldest ones when there are too many.
-func (m *Memory) Append(o model.Observation) {
+func (m *Memory) Append(o observe.Observation) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.began = cmp.Or(m.began, o.At)
@@ -56,9 +56,9 @@ func (m *Memory) Append(o model.Observation) {
 func (m *Memory) beginStretch(at time.Time) {
 	m.settle()
 	// This comes first, so that the fold's clock starts here and what follows keeps its true age.
-	m.packer.observation(model.Observation{At: at, Warning: fmt.Sprintf(
+	m.packer.observation(observe.Observation{At: at, Warning: fmt.Sprintf(
 		"the first %s of this run were no longer in memory: totals start here, and a storm already under way may not show as one",
-		model.ToMillis(at.Sub(m.began)))})
+		observe.ToMillis(at.Sub(m.began)))})
 	for _, o := range m.standing.restate(at) {
 		m.packer.observation(o)
 	}

@@ -11,6 +11,8 @@ import (
 
 	"stormwatch/internal/testkit/sim"
 	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 // remembered is a live fold beside a memory with a small budget.
@@ -23,11 +25,11 @@ type remembered struct {
 func remember(budget int) *remembered {
 	r := &remembered{live: model.NewFold(), memory: NewMemory(), now: sim.Start}
 	r.memory.budget = budget
-	r.apply(model.Observation{Settings: &model.Settings{Target: "flags"}})
+	r.apply(observe.Observation{Settings: &observe.Settings{Target: "flags"}})
 	return r
 }
 
-func (r *remembered) apply(o model.Observation) {
+func (r *remembered) apply(o observe.Observation) {
 	if o.At.IsZero() {
 		o.At = r.now
 	}
@@ -36,14 +38,14 @@ func (r *remembered) apply(o model.Observation) {
 }
 
 // idle lets seconds pass, in each of which the source is read.
-func (r *remembered) idle(seconds int, source string, read func() model.Observation) {
+func (r *remembered) idle(seconds int, source string, read func() observe.Observation) {
 	for range seconds {
 		r.now = r.now.Add(time.Second)
 		o := read()
 		o.Source = source
 		r.apply(o)
-		r.apply(model.Observation{Source: source, Contact: &model.Contact{State: model.ContactUp}})
-		r.apply(model.Observation{Tick: true})
+		r.apply(observe.Observation{Source: source, Contact: &observe.Contact{State: observe.ContactUp}})
+		r.apply(observe.Observation{Tick: true})
 	}
 }
 
@@ -62,7 +64,7 @@ func (r *remembered) saved(t *testing.T) *model.Fold {
 }
 
 // agree checks a save that lacks the start of the run.
-func (r *remembered) agree(t *testing.T) *model.Snapshot {
+func (r *remembered) agree(t *testing.T) *view.Snapshot {
 	t.Helper()
 	got, want := r.saved(t).Snapshot(), r.live.Snapshot()
 	if !strings.Contains(got.Warning, "no longer in memory") {
@@ -117,27 +119,27 @@ func TestMemoryStaysFlatAndKeepsTheLastStorm(t *testing.T) {
 
 func TestMemoryRestatesWhatWasSaidOnce(t *testing.T) {
 	r := remember(8)
-	report := func(id, version string) model.ClientReport {
-		return model.ClientReport{ID: id, Transport: model.Streaming, Version: version}
+	report := func(id, version string) observe.ClientReport {
+		return observe.ClientReport{ID: id, Transport: observe.Streaming, Version: version}
 	}
-	pages := []model.ProbePage{
-		{Full: true, Clients: []model.ClientReport{report("a", "zebra"), report("forgotten", "zebra"), report("stale", "zebra")}},
-		{Clients: []model.ClientReport{report("a", "aardvark")}, Events: []model.ClientEvent{{Kind: model.EventForget, Client: "forgotten"}}},
+	pages := []observe.ProbePage{
+		{Full: true, Clients: []observe.ClientReport{report("a", "zebra"), report("forgotten", "zebra"), report("stale", "zebra")}},
+		{Clients: []observe.ClientReport{report("a", "aardvark")}, Events: []observe.ClientEvent{{Kind: observe.EventForget, Client: "forgotten"}}},
 	}
-	r.apply(model.Observation{Source: "dead", Contact: &model.Contact{State: model.ContactDown, Error: "refused"}})
-	r.apply(model.Observation{Source: "hung", Reading: &model.Reading{Active: new(int64(9))}})
-	r.apply(model.Observation{Source: "hung", Contact: &model.Contact{State: model.ContactUp}})
-	r.apply(model.Observation{Source: "left", Contact: &model.Contact{State: model.ContactUp}})
-	r.apply(model.Observation{Source: "left", Contact: &model.Contact{State: model.ContactRemoved}})
-	r.apply(model.Observation{Acted: &model.Acted{Action: model.Action{Kind: model.ActionBlackhole, For: model.Duration(time.Hour)}}})
+	r.apply(observe.Observation{Source: "dead", Contact: &observe.Contact{State: observe.ContactDown, Error: "refused"}})
+	r.apply(observe.Observation{Source: "hung", Reading: &observe.Reading{Active: new(int64(9))}})
+	r.apply(observe.Observation{Source: "hung", Contact: &observe.Contact{State: observe.ContactUp}})
+	r.apply(observe.Observation{Source: "left", Contact: &observe.Contact{State: observe.ContactUp}})
+	r.apply(observe.Observation{Source: "left", Contact: &observe.Contact{State: observe.ContactRemoved}})
+	r.apply(observe.Observation{Acted: &observe.Acted{Action: observe.Action{Kind: observe.ActionBlackhole, For: observe.Duration(time.Hour)}}})
 	for i := range 400 {
-		r.idle(1, "tap", func() model.Observation {
-			var page model.ProbePage
+		r.idle(1, "tap", func() observe.Observation {
+			var page observe.ProbePage
 			if i < len(pages) {
 				page = pages[i]
 			}
-			page.Kind, page.Epoch, page.Now = model.ProbeTap, "e", model.Millis(1000*i)
-			return model.Observation{Probe: &page}
+			page.Kind, page.Epoch, page.Now = observe.ProbeTap, "e", observe.Millis(1000*i)
+			return observe.Observation{Probe: &page}
 		})
 		r.memory.settle() // or the packer's own buffer would hold all of so short a run
 	}
@@ -151,8 +153,8 @@ func TestMemoryKeepsTheOrderOfOpaqueVersionsInACensus(t *testing.T) {
 	r := remember(8)
 	for _, first := range []string{"old", "new"} {
 		for range 100 {
-			r.idle(1, "apps", func() model.Observation {
-				return model.Observation{Census: &model.Census{Clients: []model.Holding{{ID: "a", Version: first}, {ID: "b", Version: "old"}}}}
+			r.idle(1, "apps", func() observe.Observation {
+				return observe.Observation{Census: &observe.Census{Clients: []observe.Holding{{ID: "a", Version: first}, {ID: "b", Version: "old"}}}}
 			})
 			r.memory.settle()
 		}
@@ -170,13 +172,13 @@ func BenchmarkMemoryCalmDay(b *testing.B) {
 		for second := range 24 * 3600 {
 			at := sim.Start.Add(time.Duration(second) * time.Second)
 			for server := range 10 {
-				source, reading := fmt.Sprint("10.0.0.", server, ":8080"), &model.Reading{
-					Active: new(int64(5000 + rand.IntN(50))), Accepted: model.Counters{"accepted_total": float64(3*second + rand.IntN(3))}, Shed: model.Counters{"shed_total": 0},
+				source, reading := fmt.Sprint("10.0.0.", server, ":8080"), &observe.Reading{
+					Active: new(int64(5000 + rand.IntN(50))), Accepted: observe.Counters{"accepted_total": float64(3*second + rand.IntN(3))}, Shed: observe.Counters{"shed_total": 0},
 				}
-				memory.Append(model.Observation{At: at.Add(rand.N(9 * time.Millisecond)), Source: source, Reading: reading})
-				memory.Append(model.Observation{At: at.Add(9 * time.Millisecond), Source: source, Contact: &model.Contact{State: model.ContactUp, Every: 1000}})
+				memory.Append(observe.Observation{At: at.Add(rand.N(9 * time.Millisecond)), Source: source, Reading: reading})
+				memory.Append(observe.Observation{At: at.Add(9 * time.Millisecond), Source: source, Contact: &observe.Contact{State: observe.ContactUp, Every: 1000}})
 			}
-			memory.Append(model.Observation{At: at.Add(100 * time.Millisecond), Tick: true})
+			memory.Append(observe.Observation{At: at.Add(100 * time.Millisecond), Tick: true})
 		}
 	}
 	b.ReportMetric(float64(len(memory.contents()))/1e6, "MB-kept")
@@ -185,8 +187,8 @@ func BenchmarkMemoryCalmDay(b *testing.B) {
 
 // BenchmarkMemoryStormPage is the longest that recording holds the fold up: 10,000 clients drop at once.
 func BenchmarkMemoryStormPage(b *testing.B) {
-	var page model.Observation
-	world := sim.New(1, func(o model.Observation) {
+	var page observe.Observation
+	world := sim.New(1, func(o observe.Observation) {
 		if o.Probe != nil {
 			page = o
 		}

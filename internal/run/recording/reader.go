@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 var (
@@ -79,10 +79,10 @@ func (r *Reader) begin(file *bufio.Reader) error {
 
 // Next returns the next observation, or io.EOF after the last. A recording that was cut short ends
 // with its last whole line.
-func (r *Reader) Next() (model.Observation, error) {
+func (r *Reader) Next() (observe.Observation, error) {
 	for {
 		var entry struct {
-			model.Observation
+			observe.Observation
 			trailer
 			Format string `json:"format"`
 		}
@@ -93,15 +93,15 @@ func (r *Reader) Next() (model.Observation, error) {
 		_, malformed := errors.AsType[*json.SyntaxError](err)
 		switch {
 		case errors.Is(err, io.EOF), malformed && r.spent:
-			return model.Observation{}, io.EOF
+			return observe.Observation{}, io.EOF
 		case err != nil:
-			return model.Observation{}, r.damaged(err)
+			return observe.Observation{}, r.damaged(err)
 		case entry.Format == formatName:
-			return model.Observation{}, r.damaged(errors.New("another recording begins here"))
-		case entry.Observation == model.Observation{At: entry.At, Source: entry.Source}: // no kind that we know
+			return observe.Observation{}, r.damaged(errors.New("another recording begins here"))
+		case entry.Observation == observe.Observation{At: entry.At, Source: entry.Source}: // no kind that we know
 			r.whole = r.whole || entry.End
 		case entry.At.Unix() <= 0:
-			return model.Observation{}, r.damaged(errors.New(`the observation has no time in "at"`))
+			return observe.Observation{}, r.damaged(errors.New(`the observation has no time in "at"`))
 		default:
 			return entry.Observation, nil
 		}

@@ -15,7 +15,7 @@ import (
 	"unicode/utf16"
 
 	"stormwatch/internal/testkit/sim"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const (
@@ -24,9 +24,9 @@ const (
 	endLine    = `{"end":true}` + "\n"
 )
 
-var deploy = model.Observation{At: sim.Start, Mark: "deploy"}
+var deploy = observe.Observation{At: sim.Start, Mark: "deploy"}
 
-func read(file io.Reader) (all []model.Observation, cut bool, err error) {
+func read(file io.Reader) (all []observe.Observation, cut bool, err error) {
 	r, err := newReader("run", io.NopCloser(file))
 	if err != nil {
 		return nil, false, err
@@ -43,7 +43,7 @@ func read(file io.Reader) (all []model.Observation, cut bool, err error) {
 	}
 }
 
-func readWhole(t *testing.T, path string) []model.Observation {
+func readWhole(t *testing.T, path string) []observe.Observation {
 	t.Helper()
 	contents, err := os.ReadFile(path)
 	if err != nil {
@@ -71,10 +71,10 @@ func gunzip(t *testing.T, packed []byte) []byte {
 }
 
 // smallRun returns a recording with a gzip member for each tick, and what it holds.
-func smallRun() (packed []byte, all []model.Observation) {
+func smallRun() (packed []byte, all []observe.Observation) {
 	var p packer
 	packed = p.member(header{formatName, formatVersion})
-	world := sim.New(1, func(o model.Observation) {
+	world := sim.New(1, func(o observe.Observation) {
 		all = append(all, o)
 		if p.observation(o); o.Tick {
 			packed = append(packed, p.take()...)
@@ -139,7 +139,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"unknown fields": `{"version":1,"by":"x","format":"stormwatch-recording"}` + "\n" + strings.Replace(markLine, "{", `{"colour":[1],`, 1) + endLine,
 		"unknown kinds":  headerLine + `{"at":"2031-01-01T00:00:00Z","source":"a","trace":{"id":1}}` + "\n" + `{"index":[]}` + "\n" + markLine + endLine,
 	} {
-		if got, cut, err := read(strings.NewReader(text)); err != nil || cut || !reflect.DeepEqual(got, []model.Observation{deploy}) {
+		if got, cut, err := read(strings.NewReader(text)); err != nil || cut || !reflect.DeepEqual(got, []observe.Observation{deploy}) {
 			t.Errorf("%s: %v, cut %v, error %v", name, got, cut, err)
 		}
 	}
@@ -188,14 +188,14 @@ func TestWhatIsWrittenIsRead(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := []model.Observation{
+	want := []observe.Observation{
 		{At: sim.Start, Mark: strings.Repeat("a line of many buffers\n", 20_000)},
-		{At: sim.Start, Reading: &model.Reading{Shed: model.Counters{}}}, // no series yet is not the same as not exported
+		{At: sim.Start, Reading: &observe.Reading{Shed: observe.Counters{}}}, // no series yet is not the same as not exported
 	}
 	for _, o := range want {
 		w.Append(o)
 	}
-	w.Append(model.Observation{At: sim.Start, Source: "a", Reading: &model.Reading{Shed: model.Counters{"shed": math.NaN()}}})
+	w.Append(observe.Observation{At: sim.Start, Source: "a", Reading: &observe.Reading{Shed: observe.Counters{"shed": math.NaN()}}})
 	if err := w.Close(); err != nil {
 		t.Fatal(err)
 	}

@@ -7,14 +7,14 @@ import (
 	"time"
 	"unique"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // standing is what is said once and then holds: the settings, each source's last word, the faults in
 // force, and the clients that probes report only when they change.
 type standing struct {
-	settings, drill, verdict model.Observation
-	faults                   []model.Observation
+	settings, drill, verdict observe.Observation
+	faults                   []observe.Observation
 	sources                  map[string]*standingSource
 	// sightings numbers versions in the order that they were first seen.
 	sightings map[string]int
@@ -22,22 +22,22 @@ type standing struct {
 }
 
 type standingSource struct {
-	contact, census model.Observation
-	readings        map[string]model.Observation
+	contact, census observe.Observation
+	readings        map[string]observe.Observation
 	// probe is the latest page, without its clients and events.
-	probe   model.Observation
+	probe   observe.Observation
 	clients map[string]standingClient
 }
 
 // standingClient is kept small, because there can be a million.
 type standingClient struct {
 	// shared is the report without the fields that differ from client to client.
-	shared    unique.Handle[model.ClientReport]
+	shared    unique.Handle[observe.ClientReport]
 	attempts  int
-	nextRetry model.Millis
+	nextRetry observe.Millis
 }
 
-func (s *standing) apply(o model.Observation) {
+func (s *standing) apply(o observe.Observation) {
 	switch {
 	case o.Settings != nil:
 		s.settings = o
@@ -47,10 +47,10 @@ func (s *standing) apply(o model.Observation) {
 		s.verdict = o
 	case o.Acted != nil && o.Acted.Error == "":
 		s.faults = append(s.faults, o)
-		if o.Acted.Action.Kind == model.ActionHeal {
+		if o.Acted.Action.Kind == observe.ActionHeal {
 			s.faults = nil
 		}
-	case o.Contact != nil && o.Contact.State == model.ContactRemoved:
+	case o.Contact != nil && o.Contact.State == observe.ContactRemoved:
 		delete(s.sources, o.Source)
 	case o.Contact != nil:
 		s.source(o.Source).contact = o
@@ -77,7 +77,7 @@ func (s *standing) source(name string) *standingSource {
 		s.sources, s.sightings = map[string]*standingSource{}, map[string]int{}
 	}
 	if s.sources[name] == nil {
-		s.sources[name] = &standingSource{readings: map[string]model.Observation{}}
+		s.sources[name] = &standingSource{readings: map[string]observe.Observation{}}
 	}
 	return s.sources[name]
 }
@@ -89,17 +89,17 @@ func (s *standing) sight(version string) {
 	}
 }
 
-func (s *standingSource) turnPage(o model.Observation) {
+func (s *standingSource) turnPage(o observe.Observation) {
 	page := *o.Probe
 	if s.probe.Probe == nil || page.Full || page.Epoch != s.probe.Probe.Epoch {
 		s.clients = make(map[string]standingClient, len(page.Clients))
 	}
 	for _, event := range page.Events {
-		if event.Kind == model.EventForget {
+		if event.Kind == observe.EventForget {
 			delete(s.clients, event.Client)
 		}
 	}
-	var shared unique.Handle[model.ClientReport]
+	var shared unique.Handle[observe.ClientReport]
 	for i, report := range page.Clients {
 		id, client := report.ID, standingClient{attempts: report.Attempts, nextRetry: report.NextRetry}
 		report.ID, report.Attempts, report.NextRetry = "", 0, 0
@@ -114,9 +114,9 @@ func (s *standingSource) turnPage(o model.Observation) {
 }
 
 // restate returns observations that bring a new fold to the present, each with its own true time.
-func (s *standing) restate(now time.Time) []model.Observation {
-	s.faults = slices.DeleteFunc(s.faults, func(o model.Observation) bool { return !o.At.Add(o.Acted.Action.Lifetime()).After(now) })
-	var facts, contacts []model.Observation
+func (s *standing) restate(now time.Time) []observe.Observation {
+	s.faults = slices.DeleteFunc(s.faults, func(o observe.Observation) bool { return !o.At.Add(o.Acted.Action.Lifetime()).After(now) })
+	var facts, contacts []observe.Observation
 	for _, name := range slices.Sorted(maps.Keys(s.sources)) {
 		source := s.sources[name]
 		for _, instance := range slices.Sorted(maps.Keys(source.readings)) {
@@ -124,30 +124,30 @@ func (s *standing) restate(now time.Time) []model.Observation {
 		}
 		facts, contacts = append(facts, source.census, source.fullPage()), append(contacts, source.contact)
 	}
-	all := slices.Concat([]model.Observation{s.settings}, s.inOrderOfSighting(facts), contacts, s.faults, []model.Observation{s.drill, s.verdict})
-	return slices.DeleteFunc(all, func(o model.Observation) bool { return o.At.IsZero() })
+	all := slices.Concat([]observe.Observation{s.settings}, s.inOrderOfSighting(facts), contacts, s.faults, []observe.Observation{s.drill, s.verdict})
+	return slices.DeleteFunc(all, func(o observe.Observation) bool { return o.At.IsZero() })
 }
 
-func (s *standingSource) fullPage() model.Observation {
+func (s *standingSource) fullPage() observe.Observation {
 	o := s.probe
 	if o.Probe == nil {
 		return o
 	}
 	page := *o.Probe
-	page.Full, page.Clients, o.Probe = true, make([]model.ClientReport, 0, len(s.clients)), &page
+	page.Full, page.Clients, o.Probe = true, make([]observe.ClientReport, 0, len(s.clients)), &page
 	for id, client := range s.clients {
 		report := client.shared.Value()
 		report.ID, report.Attempts, report.NextRetry = id, client.attempts, client.nextRetry
 		page.Clients = append(page.Clients, report)
 	}
-	slices.SortFunc(page.Clients, func(a, b model.ClientReport) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(page.Clients, func(a, b observe.ClientReport) int { return cmp.Compare(a.ID, b.ID) })
 	return o
 }
 
 // inOrderOfSighting makes the newest version the last that a new fold sees, since that is how it ranks
 // versions that are not numbers: the facts come first without that version's holders, and then whole.
 // It also forgets the versions that nobody holds.
-func (s *standing) inOrderOfSighting(facts []model.Observation) []model.Observation {
+func (s *standing) inOrderOfSighting(facts []observe.Observation) []observe.Observation {
 	held, newest := map[string]int{}, ""
 	for _, o := range facts {
 		holding(o, func(version string) bool {
@@ -158,7 +158,7 @@ func (s *standing) inOrderOfSighting(facts []model.Observation) []model.Observat
 		})
 	}
 	s.sightings = held
-	var older []model.Observation
+	var older []observe.Observation
 	for _, o := range facts {
 		if part, found := holding(o, func(version string) bool { return version != newest && version != "" }); found {
 			older = append(older, part)
@@ -168,16 +168,16 @@ func (s *standing) inOrderOfSighting(facts []model.Observation) []model.Observat
 }
 
 // holding narrows an observation to the instance or clients whose version is wanted.
-func holding(o model.Observation, wanted func(version string) bool) (part model.Observation, found bool) {
+func holding(o observe.Observation, wanted func(version string) bool) (part observe.Observation, found bool) {
 	switch {
 	case o.Reading != nil:
 		return o, wanted(o.Reading.Version)
 	case o.Census != nil:
-		o.Census = &model.Census{Clients: slices.DeleteFunc(slices.Clone(o.Census.Clients), func(h model.Holding) bool { return !wanted(h.Version) })}
+		o.Census = &observe.Census{Clients: slices.DeleteFunc(slices.Clone(o.Census.Clients), func(h observe.Holding) bool { return !wanted(h.Version) })}
 		return o, len(o.Census.Clients) > 0
 	case o.Probe != nil:
 		page := *o.Probe
-		page.Clients, o.Probe = slices.DeleteFunc(slices.Clone(page.Clients), func(r model.ClientReport) bool { return !wanted(r.Version) }), &page
+		page.Clients, o.Probe = slices.DeleteFunc(slices.Clone(page.Clients), func(r observe.ClientReport) bool { return !wanted(r.Version) }), &page
 		return o, len(page.Clients) > 0
 	}
 	return o, false

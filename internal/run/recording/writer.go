@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const (
@@ -57,7 +57,7 @@ func newWriter(file io.WriteCloser, failed func(error)) (*Writer, error) {
 }
 
 // Append adds an observation. It compresses in the caller's time, and never waits for the disk.
-func (w *Writer) Append(o model.Observation) {
+func (w *Writer) Append(o observe.Observation) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {

@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // disk has room for so many bytes, and hangs while stalled is open.
@@ -99,7 +99,7 @@ func TestAHungDiskHoldsNothingUp(t *testing.T) {
 		w.Append(deploy)
 		time.Sleep(time.Second)
 		for range 10_000 {
-			w.Append(model.Observation{At: deploy.At, Mark: rand.Text()})
+			w.Append(observe.Observation{At: deploy.At, Mark: rand.Text()})
 		}
 		if err := <-failures; !strings.Contains(err.Error(), "does not keep up") {
 			t.Error(err)

@@ -3,7 +3,7 @@ package replay
 import (
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/view"
 	"stormwatch/ui"
 )
 
@@ -62,10 +62,10 @@ func (p *Player) Position() ui.Position {
 }
 
 // Snapshots holds the newest snapshot.
-func (p *Player) Snapshots() <-chan *model.Snapshot { return p.newest }
+func (p *Player) Snapshots() <-chan *view.Snapshot { return p.newest }
 
 // Clients returns a page of the client table.
-func (p *Player) Clients(q model.ClientQuery) model.ClientPage {
+func (p *Player) Clients(q view.ClientQuery) view.ClientPage {
 	t := p.shownTape()
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -73,7 +73,7 @@ func (p *Player) Clients(q model.ClientQuery) model.ClientPage {
 }
 
 // Client returns one client with its history.
-func (p *Player) Client(id string) (model.ClientDetail, bool) {
+func (p *Player) Client(id string) (view.ClientDetail, bool) {
 	t := p.shownTape()
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/view"
 )
 
 // index is what a pass ahead of the player has found: storms are detected, so only folding finds them.
@@ -25,7 +25,7 @@ func (p *Player) buildIndex(ctx context.Context, path string) {
 	defer t.close()
 	passed := 0
 	// The player reports damage when it gets there.
-	_ = t.each(ctx, func(s *model.Snapshot) error {
+	_ = t.each(ctx, func(s *view.Snapshot) error {
 		count := t.marks
 		if s.Storm != nil {
 			count += s.Storm.Number

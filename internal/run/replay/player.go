@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/view"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 // Player plays a recording at a chosen pace. It is a dashboard's ui.Feed and ui.Player, and is safe
 // for concurrent use. It keeps no past: going back folds the file again from its start.
 type Player struct {
-	newest chan *model.Snapshot
+	newest chan *view.Snapshot
 	wake   chan struct{}
 	// These three belong to Run. After a rewind, tape is not the one shown until it has caught up.
 	tape *tape
@@ -59,14 +59,14 @@ func Open(ctx context.Context, path string) (*Player, error) {
 		t.close()
 		return nil, err
 	}
-	p := &Player{newest: make(chan *model.Snapshot, 1), wake: make(chan struct{}, 1), tape: t, speed: 1}
+	p := &Player{newest: make(chan *view.Snapshot, 1), wake: make(chan struct{}, 1), tape: t, speed: 1}
 	p.index = index{start: t.snapshot.Time, end: t.snapshot.Time}
 	p.show()
 	return p, nil
 }
 
 // Run plays until ctx ends. It returns the last snapshot shown, and the damage that it ran into, if any.
-func (p *Player) Run(ctx context.Context) (*model.Snapshot, error) {
+func (p *Player) Run(ctx context.Context) (*view.Snapshot, error) {
 	var indexing sync.WaitGroup
 	path := p.tape.path
 	indexing.Go(func() { p.buildIndex(ctx, path) })

@@ -9,17 +9,18 @@ import (
 	"time"
 
 	"stormwatch/internal/testkit/sim"
-	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 	"stormwatch/ui"
 )
 
 // aMinute has a tick every 250ms, a drop at 10s, a mark at 30s and a crash that only the detector knows of at 45s.
-func aMinute(observe func(model.Observation)) {
-	world := sim.New(1, observe, sim.Cohort{Name: "sdk", Clients: 50, Delay: sim.Fixed(1000)})
+func aMinute(put func(observe.Observation)) {
+	world := sim.New(1, put, sim.Cohort{Name: "sdk", Clients: 50, Delay: sim.Fixed(1000)})
 	world.Run(10 * time.Second)
 	world.Drop()
 	world.Run(20 * time.Second)
-	observe(model.Observation{At: world.Now(), Mark: "deploy"})
+	put(observe.Observation{At: world.Now(), Mark: "deploy"})
 	world.Run(15 * time.Second)
 	world.Crash(1)
 	world.Run(15 * time.Second)
@@ -29,7 +30,7 @@ func aMinute(observe func(model.Observation)) {
 type viewer struct {
 	*Player
 	t    *testing.T
-	seen *model.Snapshot
+	seen *view.Snapshot
 	quit func() error
 }
 
@@ -100,7 +101,7 @@ func TestPlayerKeepsThePace(t *testing.T) {
 func TestPlayerSeeksToWhatPlayingShows(t *testing.T) {
 	path := record(t, aMinute)
 	played := map[time.Time]string{}
-	if _, err := Each(t.Context(), path, func(s *model.Snapshot) error {
+	if _, err := Each(t.Context(), path, func(s *view.Snapshot) error {
 		played[s.Time] = everything(s)
 		return nil
 	}); err != nil {
@@ -118,7 +119,7 @@ func TestPlayerSeeksToWhatPlayingShows(t *testing.T) {
 			}
 		}
 		client, _ := v.Client("sdk-0")
-		if page := v.Clients(model.ClientQuery{Filter: "waiting"}); page.Matched != 50 || client.Transport != model.Waiting {
+		if page := v.Clients(view.ClientQuery{Filter: "waiting"}); page.Matched != 50 || client.Transport != observe.Waiting {
 			t.Errorf("just after the drop, the table has %d waiting and sdk-0 is %s", page.Matched, client.Transport)
 		}
 	})

@@ -15,11 +15,12 @@ import (
 	"stormwatch/internal/run/recording"
 	"stormwatch/internal/testkit"
 	"stormwatch/internal/testkit/sim"
-	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 // record writes what play observes to a new file, and returns its path.
-func record(tb testing.TB, play func(observe func(model.Observation))) string {
+func record(tb testing.TB, play func(put func(observe.Observation))) string {
 	tb.Helper()
 	path := filepath.Join(tb.TempDir(), "run.jsonl.gz")
 	w, err := recording.Create(path, func(error) {})
@@ -34,7 +35,7 @@ func record(tb testing.TB, play func(observe func(model.Observation))) string {
 }
 
 // everything spells out a snapshot with the parts that its JSON leaves out.
-func everything(s *model.Snapshot) string {
+func everything(s *view.Snapshot) string {
 	line, err := json.Marshal([]any{s, s.Log, s.EarlierArrivals, s.Settings})
 	return fmt.Sprint(string(line), err, len(s.History), s.History[max(0, len(s.History)-1):])
 }
@@ -43,42 +44,42 @@ func everything(s *model.Snapshot) string {
 var anyText = rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"<b>&\"'", "\x1b[2J", "two\nlines", "latin-1 \xe9", "\u2028", "7"}))
 
 // anyObservation is of the kinds that a simulated world does not make.
-func anyObservation(t *rapid.T, at time.Time) model.Observation {
+func anyObservation(t *rapid.T, at time.Time) observe.Observation {
 	text := func() string { return anyText.Draw(t, "text") }
 	count := func() *int64 { return rapid.Ptr(rapid.Int64Range(0, 1<<40), true).Draw(t, "count") }
-	counters := func() model.Counters {
-		return rapid.SampledFrom([]model.Counters{nil, {}, {`a{b="c"}`: rapid.Float64Range(0, 1e18).Draw(t, "counter")}}).Draw(t, "counters")
+	counters := func() observe.Counters {
+		return rapid.SampledFrom([]observe.Counters{nil, {}, {`a{b="c"}`: rapid.Float64Range(0, 1e18).Draw(t, "counter")}}).Draw(t, "counters")
 	}
-	o := rapid.SampledFrom([]func() model.Observation{
-		func() model.Observation { return model.Observation{Mark: "a mark " + text()} },
-		func() model.Observation { return model.Observation{Warning: "a warning " + text()} },
-		func() model.Observation {
-			return model.Observation{Settings: &model.Settings{Target: text(), Want: text(), ForgetAfter: 2000, Shown: map[string]string{text(): text()}}}
+	o := rapid.SampledFrom([]func() observe.Observation{
+		func() observe.Observation { return observe.Observation{Mark: "a mark " + text()} },
+		func() observe.Observation { return observe.Observation{Warning: "a warning " + text()} },
+		func() observe.Observation {
+			return observe.Observation{Settings: &observe.Settings{Target: text(), Want: text(), ForgetAfter: 2000, Shown: map[string]string{text(): text()}}}
 		},
-		func() model.Observation {
-			states := []model.ContactState{model.ContactPending, model.ContactUp, model.ContactDown, model.ContactRemoved}
-			return model.Observation{Contact: &model.Contact{State: rapid.SampledFrom(states).Draw(t, "state"), Error: text()}}
+		func() observe.Observation {
+			states := []observe.ContactState{observe.ContactPending, observe.ContactUp, observe.ContactDown, observe.ContactRemoved}
+			return observe.Observation{Contact: &observe.Contact{State: rapid.SampledFrom(states).Draw(t, "state"), Error: text()}}
 		},
-		func() model.Observation {
-			return model.Observation{Reading: &model.Reading{
+		func() observe.Observation {
+			return observe.Observation{Reading: &observe.Reading{
 				Instance: text(), Active: count(), Cap: count(), Accepted: counters(), Shed: counters(), Polls: counters(),
 				Version: text(), Hash: text(), Started: at.Add(-time.Duration(rapid.Int64Range(0, 1e11).Draw(t, "uptime"))),
 			}}
 		},
-		func() model.Observation {
-			return model.Observation{Census: &model.Census{Clients: []model.Holding{{ID: text(), Cohort: text(), Version: text()}, {ID: "app", Error: text()}}}}
+		func() observe.Observation {
+			return observe.Observation{Census: &observe.Census{Clients: []observe.Holding{{ID: text(), Cohort: text(), Version: text()}, {ID: "app", Error: text()}}}}
 		},
-		func() model.Observation { return model.Observation{Census: &model.Census{}} },
-		func() model.Observation { return model.Observation{Health: &model.Health{}} },
-		func() model.Observation {
+		func() observe.Observation { return observe.Observation{Census: &observe.Census{}} },
+		func() observe.Observation { return observe.Observation{Health: &observe.Health{}} },
+		func() observe.Observation {
 			share, lifetime := rapid.Float64Range(0, 1).Draw(t, "share"), rapid.Int64Range(0, 1e10).Draw(t, "lifetime")
-			return model.Observation{Acted: &model.Acted{Target: text(), Action: model.Action{Kind: model.ActionBlackhole, Fraction: new(model.Share(share)), For: model.Duration(lifetime)}}}
+			return observe.Observation{Acted: &observe.Acted{Target: text(), Action: observe.Action{Kind: observe.ActionBlackhole, Fraction: new(observe.Share(share)), For: observe.Duration(lifetime)}}}
 		},
-		func() model.Observation {
-			return model.Observation{Drill: &model.Drill{Name: text(), Steps: []model.Step{{Name: text(), State: model.StepDone}}}}
+		func() observe.Observation {
+			return observe.Observation{Drill: &observe.Drill{Name: text(), Steps: []observe.Step{{Name: text(), State: observe.StepDone}}}}
 		},
-		func() model.Observation {
-			return model.Observation{Verdict: &model.Verdict{Outcome: model.Fail, Checks: []model.Check{{Name: text(), Measured: text(), Outcome: model.Fail}}}}
+		func() observe.Observation {
+			return observe.Observation{Verdict: &observe.Verdict{Outcome: observe.Fail, Checks: []observe.Check{{Name: text(), Measured: text(), Outcome: observe.Fail}}}}
 		},
 	}).Draw(t, "kind")()
 	o.Source = rapid.SampledFrom([]string{"", "apps", "<other>"}).Draw(t, "source")
@@ -86,18 +87,18 @@ func anyObservation(t *rapid.T, at time.Time) model.Observation {
 	return o
 }
 
-func anyRun(t *rapid.T, observe func(model.Observation)) {
-	world := sim.New(rapid.Uint64().Draw(t, "seed"), observe,
+func anyRun(t *rapid.T, put func(observe.Observation)) {
+	world := sim.New(rapid.Uint64().Draw(t, "seed"), put,
 		sim.Cohort{Name: "sdk", Clients: rapid.IntRange(0, 40).Draw(t, "sdk"), Delay: sim.Jittered(500, 0)},
 		sim.Cohort{Name: "legacy", Clients: rapid.IntRange(0, 40).Draw(t, "legacy"), Delay: sim.Fixed(1000), StopsOnRefusal: rapid.Bool().Draw(t, "stops")})
-	world.Probe = rapid.SampledFrom([]model.ProbeKind{"", model.ProbeFleet, model.ProbeTap}).Draw(t, "probe")
+	world.Probe = rapid.SampledFrom([]observe.ProbeKind{"", observe.ProbeFleet, observe.ProbeTap}).Draw(t, "probe")
 	world.Interval, world.Cap = 500, rapid.IntRange(0, 100).Draw(t, "cap")
 	world.Run(2 * time.Second)
 	steps := []func(){world.Drop, world.Publish, func() { world.Outage(time.Second) }, func() { world.Crash(0.6) }, func() {}}
 	for range rapid.IntRange(1, 8).Draw(t, "steps") {
 		rapid.SampledFrom(steps).Draw(t, "step")()
 		for range rapid.IntRange(0, 3).Draw(t, "others") {
-			observe(anyObservation(t, world.Now()))
+			put(anyObservation(t, world.Now()))
 		}
 		world.Run(time.Duration(rapid.IntRange(1, 3).Draw(t, "seconds")) * time.Second)
 	}
@@ -107,8 +108,8 @@ func TestReplayEqualsLive(outer *testing.T) {
 	testkit.Property(outer, func(t *rapid.T) {
 		var want []string
 		live := monitor.NewAnalyzer()
-		path := record(outer, func(write func(model.Observation)) {
-			anyRun(t, func(o model.Observation) {
+		path := record(outer, func(write func(observe.Observation)) {
+			anyRun(t, func(o observe.Observation) {
 				live.Apply(o)
 				if write(o); o.Tick {
 					want = append(want, everything(live.Snapshot()))
@@ -116,7 +117,7 @@ func TestReplayEqualsLive(outer *testing.T) {
 			})
 		})
 		ticks := 0
-		cut, err := Each(t.Context(), path, func(s *model.Snapshot) error {
+		cut, err := Each(t.Context(), path, func(s *view.Snapshot) error {
 			if got := everything(s); got != want[ticks] {
 				return fmt.Errorf("tick %d\nreplay %s\nlive   %s", ticks, got, want[ticks])
 			}
@@ -131,8 +132,8 @@ func TestReplayEqualsLive(outer *testing.T) {
 
 // tenMinutes is the run of the size and speed budget: 10,000 clients read four times a second, three
 // storms with sheds, and a new version for everyone every 20 seconds.
-func tenMinutes(observe func(model.Observation)) {
-	world := sim.New(1, observe,
+func tenMinutes(put func(observe.Observation)) {
+	world := sim.New(1, put,
 		sim.Cohort{Name: "sdk", Clients: 9000, Delay: sim.Jittered(500, 0)},
 		sim.Cohort{Name: "legacy", Clients: 1000, Delay: sim.Fixed(1000), IgnoresRetryAfter: true})
 	world.RetryAfter, world.Queueing = sim.Jittered(5000, 0.2), 20
@@ -152,9 +153,9 @@ func BenchmarkTenMinuteRun(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	var last *model.Snapshot
+	var last *view.Snapshot
 	for b.Loop() {
-		if _, err := Each(b.Context(), path, func(s *model.Snapshot) error {
+		if _, err := Each(b.Context(), path, func(s *view.Snapshot) error {
 			last = s
 			return json.NewEncoder(io.Discard).Encode(s)
 		}); err != nil {

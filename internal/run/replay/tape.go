@@ -12,6 +12,7 @@ import (
 	"stormwatch/internal/run/monitor"
 	"stormwatch/internal/run/recording"
 	"stormwatch/model"
+	"stormwatch/model/view"
 )
 
 // tape is one pass over a recording. One goroutine advances it; others may query it under mu.
@@ -19,7 +20,7 @@ type tape struct {
 	path   string
 	reader *recording.Reader
 	// snapshot is that of the latest tick, and before the time of the tick before it.
-	snapshot *model.Snapshot
+	snapshot *view.Snapshot
 	before   time.Time
 	ended    bool
 	// marks counts the marks that have been passed.
@@ -73,7 +74,7 @@ func (t *tape) warn(text string) {
 	t.snapshot = &warned
 }
 
-func (t *tape) each(ctx context.Context, visit func(*model.Snapshot) error) error {
+func (t *tape) each(ctx context.Context, visit func(*view.Snapshot) error) error {
 	for {
 		err := t.advance(ctx)
 		if errors.Is(err, io.EOF) {
@@ -90,7 +91,7 @@ func (t *tape) each(ctx context.Context, visit func(*model.Snapshot) error) erro
 
 // Each gives visit every snapshot of a recording, as fast as it can, and stops at its first error. cut
 // reports whether the recording ends before its run did.
-func Each(ctx context.Context, path string, visit func(*model.Snapshot) error) (cut bool, err error) {
+func Each(ctx context.Context, path string, visit func(*view.Snapshot) error) (cut bool, err error) {
 	t, err := openTape(path)
 	if err != nil {
 		return false, err

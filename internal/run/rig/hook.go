@@ -7,7 +7,7 @@ import (
 	"os/exec"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const hookTimeout = 30 * time.Second
@@ -24,7 +24,7 @@ func Shell(ctx context.Context, line string) error {
 
 // PublishHook is a port that publishes by running a command line.
 func PublishHook(line string) Port {
-	return Port{Name: "your publish command", Role: Hook, Real: true, Act: func(ctx context.Context, _ model.Action) (int, error) {
+	return Port{Name: "your publish command", Role: Hook, Real: true, Act: func(ctx context.Context, _ observe.Action) (int, error) {
 		ctx, cancel := context.WithTimeout(ctx, hookTimeout)
 		defer cancel()
 		return 0, Shell(ctx, line)

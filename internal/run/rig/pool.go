@@ -12,7 +12,7 @@ import (
 
 	"stormwatch/internal/traffic/fault"
 	"stormwatch/internal/traffic/server"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // Pool is instances of the reference server in this process, on one origin and behind one address.
@@ -78,14 +78,14 @@ func (p *Pool) Add() (*Instance, error) {
 
 // Port sends each action to every instance that runs.
 func (p *Pool) Port() Port {
-	return Port{Name: "the reference server", Role: Server, Act: func(_ context.Context, a model.Action) (affected int, err error) {
-		if a.Kind == model.ActionPublish {
+	return Port{Name: "the reference server", Role: Server, Act: func(_ context.Context, a observe.Action) (affected int, err error) {
+		if a.Kind == observe.ActionPublish {
 			p.config.Origin.Publish() // once, and whether or not an instance runs
 		}
 		for _, in := range p.Instances() {
 			switch server := in.server.Load(); {
 			case server == nil:
-			case a.Kind == model.ActionPublish:
+			case a.Kind == observe.ActionPublish:
 				affected += server.Streams()
 			default:
 				n, refused := server.Act(a)

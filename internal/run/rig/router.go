@@ -11,6 +11,7 @@ import (
 
 	"stormwatch/internal/traffic/control"
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const actionTimeout = 10 * time.Second
@@ -32,12 +33,12 @@ type Port struct {
 	Role Role
 	// Real is set when the streams behind it may be somebody's real clients.
 	Real bool
-	Act  func(context.Context, model.Action) (affected int, err error)
+	Act  func(context.Context, observe.Action) (affected int, err error)
 }
 
 // ControlPort is the port of a serve, fleet or tap command.
 func ControlPort(name string, role Role, address *url.URL, token string) Port {
-	return Port{Name: name, Role: role, Real: role == Tap, Act: func(ctx context.Context, a model.Action) (int, error) {
+	return Port{Name: name, Role: role, Real: role == Tap, Act: func(ctx context.Context, a observe.Action) (int, error) {
 		ctx, cancel := context.WithTimeout(ctx, actionTimeout)
 		defer cancel()
 		client := control.NewClient(address, token)
@@ -49,7 +50,7 @@ func ControlPort(name string, role Role, address *url.URL, token string) Port {
 // Log is where a router reports what it did.
 type Log interface {
 	Now() time.Time
-	Observe(model.Observation)
+	Observe(observe.Observation)
 }
 
 // Router sends each action to the ports that suit it. It is safe for concurrent use.
@@ -80,7 +81,7 @@ func (r *Router) Remove(name string) {
 }
 
 // Probed adds the port of a probe that has answered, or with an empty kind removes it.
-func (r *Router) Probed(address *url.URL, kind model.ProbeKind, token string) {
+func (r *Router) Probed(address *url.URL, kind observe.ProbeKind, token string) {
 	for _, role := range []Role{Fleet, Tap} {
 		if name := fmt.Sprintf("the %s at %s", role, address.Host); string(role) == string(kind) {
 			r.Add(ControlPort(name, role, address, token))
@@ -95,7 +96,7 @@ func (r *Router) without(name string) []Port {
 }
 
 // route picks the ports of one role, since a tap, its server and a fleet can all hold the same stream.
-func (r *Router) route(kind model.ActionKind) []Port {
+func (r *Router) route(kind observe.ActionKind) []Port {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	only := func(keep func(Port) bool) []Port {
@@ -103,13 +104,13 @@ func (r *Router) route(kind model.ActionKind) []Port {
 	}
 	preferred := []Role{Tap, Server}
 	switch kind {
-	case model.ActionHeal:
+	case observe.ActionHeal:
 		return only(func(p Port) bool { return p.Role != Hook })
-	case model.ActionPublish:
+	case observe.ActionPublish:
 		preferred = []Role{Hook, Server}
-	case model.ActionProfile:
+	case observe.ActionProfile:
 		preferred = []Role{Fleet}
-	case model.ActionDrop:
+	case observe.ActionDrop:
 		preferred = append(preferred, Fleet)
 	}
 	for _, role := range preferred {
@@ -121,7 +122,7 @@ func (r *Router) route(kind model.ActionKind) []Port {
 }
 
 // Target names where an action would go. ok is false when nothing can take it.
-func (r *Router) Target(kind model.ActionKind) (name string, realClients, ok bool) {
+func (r *Router) Target(kind observe.ActionKind) (name string, realClients, ok bool) {
 	ports := r.route(kind)
 	return describe(ports), slices.ContainsFunc(ports, func(p Port) bool { return p.Real }), len(ports) > 0
 }
@@ -139,13 +140,13 @@ func describe(ports []Port) string {
 }
 
 // Act sends an action to all of its ports at once, and logs the result.
-func (r *Router) Act(ctx context.Context, a model.Action) (affected int, err error) {
+func (r *Router) Act(ctx context.Context, a observe.Action) (affected int, err error) {
 	if err := a.Validate(); err != nil {
 		return 0, err
 	}
 	ports := r.route(a.Kind)
 	if len(ports) == 0 {
-		return 0, fmt.Errorf("%w: nothing here can take %s", model.ErrUnsupported, a.Kind)
+		return 0, fmt.Errorf("%w: nothing here can take %s", observe.ErrUnsupported, a.Kind)
 	}
 	sent := r.log.Now()
 	r.expect(a, sent)
@@ -162,17 +163,17 @@ func (r *Router) Act(ctx context.Context, a model.Action) (affected int, err err
 			reached, affected = append(reached, p), affected+counts[i]
 			continue
 		}
-		r.log.Observe(model.Observation{At: sent, Acted: &model.Acted{Action: a, Target: p.Name, Error: errs[i].Error()}})
+		r.log.Observe(observe.Observation{At: sent, Acted: &observe.Acted{Action: a, Target: p.Name, Error: errs[i].Error()}})
 		errs[i] = fmt.Errorf("%s: %w", p.Name, errs[i])
 	}
 	if len(reached) > 0 {
-		r.log.Observe(model.Observation{At: sent, Acted: &model.Acted{Action: a, Target: describe(reached), Affected: affected}})
+		r.log.Observe(observe.Observation{At: sent, Acted: &observe.Acted{Action: a, Target: describe(reached), Affected: affected}})
 	}
 	return affected, errors.Join(errs...)
 }
 
 // expect notes a fault before it is sent: one whose answer was lost may be in force all the same.
-func (r *Router) expect(a model.Action, sent time.Time) {
+func (r *Router) expect(a observe.Action, sent time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if end := sent.Add(a.Lifetime()); a.Lifetime() > 0 && end.After(r.faultsEnd) {
@@ -188,6 +189,6 @@ func (r *Router) Lift(ctx context.Context) error {
 	if !inForce {
 		return nil
 	}
-	_, err := r.Act(context.WithoutCancel(ctx), model.Action{Kind: model.ActionHeal})
+	_, err := r.Act(context.WithoutCancel(ctx), observe.Action{Kind: observe.ActionHeal})
 	return err
 }

@@ -11,24 +11,24 @@ import (
 	"time"
 
 	"stormwatch/internal/run/rig"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // bench records who got an action, and what was logged.
 type bench struct {
 	mu     sync.Mutex
 	got    []string
-	logged []model.Acted
+	logged []observe.Acted
 }
 
-func (b *bench) Now() time.Time              { return time.Now() }
-func (b *bench) Observe(o model.Observation) { b.logged = append(b.logged, *o.Acted) }
+func (b *bench) Now() time.Time                { return time.Now() }
+func (b *bench) Observe(o observe.Observation) { b.logged = append(b.logged, *o.Acted) }
 
 func (b *bench) router(names ...string) *rig.Router {
 	r := rig.NewRouter(b)
 	for _, name := range names {
 		role, _, _ := strings.Cut(name, "-")
-		r.Add(rig.Port{Name: name, Role: rig.Role(role), Act: func(context.Context, model.Action) (int, error) {
+		r.Add(rig.Port{Name: name, Role: rig.Role(role), Act: func(context.Context, observe.Action) (int, error) {
 			time.Sleep(time.Second)
 			b.mu.Lock()
 			defer b.mu.Unlock()
@@ -41,26 +41,26 @@ func (b *bench) router(names ...string) *rig.Router {
 	return r
 }
 
-var drop = model.Action{Kind: model.ActionDrop, Fraction: new(model.Share(1))}
+var drop = observe.Action{Kind: observe.ActionDrop, Fraction: new(observe.Share(1))}
 
 func TestActionsGoToOneLayerAllAtOnce(t *testing.T) {
 	for _, c := range []struct {
 		ports  string
-		action model.Action
+		action observe.Action
 		want   string
 	}{
 		{"fleet server tap", drop, "tap"},
 		{"fleet server", drop, "server"},
 		{"fleet-1 fleet-2 hook", drop, "fleet-1 fleet-2"},
-		{"fleet", model.Action{Kind: model.ActionOutage}, ""},
-		{"hook server tap", model.Action{Kind: model.ActionPublish}, "hook"},
-		{"fleet hook server tap", model.Action{Kind: model.ActionHeal}, "fleet server tap"},
+		{"fleet", observe.Action{Kind: observe.ActionOutage}, ""},
+		{"hook server tap", observe.Action{Kind: observe.ActionPublish}, "hook"},
+		{"fleet hook server tap", observe.Action{Kind: observe.ActionHeal}, "fleet server tap"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			b, began := &bench{}, time.Now()
 			n, err := b.router(strings.Fields(c.ports)...).Act(t.Context(), c.action)
 			slices.Sort(b.got)
-			if strings.Join(b.got, " ") != c.want || n != 10*len(b.got) || errors.Is(err, model.ErrUnsupported) != (c.want == "") {
+			if strings.Join(b.got, " ") != c.want || n != 10*len(b.got) || errors.Is(err, observe.ErrUnsupported) != (c.want == "") {
 				t.Errorf("%s on %s reached %v and hit %d, %v; want %s", c.action, c.ports, b.got, n, err, c.want)
 			}
 			if time.Since(began) > time.Second {
@@ -85,7 +85,7 @@ func TestLiftHealsOnlyWhileAFaultMayBeInForce(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			b := &bench{}
 			r := b.router("server")
-			if _, err := r.Act(t.Context(), model.Action{Kind: model.ActionBlackhole}); err != nil {
+			if _, err := r.Act(t.Context(), observe.Action{Kind: observe.ActionBlackhole}); err != nil {
 				t.Fatal(err)
 			}
 			time.Sleep(waited)
@@ -97,7 +97,7 @@ func TestLiftHealsOnlyWhileAFaultMayBeInForce(t *testing.T) {
 }
 
 func TestFailedHookKeepsItsCommandLineSecret(t *testing.T) {
-	_, err := rig.PublishHook("echo hunter2 && exit 7").Act(t.Context(), model.Action{})
+	_, err := rig.PublishHook("echo hunter2 && exit 7").Act(t.Context(), observe.Action{})
 	if err == nil || err.Error() != "exit status 7" {
 		t.Errorf("error = %v", err)
 	}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"testing"
 
-	"stormwatch/model"
+	"stormwatch/model/view"
 )
 
 func TestAgentsMergeAndOneKeyDropsThemAll(t *testing.T) {
@@ -37,8 +37,8 @@ func BenchmarkThirtyThousandStreams(b *testing.B) {
 		watchArgs = append(watchArgs, server.Announced("control"), "--probe", fleet.Announced("control"))
 	}
 	watch := start(b, watchArgs...)
-	allBack := func(storm int) *model.Snapshot {
-		return awaitSnapshot(b, watch, "every stream", func(s *model.Snapshot) bool {
+	allBack := func(storm int) *view.Snapshot {
+		return awaitSnapshot(b, watch, "every stream", func(s *view.Snapshot) bool {
 			return recoveredFrom(storm, agents*each)(s) && s.Streams.Active != nil && *s.Streams.Active == agents*each
 		})
 	}

@@ -8,15 +8,15 @@ import (
 
 	"stormwatch/internal/drill"
 	"stormwatch/internal/testkit"
-	"stormwatch/model"
+	"stormwatch/model/view"
 )
 
 // drilled waits for a 'drill --json' to end. It returns its last snapshot, and every finding that it ever showed.
-func drilled(t *testing.T, p *testkit.Process, wantCode int) (last model.Snapshot, raised []string) {
+func drilled(t *testing.T, p *testkit.Process, wantCode int) (last view.Snapshot, raised []string) {
 	t.Helper()
 	code := p.Wait()
 	for line := range strings.Lines(p.Stdout.String()) {
-		last = model.Snapshot{}
+		last = view.Snapshot{}
 		if err := json.Unmarshal([]byte(line), &last); err != nil {
 			t.Fatal(err)
 		}

@@ -12,7 +12,8 @@ import (
 	"testing"
 
 	"stormwatch/internal/testkit"
-	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 func startDrill(t *testing.T, text string, args ...string) *testkit.Process {
@@ -20,9 +21,9 @@ func startDrill(t *testing.T, text string, args ...string) *testkit.Process {
 	return start(t, append([]string{"drill", testkit.WriteFile(t, "drill.yaml", text), "--json", "--allow-actions"}, args...)...)
 }
 
-func checkNamed(t *testing.T, s model.Snapshot, name string, outcome model.Result, measured string) {
+func checkNamed(t *testing.T, s view.Snapshot, name string, outcome observe.Result, measured string) {
 	t.Helper()
-	if !slices.ContainsFunc(s.Verdict.Checks, func(c model.Check) bool {
+	if !slices.ContainsFunc(s.Verdict.Checks, func(c observe.Check) bool {
 		return c.Name == name && c.Outcome == outcome && strings.Contains(c.Measured, measured)
 	}) {
 		t.Errorf("no check %s is %s with %q in %+v", name, outcome, measured, s.Verdict.Checks)
@@ -47,8 +48,8 @@ fleet: [{clients: 60, profile: fixed}]
 steps: [drop: {fraction: 1}, publish]
 expect: {converged_within: 60s, streams_at_most: 59}`, "--junit", junit, "--report", page, "--record", tape)
 	last, _ := drilled(t, p, 1)
-	checkNamed(t, last, "converged_within", model.Pass, "60 clients in")
-	checkNamed(t, last, "streams_at_most", model.Fail, "peak 60")
+	checkNamed(t, last, "converged_within", observe.Pass, "60 clients in")
+	checkNamed(t, last, "streams_at_most", observe.Fail, "peak 60")
 
 	if text := readText(t, junit); strings.Count(text, "<testcase") != 2 || strings.Count(text, "<failure") != 1 {
 		t.Errorf("JUnit:\n%s", text)
@@ -111,13 +112,13 @@ cleanup: [exec: touch %s]
 expect: {streams_at_most: 20}
 %s`, stream, control, c.step, trace, c.guard))
 			if c.signal != 0 {
-				awaitSnapshot(t, p, "the outage", func(s *model.Snapshot) bool { return len(s.Faults) > 0 })
+				awaitSnapshot(t, p, "the outage", func(s *view.Snapshot) bool { return len(s.Faults) > 0 })
 				_ = p.Cmd.Process.Signal(c.signal)
 			}
 			last, _ := drilled(t, p, c.code)
 			if c.signal == 0 {
-				checkNamed(t, last, c.check, map[int]model.Result{1: model.Fail, 3: model.Inconclusive}[c.code], c.why)
-				checkNamed(t, last, "streams_at_most", model.Inconclusive, "")
+				checkNamed(t, last, c.check, map[int]observe.Result{1: observe.Fail, 3: observe.Inconclusive}[c.code], c.why)
+				checkNamed(t, last, "streams_at_most", observe.Inconclusive, "")
 			} else if last.Verdict != nil {
 				t.Errorf("an interrupted drill has the verdict %+v", last.Verdict)
 			}
@@ -144,7 +145,7 @@ steps:
   - publish
 `, server.Announced("control"), one.Announced("control"), two.Announced("control"))
 	last, _ := drilled(t, startDrill(t, text), 0)
-	checkNamed(t, last, "converged_within", model.Pass, "70 clients in")
+	checkNamed(t, last, "converged_within", observe.Pass, "70 clients in")
 
 	last, _ = drilled(t, startDrill(t, text+fmt.Sprintf(`
   - exec: kill -9 %d
@@ -176,7 +177,7 @@ expect:
   clients_gone_at_most: 0
   stayed_healthy: true
   no_findings: [lockstep, stranded, no-resume, split-brain]`, proxy.Front, proxy.Metrics, nchan)), 0)
-	checkNamed(t, last, "converged_within", model.Pass, "300 clients in")
+	checkNamed(t, last, "converged_within", observe.Pass, "300 clients in")
 	if got := total(last.Arrivals.First); got != 300 || last.Clients.Streaming != 300 {
 		t.Errorf("%d first attempts, %d clients streaming", got, last.Clients.Streaming)
 	}
@@ -193,8 +194,8 @@ fleet: [{clients: 60, profile: fixed}]
 steps: [outage: {status: 503, for: 1m}, sleep: 1m]
 abort_if: {shed_per_second_at_least: 10}
 expect: {shed_at_most: 0}`), 1)
-	checkNamed(t, last, "abort_if", model.Fail, "shed per second")
-	checkNamed(t, last, "shed_at_most", model.Fail, "shed")
+	checkNamed(t, last, "abort_if", observe.Fail, "shed per second")
+	checkNamed(t, last, "shed_at_most", observe.Fail, "shed")
 
 	last, _ = drilled(t, startDrill(t, target+`
 fleet: [{clients: 40}]

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"stormwatch/internal/testkit"
-	"stormwatch/model"
+	"stormwatch/model/view"
 )
 
 func publishToNchan(t *testing.T, nchan, message string) {
@@ -18,8 +18,8 @@ func publishToNchan(t *testing.T, nchan, message string) {
 	response.Body.Close()
 }
 
-func holding(version string, clients int) func(model.Snapshot) bool {
-	return func(s model.Snapshot) bool {
+func holding(version string, clients int) func(view.Snapshot) bool {
+	return func(s view.Snapshot) bool {
 		return s.Clients.Converged == clients && s.Clients.Streaming == clients && s.Clients.Reference.Version == version
 	}
 }
@@ -32,15 +32,15 @@ func TestFleetResumesAgainstNchan(t *testing.T) {
 		"--cohort=name=resuming,clients=50", "--cohort=name=forgetful,clients=10,resume=false")
 	control := fleet.Announced("control")
 	watch := startJSONWatch(t, "--probe", control)
-	watch.until("the fleet", func(s model.Snapshot) bool { return s.Clients.Streaming == 60 })
+	watch.until("the fleet", func(s view.Snapshot) bool { return s.Clients.Streaming == 60 })
 	publishToNchan(t, nchan, `{"v": 1}`)
 	watch.until("version 1", holding("1", 60))
 
 	post(t, control, `{"kind": "drop", "fraction": 1, "mode": "close"}`)
-	watch.until("every client to stop", func(s model.Snapshot) bool { return s.Clients.Gone == 60 })
+	watch.until("every client to stop", func(s view.Snapshot) bool { return s.Clients.Gone == 60 })
 	publishToNchan(t, nchan, `{"v": 2}`)
 	post(t, control, `{"kind": "profile", "profile": "fixed"}`) // starts them again
-	s := watch.until("the missed version", func(s model.Snapshot) bool {
+	s := watch.until("the missed version", func(s view.Snapshot) bool {
 		return s.Clients.Streaming == 60 && s.Clients.Reference.Version == "2" && s.Clients.Converged >= 50
 	})
 	if s.Clients.Behind != 10 || s.Clients.Worst[0].Cohort != "forgetful" {
@@ -70,9 +70,9 @@ func TestTenThousandClientsConvergeThroughAStorm(t *testing.T) {
 
 	post(t, control, `{"kind": "cap", "max_streams": 6000, "for": "10m"}`)
 	post(t, control, `{"kind": "drop", "fraction": 1}`)
-	watch.until("shedding", func(s model.Snapshot) bool { return *s.Shed.Total > 0 })
+	watch.until("shedding", func(s view.Snapshot) bool { return *s.Shed.Total > 0 })
 	post(t, control, `{"kind": "publish"}`)
-	s := watch.until("everyone on version 2, while the cap holds", func(s model.Snapshot) bool {
+	s := watch.until("everyone on version 2, while the cap holds", func(s view.Snapshot) bool {
 		return s.Clients.Reference.Version == "2" && s.Clients.Converged == clients && s.Clients.Polling == 4000
 	})
 	if s.Clients.Reference.Hash == "" || *s.Streams.Active != 6000 {

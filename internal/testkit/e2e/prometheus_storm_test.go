@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"stormwatch/internal/testkit"
-	"stormwatch/model"
+	"stormwatch/model/view"
 )
 
 // plainClients keep their own count, with none of Stormwatch's code.
@@ -73,7 +73,7 @@ func TestAStormOnRealServersDirectlyAndThroughPrometheus(t *testing.T) {
 	}
 	for _, w := range watches {
 		w.shows(before, 0, 0)
-		w.until("a steady state", func(s model.Snapshot) bool { return s.State == model.StateSteady && s.Shed.PerSecond != nil })
+		w.until("a steady state", func(s view.Snapshot) bool { return s.State == view.StateSteady && s.Shed.PerSecond != nil })
 	}
 
 	drop, _ := http.NewRequestWithContext(t.Context(), http.MethodDelete, "http://"+nchan+"/pub", nil)
@@ -119,7 +119,7 @@ func TestRestartsAndConvergenceThroughPrometheus(t *testing.T) {
 	w.shows(40, 0, nil)
 	clients := func(converged, behind, unknown int) {
 		t.Helper()
-		w.until(fmt.Sprintln("converged, behind and unknown to be", converged, behind, unknown), func(s model.Snapshot) bool {
+		w.until(fmt.Sprintln("converged, behind and unknown to be", converged, behind, unknown), func(s view.Snapshot) bool {
 			return s.Clients.Converged == converged && s.Clients.Behind == behind && s.Clients.Unknown == unknown
 		})
 	}

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"stormwatch/internal/testkit"
-	"stormwatch/model"
+	"stormwatch/model/view"
 )
 
 // recordedWatch returns the arguments that watch a reference server of the test's own, and where they record.
@@ -24,7 +24,7 @@ func recordedWatch(t *testing.T) (args []string, path string) {
 	return []string{"watch", withSecrets, "--interval", "100ms", "--json", "--record", path}, path
 }
 
-func finalSnapshot(t *testing.T, output string) (line string, s model.Snapshot) {
+func finalSnapshot(t *testing.T, output string) (line string, s view.Snapshot) {
 	t.Helper()
 	output = strings.TrimSuffix(output, "\n")
 	line = output[strings.LastIndexByte(output, '\n')+1:]

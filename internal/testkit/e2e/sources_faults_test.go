@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"stormwatch/internal/testkit"
-	"stormwatch/model"
+	"stormwatch/model/view"
 )
 
 func TestASourceThatFailsLeavesAGapAndNoFalseCount(t *testing.T) {
@@ -18,7 +18,7 @@ func TestASourceThatFailsLeavesAGapAndNoFalseCount(t *testing.T) {
 	w.shows(500, 0, 0)
 	for text, want := range map[string]string{"": "500", "<html>Sign in": "login page", "\x00\x1b[2J": "no metrics", "stormwatch_streams_active{ 1": "line 1"} {
 		source.text.Store(text)
-		w.until(want, func(s model.Snapshot) bool {
+		w.until(want, func(s view.Snapshot) bool {
 			return len(s.Sources) == 1 && !s.Sources[0].Up && strings.Contains(s.Sources[0].Error, want) && s.Streams.Active == nil
 		})
 	}
@@ -42,7 +42,7 @@ func TestARollingDeployIsFollowed(t *testing.T) {
 	if err := os.WriteFile(path, []byte(listing(kept, replacement)), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	w.until("the new pod in place of the old", func(s model.Snapshot) bool {
+	w.until("the new pod in place of the old", func(s view.Snapshot) bool {
 		pods := map[string]string{}
 		for _, in := range s.Instances {
 			if in.Up {
@@ -60,7 +60,7 @@ func TestConvergenceFromStatusURLs(t *testing.T) {
 	for _, status := range []string{`{"flags": {"v": 5.0, "h": "a"}}`, `{"flags": {"v": "5", "h": "a"}}`, `{"flags": {"v": 5, "h": "b"}}`, `{"flags": {"v": 4, "h": "c"}}`, ""} {
 		args = append(args, "--client-status", serveEditablePage(t, status).address)
 	}
-	startJSONWatch(t, args...).until("every kind of client", func(s model.Snapshot) bool {
+	startJSONWatch(t, args...).until("every kind of client", func(s view.Snapshot) bool {
 		c := s.Clients
 		return c.Total == 5 && c.Converged == 2 && c.Diverged == 1 && c.Behind == 1 && c.Unknown == 1
 	})
@@ -72,8 +72,8 @@ func TestAServerThatStopsExportingItsVersionIsUnknown(t *testing.T) {
 	w := startJSONWatch(t, a.address, b.address, "--active=open", "--client-version=v", "--hash-label=h")
 	for _, page := range []string{"open 10\n", "open 10\nv 42\n"} {
 		b.text.Store("open 10\nv{h=\"x\"} 42\n")
-		w.until("both", func(s model.Snapshot) bool { return s.Clients.Converged == 2 })
+		w.until("both", func(s view.Snapshot) bool { return s.Clients.Converged == 2 })
 		b.text.Store(page)
-		w.until("one unknown", func(s model.Snapshot) bool { return s.Clients.Converged == 1 && s.Clients.Unknown == 1 && !s.AllClear })
+		w.until("one unknown", func(s view.Snapshot) bool { return s.Clients.Converged == 1 && s.Clients.Unknown == 1 && !s.AllClear })
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"stormwatch/internal/testkit"
-	"stormwatch/model"
+	"stormwatch/model/view"
 )
 
 // jsonWatch is a running 'watch --json'.
@@ -26,19 +26,19 @@ func startJSONWatch(t *testing.T, args ...string) jsonWatch {
 }
 
 // until waits for the latest snapshot to pass a test, and returns it.
-func (w jsonWatch) until(what string, test func(model.Snapshot) bool) (s model.Snapshot) {
+func (w jsonWatch) until(what string, test func(view.Snapshot) bool) (s view.Snapshot) {
 	w.t.Helper()
 	testkit.Eventually(w.t, what, func() bool {
 		output := w.Stdout.String()
 		complete := output[:max(0, strings.LastIndexByte(output, '\n'))]
-		s = model.Snapshot{}
+		s = view.Snapshot{}
 		return json.Unmarshal([]byte(complete[strings.LastIndexByte(complete, '\n')+1:]), &s) == nil && test(s)
 	})
 	return s
 }
 
 // shows waits for the open streams and the totals of accepted and shed ones.
-func (w jsonWatch) shows(active, accepted, shed any) model.Snapshot {
+func (w jsonWatch) shows(active, accepted, shed any) view.Snapshot {
 	w.t.Helper()
 	text := func(n *int64) any {
 		if n == nil {
@@ -47,7 +47,7 @@ func (w jsonWatch) shows(active, accepted, shed any) model.Snapshot {
 		return *n
 	}
 	want := fmt.Sprintln(active, accepted, shed)
-	return w.until("active, accepted and shed to be "+want, func(s model.Snapshot) bool {
+	return w.until("active, accepted and shed to be "+want, func(s view.Snapshot) bool {
 		return fmt.Sprintln(text(s.Streams.Active), text(s.Accepted.Total), text(s.Shed.Total)) == want
 	})
 }

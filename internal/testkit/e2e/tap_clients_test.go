@@ -12,6 +12,7 @@ import (
 	"stormwatch/internal/testkit"
 	"stormwatch/internal/testkit/streamtest"
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const (
@@ -41,21 +42,21 @@ func awaitPrinted(t *testing.T, p *testkit.Process, line string, times int) {
 }
 
 // awaitClients returns the tap's page once every EventSource matches.
-func (f frontProcess) awaitClients(what string, matches func(model.ClientReport) bool) (page model.ProbePage) {
+func (f frontProcess) awaitClients(what string, matches func(observe.ClientReport) bool) (page observe.ProbePage) {
 	f.t.Helper()
 	testkit.Eventually(f.t, "every client to be "+what, func() bool {
 		text, _ := streamtest.Get(f.t, f.control+"/v1/clients").Rest()
-		page = model.ProbePage{}
+		page = observe.ProbePage{}
 		if err := json.Unmarshal([]byte(text), &page); err != nil || page.Ambiguous != "" {
 			f.t.Fatalf("%v %s", err, page.Ambiguous)
 		}
-		return len(page.Clients) == eventSources && !slices.ContainsFunc(page.Clients, func(c model.ClientReport) bool { return !matches(c) })
+		return len(page.Clients) == eventSources && !slices.ContainsFunc(page.Clients, func(c observe.ClientReport) bool { return !matches(c) })
 	})
 	return page
 }
 
-func streamingAt(version string) func(model.ClientReport) bool {
-	return func(c model.ClientReport) bool { return c.Transport == model.Streaming && c.Version == version }
+func streamingAt(version string) func(observe.ClientReport) bool {
+	return func(c observe.ClientReport) bool { return c.Transport == observe.Streaming && c.Version == version }
 }
 
 func tapEventSources(t *testing.T, flags ...string) (server, tap frontProcess, clients *testkit.Process) {
@@ -68,17 +69,17 @@ func tapEventSources(t *testing.T, flags ...string) (server, tap frontProcess, c
 }
 
 // firstDelays returns, in order, each client's wait between losing its stream and its next attempt.
-func firstDelays(t *testing.T, page model.ProbePage) (delays []model.Millis) {
+func firstDelays(t *testing.T, page observe.ProbePage) (delays []observe.Millis) {
 	t.Helper()
-	lost := map[string]model.Millis{}
+	lost := map[string]observe.Millis{}
 	for _, e := range page.Events {
-		if at, away := lost[e.Client]; away && e.Kind == model.EventAttempt {
+		if at, away := lost[e.Client]; away && e.Kind == observe.EventAttempt {
 			delays = append(delays, e.At-at)
 			delete(lost, e.Client)
 			if e.Cursor != "1" {
 				t.Errorf("client %s resumed from %q", e.Client, e.Cursor)
 			}
-		} else if e.Kind == model.EventEnd {
+		} else if e.Kind == observe.EventEnd {
 			lost[e.Client] = e.At
 		}
 	}
@@ -110,7 +111,7 @@ func TestTapShowsEveryEventSourceGoneAfterA503(t *testing.T) {
 	tap.act(`{"kind": "outage", "status": 503, "retry_after": "1s", "for": "1h"}`)
 	awaitPrinted(t, clients, "gave up", eventSources)
 	tap.act(`{"kind": "heal"}`)
-	page := tap.awaitClients("gone", func(c model.ClientReport) bool { return c.Transport == model.Gone })
+	page := tap.awaitClients("gone", func(c observe.ClientReport) bool { return c.Transport == observe.Gone })
 	if page.Shed != eventSources || page.Streams != 0 {
 		t.Errorf("%d shed, %d streams", page.Shed, page.Streams)
 	}
@@ -122,7 +123,7 @@ func TestTapRemediesBringEveryEventSourceBackSpreadOut(t *testing.T) {
 	server, tap, clients := tapEventSources(t, "--shed-with", "retry", "--retry-after", "1s..3s", "--retry-hint", "1s..5s")
 	tap.act(`{"kind": "outage", "status": 503, "retry_after": "1s", "for": "1h"}`)
 	server.act(`{"kind": "publish"}`)
-	tap.awaitClients("shed", func(c model.ClientReport) bool { return c.Attempts > 1 })
+	tap.awaitClients("shed", func(c observe.ClientReport) bool { return c.Attempts > 1 })
 	tap.act(`{"kind": "heal"}`)
 	delays := firstDelays(t, tap.awaitClients("back", streamingAt("2")))
 	awaitPrinted(t, clients, "delta 2", eventSources)

@@ -12,24 +12,24 @@ import (
 	"testing"
 
 	"stormwatch/internal/testkit"
-	"stormwatch/model"
+	"stormwatch/model/view"
 )
 
 // awaitSnapshot waits until the newest whole line of a --json run matches.
-func awaitSnapshot(tb testing.TB, p *testkit.Process, what string, matches func(*model.Snapshot) bool) (s *model.Snapshot) {
+func awaitSnapshot(tb testing.TB, p *testkit.Process, what string, matches func(*view.Snapshot) bool) (s *view.Snapshot) {
 	tb.Helper()
 	testkit.Eventually(tb, what, func() bool {
 		text := p.Stdout.String()
 		text = text[:max(0, strings.LastIndexByte(text, '\n'))]
-		s = &model.Snapshot{}
+		s = &view.Snapshot{}
 		return json.Unmarshal([]byte(text[strings.LastIndexByte(text, '\n')+1:]), s) == nil && matches(s)
 	})
 	return s
 }
 
-func recoveredFrom(storm, clients int) func(*model.Snapshot) bool {
-	return func(s *model.Snapshot) bool {
-		return s.State == model.StateSteady && s.Clients.Converged == clients && s.Clients.Streaming == clients &&
+func recoveredFrom(storm, clients int) func(*view.Snapshot) bool {
+	return func(s *view.Snapshot) bool {
+		return s.State == view.StateSteady && s.Clients.Converged == clients && s.Clients.Streaming == clients &&
 			(storm == 0 || (s.Storm != nil && s.Storm.Number >= storm))
 	}
 }
@@ -82,14 +82,14 @@ func TestWatchCountsWhatTheServerCounted(t *testing.T) {
 		"--warmup-streams=100", "--warmup-hold=1s", "--warmup-rate=1000")
 	control, fleetControl := server.Announced("control"), testkit.FreeAddress(t)
 	watch := start(t, "watch", control, "--probe", fleetControl, "--interval=100ms", "--json")
-	awaitSnapshot(t, watch, "a first reading", func(s *model.Snapshot) bool { return s.Streams.Active != nil })
+	awaitSnapshot(t, watch, "a first reading", func(s *view.Snapshot) bool { return s.Streams.Active != nil })
 	start(t, "fleet", server.Announced("listen")+"/flags/stream", "--clients=300", "--control", fleetControl)
 	awaitSnapshot(t, watch, "the fleet", recoveredFrom(0, 300))
 
 	post(t, control, `{"kind": "drop", "fraction": 1}`)
 	post(t, control, `{"kind": "publish"}`)
 	awaitSnapshot(t, watch, "recovery", recoveredFrom(1, 300))
-	s := awaitSnapshot(t, watch, "the last accepts", func(s *model.Snapshot) bool { return *s.Streams.Active == 300 })
+	s := awaitSnapshot(t, watch, "the last accepts", func(s *view.Snapshot) bool { return *s.Streams.Active == 300 })
 
 	shed := counted(t, control, "stormwatch_streams_shed_total")
 	for name, c := range map[string][2]int64{
@@ -118,7 +118,7 @@ func TestWatchRunsItsOwnFleetThroughItsOwnTap(t *testing.T) {
 		t.Errorf("clients %+v, streams %+v, stderr %q", s.Clients.Tally, s.Streams, watch.Stderr.String())
 	}
 	watch.Stop()
-	if last := awaitSnapshot(t, watch, "a last line", func(*model.Snapshot) bool { return true }); last.Storm != nil || watch.Wait() != 0 {
+	if last := awaitSnapshot(t, watch, "a last line", func(*view.Snapshot) bool { return true }); last.Storm != nil || watch.Wait() != 0 {
 		t.Errorf("leaving showed as a storm, or failed: %+v", last.Storm)
 	}
 }
@@ -126,8 +126,8 @@ func TestWatchRunsItsOwnFleetThroughItsOwnTap(t *testing.T) {
 func TestWatchKeepsRunningOnADeadSource(t *testing.T) {
 	t.Parallel()
 	watch := start(t, "watch", testkit.FreeAddress(t), "--interval=100ms", "--json")
-	s := awaitSnapshot(t, watch, "an error", func(s *model.Snapshot) bool { return len(s.Sources) == 1 && s.Sources[0].Error != "" })
-	if s.State != model.StateNoData || s.Streams.Active != nil || s.Shed.Total != nil {
+	s := awaitSnapshot(t, watch, "an error", func(s *view.Snapshot) bool { return len(s.Sources) == 1 && s.Sources[0].Error != "" })
+	if s.State != view.StateNoData || s.Streams.Active != nil || s.Shed.Total != nil {
 		t.Errorf("%s with %+v", s.State, s.Streams)
 	}
 }

@@ -10,22 +10,22 @@ import (
 	"strconv"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // Start is when every simulation begins.
 var Start = time.Date(2026, 1, 5, 14, 0, 0, 0, time.UTC)
 
 // Delay draws the wait after n failed attempts.
-type Delay func(r *rand.Rand, n int) model.Millis
+type Delay func(r *rand.Rand, n int) observe.Millis
 
 // Fixed always waits the same.
-func Fixed(wait model.Millis) Delay { return func(*rand.Rand, int) model.Millis { return wait } }
+func Fixed(wait observe.Millis) Delay { return func(*rand.Rand, int) observe.Millis { return wait } }
 
 // Jittered draws from the share low of a doubling window, up to all of it.
-func Jittered(base model.Millis, low float64) Delay {
-	return func(r *rand.Rand, n int) model.Millis {
-		return model.Millis(float64(min(base<<min(n, 20), 30_000)) * (low + (1-low)*r.Float64()))
+func Jittered(base observe.Millis, low float64) Delay {
+	return func(r *rand.Rand, n int) observe.Millis {
+		return observe.Millis(float64(min(base<<min(n, 20), 30_000)) * (low + (1-low)*r.Float64()))
 	}
 }
 
@@ -43,39 +43,39 @@ type World struct {
 	Cap        int
 	RetryAfter Delay
 	// IdleTimeout ends every stream at this age.
-	IdleTimeout model.Millis
+	IdleTimeout observe.Millis
 	// Probe is the kind that reports; empty for none. Attempts run up to Queueing late.
-	Probe    model.ProbeKind
-	Queueing model.Millis
-	Interval model.Millis
+	Probe    observe.ProbeKind
+	Queueing observe.Millis
+	Interval observe.Millis
 
 	// Active, Accepted and Shed are the truth.
 	Active, Accepted, Shed int64
 
-	apply       func(model.Observation)
+	apply       func(observe.Observation)
 	rand        *rand.Rand
 	clients     []*client
-	now, outage model.Millis
+	now, outage observe.Millis
 	version     int
-	events      []model.ClientEvent
+	events      []observe.ClientEvent
 	reported    bool
 }
 
 type client struct {
 	*Cohort
-	report, sent    model.ClientReport
-	planned, due    model.Millis
-	opened          model.Millis
+	report, sent    observe.ClientReport
+	planned, due    observe.Millis
+	opened          observe.Millis
 	failures, holds int
 }
 
 // New returns a world whose clients connect during its first second.
-func New(seed uint64, apply func(model.Observation), cohorts ...Cohort) *World {
-	w := &World{Probe: model.ProbeFleet, Interval: 250, apply: apply, rand: rand.New(rand.NewPCG(seed, 1)), version: 1}
+func New(seed uint64, apply func(observe.Observation), cohorts ...Cohort) *World {
+	w := &World{Probe: observe.ProbeFleet, Interval: 250, apply: apply, rand: rand.New(rand.NewPCG(seed, 1)), version: 1}
 	for i := range cohorts {
 		for n := range cohorts[i].Clients {
-			report := model.ClientReport{ID: fmt.Sprintf("%s-%d", cohorts[i].Name, n), Cohort: cohorts[i].Name, Transport: model.Waiting}
-			w.clients = append(w.clients, &client{Cohort: &cohorts[i], report: report, due: 1 + model.Millis(w.rand.IntN(1000))})
+			report := observe.ClientReport{ID: fmt.Sprintf("%s-%d", cohorts[i].Name, n), Cohort: cohorts[i].Name, Transport: observe.Waiting}
+			w.clients = append(w.clients, &client{Cohort: &cohorts[i], report: report, due: 1 + observe.Millis(w.rand.IntN(1000))})
 		}
 	}
 	return w
@@ -89,11 +89,11 @@ func (w *World) Run(d time.Duration) {
 	if w.now == 0 {
 		w.read()
 	}
-	for end := w.now + model.ToMillis(d); w.now < end; {
+	for end := w.now + observe.ToMillis(d); w.now < end; {
 		w.now += w.Interval
 		for due := w.due(); len(due) > 0; due = w.due() {
 			for _, c := range due {
-				if c.report.Transport == model.Streaming {
+				if c.report.Transport == observe.Streaming {
 					w.cut(c, c.due)
 				} else {
 					w.attempt(c)
@@ -115,10 +115,10 @@ func (w *World) due() (due []*client) {
 }
 
 // Crash cuts a share of the streams, and tells nobody.
-func (w *World) Crash(share model.Share) (cut int) {
+func (w *World) Crash(share observe.Share) (cut int) {
 	want := share.Of(int(w.Active))
 	for _, c := range w.clients {
-		if c.report.Transport == model.Streaming && cut < want {
+		if c.report.Transport == observe.Streaming && cut < want {
 			w.cut(c, w.now+1)
 			cut++
 		}
@@ -128,35 +128,35 @@ func (w *World) Crash(share model.Share) (cut int) {
 
 // Drop cuts every stream, as an action.
 func (w *World) Drop() {
-	w.acted(model.Action{Kind: model.ActionDrop, Fraction: new(model.Share(1))}, w.Crash(1))
+	w.acted(observe.Action{Kind: observe.ActionDrop, Fraction: new(observe.Share(1))}, w.Crash(1))
 }
 
 // Outage cuts every stream and answers 503 for a time.
 func (w *World) Outage(d time.Duration) {
-	w.outage = w.now + model.ToMillis(d)
-	w.acted(model.Action{Kind: model.ActionOutage, Status: 503, For: model.Duration(d)}, w.Crash(1))
+	w.outage = w.now + observe.ToMillis(d)
+	w.acted(observe.Action{Kind: observe.ActionOutage, Status: 503, For: observe.Duration(d)}, w.Crash(1))
 }
 
 // Publish makes a new version.
 func (w *World) Publish() {
 	w.version++
 	for _, c := range w.clients {
-		if c.report.Transport == model.Streaming && !c.SkipsDeltas {
+		if c.report.Transport == observe.Streaming && !c.SkipsDeltas {
 			c.holds = w.version
 		}
 	}
-	w.acted(model.Action{Kind: model.ActionPublish}, int(w.Active))
+	w.acted(observe.Action{Kind: observe.ActionPublish}, int(w.Active))
 }
 
-func (w *World) acted(a model.Action, affected int) {
-	w.apply(model.Observation{At: w.Now(), Acted: &model.Acted{Action: a, Target: "server", Affected: affected}})
+func (w *World) acted(a observe.Action, affected int) {
+	w.apply(observe.Observation{At: w.Now(), Acted: &observe.Acted{Action: a, Target: "server", Affected: affected}})
 }
 
-func (w *World) cut(c *client, at model.Millis) {
+func (w *World) cut(c *client, at observe.Millis) {
 	w.Active--
 	lifetime := at - c.opened
-	w.events = append(w.events, model.ClientEvent{
-		Kind: model.EventEnd, Client: c.report.ID, At: at, Outcome: model.Reset, Cursor: strconv.Itoa(c.holds), Lifetime: lifetime,
+	w.events = append(w.events, observe.ClientEvent{
+		Kind: observe.EventEnd, Client: c.report.ID, At: at, Outcome: observe.Reset, Cursor: strconv.Itoa(c.holds), Lifetime: lifetime,
 	})
 	if !c.NeverResets {
 		c.failures = 0
@@ -164,18 +164,18 @@ func (w *World) cut(c *client, at model.Millis) {
 	w.wait(c, at, 0)
 }
 
-func (w *World) wait(c *client, from, asked model.Millis) {
+func (w *World) wait(c *client, from, asked observe.Millis) {
 	if asked == 0 || c.IgnoresRetryAfter {
 		asked = c.Delay(w.rand, c.failures)
 	}
 	c.failures++
-	c.planned, c.report.Transport = from+asked, model.Waiting
-	c.due = c.planned + model.Millis(w.rand.Int64N(int64(w.Queueing)+1)) + 1
+	c.planned, c.report.Transport = from+asked, observe.Waiting
+	c.due = c.planned + observe.Millis(w.rand.Int64N(int64(w.Queueing)+1)) + 1
 }
 
 func (w *World) attempt(c *client) {
-	e := model.ClientEvent{Kind: model.EventAttempt, Client: c.report.ID, At: c.due, Outcome: model.Accepted, Status: 200}
-	if w.Probe == model.ProbeFleet {
+	e := observe.ClientEvent{Kind: observe.EventAttempt, Client: c.report.ID, At: c.due, Outcome: observe.Accepted, Status: 200}
+	if w.Probe == observe.ProbeFleet {
 		e.Planned = c.planned
 	}
 	if c.holds != 0 && !c.ForgetsCursor {
@@ -184,44 +184,44 @@ func (w *World) attempt(c *client) {
 	c.report.Attempts++
 	if e.At >= w.outage && (w.Cap == 0 || w.Active < int64(w.Cap)) {
 		w.Active, w.Accepted = w.Active+1, w.Accepted+1
-		c.report.Transport, c.holds, c.opened, c.due = model.Streaming, w.version, e.At, 0
+		c.report.Transport, c.holds, c.opened, c.due = observe.Streaming, w.version, e.At, 0
 		if w.IdleTimeout > 0 {
 			c.due = e.At + w.IdleTimeout
 		}
 	} else {
 		w.Shed++
-		e.Outcome, e.Status = model.Shed, 503
+		e.Outcome, e.Status = observe.Shed, 503
 		if w.RetryAfter != nil {
 			e.RetryAfter = w.RetryAfter(w.rand, 0)
 		}
 		if w.wait(c, e.At, e.RetryAfter); c.StopsOnRefusal {
-			c.report.Transport, c.due = model.Gone, 0
+			c.report.Transport, c.due = observe.Gone, 0
 		}
 	}
 	w.events = append(w.events, e)
 }
 
 func (w *World) read() {
-	at, up := w.Now(), &model.Contact{State: model.ContactUp, Every: w.Interval}
-	reading := &model.Reading{
+	at, up := w.Now(), &observe.Contact{State: observe.ContactUp, Every: w.Interval}
+	reading := &observe.Reading{
 		Active: new(w.Active), Version: strconv.Itoa(w.version), Started: Start.Add(-time.Hour),
-		Accepted: model.Counters{"accepted": float64(w.Accepted)}, Shed: model.Counters{"shed": float64(w.Shed)},
+		Accepted: observe.Counters{"accepted": float64(w.Accepted)}, Shed: observe.Counters{"shed": float64(w.Shed)},
 	}
 	if w.Cap > 0 {
 		reading.Cap = new(int64(w.Cap))
 	}
-	w.apply(model.Observation{At: at, Source: "server", Reading: reading})
-	w.apply(model.Observation{At: at, Source: "server", Contact: up})
+	w.apply(observe.Observation{At: at, Source: "server", Reading: reading})
+	w.apply(observe.Observation{At: at, Source: "server", Contact: up})
 	if w.Probe != "" {
-		w.apply(model.Observation{At: at, Source: "probe", Probe: w.page()})
-		w.apply(model.Observation{At: at, Source: "probe", Contact: up})
+		w.apply(observe.Observation{At: at, Source: "probe", Probe: w.page()})
+		w.apply(observe.Observation{At: at, Source: "probe", Contact: up})
 	}
 	w.events = nil
-	w.apply(model.Observation{At: at, Tick: true})
+	w.apply(observe.Observation{At: at, Tick: true})
 }
 
-func (w *World) page() *model.ProbePage {
-	page := &model.ProbePage{
+func (w *World) page() *observe.ProbePage {
+	page := &observe.ProbePage{
 		Kind: w.Probe, Epoch: "sim", Now: w.now, Full: !w.reported, Events: w.events,
 		Streams: w.Active, Accepted: w.Accepted, Shed: w.Shed,
 	}

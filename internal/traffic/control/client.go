@@ -12,6 +12,7 @@ import (
 
 	"stormwatch/internal/input"
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const maxAnswerBytes = 128 << 20
@@ -39,8 +40,8 @@ func (c *Client) Name() string { return c.base.Host }
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 
 // Act sends an action and returns how many streams or clients it hit. The error wraps
-// model.ErrUnsupported when the target has no such action.
-func (c *Client) Act(ctx context.Context, action model.Action) (int, error) {
+// observe.ErrUnsupported when the target has no such action.
+func (c *Client) Act(ctx context.Context, action observe.Action) (int, error) {
 	body, err := json.Marshal(action)
 	if err != nil {
 		return 0, err
@@ -51,10 +52,10 @@ func (c *Client) Act(ctx context.Context, action model.Action) (int, error) {
 }
 
 // Clients reads what a fleet or tap has seen since the page that gave epoch and cursor.
-func (c *Client) Clients(ctx context.Context, epoch, cursor string) (*model.ProbePage, error) {
+func (c *Client) Clients(ctx context.Context, epoch, cursor string) (*observe.ProbePage, error) {
 	u := c.base.JoinPath(clientsPath)
 	u.RawQuery = url.Values{"epoch": {epoch}, "cursor": {cursor}}.Encode()
-	var page model.ProbePage
+	var page observe.ProbePage
 	if err := c.call(ctx, http.MethodGet, u, nil, &page); err != nil {
 		return nil, err
 	}
@@ -97,10 +98,10 @@ func (c *Client) call(ctx context.Context, method string, u *url.URL, body []byt
 	return nil
 }
 
-// unsupported keeps the target's own words while matching model.ErrUnsupported.
+// unsupported keeps the target's own words while matching observe.ErrUnsupported.
 type unsupported struct{ error }
 
-func (unsupported) Unwrap() error { return model.ErrUnsupported }
+func (unsupported) Unwrap() error { return observe.ErrUnsupported }
 
 func refusal(response *http.Response, path string) error {
 	var got errorAnswer

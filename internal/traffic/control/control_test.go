@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"stormwatch/internal/traffic/control"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 type target struct{ acted atomic.Int32 }
@@ -20,16 +20,16 @@ func (t *target) Metrics() http.Handler {
 	return http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
 }
 
-func (t *target) Act(a model.Action) (int, error) {
-	if a.Kind == model.ActionPublish {
-		return 0, fmt.Errorf("%w: a fleet cannot publish", model.ErrUnsupported)
+func (t *target) Act(a observe.Action) (int, error) {
+	if a.Kind == observe.ActionPublish {
+		return 0, fmt.Errorf("%w: a fleet cannot publish", observe.ErrUnsupported)
 	}
 	t.acted.Add(1)
 	return a.Share().Of(10), nil
 }
 
-func (t *target) Clients(epoch, cursor string) model.ProbePage {
-	return model.ProbePage{Epoch: epoch, Cursor: cursor + "+"}
+func (t *target) Clients(epoch, cursor string) observe.ProbePage {
+	return observe.ProbePage{Epoch: epoch, Cursor: cursor + "+"}
 }
 
 func serve(t *testing.T, handler http.Handler) *url.URL {
@@ -46,10 +46,10 @@ func serve(t *testing.T, handler http.Handler) *url.URL {
 func TestClientAndHandlerAgree(t *testing.T) {
 	client := control.NewClient(serve(t, control.Handler(&target{}, "secret")), "secret")
 	defer client.Close()
-	if n, err := client.Act(t.Context(), model.Action{Kind: model.ActionDrop, Fraction: new(model.Share(0.25))}); n != 3 || err != nil {
+	if n, err := client.Act(t.Context(), observe.Action{Kind: observe.ActionDrop, Fraction: new(observe.Share(0.25))}); n != 3 || err != nil {
 		t.Errorf("drop = %d, %v; want 3", n, err)
 	}
-	if _, err := client.Act(t.Context(), model.Action{Kind: model.ActionPublish}); !errors.Is(err, model.ErrUnsupported) {
+	if _, err := client.Act(t.Context(), observe.Action{Kind: observe.ActionPublish}); !errors.Is(err, observe.ErrUnsupported) {
 		t.Errorf("publish: %v, want unsupported", err)
 	}
 	if page, err := client.Clients(t.Context(), "e", "7"); err != nil || page.Cursor != "7+" {

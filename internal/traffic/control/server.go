@@ -12,7 +12,7 @@ import (
 	"net/url"
 	"strings"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // TokenVariable is the environment variable that holds the token, at both ends.
@@ -27,15 +27,15 @@ const (
 // Target is what a control port drives: a server, a fleet or a tap.
 type Target interface {
 	// Act carries out a valid action and returns how many streams or clients it hit. It wraps
-	// model.ErrUnsupported for a kind that it does not have.
-	Act(model.Action) (affected int, err error)
+	// observe.ErrUnsupported for a kind that it does not have.
+	Act(observe.Action) (affected int, err error)
 	// Metrics serves GET /metrics.
 	Metrics() http.Handler
 }
 
 // Probe is a Target that also reports on clients.
 type Probe interface {
-	Clients(epoch, cursor string) model.ProbePage
+	Clients(epoch, cursor string) observe.ProbePage
 }
 
 type actionAnswer struct {
@@ -106,7 +106,7 @@ func act(w http.ResponseWriter, r *http.Request, target Target) {
 		affected, err = target.Act(action)
 	}
 	switch {
-	case errors.Is(err, model.ErrUnsupported):
+	case errors.Is(err, observe.ErrUnsupported):
 		answer(w, http.StatusUnprocessableEntity, errorAnswer{err.Error()})
 	case err != nil:
 		answer(w, http.StatusBadRequest, errorAnswer{err.Error()})
@@ -115,8 +115,8 @@ func act(w http.ResponseWriter, r *http.Request, target Target) {
 	}
 }
 
-func readAction(body io.Reader) (model.Action, error) {
-	var action model.Action
+func readAction(body io.Reader) (observe.Action, error) {
+	var action observe.Action
 	decoder := json.NewDecoder(body)
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&action); err != nil {

@@ -3,10 +3,10 @@ package fault
 import (
 	"cmp"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // acceptClose lets new streams open and ends them at once, which defeats a backoff that resets on connect.
 type acceptClose struct{ inert }
 
-func (acceptClose) opened(f *fault, s *Stream) { s.cut(cmp.Or(f.Mode, model.DropClose)) }
+func (acceptClose) opened(f *fault, s *Stream) { s.cut(cmp.Or(f.Mode, observe.DropClose)) }

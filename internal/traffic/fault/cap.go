@@ -3,7 +3,7 @@ package fault
 import (
 	"slices"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // capChange replaces the cap. Streams that are open above it stay.
@@ -11,7 +11,7 @@ type capChange struct{ inert }
 
 func (r *Registry) limit() int {
 	for _, f := range slices.Backward(r.faults) {
-		if f.Kind == model.ActionCap {
+		if f.Kind == observe.ActionCap {
 			return min(f.MaxStreams, NoLimit)
 		}
 	}

@@ -3,7 +3,7 @@ package fault
 import (
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // drain closes streams one by one, evenly over its lifetime.
@@ -15,7 +15,7 @@ func (drain) begin(f *fault, streams []*Stream) int {
 	left := len(streams)
 	for i, s := range streams {
 		f.after(turn(i, len(streams), f.Lifetime()), func() {
-			s.cut(model.DropClose)
+			s.cut(observe.DropClose)
 			if left--; left == 0 {
 				f.lift()
 			}

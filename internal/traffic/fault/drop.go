@@ -1,8 +1,10 @@
 package fault
 
-import "stormwatch/model"
+import (
+	"stormwatch/model/observe"
+)
 
-func (r *Registry) drop(action model.Action) int {
+func (r *Registry) drop(action observe.Action) int {
 	hit, _ := r.choose(action)
 	cutAll(hit, action.Mode)
 	if len(hit) > 0 && r.opened == 0 {
@@ -11,7 +13,7 @@ func (r *Registry) drop(action model.Action) int {
 	return len(hit)
 }
 
-func cutAll(streams []*Stream, mode model.DropMode) {
+func cutAll(streams []*Stream, mode observe.DropMode) {
 	for _, s := range streams {
 		s.cut(mode)
 	}

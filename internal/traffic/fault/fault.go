@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const (
@@ -35,7 +35,7 @@ func (inert) end(*fault)                  {}
 
 // fault is an action in force.
 type fault struct {
-	model.Action
+	observe.Action
 	registry *Registry
 	effect   effect
 	expiry   *time.Timer
@@ -48,7 +48,7 @@ type fault struct {
 	strangers int
 }
 
-func (r *Registry) impose(action model.Action, effect effect) (int, error) {
+func (r *Registry) impose(action observe.Action, effect effect) (int, error) {
 	switch {
 	case r.stopping.Err() != nil:
 		return 0, errors.New("the server has stopped")

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // outage cuts streams and refuses new ones. For everyone and with no status, it closes the port.
@@ -33,7 +33,7 @@ func (outage) end(f *fault) {
 // outageFor returns the refusal of the newest outage that covers the arrival, if any does.
 func (r *Registry) outageFor(arrival Arrival) *Refusal {
 	for _, f := range slices.Backward(r.faults) {
-		if f.Kind == model.ActionOutage && f.covers(arrival) {
+		if f.Kind == observe.ActionOutage && f.covers(arrival) {
 			return &Refusal{Reason: ReasonOutage, Status: f.Status, RetryAfter: time.Duration(f.RetryAfter)}
 		}
 	}
@@ -49,6 +49,6 @@ func (r *Registry) Down() bool {
 
 func (r *Registry) socketOutage() bool {
 	return slices.ContainsFunc(r.faults, func(f *fault) bool {
-		return f.Kind == model.ActionOutage && f.Status == 0 && f.total()
+		return f.Kind == observe.ActionOutage && f.Status == 0 && f.total()
 	})
 }

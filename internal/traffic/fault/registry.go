@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // NoLimit is the cap when there is none.
@@ -128,33 +128,33 @@ func (r *Registry) Load() (open, limit int) {
 }
 
 // Act carries out a valid action and returns how many open streams it hit.
-func (r *Registry) Act(action model.Action) (int, error) {
+func (r *Registry) Act(action observe.Action) (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch action.Kind {
-	case model.ActionDrop:
+	case observe.ActionDrop:
 		return r.drop(action), nil
-	case model.ActionHeal:
+	case observe.ActionHeal:
 		return r.heal(), nil
-	case model.ActionOutage:
+	case observe.ActionOutage:
 		return r.impose(action, outage{})
-	case model.ActionBlackhole:
+	case observe.ActionBlackhole:
 		return r.impose(action, blackhole{})
-	case model.ActionIdleTimeout:
+	case observe.ActionIdleTimeout:
 		return r.impose(action, idleTimeout{})
-	case model.ActionAcceptClose:
+	case observe.ActionAcceptClose:
 		return r.impose(action, acceptClose{})
-	case model.ActionCap:
+	case observe.ActionCap:
 		return r.impose(action, capChange{})
-	case model.ActionDrain:
+	case observe.ActionDrain:
 		return r.impose(action, drain{})
 	default:
-		return 0, fmt.Errorf("%w here: %s", model.ErrUnsupported, action.Kind)
+		return 0, fmt.Errorf("%w here: %s", observe.ErrUnsupported, action.Kind)
 	}
 }
 
 // choose splits the open streams of the action's cohort at random into exactly its share and the rest.
-func (r *Registry) choose(action model.Action) (hit, spared []*Stream) {
+func (r *Registry) choose(action observe.Action) (hit, spared []*Stream) {
 	streams := make([]*Stream, 0, r.opened)
 	for s := range r.streams {
 		if s.open && inCohort(action, s.arrival) {
@@ -166,6 +166,6 @@ func (r *Registry) choose(action model.Action) (hit, spared []*Stream) {
 	return slices.Clip(streams[:n]), streams[n:]
 }
 
-func inCohort(action model.Action, arrival Arrival) bool {
+func inCohort(action observe.Action, arrival Arrival) bool {
 	return action.Cohort == "" || action.Cohort == arrival.Cohort
 }

@@ -10,12 +10,12 @@ import (
 	"testing/synctest"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 func act(t *testing.T, r *Registry, body string) int {
 	t.Helper()
-	var action model.Action
+	var action observe.Action
 	if err := errors.Join(json.Unmarshal([]byte(body), &action), action.Validate()); err != nil {
 		t.Fatal(err)
 	}
@@ -165,7 +165,7 @@ func TestALowerCapCutsNobody(t *testing.T) {
 }
 
 func TestAnActionOfAnotherTargetIsUnsupported(t *testing.T) {
-	if _, err := NewRegistry(Options{}).Act(model.Action{Kind: model.ActionProfile}); !errors.Is(err, model.ErrUnsupported) {
+	if _, err := NewRegistry(Options{}).Act(observe.Action{Kind: observe.ActionProfile}); !errors.Is(err, observe.ErrUnsupported) {
 		t.Errorf("got %v", err)
 	}
 }

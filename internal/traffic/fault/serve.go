@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const (
@@ -86,7 +86,7 @@ func (r *Registry) syncPort() {
 
 // Close stops as a crash would: the port closes and every stream is reset. It returns once they have ended.
 func (r *Registry) Close() {
-	server := r.cutEverything(model.DropReset)
+	server := r.cutEverything(observe.DropReset)
 	if server != nil {
 		_ = server.Close()
 	}
@@ -98,7 +98,7 @@ func (r *Registry) Drain(window time.Duration) {
 	r.mu.Lock()
 	r.draining = true
 	r.syncPort()
-	streams, _ := r.choose(model.Action{})
+	streams, _ := r.choose(observe.Action{})
 	r.mu.Unlock()
 
 	start := time.Now()
@@ -111,10 +111,10 @@ func (r *Registry) Drain(window time.Duration) {
 		case <-s.ctx.Done():
 		}
 		r.mu.Lock()
-		s.cut(model.DropClose)
+		s.cut(observe.DropClose)
 		r.mu.Unlock()
 	}
-	if server := r.cutEverything(model.DropClose); server != nil {
+	if server := r.cutEverything(observe.DropClose); server != nil {
 		ctx, cancel := context.WithTimeout(r.stopping, lastWords)
 		defer cancel()
 		_ = server.Shutdown(ctx) // Close takes what is left
@@ -123,7 +123,7 @@ func (r *Registry) Drain(window time.Duration) {
 }
 
 // cutEverything refuses all arrivals for good and waits for the handlers of the streams to end.
-func (r *Registry) cutEverything(mode model.DropMode) *http.Server {
+func (r *Registry) cutEverything(mode observe.DropMode) *http.Server {
 	r.mu.Lock()
 	r.draining = true
 	r.syncPort()

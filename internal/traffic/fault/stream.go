@@ -8,11 +8,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // A handler that is stuck writing to a slow reader cannot see that it was cut. Its socket is reset after this long.
-var cutGrace = map[model.DropMode]time.Duration{model.DropReset: 250 * time.Millisecond, model.DropClose: 10 * time.Second}
+var cutGrace = map[observe.DropMode]time.Duration{observe.DropReset: 250 * time.Millisecond, observe.DropClose: 10 * time.Second}
 
 // Stream is one admitted request. Its handler watches Context and, once that ends, finishes the response
 // in the manner that Cut gives.
@@ -33,7 +33,7 @@ type Stream struct {
 
 	// These have their own lock because every write consults them.
 	mu    sync.Mutex
-	cutBy model.DropMode
+	cutBy observe.DropMode
 	holds []*fault
 }
 
@@ -54,7 +54,7 @@ func (s *Stream) Open() {
 	r.opened++
 	for _, f := range r.faults {
 		// An outage has had its say at admission, and asking twice would skew its share.
-		if s.open && f.Kind != model.ActionOutage && f.covers(s.arrival) {
+		if s.open && f.Kind != observe.ActionOutage && f.covers(s.arrival) {
 			f.effect.opened(f, s)
 		}
 	}
@@ -96,7 +96,7 @@ func (s *Stream) hold() *fault {
 }
 
 // Cut returns how an action ended the stream, or "" if none has.
-func (s *Stream) Cut() model.DropMode {
+func (s *Stream) Cut() observe.DropMode {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.cutBy
@@ -130,11 +130,11 @@ func (s *Stream) leave() {
 }
 
 // cut frees the slot at once, so that a client that comes straight back does not find its own stream in it.
-func (s *Stream) cut(mode model.DropMode) {
+func (s *Stream) cut(mode observe.DropMode) {
 	if _, held := s.registry.streams[s]; !held {
 		return
 	}
-	mode = cmp.Or(mode, model.DropReset)
+	mode = cmp.Or(mode, observe.DropReset)
 	s.mu.Lock()
 	s.cutBy = mode
 	s.mu.Unlock()

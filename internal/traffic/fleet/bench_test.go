@@ -20,7 +20,7 @@ import (
 
 	"stormwatch/internal/testkit"
 	"stormwatch/internal/traffic/server"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const benchClients, benchStorms = 10000, 5
@@ -81,8 +81,8 @@ func measure(b *testing.B, role string) (c cost) {
 
 	before := must(process.Stat()).CPUTime()
 	for range benchStorms {
-		must(server.Act(model.Action{Kind: model.ActionDrop}))
-		must(server.Act(model.Action{Kind: model.ActionPublish}))
+		must(server.Act(observe.Action{Kind: observe.ActionDrop}))
+		must(server.Act(observe.Action{Kind: observe.ActionPublish}))
 		testkit.Eventually(b, "the drop", func() bool { return server.Streams() < benchClients })
 		settle()
 	}

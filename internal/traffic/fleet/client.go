@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"stormwatch/internal/traffic/journal"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // client is one test client. It runs as a relay: a timer wakes it to make a request, a goroutine holds
@@ -21,7 +21,7 @@ type client struct {
 	number int
 
 	entry     journal.Entry
-	transport model.Transport
+	transport observe.Transport
 	attempts  int
 	lastError string
 	holding
@@ -60,7 +60,7 @@ func newClient(f *Fleet, group *cohort, id string, number int, seed uint64) *cli
 	c.chance.source.Seed(mixer.Uint64(), mixer.Uint64())
 	c.basePlace = c.delays.roll()
 	c.cursor = f.config.Header.Get(headerCursor)
-	c.report(model.Waiting)
+	c.report(observe.Waiting)
 	return c
 }
 
@@ -73,10 +73,10 @@ func (c *client) start(at time.Time) {
 }
 
 // rest reports events, and hands the client to its timer until the next attempt or poll.
-func (c *client) rest(events ...model.ClientEvent) {
-	next, transport := c.due, model.Waiting
+func (c *client) rest(events ...observe.ClientEvent) {
+	next, transport := c.due, observe.Waiting
 	if c.polling && !c.pollFailing {
-		transport = model.Polling
+		transport = observe.Polling
 	}
 	if c.pollsFirst() {
 		next = c.nextPoll
@@ -109,8 +109,8 @@ func (c *client) wake() {
 }
 
 // giveUp reports events and leaves the client without a runner.
-func (c *client) giveUp(events ...model.ClientEvent) {
-	c.report(model.Gone, events...)
+func (c *client) giveUp(events ...observe.ClientEvent) {
+	c.report(observe.Gone, events...)
 	c.gaveUp.Store(true)
 }
 
@@ -123,7 +123,7 @@ func (c *client) stop() {
 		c.fleet.busy.Done()
 	}
 	if c.socket != nil {
-		c.socket.cut(model.Left)
+		c.socket.cut(observe.Left)
 	}
 }
 
@@ -132,18 +132,18 @@ func (c *client) use(w *wire) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.socket = w; c.stopped && w != nil {
-		w.cut(model.Left)
+		w.cut(observe.Left)
 	}
 }
 
 // report puts the client's state in the journal, with the events that led to it.
-func (c *client) report(transport model.Transport, events ...model.ClientEvent) {
+func (c *client) report(transport observe.Transport, events ...observe.ClientEvent) {
 	f := c.fleet
-	report := model.ClientReport{
+	report := observe.ClientReport{
 		ID: c.id, Cohort: c.cohort.Name, Transport: transport,
 		Version: c.version, Hash: c.hash(), Attempts: c.attempts, LastError: c.lastError,
 	}
-	if (transport == model.Waiting || transport == model.Polling) && !c.due.IsZero() {
+	if (transport == observe.Waiting || transport == observe.Polling) && !c.due.IsZero() {
 		report.NextRetry = f.journal.Offset(c.due)
 	}
 	f.metrics.count(c.cohort.Name, c.transport, transport, events)
@@ -152,7 +152,7 @@ func (c *client) report(transport model.Transport, events ...model.ClientEvent) 
 	}
 	c.transport = transport
 	f.journal.Update(&c.entry, report, events...)
-	if c.attempts == 1 && len(events) > 0 && events[0].Kind == model.EventAttempt && f.unanswered.Add(-1) == 0 {
-		f.journal.SetState(model.ProbeState{})
+	if c.attempts == 1 && len(events) > 0 && events[0].Kind == observe.EventAttempt && f.unanswered.Add(-1) == 0 {
+		f.journal.SetState(observe.ProbeState{})
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"stormwatch/internal/traffic/journal"
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // Below this size, chance alone often makes full jitter look like lockstep.
@@ -64,13 +65,13 @@ func New(config Config) (*Fleet, error) {
 	f := &Fleet{
 		config: config, dialer: newDialer(config), metrics: newMetrics(config.Cohorts), chance: rand.New(rand.NewPCG(seed, 0)),
 		// Room for a reader to miss a few whole rounds of attempts, within the size that it accepts.
-		journal: journal.New(model.ProbeFleet, min(max(8*config.size(), 1<<15), 400_000)),
+		journal: journal.New(observe.ProbeFleet, min(max(8*config.size(), 1<<15), 400_000)),
 		stream:  newEndpoint(config.Stream, config.Header, "text/event-stream"),
 	}
 	if config.Poll != nil {
 		f.poll = newEndpoint(config.Poll, config.Header, "application/json")
 	}
-	f.journal.SetState(model.ProbeState{Ramping: true})
+	f.journal.SetState(observe.ProbeState{Ramping: true})
 	for _, spec := range config.Cohorts {
 		group := &cohort{Cohort: spec}
 		group.current.Store(&group.Profile)
@@ -118,24 +119,24 @@ func (f *Fleet) start(clients []*client) {
 }
 
 // Clients implements control.Probe.
-func (f *Fleet) Clients(epoch, cursor string) model.ProbePage { return f.journal.Read(epoch, cursor) }
+func (f *Fleet) Clients(epoch, cursor string) observe.ProbePage { return f.journal.Read(epoch, cursor) }
 
 // Metrics implements control.Target.
 func (f *Fleet) Metrics() http.Handler { return f.metrics.handler }
 
 // Act implements control.Target.
-func (f *Fleet) Act(action model.Action) (affected int, err error) {
+func (f *Fleet) Act(action observe.Action) (affected int, err error) {
 	f.acting.Lock()
 	defer f.acting.Unlock()
 	act := f.drop
 	switch action.Kind {
-	case model.ActionDrop:
-	case model.ActionProfile:
+	case observe.ActionDrop:
+	case observe.ActionProfile:
 		act = f.switchProfile
-	case model.ActionHeal:
+	case observe.ActionHeal:
 		return 0, nil // no fault lasts here, and a client that gave up is a result, not a fault
 	default:
-		return 0, fmt.Errorf("%w: a fleet takes drop, profile and heal, not %s", model.ErrUnsupported, action.Kind)
+		return 0, fmt.Errorf("%w: a fleet takes drop, profile and heal, not %s", observe.ErrUnsupported, action.Kind)
 	}
 	var chosen []*cohort
 	var names []string
@@ -150,7 +151,7 @@ func (f *Fleet) Act(action model.Action) (affected int, err error) {
 	return act(action, chosen)
 }
 
-func (f *Fleet) drop(action model.Action, cohorts []*cohort) (int, error) {
+func (f *Fleet) drop(action observe.Action, cohorts []*cohort) (int, error) {
 	var open []*wire
 	for _, group := range cohorts {
 		for _, c := range group.members {
@@ -160,9 +161,9 @@ func (f *Fleet) drop(action model.Action, cohorts []*cohort) (int, error) {
 		}
 	}
 	f.chance.Shuffle(len(open), func(i, j int) { open[i], open[j] = open[j], open[i] })
-	how := model.Reset
-	if action.Mode == model.DropClose {
-		how = model.Closed
+	how := observe.Reset
+	if action.Mode == observe.DropClose {
+		how = observe.Closed
 	}
 	hit := open[:action.Share().Of(len(open))]
 	for _, w := range hit {
@@ -172,7 +173,7 @@ func (f *Fleet) drop(action model.Action, cohorts []*cohort) (int, error) {
 }
 
 // switchProfile is like shipping a new SDK: open streams stay, and clients that gave up start again.
-func (f *Fleet) switchProfile(action model.Action, cohorts []*cohort) (switched int, err error) {
+func (f *Fleet) switchProfile(action observe.Action, cohorts []*cohort) (switched int, err error) {
 	profile, err := LookupProfile(action.Profile)
 	if err != nil {
 		return 0, err

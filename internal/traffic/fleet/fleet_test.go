@@ -11,7 +11,7 @@ import (
 
 	"stormwatch/internal/protocol/flagset"
 	"stormwatch/internal/traffic/control"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 var _ interface {
@@ -24,16 +24,16 @@ func TestADropCutsExactlyItsShare(t *testing.T) {
 	config := configFor(t, serve(t, holds(hello)).URL, 30, "fixed base=1h")
 	config.Cohorts = append(config.Cohorts, Cohort{"old", 10, config.Cohorts[0].Profile})
 	f := run(t, config)
-	f.awaitTransport(model.Streaming)
+	f.awaitTransport(observe.Streaming)
 
-	equal(t, "a quarter of 10", f.act(model.Action{Kind: model.ActionDrop, Fraction: new(model.Share(0.25)), Cohort: "Old", Mode: model.DropClose}), 3)
-	for _, end := range f.events(model.EventEnd, 3) {
-		equal(t, "outcome", end.Outcome, model.Closed)
+	equal(t, "a quarter of 10", f.act(observe.Action{Kind: observe.ActionDrop, Fraction: new(observe.Share(0.25)), Cohort: "Old", Mode: observe.DropClose}), 3)
+	for _, end := range f.events(observe.EventEnd, 3) {
+		equal(t, "outcome", end.Outcome, observe.Closed)
 		contains(t, end.Client, "old-")
 	}
-	equal(t, "half of 37", f.act(model.Action{Kind: model.ActionDrop, Fraction: new(model.Share(0.5))}), 19)
-	equal(t, "the rest, at once", f.act(model.Action{Kind: model.ActionDrop}), 18)
-	equal(t, "outcome", f.events(model.EventEnd, 40)[39].Outcome, model.Reset)
+	equal(t, "half of 37", f.act(observe.Action{Kind: observe.ActionDrop, Fraction: new(observe.Share(0.5))}), 19)
+	equal(t, "the rest, at once", f.act(observe.Action{Kind: observe.ActionDrop}), 18)
+	equal(t, "outcome", f.events(observe.EventEnd, 40)[39].Outcome, observe.Reset)
 	equal(t, "status", f.Status(), "0 of 40 streaming, 40 waiting (dropped by the fleet)")
 
 	page := httptest.NewRecorder()
@@ -46,9 +46,9 @@ func TestADropCutsExactlyItsShare(t *testing.T) {
 		contains(t, page.Body.String(), "\nstormwatch_fleet_"+line+"\n")
 	}
 
-	_, err := f.Act(model.Action{Kind: model.ActionDrop, Cohort: "new"})
+	_, err := f.Act(observe.Action{Kind: observe.ActionDrop, Cohort: "new"})
 	contains(t, fmt.Sprint(err), `no cohort "new": it has sdk, old`)
-	if _, err := f.Act(model.Action{Kind: model.ActionPublish}); !errors.Is(err, model.ErrUnsupported) {
+	if _, err := f.Act(observe.Action{Kind: observe.ActionPublish}); !errors.Is(err, observe.ErrUnsupported) {
 		t.Errorf("publish: %v", err)
 	}
 }
@@ -56,22 +56,22 @@ func TestADropCutsExactlyItsShare(t *testing.T) {
 func TestSwitchingProfile(t *testing.T) {
 	t.Parallel()
 	f := runOne(t, serve(t, status(503), holds(hello)).URL, "eventsource base=5ms")
-	f.awaitTransport(model.Gone)
-	f.act(model.Action{Kind: model.ActionHeal})
-	equal(t, "after heal", f.page().Clients[0].Transport, model.Gone)
+	f.awaitTransport(observe.Gone)
+	f.act(observe.Action{Kind: observe.ActionHeal})
+	equal(t, "after heal", f.page().Clients[0].Transport, observe.Gone)
 
 	for _, name := range []string{"phoenix", "eventsource"} {
-		equal(t, "switched", f.act(model.Action{Kind: model.ActionProfile, Profile: name}), 1)
-		f.awaitTransport(model.Streaming)
+		equal(t, "switched", f.act(observe.Action{Kind: observe.ActionProfile, Profile: name}), 1)
+		f.awaitTransport(observe.Streaming)
 		attempts := f.page().Clients[0].Attempts
-		f.act(model.Action{Kind: model.ActionDrop})
-		f.events(model.EventAttempt, attempts+1)
+		f.act(observe.Action{Kind: observe.ActionDrop})
+		f.events(observe.EventAttempt, attempts+1)
 	}
-	events := f.expect(model.Shed, model.Accepted, model.Reset, model.Accepted, model.Reset, model.Accepted)
+	events := f.expect(observe.Shed, observe.Accepted, observe.Reset, observe.Accepted, observe.Reset, observe.Accepted)
 	equal(t, "phoenix's wait", events[3].Planned-events[2].At, 10)
 	equal(t, "the first profile's overridden wait", events[5].Planned-events[4].At, 5)
 
-	_, err := f.Act(model.Action{Kind: model.ActionProfile, Profile: "quick"})
+	_, err := f.Act(observe.Action{Kind: observe.ActionProfile, Profile: "quick"})
 	contains(t, fmt.Sprint(err), "unknown profile")
 }
 
@@ -80,13 +80,13 @@ func TestTheRamp(t *testing.T) {
 	config := configFor(t, serve(t, holds(hello)).URL, 2, quick)
 	config.Ramp = new(2 * time.Hour)
 	f := run(t, config)
-	f.expect(model.Accepted)
+	f.expect(observe.Accepted)
 	page := f.page()
 	equal(t, "ramping with a client to come", page.Ramping, true)
 	equal(t, "clients listed", len(page.Clients), 2)
 
 	f = run(t, configFor(t, serve(t, status(401), holds(hello)).URL, 5, quick))
-	f.await("past the ramp", func(model.ClientReport) bool { return !f.page().Ramping })
+	f.await("past the ramp", func(observe.ClientReport) bool { return !f.page().Ramping })
 	equal(t, "streams at its end", f.page().Streams, 4)
 
 	for clients, want := range map[int]time.Duration{50: 100 * time.Millisecond, 2000: time.Second, 10000: 4 * time.Second} {
@@ -99,10 +99,10 @@ func TestStoppingReachesEveryClient(t *testing.T) {
 	t.Parallel()
 	server := serve(t, hangs, holds(hello), holds(""), status(503), status(401))
 	f := run(t, configFor(t, server.URL, 5, "fixed base=1h connect_timeout=1h"))
-	f.await("past their requests", func(model.ClientReport) bool { return len(server.seen()) == 5 })
+	f.await("past their requests", func(observe.ClientReport) bool { return len(server.seen()) == 5 })
 	f.stop()
 	for _, e := range f.page().Events {
-		if e.Outcome == model.Failed || e.Outcome == model.Reset {
+		if e.Outcome == observe.Failed || e.Outcome == observe.Reset {
 			t.Errorf("stopping was blamed on the server: %+v", e)
 		}
 	}
@@ -164,7 +164,7 @@ func TestOtherServersVersions(t *testing.T) {
 			config := configFor(t, serve(t, ends(c.stream)).URL, 1, "fixed base=1h")
 			config.VersionPath = c.path
 			f := run(t, config)
-			equal(t, "cursor", f.expect(model.Accepted, model.Closed)[1].Cursor, c.cursor)
+			equal(t, "cursor", f.expect(observe.Accepted, observe.Closed)[1].Cursor, c.cursor)
 			client := f.page().Clients[0]
 			equal(t, "version and hash", client.Version+client.Hash, c.version)
 		})

@@ -16,7 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"stormwatch/internal/testkit"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // roleVariable makes the test binary one of the benchmark's fleets.
@@ -85,41 +85,41 @@ func runOne(t *testing.T, stream, profile string) running {
 	return run(t, configFor(t, stream, 1, profile))
 }
 
-func (r running) page() model.ProbePage { return r.Clients("", "") }
+func (r running) page() observe.ProbePage { return r.Clients("", "") }
 
 // await waits until every client is as wanted, and returns one of them.
-func (r running) await(what string, wanted func(model.ClientReport) bool) (one model.ClientReport) {
+func (r running) await(what string, wanted func(observe.ClientReport) bool) (one observe.ClientReport) {
 	r.tb.Helper()
 	testkit.Eventually(r.tb, "clients that are "+what, func() bool {
 		clients := r.page().Clients
 		one = clients[0]
-		return !slices.ContainsFunc(clients, func(c model.ClientReport) bool { return !wanted(c) })
+		return !slices.ContainsFunc(clients, func(c observe.ClientReport) bool { return !wanted(c) })
 	})
 	return one
 }
 
-func (r running) awaitTransport(want model.Transport) model.ClientReport {
+func (r running) awaitTransport(want observe.Transport) observe.ClientReport {
 	r.tb.Helper()
-	return r.await(string(want), func(c model.ClientReport) bool { return c.Transport == want })
+	return r.await(string(want), func(c observe.ClientReport) bool { return c.Transport == want })
 }
 
-func (r running) awaitVersion(want string) model.ClientReport {
+func (r running) awaitVersion(want string) observe.ClientReport {
 	r.tb.Helper()
-	return r.await("on version "+want, func(c model.ClientReport) bool { return c.Version == want })
+	return r.await("on version "+want, func(c observe.ClientReport) bool { return c.Version == want })
 }
 
 // events waits for the first n events of a kind, or of any kind for "".
-func (r running) events(kind model.EventKind, n int) (events []model.ClientEvent) {
+func (r running) events(kind observe.EventKind, n int) (events []observe.ClientEvent) {
 	r.tb.Helper()
 	testkit.Eventually(r.tb, fmt.Sprintf("%d %s events", n, kind), func() bool {
-		events = slices.DeleteFunc(r.page().Events, func(e model.ClientEvent) bool { return kind != "" && e.Kind != kind })
+		events = slices.DeleteFunc(r.page().Events, func(e observe.ClientEvent) bool { return kind != "" && e.Kind != kind })
 		return len(events) >= n
 	})
 	return events[:n]
 }
 
 // expect checks the outcomes of the first events, and returns them.
-func (r running) expect(outcomes ...model.Outcome) []model.ClientEvent {
+func (r running) expect(outcomes ...observe.Outcome) []observe.ClientEvent {
 	r.tb.Helper()
 	events := r.events("", len(outcomes))
 	for i, e := range events {
@@ -130,7 +130,7 @@ func (r running) expect(outcomes ...model.Outcome) []model.ClientEvent {
 	return events
 }
 
-func (r running) act(action model.Action) int {
+func (r running) act(action observe.Action) int {
 	r.tb.Helper()
 	affected, err := r.Act(action)
 	if err != nil {

@@ -7,20 +7,20 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 type metrics struct {
 	handler http.Handler
 	clients *prometheus.GaugeVec
-	events  map[model.EventKind]*prometheus.CounterVec
+	events  map[observe.EventKind]*prometheus.CounterVec
 	late    prometheus.Histogram
 }
 
 func newMetrics(cohorts []Cohort) *metrics {
 	const prefix = "stormwatch_fleet_"
 	registry := prometheus.NewRegistry()
-	counter := func(name, help string, outcomes ...model.Outcome) *prometheus.CounterVec {
+	counter := func(name, help string, outcomes ...observe.Outcome) *prometheus.CounterVec {
 		vector := prometheus.NewCounterVec(prometheus.CounterOpts{Name: prefix + name, Help: help}, []string{"cohort", "outcome"})
 		registry.MustRegister(vector)
 		// A series that first appears in a storm would lose that storm's count.
@@ -31,16 +31,16 @@ func newMetrics(cohorts []Cohort) *metrics {
 		}
 		return vector
 	}
-	answers := []model.Outcome{model.Accepted, model.Shed, model.Expired, model.Rejected, model.Failed, model.Local}
+	answers := []observe.Outcome{observe.Accepted, observe.Shed, observe.Expired, observe.Rejected, observe.Failed, observe.Local}
 	m := &metrics{
 		handler: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
 		clients: prometheus.NewGaugeVec(prometheus.GaugeOpts{
 			Name: prefix + "clients", Help: "Clients, by how they get their updates.",
 		}, []string{"cohort", "transport"}),
-		events: map[model.EventKind]*prometheus.CounterVec{
-			model.EventAttempt: counter("attempts_total", "Requests for a stream.", answers...),
-			model.EventPoll:    counter("polls_total", "Poll requests.", answers...),
-			model.EventEnd:     counter("streams_ended_total", "Streams that ended.", model.Reset, model.Closed, model.Silent, model.Left),
+		events: map[observe.EventKind]*prometheus.CounterVec{
+			observe.EventAttempt: counter("attempts_total", "Requests for a stream.", answers...),
+			observe.EventPoll:    counter("polls_total", "Poll requests.", answers...),
+			observe.EventEnd:     counter("streams_ended_total", "Streams that ended.", observe.Reset, observe.Closed, observe.Silent, observe.Left),
 		},
 		late: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name: prefix + "attempt_lateness_seconds", Help: "How long after its planned time an attempt began.",
@@ -48,7 +48,7 @@ func newMetrics(cohorts []Cohort) *metrics {
 		}),
 	}
 	for _, cohort := range cohorts {
-		for _, transport := range []model.Transport{model.Streaming, model.Polling, model.Waiting, model.Gone} {
+		for _, transport := range []observe.Transport{observe.Streaming, observe.Polling, observe.Waiting, observe.Gone} {
 			m.clients.WithLabelValues(cohort.Name, string(transport))
 		}
 	}
@@ -57,7 +57,7 @@ func newMetrics(cohorts []Cohort) *metrics {
 }
 
 // count takes one client's change of transport, from "" at first, and the events that came with it.
-func (m *metrics) count(cohort string, from, to model.Transport, events []model.ClientEvent) {
+func (m *metrics) count(cohort string, from, to observe.Transport, events []observe.ClientEvent) {
 	if from != to {
 		m.clients.WithLabelValues(cohort, string(to)).Inc()
 		if from != "" {

@@ -10,7 +10,7 @@ import (
 
 	"stormwatch/internal/protocol/flagset"
 	"stormwatch/internal/protocol/sse"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // A client that has needed this many retries without a healthy stream cannot hold one, and polls.
@@ -46,16 +46,16 @@ func (c *client) considerPolling(p *Profile, now time.Time) {
 // poll makes one request and plans the next.
 func (c *client) poll() {
 	p, began := c.profile(), time.Now()
-	event := model.ClientEvent{
-		Kind: model.EventPoll, At: c.fleet.journal.Offset(began), Cursor: c.presented(),
-		Outcome: model.Accepted, Status: http.StatusOK,
+	event := observe.ClientEvent{
+		Kind: observe.EventPoll, At: c.fleet.journal.Offset(began), Cursor: c.presented(),
+		Outcome: observe.Accepted, Status: http.StatusOK,
 	}
 	room, r := c.fetch()
 	now := time.Now()
 	c.excuse(began, now)
 	wait, retries := p.pollInterval+c.chance.within(p.pollJitter), 0
 	if c.pollFailing = r != nil; r != nil {
-		event.Outcome, event.Status, event.RetryAfter = r.outcome, r.status, model.ToMillis(r.retryAfter)
+		event.Outcome, event.Status, event.RetryAfter = r.outcome, r.status, observe.ToMillis(r.retryAfter)
 		c.lastError = "poll: " + r.reason
 	}
 	switch {
@@ -63,10 +63,10 @@ func (c *client) poll() {
 		if room && !now.Before(c.notBefore) {
 			c.due, c.askFirst = now, false
 		}
-	case r.outcome == model.Left:
+	case r.outcome == observe.Left:
 		c.giveUp()
 		return
-	case r.outcome == model.Expired:
+	case r.outcome == observe.Expired:
 		if p.onExpired == expiryResync {
 			c.cursor, wait = "", c.chance.within(p.resyncJitter)
 		}
@@ -131,7 +131,7 @@ func (c *client) askForRoom() {
 	if r == nil {
 		c.hangUp(a.wire)
 		// A server that does not answer HEAD leaves it to the slot header, if it sends that.
-		if r = c.refusalOf(a); r.outcome == model.Shed || (a.StatusCode != http.StatusOK && c.noRoom && !c.pollFailing) {
+		if r = c.refusalOf(a); r.outcome == observe.Shed || (a.StatusCode != http.StatusOK && c.noRoom && !c.pollFailing) {
 			c.retry(time.Now(), r.retryAfter)
 			return
 		}

@@ -10,7 +10,7 @@ import (
 
 	"stormwatch/internal/input"
 	"stormwatch/internal/policy/backoff"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // Profile is how a client behaves. Get one from [LookupProfile]; docs/fleet.md explains the keys.
@@ -33,7 +33,7 @@ type Profile struct {
 	resumes      bool
 	onExpired    expiryRule
 	resyncJitter time.Duration
-	skipDeltas   model.Share
+	skipDeltas   observe.Share
 
 	polls                    bool
 	pollInterval, pollJitter time.Duration
@@ -118,7 +118,7 @@ func (p *Profile) keys() map[string]func(string) error {
 		"resume":        into(&p.resumes, oneOf(2, yesNo)),
 		"on_expired":    into(&p.onExpired, oneOf(3, []option[expiryRule]{{"resync", expiryResync}, {"repeat", expiryRepeat}, {"stop", expiryStop}})),
 		"resync_jitter": into(&p.resyncJitter, durationOr("none", 0)),
-		"skip_deltas":   into(&p.skipDeltas, model.ParseShare),
+		"skip_deltas":   into(&p.skipDeltas, observe.ParseShare),
 
 		"poll":                  into(&p.polls, oneOf(2, yesNo)),
 		"poll_interval":         into(&p.pollInterval, parsePositive),

@@ -15,12 +15,12 @@ import (
 	"time"
 
 	"stormwatch/internal/policy/backoff"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // refusal is why a request gave no stream or no answer.
 type refusal struct {
-	outcome model.Outcome
+	outcome observe.Outcome
 	status  int
 	reason  string
 	// final is set when the client's profile does not try again.
@@ -36,7 +36,7 @@ func (r *refusal) wait() time.Duration { return max(r.retryAfter, r.hint) }
 var laterStatuses = []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
 
 func rejection(status int, reason string) *refusal {
-	return &refusal{outcome: model.Rejected, status: status, reason: reason, final: true}
+	return &refusal{outcome: observe.Rejected, status: status, reason: reason, final: true}
 }
 
 // refusalOf reads an answer whose status is not the one hoped for.
@@ -46,9 +46,9 @@ func (c *client) refusalOf(a *answer) *refusal {
 	r.final, r.retryAfter = !p.retryOn.has(status), retryAfter(a.Header, time.Now())
 	switch {
 	case status == http.StatusGone && c.presented() != "":
-		r.outcome, r.final = model.Expired, p.onExpired == expiryStop
+		r.outcome, r.final = observe.Expired, p.onExpired == expiryStop
 	case slices.Contains(laterStatuses, status) || slices.Contains(p.retryOn.listed, status):
-		r.outcome = model.Shed
+		r.outcome = observe.Shed
 	}
 	return r
 }
@@ -76,15 +76,15 @@ func retryAfter(header http.Header, now time.Time) time.Duration {
 // failure reads the error of a request that got no answer.
 func failure(err error) *refusal {
 	if errors.Is(err, errCut) || errors.Is(err, context.Canceled) {
-		return &refusal{outcome: model.Left}
+		return &refusal{outcome: observe.Left}
 	}
 	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return rejection(0, "certificate rejected: "+strings.TrimPrefix(bad.Err.Error(), "x509: "))
 	}
 	if reason := localCause(err); reason != "" {
-		return &refusal{outcome: model.Local, reason: reason}
+		return &refusal{outcome: observe.Local, reason: reason}
 	}
-	return &refusal{outcome: model.Failed, reason: describe(err)}
+	return &refusal{outcome: observe.Failed, reason: describe(err)}
 }
 
 // describe leaves out the addresses, which would make every client's error a different one.

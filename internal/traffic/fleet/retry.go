@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // retrying is where a client stands in its backoff.
@@ -24,7 +25,7 @@ type retrying struct {
 // attempt asks for a stream, and hands the client on to hold it or to wait.
 func (c *client) attempt() {
 	j := c.fleet.journal
-	event := model.ClientEvent{Kind: model.EventAttempt, At: j.Offset(time.Now()), Cursor: c.presented()}
+	event := observe.ClientEvent{Kind: observe.EventAttempt, At: j.Offset(time.Now()), Cursor: c.presented()}
 	if c.attempts > 0 {
 		event.Planned = j.Offset(c.due)
 	}
@@ -38,7 +39,7 @@ func (c *client) attempt() {
 	})
 }
 
-func (c *client) connect(first call, attempt *model.ClientEvent) *stream {
+func (c *client) connect(first call, attempt *observe.ClientEvent) *stream {
 	connect := c.connectSSE
 	if c.fleet.config.webSocket() {
 		connect = c.connectWebSocket
@@ -53,38 +54,38 @@ func (c *client) connect(first call, attempt *model.ClientEvent) *stream {
 }
 
 // refused decides what follows an attempt that gave no stream.
-func (c *client) refused(event model.ClientEvent, r *refusal) {
-	if r.outcome == model.Left {
+func (c *client) refused(event observe.ClientEvent, r *refusal) {
+	if r.outcome == observe.Left {
 		c.giveUp() // the fleet is stopping, which says nothing about the server
 		return
 	}
 	p := c.profile()
-	event.Outcome, event.Status, event.RetryAfter = r.outcome, r.status, model.ToMillis(r.retryAfter)
-	if r.outcome == model.Shed {
-		event.RetryHint = model.ToMillis(c.hint)
+	event.Outcome, event.Status, event.RetryAfter = r.outcome, r.status, observe.ToMillis(r.retryAfter)
+	if r.outcome == observe.Shed {
+		event.RetryHint = observe.ToMillis(c.hint)
 	}
 	c.lastError = r.reason
 	switch {
-	case r.outcome == model.Local:
+	case r.outcome == observe.Local:
 		// The server saw nothing, so this neither grows the backoff nor uses up an attempt.
 		c.due = time.Now().Add(time.Second/2 + c.chance.within(time.Second))
 		c.rest(event)
-	case r.outcome == model.Expired && p.onExpired == expiryResync:
+	case r.outcome == observe.Expired && p.onExpired == expiryResync:
 		c.cursor = ""
 		c.due = time.Now().Add(c.delays.within(p.resyncJitter))
 		c.rest(event)
 	case r.final:
 		c.giveUp(event)
 	default:
-		c.askFirst = r.outcome == model.Shed
+		c.askFirst = r.outcome == observe.Shed
 		c.retry(time.Now(), r.wait(), event)
 	}
 }
 
 // lost decides what follows the end of a stream that was healthy for this long.
-func (c *client) lost(event model.ClientEvent, now time.Time, healthy time.Duration) {
+func (c *client) lost(event observe.ClientEvent, now time.Time, healthy time.Duration) {
 	p := c.profile()
-	if event.Outcome == model.Left || (event.Outcome == model.Closed && p.stopsOnClose) {
+	if event.Outcome == observe.Left || (event.Outcome == observe.Closed && p.stopsOnClose) {
 		c.giveUp(event)
 		return
 	}
@@ -96,7 +97,7 @@ func (c *client) lost(event model.ClientEvent, now time.Time, healthy time.Durat
 }
 
 // retry plans the next attempt, if the profile allows one more. The server asked for a wait, or 0.
-func (c *client) retry(now time.Time, asked time.Duration, events ...model.ClientEvent) {
+func (c *client) retry(now time.Time, asked time.Duration, events ...observe.ClientEvent) {
 	p := c.profile()
 	if p.maxAttempts > 0 && c.retries >= p.maxAttempts {
 		c.lastError = fmt.Sprintf("%s; gave up after %s", c.lastError, model.CountOf(c.retries, "more attempt"))

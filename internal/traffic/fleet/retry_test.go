@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"stormwatch/internal/policy/backoff"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // quick has no jitter, so the waits between its events are known.
@@ -18,38 +18,38 @@ func TestWhichAnswersAreRetried(t *testing.T) {
 	for name, c := range map[string]struct {
 		answer  http.HandlerFunc
 		profile string
-		outcome model.Outcome
+		outcome observe.Outcome
 		retried bool
 		reason  string
 	}{
-		"429":                     {status(429), quick, model.Shed, true, "HTTP 429 Too Many Requests"},
-		"502":                     {status(502), quick, model.Shed, true, "HTTP 502"},
-		"503":                     {status(503), quick, model.Shed, true, "HTTP 503"},
-		"504":                     {status(504), quick, model.Shed, true, "HTTP 504"},
-		"400":                     {status(400), quick, model.Rejected, false, "HTTP 400"},
-		"401":                     {status(401), quick, model.Rejected, false, "HTTP 401"},
-		"204":                     {status(204), quick, model.Rejected, false, "HTTP 204"},
-		"410 with no cursor":      {status(410), quick, model.Rejected, false, "HTTP 410"},
-		"529":                     {status(529), quick, model.Rejected, false, "HTTP 529"},
-		"529, listed":             {status(529), quick + "retry_on=503,529", model.Shed, true, "HTTP 529"},
-		"401, blind library":      {status(401), "socket.io base=10ms", model.Rejected, true, "HTTP 401"},
-		"503, EventSource":        {status(503), "eventsource base=10ms", model.Shed, false, "HTTP 503"},
-		"retry:, EventSource":     {ends("retry: 10\n\n"), "eventsource base=1h", model.Shed, true, "shed with retry: 10ms"},
-		"retry:, stops on close":  {ends("retry: 10\n\n"), "fetch-event-source", model.Shed, false, "shed with retry: 10ms"},
-		"a web page":              {status(200, "Content-Type", "text/html"), quick, model.Rejected, false, `"text/html", not text/event-stream`},
-		"a closed socket":         {raw(""), quick, model.Failed, true, "connection closed early"},
-		"another protocol":        {raw("SSH-2.0 secret\r\n"), quick, model.Failed, true, "the answer is not HTTP/1.1"},
-		"a redirect to no server": {status(302, "Location", "file:///flags"), quick, model.Rejected, false, "not an HTTP URL"},
+		"429":                     {status(429), quick, observe.Shed, true, "HTTP 429 Too Many Requests"},
+		"502":                     {status(502), quick, observe.Shed, true, "HTTP 502"},
+		"503":                     {status(503), quick, observe.Shed, true, "HTTP 503"},
+		"504":                     {status(504), quick, observe.Shed, true, "HTTP 504"},
+		"400":                     {status(400), quick, observe.Rejected, false, "HTTP 400"},
+		"401":                     {status(401), quick, observe.Rejected, false, "HTTP 401"},
+		"204":                     {status(204), quick, observe.Rejected, false, "HTTP 204"},
+		"410 with no cursor":      {status(410), quick, observe.Rejected, false, "HTTP 410"},
+		"529":                     {status(529), quick, observe.Rejected, false, "HTTP 529"},
+		"529, listed":             {status(529), quick + "retry_on=503,529", observe.Shed, true, "HTTP 529"},
+		"401, blind library":      {status(401), "socket.io base=10ms", observe.Rejected, true, "HTTP 401"},
+		"503, EventSource":        {status(503), "eventsource base=10ms", observe.Shed, false, "HTTP 503"},
+		"retry:, EventSource":     {ends("retry: 10\n\n"), "eventsource base=1h", observe.Shed, true, "shed with retry: 10ms"},
+		"retry:, stops on close":  {ends("retry: 10\n\n"), "fetch-event-source", observe.Shed, false, "shed with retry: 10ms"},
+		"a web page":              {status(200, "Content-Type", "text/html"), quick, observe.Rejected, false, `"text/html", not text/event-stream`},
+		"a closed socket":         {raw(""), quick, observe.Failed, true, "connection closed early"},
+		"another protocol":        {raw("SSH-2.0 secret\r\n"), quick, observe.Failed, true, "the answer is not HTTP/1.1"},
+		"a redirect to no server": {status(302, "Location", "file:///flags"), quick, observe.Rejected, false, "not an HTTP URL"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := runOne(t, serve(t, c.answer, holds(hello)).URL, c.profile)
 			f.expect(c.outcome)
-			end, sheds := model.Gone, int64(0)
+			end, sheds := observe.Gone, int64(0)
 			if c.retried {
-				end = model.Streaming
+				end = observe.Streaming
 			}
-			if c.outcome == model.Shed {
+			if c.outcome == observe.Shed {
 				sheds = 1
 			}
 			contains(t, f.awaitTransport(end).LastError, c.reason)
@@ -72,30 +72,30 @@ func refusingAddress(t *testing.T) string {
 func TestNoAnswerIsRetried(t *testing.T) {
 	t.Parallel()
 	f := runOne(t, "http://"+refusingAddress(t), "eventsource base=10ms max_attempts=3")
-	client := f.awaitTransport(model.Gone)
-	f.expect(model.Failed, model.Failed, model.Failed, model.Failed)
+	client := f.awaitTransport(observe.Gone)
+	f.expect(observe.Failed, observe.Failed, observe.Failed, observe.Failed)
 	equal(t, "attempts", client.Attempts, 4)
 	contains(t, client.LastError, "refused")
 	contains(t, client.LastError, "gave up after 3 more attempts")
 
 	f = runOne(t, serve(t, hangs).URL, quick+"connect_timeout=20ms")
-	f.expect(model.Failed, model.Failed)
+	f.expect(observe.Failed, observe.Failed)
 	equal(t, "error", f.page().Clients[0].LastError, "no answer in time")
 
 	lookup := failure(&net.OpError{Op: "dial", Err: &net.DNSError{Name: "flags.test", Err: "no such host", IsNotFound: true}})
-	equal(t, "a failed lookup", *lookup, refusal{outcome: model.Failed, reason: "lookup flags.test: no such host"})
+	equal(t, "a failed lookup", *lookup, refusal{outcome: observe.Failed, reason: "lookup flags.test: no such host"})
 }
 
 func TestRunningOutIsLocal(t *testing.T) {
 	for _, errno := range append(outOfFiles, outOfPorts...) {
 		r := failure(&net.OpError{Op: "dial", Err: os.NewSyscallError("socket", errno)})
-		equal(t, errno.Error(), r.outcome, model.Local)
+		equal(t, errno.Error(), r.outcome, observe.Local)
 	}
 }
 
 // plannedWait is how long after a refused attempt began the next one is planned.
 func plannedWait(f running) time.Duration {
-	at := f.events(model.EventAttempt, 1)[0].At
+	at := f.events(observe.EventAttempt, 1)[0].At
 	return (f.page().Clients[0].NextRetry - at).Duration()
 }
 
@@ -117,14 +117,14 @@ func TestRetryAfterReplacesTheDelay(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := runOne(t, serve(t, c.answer).URL, "fixed base=5h retry_after="+c.profile)
-			equal(t, "reported wait", f.expect(model.Shed)[0].RetryAfter.Duration(), c.asked)
+			equal(t, "reported wait", f.expect(observe.Shed)[0].RetryAfter.Duration(), c.asked)
 			equal(t, "planned wait", plannedWait(f).Truncate(time.Minute), c.planned)
 		})
 	}
 }
 
 // waitsAfterLoss returns the planned wait after each of the first n streams.
-func waitsAfterLoss(f running, n int) (waits [3]model.Millis) {
+func waitsAfterLoss(f running, n int) (waits [3]observe.Millis) {
 	events := f.events("", 2*n+1)
 	for i := range n {
 		waits[i] = events[2*i+2].Planned - events[2*i+1].At
@@ -140,15 +140,15 @@ func TestTheCounterResetsByItsRule(t *testing.T) {
 	}
 	for settings, c := range map[string]struct {
 		stream http.HandlerFunc
-		want   [3]model.Millis
+		want   [3]observe.Millis
 	}{
-		"reset_after=0s":                  {ends(hello), [3]model.Millis{10, 10, 10}},
-		"reset_after=1h":                  {ends(hello), [3]model.Millis{10, 20, 40}},
-		"reset_after=never":               {lingers, [3]model.Millis{10, 20, 40}},
-		"reset_after=1us":                 {lingers, [3]model.Millis{10, 10, 10}},
-		"reset_after=1h ceiling=15ms":     {ends(hello), [3]model.Millis{10, 15, 15}},
-		"reset_after=1h retry_hint=honor": {ends("retry: 3\n" + hello), [3]model.Millis{3, 6, 12}},
-		"retry_hint=ignore":               {ends("retry: 3\n" + hello), [3]model.Millis{10, 10, 10}},
+		"reset_after=0s":                  {ends(hello), [3]observe.Millis{10, 10, 10}},
+		"reset_after=1h":                  {ends(hello), [3]observe.Millis{10, 20, 40}},
+		"reset_after=never":               {lingers, [3]observe.Millis{10, 20, 40}},
+		"reset_after=1us":                 {lingers, [3]observe.Millis{10, 10, 10}},
+		"reset_after=1h ceiling=15ms":     {ends(hello), [3]observe.Millis{10, 15, 15}},
+		"reset_after=1h retry_hint=honor": {ends("retry: 3\n" + hello), [3]observe.Millis{3, 6, 12}},
+		"retry_hint=ignore":               {ends("retry: 3\n" + hello), [3]observe.Millis{10, 10, 10}},
 	} {
 		t.Run(settings, func(t *testing.T) {
 			t.Parallel()
@@ -178,26 +178,26 @@ func TestHowStreamsEnd(t *testing.T) {
 	for name, c := range map[string]struct {
 		stream  http.HandlerFunc
 		profile string
-		outcome model.Outcome
-		then    model.Transport
+		outcome observe.Outcome
+		then    observe.Transport
 	}{
-		"chunked, cleanly":       {ends(hello), "", model.Closed, model.Waiting},
-		"with nothing sent":      {ends(""), "", model.Closed, model.Waiting},
-		"retry: and a comment":   {ends("retry: 5\n:\n"), "", model.Closed, model.Waiting},
-		"close-delimited":        {raw(head + "\r\n" + hello), "", model.Closed, model.Waiting},
-		"chunked, cut short":     {raw(head + "Transfer-Encoding: chunked\r\n\r\n2\r\n:\n\r\n"), "", model.Reset, model.Waiting},
-		"retry:, cut short":      {raw(head + "Transfer-Encoding: chunked\r\n\r\n8\r\nretry:5\n\r\n"), "", model.Reset, model.Waiting},
-		"in silence":             {holds(hello), "read_timeout=50ms", model.Silent, model.Waiting},
-		"in silence from birth":  {holds(""), "read_timeout=50ms", model.Silent, model.Waiting},
-		"cleanly, and it stops":  {ends(hello), "on_close=stop", model.Closed, model.Gone},
-		"silent, and it goes on": {holds(hello), "on_close=stop read_timeout=50ms", model.Silent, model.Waiting},
+		"chunked, cleanly":       {ends(hello), "", observe.Closed, observe.Waiting},
+		"with nothing sent":      {ends(""), "", observe.Closed, observe.Waiting},
+		"retry: and a comment":   {ends("retry: 5\n:\n"), "", observe.Closed, observe.Waiting},
+		"close-delimited":        {raw(head + "\r\n" + hello), "", observe.Closed, observe.Waiting},
+		"chunked, cut short":     {raw(head + "Transfer-Encoding: chunked\r\n\r\n2\r\n:\n\r\n"), "", observe.Reset, observe.Waiting},
+		"retry:, cut short":      {raw(head + "Transfer-Encoding: chunked\r\n\r\n8\r\nretry:5\n\r\n"), "", observe.Reset, observe.Waiting},
+		"in silence":             {holds(hello), "read_timeout=50ms", observe.Silent, observe.Waiting},
+		"in silence from birth":  {holds(""), "read_timeout=50ms", observe.Silent, observe.Waiting},
+		"cleanly, and it stops":  {ends(hello), "on_close=stop", observe.Closed, observe.Gone},
+		"silent, and it goes on": {holds(hello), "on_close=stop read_timeout=50ms", observe.Silent, observe.Waiting},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := runOne(t, serve(t, c.stream).URL, "fixed base=1h "+c.profile)
-			end := f.expect(model.Accepted, c.outcome)[1]
+			end := f.expect(observe.Accepted, c.outcome)[1]
 			equal(t, "transport", f.page().Clients[0].Transport, c.then)
-			if c.outcome == model.Silent && (end.Silence < 50 || end.Lifetime < 50) {
+			if c.outcome == observe.Silent && (end.Silence < 50 || end.Lifetime < 50) {
 				t.Errorf("silent for %v of %v, want 50ms or more", end.Silence, end.Lifetime)
 			}
 		})
@@ -207,9 +207,9 @@ func TestHowStreamsEnd(t *testing.T) {
 func TestAQuietStreamIsNotAShed(t *testing.T) {
 	t.Parallel()
 	f := runOne(t, serve(t, holds("retry: 2000\n\n")).URL, DefaultProfile)
-	f.awaitTransport(model.Streaming)
-	f.act(model.Action{Kind: model.ActionDrop})
-	events := f.expect(model.Accepted, model.Reset, model.Accepted)
+	f.awaitTransport(observe.Streaming)
+	f.act(observe.Action{Kind: observe.ActionDrop})
+	events := f.expect(observe.Accepted, observe.Reset, observe.Accepted)
 	equal(t, "hint", events[1].RetryHint, 2000)
 	equal(t, "the first attempt's plan", events[0].Planned, 0)
 	if again := events[2]; again.Planned < events[1].At || again.At < again.Planned {
@@ -233,14 +233,14 @@ func TestTheCursor(t *testing.T) {
 			t.Parallel()
 			server := serve(t, ends("id: 7:a\ndata: x\n\n"), c.then)
 			f := runOne(t, server.URL, quick+"resync_jitter=10ms "+settings)
-			for i, attempt := range f.events(model.EventAttempt, len(c.want)) {
+			for i, attempt := range f.events(observe.EventAttempt, len(c.want)) {
 				equal(t, "reported cursor", attempt.Cursor, c.want[i])
 				equal(t, "sent cursor", server.seen()[i].Header.Get("Last-Event-ID"), c.want[i])
 			}
-			equal(t, "cursor at the loss", f.events(model.EventEnd, 1)[0].Cursor, "7:a")
+			equal(t, "cursor at the loss", f.events(observe.EventEnd, 1)[0].Cursor, "7:a")
 			if settings == "on_expired=stop" {
-				f.expect(model.Accepted, model.Closed, model.Expired)
-				f.awaitTransport(model.Gone)
+				f.expect(observe.Accepted, observe.Closed, observe.Expired)
+				f.awaitTransport(observe.Gone)
 			}
 		})
 	}
@@ -257,7 +257,7 @@ func TestResyncsAreJittered(t *testing.T) {
 	}).URL, 40, "fixed resync_jitter=4h")
 	config.Header = http.Header{headerCursor: {"1"}}
 	f := run(t, config)
-	f.events(model.EventAttempt, 40)
+	f.events(observe.EventAttempt, 40)
 	var perHour [4]int
 	for _, c := range f.page().Clients {
 		perHour[min(3, c.NextRetry.Duration()/time.Hour)]++

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"stormwatch/internal/protocol/sse"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // A 200 that has said nothing but retry: may yet be a shed. After this long it is taken for a quiet stream.
@@ -92,7 +92,7 @@ func (r *sseReader) finish(cause error) *refusal {
 		return nil
 	}
 	return &refusal{
-		outcome: model.Shed, status: r.status, hint: hint, reason: "shed with retry: " + hint.String(),
+		outcome: observe.Shed, status: r.status, hint: hint, reason: "shed with retry: " + hint.String(),
 		final: r.profile().stopsOnClose,
 	}
 }

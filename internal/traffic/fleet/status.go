@@ -5,24 +5,25 @@ import (
 	"sync"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // tally is enough for a line on the agent's own terminal.
 type tally struct {
 	mu        sync.Mutex
-	clients   map[model.Transport]int
+	clients   map[observe.Transport]int
 	lastError string
 }
 
-func (t *tally) note(from, to model.Transport, lastError string) {
+func (t *tally) note(from, to observe.Transport, lastError string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.clients == nil {
-		t.clients = map[model.Transport]int{}
+		t.clients = map[observe.Transport]int{}
 	}
 	t.clients[from]--
 	t.clients[to]++
-	if to != model.Streaming && lastError != "" {
+	if to != observe.Streaming && lastError != "" {
 		t.lastError = lastError
 	}
 }
@@ -32,8 +33,8 @@ func (f *Fleet) Status() string {
 	t := &f.tally
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	parts := []string{model.Count(t.clients[model.Streaming]) + " of " + model.Count(f.config.size()) + " streaming"}
-	for _, transport := range []model.Transport{model.Polling, model.Waiting, model.Gone} {
+	parts := []string{model.Count(t.clients[observe.Streaming]) + " of " + model.Count(f.config.size()) + " streaming"}
+	for _, transport := range []observe.Transport{observe.Polling, observe.Waiting, observe.Gone} {
 		if n := t.clients[transport]; n > 0 {
 			parts = append(parts, model.Count(n)+" "+string(transport))
 		}

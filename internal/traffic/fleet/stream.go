@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"stormwatch/internal/protocol/sse"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // stream is an answered attempt, on either protocol.
@@ -15,7 +15,7 @@ type stream struct {
 	*client
 	wire *wire
 	// attempt is reported once the stream is known not to be a shed.
-	attempt  *model.ClientEvent
+	attempt  *observe.ClientEvent
 	status   int
 	accepted bool
 
@@ -50,13 +50,13 @@ func (s *stream) hold() {
 // confirm reports that the client is streaming, and what it holds.
 func (s *stream) confirm() {
 	if s.accepted {
-		s.report(model.Streaming)
+		s.report(observe.Streaming)
 		return
 	}
 	s.accepted, s.wire.alarm = true, nil
 	s.open.Store(s.wire) // first, so that a drop can hit every stream that has been reported
-	s.attempt.Outcome, s.attempt.Status = model.Accepted, s.status
-	s.report(model.Streaming, *s.attempt)
+	s.attempt.Outcome, s.attempt.Status = observe.Accepted, s.status
+	s.report(observe.Streaming, *s.attempt)
 	s.attempt = nil
 }
 
@@ -70,22 +70,22 @@ func (s *stream) end(cause error) {
 		s.confirm()
 	}
 	s.open.Store(nil)
-	event := model.ClientEvent{
-		Kind: model.EventEnd, At: s.fleet.journal.Offset(now), Cursor: s.cursor, RetryHint: model.ToMillis(s.hint),
-		Lifetime: model.ToMillis(now.Sub(s.opened)), Silence: model.ToMillis(s.wire.silence),
+	event := observe.ClientEvent{
+		Kind: observe.EventEnd, At: s.fleet.journal.Offset(now), Cursor: s.cursor, RetryHint: observe.ToMillis(s.hint),
+		Lifetime: observe.ToMillis(now.Sub(s.opened)), Silence: observe.ToMillis(s.wire.silence),
 	}
 	switch how := s.wire.cutAs(); {
 	case how != "":
 		event.Outcome, s.lastError = how, errCut.Error()
 	case errors.Is(cause, io.EOF):
-		event.Outcome, s.lastError = model.Closed, "stream closed by the server"
+		event.Outcome, s.lastError = observe.Closed, "stream closed by the server"
 		if closing, ok := errors.AsType[closeError](cause); ok {
 			s.lastError += " with " + closing.Error()
 		}
 	case errors.Is(cause, os.ErrDeadlineExceeded):
-		event.Outcome, s.lastError = model.Silent, "stream silent for "+s.wire.timeout.String()
+		event.Outcome, s.lastError = observe.Silent, "stream silent for "+s.wire.timeout.String()
 	default:
-		event.Outcome, s.lastError = model.Reset, "stream lost: "+describe(cause)
+		event.Outcome, s.lastError = observe.Reset, "stream lost: "+describe(cause)
 	}
 	switch {
 	case errors.Is(cause, sse.ErrDataTooLarge), errors.Is(cause, sse.ErrLineTooLong):

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"stormwatch/internal/policy/backoff"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 func word(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
@@ -62,7 +62,7 @@ func listOf[T any](parse func(string) (T, error)) func(string) ([]T, error) {
 }
 
 func parseDuration(text string) (time.Duration, error) {
-	var d model.Duration
+	var d observe.Duration
 	if err := d.UnmarshalText([]byte(text)); err != nil {
 		return 0, err
 	}
@@ -126,7 +126,7 @@ func jitterInto(policy *backoff.Policy) func(string) error {
 			policy.Jitter = kind
 			return nil
 		}
-		spread, err := model.ParseShare(strings.TrimPrefix(text, "±"))
+		spread, err := observe.ParseShare(strings.TrimPrefix(text, "±"))
 		if err != nil {
 			return fmt.Errorf("%q is not none, full, equal, decorrelated or a share such as 20%%", text)
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/coder/websocket"
 	"github.com/tidwall/gjson"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 var errNotUpgraded = errors.New("not upgraded")
@@ -56,7 +56,7 @@ type upgraded struct {
 func (u upgraded) Write(p []byte) (int, error) { return u.wire.conn.Write(p) }
 
 func (u upgraded) Close() error {
-	u.wire.close(u.wire.cutAs() != model.Reset)
+	u.wire.close(u.wire.cutAs() != observe.Reset)
 	return nil
 }
 
@@ -112,7 +112,7 @@ func (r *webSocketReader) take(message []byte) {
 }
 
 func (r *webSocketReader) finish(error) *refusal {
-	if how := r.wire.cutAs(); how == model.Closed || how == model.Left {
+	if how := r.wire.cutAs(); how == observe.Closed || how == observe.Left {
 		_ = r.conn.Close(websocket.StatusNormalClosure, "") // sends the frame; a cut wire cannot read the reply
 	}
 	r.hangUp(r.wire)

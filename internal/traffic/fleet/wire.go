@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const (
@@ -28,7 +28,7 @@ type wire struct {
 	tcp *net.TCPConn
 	// conn is tcp, or TLS over it.
 	conn net.Conn
-	how  atomic.Pointer[model.Outcome]
+	how  atomic.Pointer[observe.Outcome]
 	// err is the latest read's, which the decoders above may hide or reword.
 	err error
 	// While inHeader, at most allowance more bytes are read.
@@ -44,14 +44,14 @@ type wire struct {
 }
 
 // cut makes reading fail from now on, for the given reason.
-func (w *wire) cut(how model.Outcome) {
+func (w *wire) cut(how observe.Outcome) {
 	if w.how.CompareAndSwap(nil, &how) {
 		_ = w.tcp.SetReadDeadline(time.Unix(1, 0)) // fails only if the wire is closed already
 	}
 }
 
 // cutAs returns the reason given to cut, or "".
-func (w *wire) cutAs() model.Outcome {
+func (w *wire) cutAs() observe.Outcome {
 	if how := w.how.Load(); how != nil {
 		return *how
 	}
@@ -183,5 +183,5 @@ func (c *client) dial(to *place, deadline time.Time) (*wire, error) {
 // hangUp closes the client's connection. Only a clean end of its own is worth the cost of a gentle one.
 func (c *client) hangUp(w *wire) {
 	c.use(nil)
-	w.close(w.cutAs() == model.Closed || w.cutAs() == model.Left)
+	w.close(w.cutAs() == observe.Closed || w.cutAs() == observe.Left)
 }

@@ -16,7 +16,7 @@ import (
 
 	"stormwatch/internal/protocol/flagset"
 	"stormwatch/internal/protocol/sse"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 func TestBodiesInEveryFraming(t *testing.T) {
@@ -53,17 +53,17 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 	t.Parallel()
 	huge := strings.Repeat("x", sse.MaxData+1)
 	f := runOne(t, serve(t, holds("data: "+huge)).URL, quick)
-	contains(t, f.awaitTransport(model.Gone).LastError, "16 MiB")
+	contains(t, f.awaitTransport(observe.Gone).LastError, "16 MiB")
 
 	f = runOne(t, wsURL(serve(t, speaks(nil, huge))), quick)
-	contains(t, f.awaitTransport(model.Gone).LastError, "16 MiB")
+	contains(t, f.awaitTransport(observe.Gone).LastError, "16 MiB")
 
 	f = runOne(t, serve(t, raw("HTTP/1.1 200 OK\r\nX: "+huge[:1<<20])).URL, "fixed base=1h")
-	f.expect(model.Failed)
+	f.expect(observe.Failed)
 	contains(t, f.page().Clients[0].LastError, "headers are larger than 256 KiB")
 
 	f = runOne(t, serve(t, status(302, "Location", "/again")).URL, quick)
-	contains(t, f.awaitTransport(model.Gone).LastError, "more than 10 redirects")
+	contains(t, f.awaitTransport(observe.Gone).LastError, "more than 10 redirects")
 }
 
 func TestWhatARequestCarries(t *testing.T) {
@@ -72,7 +72,7 @@ func TestWhatARequestCarries(t *testing.T) {
 	config := configFor(t, strings.Replace(server.URL, "//", "//me:pass@", 1)+`/sub/{client}?as={client}&q={"a": 1}`, 1, quick)
 	config.IDPrefix = "pod1-"
 	config.Header = http.Header{"X-Token": {"for-{client}"}, "Host": {"flags.test"}, "User-Agent": {"mine"}}
-	run(t, config).awaitTransport(model.Streaming)
+	run(t, config).awaitTransport(observe.Streaming)
 
 	r := server.seen()[0]
 	user, password, _ := r.BasicAuth()
@@ -89,7 +89,7 @@ func TestCredentialsDoNotFollowARedirectElsewhere(t *testing.T) {
 	home := serve(t, status(301, "Location", "/moved"), status(302, "Location", elsewhere.URL))
 	config := configFor(t, strings.Replace(home.URL, "//", "//me:pass@", 1), 1, quick)
 	config.Header = http.Header{"X-Api-Key": {"key"}, "Cookie": {"a=b"}, headerCursor: {"5"}}
-	run(t, config).expect(model.Accepted)
+	run(t, config).expect(observe.Accepted)
 
 	secrets := func(r *http.Request) string {
 		return r.Header.Get("Authorization") + r.Header.Get("X-Api-Key") + r.Header.Get("Cookie")
@@ -144,14 +144,14 @@ func TestTLS(t *testing.T) {
 			config := configFor(t, strings.Replace(server.URL, "https", scheme, 1), 1, "socket.io base=10ms")
 			config.RootCAs = x509.NewCertPool()
 			distrustful := run(t, config)
-			contains(t, distrustful.awaitTransport(model.Gone).LastError, "certificate rejected")
-			distrustful.expect(model.Rejected)
+			contains(t, distrustful.awaitTransport(observe.Gone).LastError, "certificate rejected")
+			distrustful.expect(observe.Rejected)
 
 			config.RootCAs.AddCert(server.Certificate())
 			f := run(t, config)
-			f.awaitTransport(model.Streaming)
-			f.act(model.Action{Kind: model.ActionDrop, Mode: model.DropClose})
-			f.expect(model.Accepted, model.Closed, model.Accepted)
+			f.awaitTransport(observe.Streaming)
+			f.act(observe.Action{Kind: observe.ActionDrop, Mode: observe.DropClose})
+			f.expect(observe.Accepted, observe.Closed, observe.Accepted)
 		})
 	}
 }
@@ -176,10 +176,10 @@ func TestWebSocket(t *testing.T) {
 	config.Header = http.Header{"Sec-Websocket-Protocol": {"flags"}}
 	f := run(t, config)
 
-	equal(t, "Retry-After", f.expect(model.Shed, model.Accepted, model.Reset, model.Accepted, model.Closed, model.Accepted)[0].RetryAfter, 7000)
+	equal(t, "Retry-After", f.expect(observe.Shed, observe.Accepted, observe.Reset, observe.Accepted, observe.Closed, observe.Accepted)[0].RetryAfter, 7000)
 	equal(t, "error", f.awaitVersion("3").LastError, "stream closed by the server with code 1001 deploy")
 	equal(t, "first message", <-heard, "subscribe sdk-1")
-	f.act(model.Action{Kind: model.ActionDrop, Mode: model.DropClose})
+	f.act(observe.Action{Kind: observe.ActionDrop, Mode: observe.DropClose})
 	equal(t, "the server's view of a clean drop", <-heard, "StatusNormalClosure")
 }
 
@@ -192,7 +192,7 @@ func TestWebSocketRefusals(t *testing.T) {
 	} {
 		config := configFor(t, wsURL(serve(t, answer)), 1, quick)
 		config.FirstMessage = "token"
-		contains(t, run(t, config).awaitTransport(model.Gone).LastError, want)
+		contains(t, run(t, config).awaitTransport(observe.Gone).LastError, want)
 	}
 }
 
@@ -204,7 +204,7 @@ func TestSourceAddressesAreTakenInTurn(t *testing.T) {
 	server := serve(t, holds(hello))
 	config := configFor(t, server.URL, 6, quick)
 	config.SourceAddresses = []netip.Addr{netip.MustParseAddr("127.0.0.2"), netip.MustParseAddr("127.0.0.3")}
-	run(t, config).awaitTransport(model.Streaming)
+	run(t, config).awaitTransport(observe.Streaming)
 	from := map[string]int{}
 	for _, r := range server.seen() {
 		host, _, _ := net.SplitHostPort(r.RemoteAddr)

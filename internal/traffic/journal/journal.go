@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // cursorFormat joins the count of client changes and the count of events that a reader has seen.
@@ -20,19 +20,19 @@ const blockSize = 512
 
 // Journal is safe for concurrent use.
 type Journal struct {
-	kind     model.ProbeKind
+	kind     observe.ProbeKind
 	epoch    string
 	start    time.Time
 	capacity uint64
 
 	mu    sync.Mutex
-	state model.ProbeState
+	state observe.ProbeState
 	// clients holds *Entry by time of last change, so that a read visits only those that changed.
 	clients list.List
 	changes uint64
 	// blocks make up a ring of events, which so grows without being copied. recorded counts all that were
 	// ever put in it.
-	blocks   []*[blockSize]model.ClientEvent
+	blocks   []*[blockSize]observe.ClientEvent
 	recorded uint64
 
 	streams, accepted, shed int64
@@ -40,21 +40,21 @@ type Journal struct {
 
 // Entry is one client's place in a journal. The zero Entry is added by its first update.
 type Entry struct {
-	report  model.ClientReport
+	report  observe.ClientReport
 	change  uint64
 	element *list.Element
 }
 
 // New returns a journal that keeps the latest capacity events for readers that fall behind.
-func New(kind model.ProbeKind, capacity int) *Journal {
+func New(kind observe.ProbeKind, capacity int) *Journal {
 	return &Journal{kind: kind, epoch: rand.Text()[:12], start: time.Now(), capacity: uint64(max(capacity, 1))}
 }
 
 // Offset puts t on the probe's clock. Offsets start at 1, because 0 means "none".
-func (j *Journal) Offset(t time.Time) model.Millis { return model.ToMillis(t.Sub(j.start)) + 1 }
+func (j *Journal) Offset(t time.Time) observe.Millis { return observe.ToMillis(t.Sub(j.start)) + 1 }
 
 // SetState replaces what the probe says about itself.
-func (j *Journal) SetState(state model.ProbeState) {
+func (j *Journal) SetState(state observe.ProbeState) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.state = state
@@ -62,7 +62,7 @@ func (j *Journal) SetState(state model.ProbeState) {
 
 // Update stores a client's state together with the events that led to it, so that no reader sees one
 // without the other.
-func (j *Journal) Update(e *Entry, report model.ClientReport, events ...model.ClientEvent) {
+func (j *Journal) Update(e *Entry, report observe.ClientReport, events ...observe.ClientEvent) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for _, event := range events {
@@ -89,42 +89,42 @@ func (j *Journal) Forget(e *Entry) {
 		return
 	}
 	j.clients.Remove(e.element)
-	j.record(model.ClientEvent{Kind: model.EventForget, Client: e.report.ID, At: j.Offset(time.Now())})
+	j.record(observe.ClientEvent{Kind: observe.EventForget, Client: e.report.ID, At: j.Offset(time.Now())})
 	*e = Entry{}
 }
 
-func (j *Journal) record(event model.ClientEvent) {
+func (j *Journal) record(event observe.ClientEvent) {
 	switch {
-	case event.Kind == model.EventEnd:
+	case event.Kind == observe.EventEnd:
 		j.streams--
-	case event.Kind == model.EventAttempt && event.Outcome == model.Accepted:
+	case event.Kind == observe.EventAttempt && event.Outcome == observe.Accepted:
 		j.streams++
 		j.accepted++
-	case event.Kind == model.EventAttempt && event.Outcome == model.Shed:
+	case event.Kind == observe.EventAttempt && event.Outcome == observe.Shed:
 		j.shed++
 	}
 	if j.recorded < j.capacity && j.recorded%blockSize == 0 {
-		j.blocks = append(j.blocks, new([blockSize]model.ClientEvent))
+		j.blocks = append(j.blocks, new([blockSize]observe.ClientEvent))
 	}
 	*j.event(j.recorded) = event
 	j.recorded++
 }
 
-func (j *Journal) event(number uint64) *model.ClientEvent {
+func (j *Journal) event(number uint64) *observe.ClientEvent {
 	place := number % j.capacity
 	return &j.blocks[place/blockSize][place%blockSize]
 }
 
 // Read returns what is new since the page that gave epoch and cursor. With any other epoch or cursor
 // it returns every client and every event still kept.
-func (j *Journal) Read(epoch, cursor string) model.ProbePage {
+func (j *Journal) Read(epoch, cursor string) observe.ProbePage {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	page := model.ProbePage{
+	page := observe.ProbePage{
 		Kind: j.kind, Epoch: j.epoch, Cursor: fmt.Sprintf(cursorFormat, j.changes, j.recorded),
 		Now: j.Offset(time.Now()), ProbeState: j.state,
 		Streams: j.streams, Accepted: j.accepted, Shed: j.shed,
-		Clients: []model.ClientReport{},
+		Clients: []observe.ClientReport{},
 	}
 	oldest := j.recorded - min(j.recorded, j.capacity)
 	var seenChanges, seenEvents uint64
@@ -146,7 +146,7 @@ func (j *Journal) Read(epoch, cursor string) model.ProbePage {
 		page.Clients = append(page.Clients, e.report)
 	}
 	slices.Reverse(page.Clients)
-	page.Events = make([]model.ClientEvent, 0, j.recorded-seenEvents)
+	page.Events = make([]observe.ClientEvent, 0, j.recorded-seenEvents)
 	for i := seenEvents; i < j.recorded; i++ {
 		page.Events = append(page.Events, *j.event(i))
 	}

@@ -9,21 +9,21 @@ import (
 
 	"stormwatch/internal/testkit"
 	"stormwatch/internal/traffic/journal"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 func TestIncrementalReaderEndsWithEveryClientAndCountsWhatItMissed(t *testing.T) {
 	testkit.Property(t, func(r *rapid.T) {
-		j := journal.New(model.ProbeFleet, rapid.IntRange(1, 8).Draw(r, "capacity"))
+		j := journal.New(observe.ProbeFleet, rapid.IntRange(1, 8).Draw(r, "capacity"))
 		entries := make([]journal.Entry, 4)
-		truth, mirror := map[string]model.ClientReport{}, map[string]model.ClientReport{}
+		truth, mirror := map[string]observe.ClientReport{}, map[string]observe.ClientReport{}
 		page := j.Read("", "")
 		unread := 0
 		r.Repeat(map[string]func(*rapid.T){
 			"update": func(r *rapid.T) {
 				i := rapid.IntRange(0, 3).Draw(r, "client")
-				report := model.ClientReport{ID: strconv.Itoa(i), Attempts: rapid.IntRange(0, 2).Draw(r, "attempts")}
-				j.Update(&entries[i], report, model.ClientEvent{Kind: model.EventPoll})
+				report := observe.ClientReport{ID: strconv.Itoa(i), Attempts: rapid.IntRange(0, 2).Draw(r, "attempts")}
+				j.Update(&entries[i], report, observe.ClientEvent{Kind: observe.EventPoll})
 				truth[report.ID] = report
 				unread++
 			},
@@ -40,7 +40,7 @@ func TestIncrementalReaderEndsWithEveryClientAndCountsWhatItMissed(t *testing.T)
 					clear(mirror)
 				}
 				for _, e := range page.Events {
-					if e.Kind == model.EventForget {
+					if e.Kind == observe.EventForget {
 						delete(mirror, e.Client)
 					}
 				}
@@ -57,8 +57,8 @@ func TestIncrementalReaderEndsWithEveryClientAndCountsWhatItMissed(t *testing.T)
 }
 
 func TestAnotherEpochGetsEverything(t *testing.T) {
-	j := journal.New(model.ProbeTap, 10)
-	j.Update(&journal.Entry{}, model.ClientReport{ID: "a"}, model.ClientEvent{Kind: model.EventAttempt, Outcome: model.Accepted})
+	j := journal.New(observe.ProbeTap, 10)
+	j.Update(&journal.Entry{}, observe.ClientReport{ID: "a"}, observe.ClientEvent{Kind: observe.EventAttempt, Outcome: observe.Accepted})
 	page := j.Read("before a restart", j.Read("", "").Cursor)
 	if !page.Full || len(page.Clients) != 1 || len(page.Events) != 1 || page.Streams != 1 {
 		t.Errorf("page = %+v", page)

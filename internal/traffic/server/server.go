@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"stormwatch/internal/traffic/fault"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // Server is one instance, from its start to its crash or drain. A restart is a new Server on the same Origin.
@@ -66,8 +66,8 @@ func (s *Server) Streams() int {
 func (s *Server) OutOfFiles() bool { return s.streams.OutOfFiles() }
 
 // Act implements control.Target. A publish hits the streams that are open on this instance.
-func (s *Server) Act(action model.Action) (int, error) {
-	if action.Kind == model.ActionPublish {
+func (s *Server) Act(action observe.Action) (int, error) {
+	if action.Kind == observe.ActionPublish {
 		s.config.Origin.Publish()
 		return s.Streams(), nil
 	}

@@ -14,6 +14,7 @@ import (
 	"stormwatch/internal/testkit"
 	"stormwatch/internal/testkit/streamtest"
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -68,7 +69,7 @@ func startOn(t *testing.T, config Config, listener net.Listener) instance {
 
 func (in instance) act(body string) int {
 	in.t.Helper()
-	var action model.Action
+	var action observe.Action
 	if err := json.Unmarshal([]byte(body), &action); err != nil {
 		in.t.Fatal(err)
 	}

@@ -6,7 +6,7 @@ import (
 
 	"stormwatch/internal/protocol/sse"
 	"stormwatch/internal/traffic/fault"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 func (s *Server) serveSSE(w http.ResponseWriter, r *http.Request) {
@@ -45,7 +45,7 @@ func (s *Server) serveSSE(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		err = s.follow(&sub, send)
 	}
-	if err != nil || sub.Cut() == model.DropReset {
+	if err != nil || sub.Cut() == observe.DropReset {
 		fault.Abort(r)
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/coder/websocket"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 func (s *Server) serveWebSocket(w http.ResponseWriter, r *http.Request) {
@@ -48,9 +48,9 @@ func (s *Server) serveWebSocket(w http.ResponseWriter, r *http.Request) {
 		return nil
 	})
 	switch {
-	case err != nil || sub.Cut() == model.DropReset:
+	case err != nil || sub.Cut() == observe.DropReset:
 		sub.Reset()
-	case sub.Cut() == model.DropClose:
+	case sub.Cut() == observe.DropClose:
 		_ = conn.Close(websocket.StatusGoingAway, "")
 	}
 }

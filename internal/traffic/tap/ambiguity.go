@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const (
@@ -25,7 +25,7 @@ func (r *roster) distrust(c *client, now time.Time) {
 		case c.isAddress:
 			why = fmt.Sprintf("several clients at %s send no %s", c.report.ID, r.namer.Identity)
 		}
-		r.journal.SetState(model.ProbeState{Ambiguous: why + "; set --client-id to something that each has to itself"})
+		r.journal.SetState(observe.ProbeState{Ambiguous: why + "; set --client-id to something that each has to itself"})
 	}
 	r.ambiguousAt = now
 }
@@ -40,7 +40,7 @@ func (r *roster) reviewIDs(now time.Time) {
 		return
 	}
 	r.ambiguousAt = time.Time{}
-	r.journal.SetState(model.ProbeState{})
+	r.journal.SetState(observe.ProbeState{})
 	for _, c := range r.clients {
 		if c.shared && c.streams == 0 {
 			r.forget(c)

@@ -10,26 +10,27 @@ import (
 
 	"stormwatch/internal/traffic/fault"
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
-func outcomeOf(status int) model.Outcome {
+func outcomeOf(status int) observe.Outcome {
 	switch status {
 	case 0:
-		return model.Failed
+		return observe.Failed
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout, 529:
-		return model.Shed
+		return observe.Shed
 	case http.StatusGone:
-		return model.Expired
+		return observe.Expired
 	}
 	if status < http.StatusBadRequest {
-		return model.Accepted
+		return observe.Accepted
 	}
-	return model.Rejected
+	return observe.Rejected
 }
 
-func eventFor(response *http.Response) model.ClientEvent {
-	return model.ClientEvent{
-		Outcome: outcomeOf(response.StatusCode), Status: response.StatusCode, RetryAfter: model.ToMillis(retryAfter(response.Header)),
+func eventFor(response *http.Response) observe.ClientEvent {
+	return observe.ClientEvent{
+		Outcome: outcomeOf(response.StatusCode), Status: response.StatusCode, RetryAfter: observe.ToMillis(retryAfter(response.Header)),
 	}
 }
 
@@ -52,14 +53,14 @@ func retryAfter(header http.Header) time.Duration {
 
 // record reports the attempt's answer. It comes before the answer is sent, so that the client's next
 // attempt cannot overtake it.
-func (x *exchange) record(event model.ClientEvent, problem string) *client {
+func (x *exchange) record(event observe.ClientEvent, problem string) *client {
 	event.Cursor = cursorOf(x.request)
 	return x.tap.roster.attempted(x.visitor, x.start, event, problem)
 }
 
 // remedied reports whether a shed is to be reworded as retry:.
 func (x *exchange) remedied(status int) bool {
-	return x.tap.config.ShedWith == fault.ShedRetry && outcomeOf(status) == model.Shed && !wantsWebSocket(x.request)
+	return x.tap.config.ShedWith == fault.ShedRetry && outcomeOf(status) == observe.Shed && !wantsWebSocket(x.request)
 }
 
 // refuse gives the tap's own answer to an attempt.
@@ -67,13 +68,13 @@ func (x *exchange) refuse(answer fault.Answer) {
 	if x.remedied(answer.Status) {
 		answer = x.tap.config.Retry(answer.RetryAfter)
 	}
-	event := model.ClientEvent{
+	event := observe.ClientEvent{
 		Outcome: outcomeOf(answer.Status), Status: answer.Status,
-		RetryAfter: model.ToMillis(answer.RetryAfter), RetryHint: model.ToMillis(answer.RetryHint),
+		RetryAfter: observe.ToMillis(answer.RetryAfter), RetryHint: observe.ToMillis(answer.RetryHint),
 	}
 	problem := describe(answer.Status) + " from the tap"
 	if answer.RetryHint > 0 {
-		event.Outcome, problem = model.Shed, "shed with retry: by the tap"
+		event.Outcome, problem = observe.Shed, "shed with retry: by the tap"
 	}
 	x.record(event, problem)
 	// A page on another origin must be able to read this answer as it would the server's. It holds no data.
@@ -99,10 +100,10 @@ func (x *exchange) turnedAway(response *http.Response) error {
 	case x.remedied(response.StatusCode):
 		x.refuse(fault.Answer{Status: response.StatusCode, RetryAfter: event.RetryAfter.Duration()})
 		return errAnswered
-	case event.Outcome == model.Accepted && response.StatusCode >= http.StatusMultipleChoices:
+	case event.Outcome == observe.Accepted && response.StatusCode >= http.StatusMultipleChoices:
 		return nil // a redirect: the request that follows it is the attempt
-	case event.Outcome == model.Accepted:
-		event.Outcome, problem = model.Rejected, problem+", but not a stream"
+	case event.Outcome == observe.Accepted:
+		event.Outcome, problem = observe.Rejected, problem+", but not a stream"
 	}
 	x.record(event, problem)
 	return nil
@@ -116,10 +117,10 @@ func (x *exchange) failed(_ http.ResponseWriter, _ *http.Request, err error) {
 	case x.relay != nil:
 		return // an upgrade that broke half way, which the relay reports
 	}
-	event, problem := model.ClientEvent{Outcome: model.Failed}, "upstream: "+model.Plain(err.Error())
+	event, problem := observe.ClientEvent{Outcome: observe.Failed}, "upstream: "+model.Plain(err.Error())
 	switch {
 	case errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.EADDRNOTAVAIL):
-		event.Outcome, problem = model.Local, "the tap is out of files or ports: it needs two files a stream (ulimit -n)"
+		event.Outcome, problem = observe.Local, "the tap is out of files or ports: it needs two files a stream (ulimit -n)"
 	case x.request.Context().Err() != nil:
 		problem = "hung up before the upstream answered"
 	case x.stream != nil && x.stream.Cut() != "":

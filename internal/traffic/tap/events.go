@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"stormwatch/internal/protocol/sse"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // shedWindow is how long a 200 with no content yet may still turn out to be a shed with retry:.
@@ -130,12 +130,12 @@ func (e *events) write(chunk []byte) error {
 	return e.response.Flush()
 }
 
-func (e *events) end(event *model.ClientEvent) {
+func (e *events) end(event *observe.ClientEvent) {
 	e.undecided.Stop()
 	wait, asked := e.parser.Retry()
-	event.RetryHint = model.ToMillis(wait)
-	if e.client == nil && asked && event.Outcome == model.Closed && e.upstreamEnd != nil {
-		event.Outcome = model.Shed
+	event.RetryHint = observe.ToMillis(wait)
+	if e.client == nil && asked && event.Outcome == observe.Closed && e.upstreamEnd != nil {
+		event.Outcome = observe.Shed
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 	"stormwatch/internal/protocol/sse"
 	"stormwatch/internal/testkit"
 	"stormwatch/internal/testkit/streamtest"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 func withRemedies(c *Config) {
@@ -170,7 +170,7 @@ func TestTheHintOutlastsTheUpstreamsOwn(t *testing.T) {
 		stream.Expect("retry: 3000\ndata: x\n\nretry: 4000\n\n")
 	}
 	feed.finish()
-	want(t, "the hint", tap.wantEvents("attempt accepted", "end closed")[1].RetryHint, model.Millis(4000))
+	want(t, "the hint", tap.wantEvents("attempt accepted", "end closed")[1].RetryHint, observe.Millis(4000))
 }
 
 func TestRemediesNeverChangeTheEvents(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"stormwatch/internal/traffic/fault"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 var quiet = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
@@ -91,7 +91,7 @@ func (x *exchange) admit() bool {
 	x.stream = stream
 	context.AfterFunc(stream.Context(), func() {
 		if mode := stream.Cut(); mode != "" {
-			x.hangUp(mode == model.DropReset)
+			x.hangUp(mode == observe.DropReset)
 		}
 	})
 	return true

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const (
@@ -87,15 +87,15 @@ func (f *frames) write(chunk []byte) error {
 }
 
 // end goes by the closing handshake, because whoever began it, either socket may close first.
-func (f *frames) end(event *model.ClientEvent) {
+func (f *frames) end(event *observe.ClientEvent) {
 	switch {
-	case f.stream.Cut() != "" || event.Outcome == model.Silent:
+	case f.stream.Cut() != "" || event.Outcome == observe.Silent:
 	case f.closedFirst.Load():
-		event.Outcome = model.Left
+		event.Outcome = observe.Left
 	case f.down.closed:
-		event.Outcome = model.Closed
-	case event.Outcome == model.Closed:
-		event.Outcome = model.Reset
+		event.Outcome = observe.Closed
+	case event.Outcome == observe.Closed:
+		event.Outcome = observe.Reset
 	}
 }
 
@@ -124,7 +124,7 @@ func (c clientSide) Close() error {
 		return nil
 	}
 	_ = c.SetDeadline(time.Now().Add(goodbyeWindow))
-	if f.stream.Cut() == model.DropClose && f.down.atBoundary() && !f.down.closed {
+	if f.stream.Cut() == observe.DropClose && f.down.atBoundary() && !f.down.closed {
 		_, _ = c.Conn.Write(goingAwayFrame)
 	}
 	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {

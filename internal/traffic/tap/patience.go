@@ -4,7 +4,7 @@ import (
 	"container/list"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // A tap sees only attempts, so it must judge from silence that a client has given up.
@@ -62,7 +62,7 @@ func (r *roster) silence(c *client, now time.Time) time.Duration {
 func (r *roster) patience(c *client, now time.Time) time.Duration {
 	backoff := time.Second << min(c.refusals+1, 8)
 	patience := max(minPatience, 3*c.cohort.longest(now), c.asked+backoff)
-	if c.report.Transport == model.Polling {
+	if c.report.Transport == observe.Polling {
 		patience = max(patience, pollPatience)
 	}
 	if c.lastSign.Before(r.downUntil) {
@@ -95,8 +95,8 @@ func (r *roster) sweep(now time.Time, down bool) {
 		switch overdue := r.silence(c, now) - r.patience(c, now); {
 		case overdue > leftMemory && c.left:
 			r.forget(c)
-		case overdue > 0 && c.report.Transport != model.Gone:
-			c.report.Transport = model.Gone
+		case overdue > 0 && c.report.Transport != observe.Gone:
+			c.report.Transport = observe.Gone
 			r.journal.Update(&c.entry, c.report)
 		}
 	}

@@ -16,7 +16,7 @@ import (
 	"stormwatch/internal/testkit"
 	"stormwatch/internal/testkit/streamtest"
 	"stormwatch/internal/traffic/fault"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 func TestAnOrdinaryRequestPassesUnchangedAndUnreported(t *testing.T) {
@@ -70,7 +70,7 @@ func TestAnswersThatAreNotStreamsAreReportedAndPassedOn(t *testing.T) {
 		want(t, "status", got.StatusCode, step.status)
 	}
 	events := tap.wantEvents("attempt shed", "attempt shed", "attempt expired", "attempt rejected", "attempt rejected")
-	for i, wait := range []model.Millis{7000, 9000, 0, 0} {
+	for i, wait := range []observe.Millis{7000, 9000, 0, 0} {
 		want(t, "Retry-After", events[i].RetryAfter, wait)
 		want(t, "cursor", events[i].Cursor, "4")
 	}
@@ -121,7 +121,7 @@ func TestPollsOnTheNamedPath(t *testing.T) {
 	streamtest.Get(t, tap.url+"/flags")
 	streamtest.Get(t, tap.url+"/flags/poll?cursor=8", "X-Client-Id: a", "User-Agent: okhttp/4.12.0")
 	tap.wantEvents("poll accepted")
-	want(t, "the client", tap.Clients("", "").Clients[0], model.ClientReport{ID: "a", Cohort: "okhttp", Transport: model.Polling, Version: "8"})
+	want(t, "the client", tap.Clients("", "").Clients[0], observe.ClientReport{ID: "a", Cohort: "okhttp", Transport: observe.Polling, Version: "8"})
 }
 
 func TestTLSOnBothSides(t *testing.T) {

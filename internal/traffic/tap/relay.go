@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"stormwatch/internal/traffic/fault"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // framing is what a relay needs to know about SSE or WebSocket. It is called with the relay locked.
@@ -18,7 +18,7 @@ type framing interface {
 	// heartbeat sends one, unless that would split an event.
 	heartbeat() error
 	// end reports what only the framing knows about how the stream ended.
-	end(event *model.ClientEvent)
+	end(event *observe.ClientEvent)
 }
 
 // relay carries one accepted stream to its client, and reports on it.
@@ -52,7 +52,7 @@ func newRelay(x *exchange, response *http.Response) *relay {
 // accept reports the attempt as accepted, once.
 func (r *relay) accept() {
 	if r.client == nil {
-		r.client = r.record(model.ClientEvent{Outcome: model.Accepted, Status: r.status}, "")
+		r.client = r.record(observe.ClientEvent{Outcome: observe.Accepted, Status: r.status}, "")
 	}
 }
 
@@ -131,27 +131,27 @@ func (r *relay) report() (reset, truncate bool) {
 	if r.heartbeats != nil {
 		r.heartbeats.Stop()
 	}
-	event := model.ClientEvent{
-		Cursor: r.cursor, Lifetime: model.ToMillis(time.Since(r.opened)),
-		Silence: model.ToMillis(max(r.silence, time.Since(r.lastByte))),
+	event := observe.ClientEvent{
+		Cursor: r.cursor, Lifetime: observe.ToMillis(time.Since(r.opened)),
+		Silence: observe.ToMillis(max(r.silence, time.Since(r.lastByte))),
 	}
 	switch cut := r.stream.Cut(); {
-	case cut == model.DropReset:
-		event.Outcome, reset = model.Reset, true
-	case cut == model.DropClose:
-		event.Outcome = model.Closed
+	case cut == observe.DropReset:
+		event.Outcome, reset = observe.Reset, true
+	case cut == observe.DropClose:
+		event.Outcome = observe.Closed
 	case r.upstreamEnd == nil && r.stream.Held():
-		event.Outcome = model.Silent
+		event.Outcome = observe.Silent
 	case r.upstreamEnd == nil || r.clientGone:
-		event.Outcome = model.Left
+		event.Outcome = observe.Left
 	case errors.Is(r.upstreamEnd, io.EOF):
-		event.Outcome = model.Closed
+		event.Outcome = observe.Closed
 	default:
-		event.Outcome, reset, truncate = model.Reset, fault.IsReset(r.upstreamEnd), true
+		event.Outcome, reset, truncate = observe.Reset, fault.IsReset(r.upstreamEnd), true
 	}
 	r.framing.end(&event)
-	if event.Outcome == model.Shed {
-		r.record(model.ClientEvent{Outcome: model.Shed, Status: r.status, RetryHint: event.RetryHint}, "shed with retry:")
+	if event.Outcome == observe.Shed {
+		r.record(observe.ClientEvent{Outcome: observe.Shed, Status: r.status, RetryHint: event.RetryHint}, "shed with retry:")
 	} else {
 		r.accept()
 		r.tap.roster.ended(r.client, event, endings[event.Outcome])
@@ -163,8 +163,8 @@ func (r *relay) report() (reset, truncate bool) {
 	return reset, truncate
 }
 
-var endings = map[model.Outcome]string{
-	model.Reset: "stream reset", model.Closed: "stream closed", model.Left: "hung up", model.Silent: "hung up on a silent stream",
+var endings = map[observe.Outcome]string{
+	observe.Reset: "stream reset", observe.Closed: "stream closed", observe.Left: "hung up", observe.Silent: "hung up on a silent stream",
 }
 
 func (r *relay) finish() {

@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"stormwatch/internal/traffic/journal"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // These bound the tap's memory under endless new ids.
@@ -43,7 +43,7 @@ type roster struct {
 
 type client struct {
 	entry  journal.Entry
-	report model.ClientReport
+	report observe.ClientReport
 	cohort *cohort
 	// isAddress is set when the id is an IP address, and shared once it has named several clients.
 	isAddress, shared bool
@@ -59,12 +59,12 @@ type visitor struct {
 
 func newRoster(identity Identity) *roster {
 	r := &roster{
-		journal: journal.New(model.ProbeTap, maxEvents), namer: newNamer(identity),
+		journal: journal.New(observe.ProbeTap, maxEvents), namer: newNamer(identity),
 		clients: map[string]*client{}, cohorts: map[string]*cohort{}, crowded: map[*client]time.Time{},
 		attempts: prometheus.NewCounterVec(
 			prometheus.CounterOpts{Name: "stormwatch_tap_attempts_total", Help: "Requests for a stream, by their answer."}, []string{"outcome"}),
 	}
-	for _, outcome := range []model.Outcome{model.Accepted, model.Shed, model.Expired, model.Rejected, model.Failed, model.Local} {
+	for _, outcome := range []observe.Outcome{observe.Accepted, observe.Shed, observe.Expired, observe.Rejected, observe.Failed, observe.Local} {
 		r.attempts.WithLabelValues(string(outcome))
 	}
 	return r
@@ -90,7 +90,7 @@ func (r *roster) identify(request *http.Request) (v visitor, unique bool) {
 func (r *roster) enrol(v visitor) *client {
 	c := r.clients[v.id]
 	if c == nil {
-		c = &client{report: model.ClientReport{ID: v.id, Transport: model.Waiting}, isAddress: v.isAddress}
+		c = &client{report: observe.ClientReport{ID: v.id, Transport: observe.Waiting}, isAddress: v.isAddress}
 		r.clients[v.id] = c
 	}
 	c.cohort, c.report.Cohort = r.cohorts[v.cohort], v.cohort
@@ -99,9 +99,9 @@ func (r *roster) enrol(v visitor) *client {
 
 // attempted records the answer to a request for a stream that began at start. If it was accepted, the
 // client stays on the roster at least until ended is called.
-func (r *roster) attempted(v visitor, start time.Time, event model.ClientEvent, problem string) *client {
+func (r *roster) attempted(v visitor, start time.Time, event observe.ClientEvent, problem string) *client {
 	r.attempts.WithLabelValues(string(event.Outcome)).Inc()
-	event.Kind, event.At = model.EventAttempt, r.journal.Offset(start)
+	event.Kind, event.At = observe.EventAttempt, r.journal.Offset(start)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c := r.enrol(v)
@@ -109,12 +109,12 @@ func (r *roster) attempted(v visitor, start time.Time, event model.ClientEvent, 
 	c.report.Attempts++
 	c.report.Version = cmp.Or(event.Cursor, c.report.Version)
 	c.report.LastError = cmp.Or(problem, c.report.LastError)
-	if event.Outcome == model.Accepted {
+	if event.Outcome == observe.Accepted {
 		r.gainStream(c)
 	} else if c.streams == 0 {
 		c.refusals++
 		c.asked = max(event.RetryAfter, event.RetryHint).Duration()
-		r.sighted(c, c.report.Transport == model.Polling)
+		r.sighted(c, c.report.Transport == observe.Polling)
 	}
 	r.journal.Update(&c.entry, c.report, event)
 	return c
@@ -124,7 +124,7 @@ func (r *roster) gainStream(c *client) {
 	if c.place != nil {
 		r.away.Remove(c.place)
 	}
-	c.absence, c.report.Transport = absence{}, model.Streaming
+	c.absence, c.report.Transport = absence{}, observe.Streaming
 	if c.streams++; c.streams == 2 {
 		r.crowded[c] = time.Now()
 	} else if c.streams > 2 {
@@ -140,8 +140,8 @@ func (r *roster) delivered(c *client, id string) {
 	r.journal.Update(&c.entry, c.report)
 }
 
-func (r *roster) ended(c *client, event model.ClientEvent, problem string) {
-	event.Kind, event.At = model.EventEnd, r.journal.Offset(time.Now())
+func (r *roster) ended(c *client, event observe.ClientEvent, problem string) {
+	event.Kind, event.At = observe.EventEnd, r.journal.Offset(time.Now())
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c.report.LastError = problem
@@ -149,15 +149,15 @@ func (r *roster) ended(c *client, event model.ClientEvent, problem string) {
 		delete(r.crowded, c)
 	}
 	if c.streams == 0 {
-		c.left, c.asked = event.Outcome == model.Left, event.RetryHint.Duration()
+		c.left, c.asked = event.Outcome == observe.Left, event.RetryHint.Duration()
 		r.sighted(c, false)
 	}
 	r.journal.Update(&c.entry, c.report, event)
 }
 
 // polled takes a poll's cursor for the version held, because the tap does not read the answers.
-func (r *roster) polled(v visitor, start time.Time, event model.ClientEvent) {
-	event.Kind, event.At = model.EventPoll, r.journal.Offset(start)
+func (r *roster) polled(v visitor, start time.Time, event observe.ClientEvent) {
+	event.Kind, event.At = observe.EventPoll, r.journal.Offset(start)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c := r.enrol(v)
@@ -171,9 +171,9 @@ func (r *roster) polled(v visitor, start time.Time, event model.ClientEvent) {
 
 // sighted notes a sign of life from a client that has no stream.
 func (r *roster) sighted(c *client, polling bool) {
-	c.lastSign, c.report.Transport = time.Now(), model.Waiting
+	c.lastSign, c.report.Transport = time.Now(), observe.Waiting
 	if polling {
-		c.report.Transport = model.Polling
+		c.report.Transport = observe.Polling
 	}
 	if c.place != nil {
 		r.away.MoveToBack(c.place)

@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // scene drives a roster on a fake clock.
@@ -23,15 +23,17 @@ func inScene(t *testing.T, play func(*scene)) {
 	synctest.Test(t, func(t *testing.T) { play(&scene{roster: newRoster(DefaultConfig().ClientID), t: t}) })
 }
 
-func (s *scene) attempt(id string, event model.ClientEvent) *client {
+func (s *scene) attempt(id string, event observe.ClientEvent) *client {
 	v, _ := s.identify(&http.Request{RemoteAddr: "10.0.0.1:1", Header: http.Header{"X-Client-Id": {id}}})
 	return s.attempted(v, time.Now(), event, "")
 }
 
 func (s *scene) connect(id string) *client {
-	return s.attempt(id, model.ClientEvent{Outcome: model.Accepted})
+	return s.attempt(id, observe.ClientEvent{Outcome: observe.Accepted})
 }
-func (s *scene) lose(id string) { s.ended(s.connect(id), model.ClientEvent{Outcome: model.Reset}, "") }
+func (s *scene) lose(id string) {
+	s.ended(s.connect(id), observe.ClientEvent{Outcome: observe.Reset}, "")
+}
 
 func (s *scene) pass(d time.Duration) {
 	for range d / sweepInterval {
@@ -40,7 +42,7 @@ func (s *scene) pass(d time.Duration) {
 	}
 }
 
-func (s *scene) transport(id string) model.Transport {
+func (s *scene) transport(id string) observe.Transport {
 	for _, c := range s.journal.Read("", "").Clients {
 		if c.ID == id {
 			return c.Transport
@@ -50,9 +52,9 @@ func (s *scene) transport(id string) model.Transport {
 }
 
 func TestAClientIsGoneAfterItsPatienceAndBackWhenItReturns(t *testing.T) {
-	shed := func(s *scene, times int, retryAfter model.Millis) {
+	shed := func(s *scene, times int, retryAfter observe.Millis) {
 		for range times {
-			s.attempt("a", model.ClientEvent{Outcome: model.Shed, RetryAfter: retryAfter})
+			s.attempt("a", observe.ClientEvent{Outcome: observe.Shed, RetryAfter: retryAfter})
 		}
 	}
 	for name, c := range map[string]struct {
@@ -77,22 +79,22 @@ func TestAClientIsGoneAfterItsPatienceAndBackWhenItReturns(t *testing.T) {
 		inScene(t, func(s *scene) {
 			c.before(s)
 			s.pass(c.patience * time.Second) //nolint:durationcheck // the table is in seconds
-			want(s.t, name, s.transport("a"), model.Waiting)
+			want(s.t, name, s.transport("a"), observe.Waiting)
 			s.pass(sweepInterval)
-			want(s.t, name, s.transport("a"), model.Gone)
+			want(s.t, name, s.transport("a"), observe.Gone)
 			s.pass(time.Hour)
-			want(s.t, name, s.transport("a"), model.Gone)
+			want(s.t, name, s.transport("a"), observe.Gone)
 			s.connect("a")
-			want(s.t, name, s.transport("a"), model.Streaming)
+			want(s.t, name, s.transport("a"), observe.Streaming)
 		})
 	}
 }
 
 func TestAClientThatHungUpIsGoneAndThenForgotten(t *testing.T) {
 	inScene(t, func(s *scene) {
-		s.ended(s.connect("a"), model.ClientEvent{Outcome: model.Left}, "")
+		s.ended(s.connect("a"), observe.ClientEvent{Outcome: observe.Left}, "")
 		s.pass(70 * time.Second)
-		want(s.t, "after a minute", s.transport("a"), model.Gone)
+		want(s.t, "after a minute", s.transport("a"), observe.Gone)
 		s.pass(time.Second)
 		want(s.t, "later", s.transport("a"), "forgotten")
 	})
@@ -103,14 +105,14 @@ func TestSharedIDsAreAmbiguousAndAHandoverIsNot(t *testing.T) {
 		old := s.connect("a")
 		s.connect("a")
 		s.pass(handover)
-		s.ended(old, model.ClientEvent{Outcome: model.Left}, "")
+		s.ended(old, observe.ClientEvent{Outcome: observe.Left}, "")
 		s.pass(time.Minute)
 		want(s.t, "after a handover", s.journal.Read("", "").Ambiguous, "")
 
 		first, second := s.connect(""), s.connect("")
 		s.pass(2 * handover)
-		s.ended(first, model.ClientEvent{Outcome: model.Reset}, "")
-		s.ended(second, model.ClientEvent{Outcome: model.Reset}, "")
+		s.ended(first, observe.ClientEvent{Outcome: observe.Reset}, "")
+		s.ended(second, observe.ClientEvent{Outcome: observe.Reset}, "")
 		s.pass(maxPatience)
 		page := s.journal.Read("", "")
 		want(s.t, page.Ambiguous, strings.HasPrefix(page.Ambiguous, "several clients at 10.0.0.1 send no header:X-Client-Id"), true)
@@ -129,11 +131,11 @@ func TestEndlessNewIDsAndAgentsAreBounded(t *testing.T) {
 		for i := range maxAway + 500 {
 			name := strconv.Itoa(i)
 			v, _ := s.identify(&http.Request{Header: http.Header{"X-Client-Id": {name}, "User-Agent": {name}}})
-			s.attempted(v, time.Now(), model.ClientEvent{Outcome: model.Shed}, "")
+			s.attempted(v, time.Now(), observe.ClientEvent{Outcome: observe.Shed}, "")
 		}
 		want(s.t, "clients", len(s.clients), maxAway+1)
 		want(s.t, "cohorts", len(s.cohorts), maxCohorts+1)
 		want(s.t, "the oldest", s.transport("499"), "forgotten")
-		want(s.t, "one with a stream", s.transport("steady"), model.Streaming)
+		want(s.t, "one with a stream", s.transport("steady"), observe.Streaming)
 	})
 }

@@ -19,7 +19,7 @@ import (
 
 	"stormwatch/internal/protocol/flagset"
 	"stormwatch/internal/traffic/fault"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const sweepInterval = 250 * time.Millisecond
@@ -103,13 +103,13 @@ func (t *Tap) Serve(ctx context.Context, listener net.Listener) error {
 func (t *Tap) OutOfFiles() bool { return t.streams.OutOfFiles() }
 
 // Act implements control.Target.
-func (t *Tap) Act(action model.Action) (int, error) { return t.streams.Act(action) }
+func (t *Tap) Act(action observe.Action) (int, error) { return t.streams.Act(action) }
 
 // Metrics implements control.Target.
 func (t *Tap) Metrics() http.Handler { return t.metrics }
 
 // Clients implements control.Probe.
-func (t *Tap) Clients(epoch, cursor string) model.ProbePage {
+func (t *Tap) Clients(epoch, cursor string) observe.ProbePage {
 	return t.roster.journal.Read(epoch, cursor)
 }
 

@@ -16,7 +16,7 @@ import (
 
 	"stormwatch/internal/testkit"
 	"stormwatch/internal/testkit/streamtest"
-	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 func TestMain(m *testing.M) {
@@ -60,7 +60,7 @@ func start(t *testing.T, upstream string, adjust ...func(*Config)) running {
 
 func (r running) act(body string) int {
 	r.t.Helper()
-	var action model.Action
+	var action observe.Action
 	if err := json.Unmarshal([]byte(body), &action); err != nil {
 		r.t.Fatal(err)
 	}
@@ -72,9 +72,9 @@ func (r running) act(body string) int {
 }
 
 // wantEvents waits for as many events as it is given, each written "attempt shed".
-func (r running) wantEvents(want ...string) []model.ClientEvent {
+func (r running) wantEvents(want ...string) []observe.ClientEvent {
 	r.t.Helper()
-	var events []model.ClientEvent
+	var events []observe.ClientEvent
 	testkit.Eventually(r.t, fmt.Sprint(want), func() bool {
 		events = r.Clients("", "").Events
 		return len(events) >= len(want)

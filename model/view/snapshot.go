@@ -1,6 +1,11 @@
-package model
+// Package view holds what comes out of the fold: the snapshot, and the evidence for findings.
+package view
 
-import "time"
+import (
+	"time"
+
+	"stormwatch/model/observe"
+)
 
 // Schema is the version of the snapshot's JSON.
 const Schema = 1
@@ -37,9 +42,9 @@ type Snapshot struct {
 	Instances []Instance `json:"instances"`
 	Faults    []Fault    `json:"faults"`
 	// Health is nil when no health endpoint is read.
-	Health  *HealthRecord `json:"health,omitempty"`
-	Drill   *Drill        `json:"drill,omitempty"`
-	Verdict *Verdict      `json:"verdict,omitempty"`
+	Health  *HealthRecord    `json:"health,omitempty"`
+	Drill   *observe.Drill   `json:"drill,omitempty"`
+	Verdict *observe.Verdict `json:"verdict,omitempty"`
 
 	// What follows is for screens and reports, and would swell every line of JSON.
 
@@ -47,8 +52,8 @@ type Snapshot struct {
 	// Log holds the newest entries, oldest first.
 	Log []LogEntry `json:"-"`
 	// EarlierArrivals is the histogram of the storm before the latest.
-	EarlierArrivals Arrivals `json:"-"`
-	Settings        Settings `json:"-"`
+	EarlierArrivals Arrivals         `json:"-"`
+	Settings        observe.Settings `json:"-"`
 	// ShedByLayer has every layer's count, Shed's first. A proxy can refuse what its backend never hears of.
 	ShedByLayer []Flow `json:"-"`
 }
@@ -94,8 +99,8 @@ type Flow struct {
 // Arrivals is the histogram of stream attempts from the latest storm's onset until it is over.
 type Arrivals struct {
 	// Source is empty when nothing can count arrivals.
-	Source ArrivalSource `json:"source"`
-	Bin    Millis        `json:"bin_ms"`
+	Source ArrivalSource  `json:"source"`
+	Bin    observe.Millis `json:"bin_ms"`
 	// First counts each client's first attempt after losing its stream, and Retries the later ones.
 	// Metrics cannot tell them apart: there First counts every attempt, and Retries is empty.
 	First   []int `json:"first"`
@@ -128,7 +133,7 @@ type Storm struct {
 	Shed *int64 `json:"shed"`
 	// Recovered is the time from onset until streams were back, shedding had ended and no client was
 	// behind. It is nil while the storm lasts.
-	Recovered *Millis `json:"recovered_ms"`
+	Recovered *observe.Millis `json:"recovered_ms"`
 }
 
 // Finding names a cause, what was seen, and what to change.
@@ -139,14 +144,22 @@ type Finding struct {
 	Fix      string `json:"fix"`
 }
 
+// Title is the finding's id, with its cohort if it has one.
+func (f Finding) Title() string {
+	if f.Cohort == "" {
+		return f.ID
+	}
+	return f.ID + " (" + f.Cohort + ")"
+}
+
 // Source is the health of one thing that is read.
 type Source struct {
 	Name string `json:"name"`
 	Up   bool   `json:"up"`
 	// Age is the time since its last answer; nil when there has been none.
-	Age     *Millis `json:"age_ms"`
-	Error   string  `json:"error"`
-	Warning string  `json:"warning,omitempty"`
+	Age     *observe.Millis `json:"age_ms"`
+	Error   string          `json:"error"`
+	Warning string          `json:"warning,omitempty"`
 }
 
 // Instance is one server or proxy process. Its live figures are nil while it is not up.
@@ -156,20 +169,20 @@ type Instance struct {
 	Preset string `json:"preset"`
 	Up     bool   `json:"up"`
 	// Age is that of its newest sample.
-	Age           Millis   `json:"age_ms"`
-	Error         string   `json:"error"`
-	Active        *int64   `json:"active"`
-	Cap           *int64   `json:"cap"`
-	ShedPerSecond *float64 `json:"shed_per_second"`
-	Version       string   `json:"version"`
-	Uptime        *Millis  `json:"uptime_ms"`
-	Restarts      int      `json:"restarts"`
+	Age           observe.Millis  `json:"age_ms"`
+	Error         string          `json:"error"`
+	Active        *int64          `json:"active"`
+	Cap           *int64          `json:"cap"`
+	ShedPerSecond *float64        `json:"shed_per_second"`
+	Version       string          `json:"version"`
+	Uptime        *observe.Millis `json:"uptime_ms"`
+	Restarts      int             `json:"restarts"`
 }
 
 // Fault is an action that is still in force.
 type Fault struct {
-	Action Action `json:"action"`
-	Left   Millis `json:"left_ms"`
+	Action observe.Action `json:"action"`
+	Left   observe.Millis `json:"left_ms"`
 }
 
 // HealthRecord counts the answers of health endpoints over the run.

@@ -1,4 +1,4 @@
-package model
+package observe
 
 // Drill is the progress of a running drill.
 type Drill struct {
@@ -49,19 +49,3 @@ const (
 	Fail         Result = "fail"
 	Inconclusive Result = "inconclusive"
 )
-
-func (d Drill) plain() *Drill {
-	steps := make([]Step, len(d.Steps))
-	for i, s := range d.Steps {
-		steps[i] = Step{Plain(s.Name), plain(s.State), Plain(s.Detail)}
-	}
-	return &Drill{Plain(d.Name), steps}
-}
-
-func (v Verdict) plain() *Verdict {
-	checks := make([]Check, len(v.Checks))
-	for i, c := range v.Checks {
-		checks[i] = Check{Plain(c.Name), Plain(c.Limit), Plain(c.Measured), plain(c.Outcome)}
-	}
-	return &Verdict{plain(v.Outcome), checks}
-}

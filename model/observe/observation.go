@@ -1,4 +1,5 @@
-package model
+// Package observe holds what goes into the fold: observations, actions and their units.
+package observe
 
 import "time"
 

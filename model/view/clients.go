@@ -1,6 +1,10 @@
-package model
+package view
 
-import "time"
+import (
+	"time"
+
+	"stormwatch/model/observe"
+)
 
 // Clients says who holds the current state.
 type Clients struct {
@@ -67,8 +71,8 @@ const (
 
 // Milestone is the time that a share of the clients took to converge; nil until they have.
 type Milestone struct {
-	Percent int     `json:"percent"`
-	After   *Millis `json:"after_ms"`
+	Percent int             `json:"percent"`
+	After   *observe.Millis `json:"after_ms"`
 }
 
 // Status is how a client's state compares with the reference.
@@ -84,17 +88,17 @@ const (
 
 // Client is one row of the client table.
 type Client struct {
-	ID        string    `json:"id"`
-	Cohort    string    `json:"cohort"`
-	Transport Transport `json:"transport"`
-	Status    Status    `json:"status"`
-	Version   string    `json:"version"`
+	ID        string            `json:"id"`
+	Cohort    string            `json:"cohort"`
+	Transport observe.Transport `json:"transport"`
+	Status    Status            `json:"status"`
+	Version   string            `json:"version"`
 	// Behind is how long it has been behind or diverged.
-	Behind   Millis `json:"behind_ms"`
-	Attempts int    `json:"attempts"`
+	Behind   observe.Millis `json:"behind_ms"`
+	Attempts int            `json:"attempts"`
 	// NextRetry is the time until its next planned attempt.
-	NextRetry *Millis `json:"next_retry_ms"`
-	LastError string  `json:"last_error"`
+	NextRetry *observe.Millis `json:"next_retry_ms"`
+	LastError string          `json:"last_error"`
 }
 
 // ClientColumn is a column that the client table sorts by.

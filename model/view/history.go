@@ -1,4 +1,4 @@
-package model
+package view
 
 import (
 	"math"
@@ -27,7 +27,8 @@ const (
 	historyDetail = 500
 )
 
-func emptyPoint(from, to time.Time) Point {
+// EmptyPoint returns a stretch in which nothing was measured.
+func EmptyPoint(from, to time.Time) Point {
 	nan := math.NaN()
 	return Point{From: from, To: to, ActiveLow: nan, ActiveHigh: nan, Cap: nan, Shed: nan, Arrivals: nan, Converged: nan}
 }
@@ -42,7 +43,7 @@ func (h History) Resample(from, to time.Time, n int) []Point {
 	width := float64(to.Sub(from)) / float64(n)
 	next := sort.Search(len(h), func(i int) bool { return h[i].To.After(from) })
 	for c := range columns {
-		column := emptyPoint(from.Add(time.Duration(width*float64(c))), from.Add(time.Duration(width*float64(c+1))))
+		column := EmptyPoint(from.Add(time.Duration(width*float64(c))), from.Add(time.Duration(width*float64(c+1))))
 		for next < len(h) && !h[next].To.After(column.From) {
 			next++
 		}
@@ -74,8 +75,8 @@ func measured(pick func(a, b float64) float64, a, b float64) float64 {
 	return pick(a, b)
 }
 
-// with appends p. Snapshots share the backing array, so old points are merged into a new one, never in place.
-func (h History) with(p Point) History {
+// With appends p. Snapshots share the backing array, so old points are merged into a new one, never in place.
+func (h History) With(p Point) History {
 	if len(h) < cap(h) {
 		return append(h, p)
 	}

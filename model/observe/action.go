@@ -1,4 +1,4 @@
-package model
+package observe
 
 import (
 	"cmp"
@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"stormwatch/model/internal/text"
 )
 
 // Action is something done on purpose to a server, fleet or tap: the body of POST /v1/actions.
@@ -161,7 +163,7 @@ func (a Action) String() string {
 		}
 	}
 	add(a.Status != 0, "%d", a.Status)
-	add(a.MaxStreams != 0, "%s", Count(a.MaxStreams))
+	add(a.MaxStreams != 0, "%s", text.Count(a.MaxStreams))
 	add(a.Profile != "", "%s", a.Profile)
 	add(a.Fraction != nil, "%.4g%%", float64(a.Share())*100)
 	add(a.Cohort != "", "of %s", a.Cohort)
@@ -169,5 +171,5 @@ func (a Action) String() string {
 	add(a.After != 0, "after %s", a.After)
 	add(a.Over != 0, "over %s", a.Over)
 	add(a.Over == 0 && a.Lifetime() != 0, "for %s", a.Lifetime())
-	return Plain(strings.Join(words, " "))
+	return text.Plain(strings.Join(words, " "))
 }

@@ -1,4 +1,4 @@
-package model
+package observe
 
 // ProbePage is one answer of GET /v1/clients: what a fleet or tap has seen since the caller's cursor.
 // Its times are offsets on the probe's own monotonic clock, so host clocks need not agree.
