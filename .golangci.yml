@@ -35,72 +35,62 @@ linters:
             - {pkg: github.com/charmbracelet, desc: only ui draws on the terminal}
             - {pkg: github.com/guptarohit/asciigraph, desc: only ui draws on the terminal}
         pure:
-          files: ["**/model/*.go", "**/themes/*.go", "**/internal/{backoff,diagnose,flagset,gate,sse}/*.go", "!$test"]
+          files: ["**/model/**", "**/themes/**", "**/internal/{policy,protocol}/**", "**/internal/judge/{diagnose,gate}/**", "!$test"]
+          list-mode: lax
+          allow: [net/url]
           deny:
             - {pkg: os, desc: this package does no I/O}
             - {pkg: net, desc: this package does no I/O}
-        leaves:
-          files: ["**/model/*.go", "**/themes/*.go", "**/internal/{backoff,flagset,sse}/*.go", "!$test"]
+        model:
+          files: ["**/model/**", "**/themes/**", "!$test"]
+          list-mode: lax
+          allow: [stormwatch/model/]
           deny: &ours
             - {pkg: stormwatch/, desc: see the import rules in docs/architecture.md}
-        model-only:
-          files: ["**/internal/{diagnose,gate,input,journal,plain,recording,report}/*.go", "!$test"]
+        fold-parts:
+          files: ["**/model/internal/{streams,clients}/**", "!$test"]
+          deny:
+            - {pkg: stormwatch/model/internal/storm, desc: "streams and clients feed storm, and nothing points back"}
+        input:
+          files: ["**/internal/input/**", "!$test"]
           list-mode: lax
           allow: [stormwatch/model]
           deny: *ours
-        control:
-          files: ["**/internal/control/*.go", "!$test"]
+        rules:
+          files: ["**/internal/{policy,protocol}/**", "!$test"]
           list-mode: lax
-          allow: [stormwatch/model, stormwatch/internal/input]
+          allow: [stormwatch/model, stormwatch/internal/input, stormwatch/internal/policy, stormwatch/internal/protocol]
+          deny: *ours
+        traffic:
+          files: ["**/internal/traffic/**", "!$test"]
+          list-mode: lax
+          allow: [stormwatch/model, stormwatch/internal/input, stormwatch/internal/policy, stormwatch/internal/protocol, stormwatch/internal/traffic]
           deny: *ours
         collectors:
-          files: ["**/collectors/*.go", "!$test"]
+          files: ["**/collectors/**", "!$test"]
           list-mode: lax
-          allow: [stormwatch/model, stormwatch/internal/control, stormwatch/internal/input]
+          allow: [stormwatch/model, stormwatch/collectors, stormwatch/internal/input, stormwatch/internal/protocol, stormwatch/internal/traffic/control]
           deny: *ours
         ui:
-          files: ["**/ui/*.go", "!$test"]
+          files: ["**/ui/**", "!$test"]
           list-mode: lax
           allow: [stormwatch/model, stormwatch/themes, stormwatch/ui/internal]
           deny: *ours
-        monitor:
-          files: ["**/internal/monitor/*.go", "!$test"]
+        findings:
+          files: ["**/internal/judge/{diagnose,gate}/**", "!$test"]
           list-mode: lax
-          allow: [stormwatch/model, stormwatch/collectors, stormwatch/internal/diagnose]
+          allow: [stormwatch/model]
           deny: *ours
-        replay:
-          files: ["**/internal/replay/*.go", "!$test"]
+        output:
+          files: ["**/internal/output/**", "!$test"]
           list-mode: lax
-          allow: [stormwatch/model, stormwatch/ui, stormwatch/internal/monitor, stormwatch/internal/recording]
+          allow: [stormwatch/model, stormwatch/internal/output]
           deny: *ours
-        wire:
-          files: ["**/internal/{flagserver,fleet,tap}/*.go", "!$test"]
-          list-mode: lax
-          allow:
-            - stormwatch/model
-            - stormwatch/internal/backoff
-            - stormwatch/internal/fault
-            - stormwatch/internal/flagset
-            - stormwatch/internal/input
-            - stormwatch/internal/journal
-            - stormwatch/internal/sse
-          deny: *ours
-        rig-and-drill:
-          files: ["**/internal/{rig,drill}/*.go", "!$test"]
-          list-mode: lax
-          allow:
-            - stormwatch/model
-            - stormwatch/internal/control
-            - stormwatch/internal/flagserver
-            - stormwatch/internal/fleet
-            - stormwatch/internal/input
-            - stormwatch/collectors
-            - stormwatch/internal/diagnose
-            - stormwatch/internal/fault
-            - stormwatch/internal/monitor
-            - stormwatch/internal/rig
-            - stormwatch/internal/tap
-          deny: *ours
+        commands:
+          files: ["**/internal/**", "!**/internal/testkit/**", "!$test"]
+          deny:
+            - {pkg: stormwatch/internal/cli, desc: nothing imports the command line}
+            - {pkg: stormwatch/internal/testkit, desc: only tests import the test kit}
   exclusions:
     presets: [std-error-handling]
 

@@ -20,10 +20,13 @@ type Observation struct {
 	Probe   *ProbePage `json:"probe,omitempty"`
 	Census  *Census    `json:"census,omitempty"`
 	Health  *Health    `json:"health,omitempty"`
+	Beside  *Beside    `json:"beside,omitempty"`
 
 	Acted *Acted `json:"acted,omitempty"`
 	// Mark is a label that a person put on the timeline.
 	Mark string `json:"mark,omitempty"`
+	// AcceptLevel is a person's word that the present number of streams is normal.
+	AcceptLevel bool `json:"accept_level,omitempty"`
 	// Warning is trouble in Stormwatch itself, such as a recording that cannot be written.
 	Warning string   `json:"warning,omitempty"`
 	Drill   *Drill   `json:"drill,omitempty"`
@@ -40,6 +43,10 @@ type Settings struct {
 	FromNow bool `json:"from_now,omitempty"`
 	// ForgetAfter is how long a vanished client stays unknown before it is retired; 0 means a minute.
 	ForgetAfter Millis `json:"forget_after_ms,omitempty"`
+	// By lists the labels that figures are broken down by.
+	By []string `json:"by,omitempty"`
+	// Simulated is set when the observations come from a simulation.
+	Simulated bool `json:"simulated,omitempty"`
 	// Shown lists further settings for a report. It never holds a credential.
 	Shown map[string]string `json:"shown,omitempty"`
 }
@@ -67,46 +74,12 @@ const (
 	ContactRemoved ContactState = "removed" // discovery no longer lists it
 )
 
-// Reading is what one server or proxy instance exported at one moment.
-type Reading struct {
-	// Instance tells apart the instances behind one source, such as Prometheus. Empty means the source itself.
-	Instance string `json:"instance,omitempty"`
-	// Down says why the source could not read this instance, as when Prometheus has up == 0.
-	Down string `json:"down,omitempty"`
-	// Removed is set when the source no longer knows the instance.
-	Removed bool `json:"removed,omitempty"`
-
-	// Preset names the kind of server; it is empty for the user's own selectors.
-	Preset string `json:"preset,omitempty"`
-	// Proxy is set for an instance that carries streams which a server behind it counts too.
-	Proxy bool `json:"proxy,omitempty"`
-	// Every is the time between this instance's samples.
-	Every Millis `json:"every_ms,omitempty"`
-
-	// Active and Cap are nil when they are not exported.
-	Active *int64 `json:"active,omitempty"`
-	Cap    *int64 `json:"cap,omitempty"`
-
-	Accepted Counters `json:"accepted,omitzero"`
-	Shed     Counters `json:"shed,omitzero"`
-	// Polls and OriginReads show whether a cache absorbs resyncs.
-	Polls       Counters `json:"polls,omitzero"`
-	OriginReads Counters `json:"origin_reads,omitzero"`
-
-	// Started is when the process began, by its own clock. A change means a restart.
-	Started time.Time `json:"started,omitzero"`
-	Version string    `json:"version,omitempty"`
-	Hash    string    `json:"hash,omitempty"`
-}
-
-// Counters holds the raw, finite value of each matching series, by series name. Nil means that the
-// signal is not exported. Empty means that it is, but that the server has yet to create a series.
-type Counters map[string]float64
-
 // Census lists the version of every application that a source knows. A client that an earlier census
 // from the same source listed, and this one does not, has vanished.
 type Census struct {
 	Clients []Holding `json:"clients"`
+	// Labels holds each client's values for the labels of [Settings.By], by its id.
+	Labels map[string]map[string]string `json:"labels,omitempty"`
 }
 
 // Holding is what one application says it holds.

@@ -11,7 +11,7 @@ type Point struct {
 	From, To time.Time
 	// Both ends of the open streams are kept: a dip matters as much as a peak.
 	ActiveLow, ActiveHigh float64
-	Cap                   float64
+	Cap, Expected         float64
 	// Shed and Arrivals are the highest rates per second.
 	Shed, Arrivals float64
 	// Converged is the lowest share of clients converged, from 0 to 1.
@@ -30,7 +30,7 @@ const (
 // EmptyPoint returns a stretch in which nothing was measured.
 func EmptyPoint(from, to time.Time) Point {
 	nan := math.NaN()
-	return Point{From: from, To: to, ActiveLow: nan, ActiveHigh: nan, Cap: nan, Shed: nan, Arrivals: nan, Converged: nan}
+	return Point{From: from, To: to, ActiveLow: nan, ActiveHigh: nan, Cap: nan, Expected: nan, Shed: nan, Arrivals: nan, Converged: nan}
 }
 
 // Resample cuts the time from..to into n equal columns. Each keeps the extremes of the points that
@@ -59,6 +59,7 @@ func (p *Point) absorb(q Point) {
 	p.ActiveLow = measured(math.Min, p.ActiveLow, q.ActiveLow)
 	p.ActiveHigh = measured(math.Max, p.ActiveHigh, q.ActiveHigh)
 	p.Cap = measured(math.Max, p.Cap, q.Cap)
+	p.Expected = measured(math.Max, p.Expected, q.Expected)
 	p.Shed = measured(math.Max, p.Shed, q.Shed)
 	p.Arrivals = measured(math.Max, p.Arrivals, q.Arrivals)
 	p.Converged = measured(math.Min, p.Converged, q.Converged)

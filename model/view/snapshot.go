@@ -21,14 +21,26 @@ type Snapshot struct {
 	Reason string `json:"reason"`
 	// AllClear is set when the state is steady and nothing is amiss. Nothing else may be shown as green.
 	AllClear bool `json:"all_clear"`
+	// Simulated is set when the figures come from a simulation.
+	Simulated bool `json:"simulated"`
 
-	Streams  Streams  `json:"streams"`
-	Accepted Flow     `json:"accepted"`
-	Shed     Flow     `json:"shed"`
-	Arrivals Arrivals `json:"arrivals"`
-	Clients  Clients  `json:"clients"`
+	Streams  Streams `json:"streams"`
+	Accepted Flow    `json:"accepted"`
+	Shed     Flow    `json:"shed"`
+	// Attempts counts every request for a stream, Abandoned those whose client left without one, and Ended
+	// the streams that ended.
+	Attempts  Flow     `json:"attempts"`
+	Abandoned Flow     `json:"abandoned"`
+	Ended     Flow     `json:"ended"`
+	Arrivals  Arrivals `json:"arrivals"`
+	Clients   Clients  `json:"clients"`
 	// Storm is the latest storm, over or not; nil before the first.
 	Storm *Storm `json:"storm"`
+	// Deploy is nil unless instances are being replaced.
+	Deploy *Deploy `json:"deploy,omitempty"`
+	// Groups has the rows of each label of the breakdown in turn, the worst first.
+	Groups []Group  `json:"groups,omitempty"`
+	Beside []Beside `json:"beside,omitempty"`
 
 	Findings []Finding `json:"findings"`
 	// Undecided lists findings for which there is a hint but too little evidence. Their Fix says how to get more.
@@ -82,8 +94,14 @@ type Origin struct {
 // Streams counts open streams.
 type Streams struct {
 	Active *int64 `json:"active"`
-	Peak   *int64 `json:"peak"`
-	Cap    *int64 `json:"cap"`
+	// Expected is how many would be open with nobody kept out. It follows demand.
+	Expected *int64 `json:"expected"`
+	// Pending counts the attempts that await an answer. They are not in Active.
+	Pending *int64 `json:"pending"`
+	// Route names the part of a proxy that is counted.
+	Route string `json:"route,omitempty"`
+	Peak  *int64 `json:"peak"`
+	Cap   *int64 `json:"cap"`
 	Origin
 }
 
@@ -134,6 +152,41 @@ type Storm struct {
 	// Recovered is the time from onset until streams were back, shedding had ended and no client was
 	// behind. It is nil while the storm lasts.
 	Recovered *observe.Millis `json:"recovered_ms"`
+	// ETA is the time until it is over, if the present trend holds; nil without one. Outlook says it in
+	// words, with what limits the recovery.
+	ETA     *observe.Millis `json:"eta_ms"`
+	Outlook string          `json:"outlook,omitempty"`
+}
+
+// Deploy is a run of instances that gave up their streams in turn, with nobody kept out.
+type Deploy struct {
+	Began time.Time `json:"began"`
+	// Done counts the instances that have been restarted or replaced, of the Total that there were.
+	Done  int `json:"done"`
+	Total int `json:"total"`
+}
+
+// Group is the share of the figures that has one value of one label.
+type Group struct {
+	Label string `json:"label"`
+	Value string `json:"value"`
+	// Rest is set on the one row that sums the values past the limit.
+	Rest          bool     `json:"rest,omitempty"`
+	Active        *int64   `json:"active"`
+	Expected      *int64   `json:"expected"`
+	ShedPerSecond *float64 `json:"shed_per_second"`
+	// Clients counts those that report a version, and Converged those that hold the right one.
+	Clients   int `json:"clients"`
+	Converged int `json:"converged"`
+}
+
+// Beside is a query that is drawn on the storm's time axis.
+type Beside struct {
+	Name  string   `json:"name"`
+	Value *float64 `json:"value"`
+	Error string   `json:"error,omitempty"`
+	// History has its extremes in ActiveLow and ActiveHigh.
+	History History `json:"-"`
 }
 
 // Finding names a cause, what was seen, and what to change.
@@ -210,6 +263,7 @@ const (
 	LogAction    LogKind = "action"
 	LogPublish   LogKind = "publish" // the reference version changed
 	LogRestart   LogKind = "restart"
+	LogDeploy    LogKind = "deploy"
 	LogFinding   LogKind = "finding" // raised or withdrawn
 	LogMark      LogKind = "mark"
 	LogInfo      LogKind = "info"
