@@ -15,6 +15,7 @@ import (
 	"stormwatch/internal/input"
 	"stormwatch/internal/run/monitor"
 	"stormwatch/internal/run/rig"
+	"stormwatch/internal/run/session"
 	"stormwatch/internal/traffic/fleet"
 	"stormwatch/model/observe"
 )
@@ -92,15 +93,15 @@ func (d *demo) run(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	run, err := d.live.start(display, command, monitor.Options{Settings: d.settings(), Interval: d.interval})
+	run, err := d.live.newSession(display, command, session.Options{Settings: d.settings(), Interval: d.interval})
 	if err != nil {
 		return err
 	}
 	for _, o := range baseline {
 		run.Observe(o)
 	}
-	run.router.Add(rig.ControlPort("the demo server", rig.Server, server.Control, ""))
-	run.router.Add(rig.ControlPort("the demo fleet", rig.Fleet, clients.Control, ""))
+	run.Router.Add(rig.ControlPort("the demo server", rig.Server, server.Control, ""))
+	run.Router.Add(rig.ControlPort("the demo fleet", rig.Fleet, clients.Control, ""))
 	go warnOfEnd(ctx, run, server)
 	go warnOfEnd(ctx, run, clients)
 	return run.run(ctx, sources, true)
@@ -136,7 +137,7 @@ func (d *demo) settings() observe.Settings {
 func warnOfEnd(ctx context.Context, run *live, child *rig.Child) {
 	select {
 	case <-child.Done():
-		run.Observe(observe.Observation{Warning: child.Err().Error()})
+		run.Warn(child.Err())
 	case <-ctx.Done():
 	}
 }

@@ -136,11 +136,9 @@ func (g *gameDay) perform(command *cobra.Command, d *drill.Drill) error {
 	if err != nil {
 		return err
 	}
-	defer l.closeRecording()
-
-	stop := l.Start(nil)
+	l.Start(nil)
 	verdict, cause := showDrill(command.Context(), l, run)
-	last := stop()
+	last := l.stop()
 	run.Close()
 	// Whether or not anybody still reads the output, the exit code and the files tell the verdict.
 	_ = display.finish(last)
@@ -155,7 +153,7 @@ func showDrill(ctx context.Context, l *live, run *drill.Run) (verdict *observe.V
 	go func() {
 		defer close(done)
 		defer hide()
-		if verdict = run.Perform(performing, l.Monitor, l.router); l.display.screen {
+		if verdict = run.Perform(performing, l.Monitor, l.Router); l.display.screen {
 			select {
 			case <-time.After(verdictShown):
 			case <-performing.Done():

@@ -15,9 +15,11 @@ import (
 	"stormwatch/internal/run/monitor"
 	"stormwatch/internal/run/recording"
 	"stormwatch/internal/run/rig"
+	"stormwatch/internal/run/session"
 	"stormwatch/internal/traffic/fleet"
 	"stormwatch/model"
 	"stormwatch/model/observe"
+	"stormwatch/model/view"
 	"stormwatch/ui"
 )
 
@@ -67,48 +69,63 @@ func both[T any](first, second func(T)) func(T) {
 	}
 }
 
-// live is a monitor with its display and recording.
+// live is a session with its display.
 type live struct {
-	*monitor.Monitor
+	*session.Session
 	display *display
-	// router has no ports until the command adds them.
-	router         *rig.Router
-	memory         *recording.Memory
-	closeRecording func()
+	stderr  io.Writer
+	memory  *recording.Memory
 }
 
-// start creates the recording, so call it once nothing else can fail, and then call run.
-func (l *liveFlags) start(d *display, command *cobra.Command, o monitor.Options) (*live, error) {
-	run := &live{display: d}
+// newSession creates the recording, so call it once nothing else can fail.
+func (l *liveFlags) newSession(d *display, command *cobra.Command, o session.Options) (*live, error) {
+	o.RecordTo = string(l.record)
+	s, err := session.New(o)
+	if err != nil {
+		return nil, err
+	}
+	run := &live{Session: s, display: d, stderr: command.ErrOrStderr()}
 	d.every = o.Interval - min(o.Interval, time.Second)/2 // ticks come every second at least
 	if d.screen {
 		run.memory = recording.NewMemory()
-		o.Record = both(run.memory.Append, o.Record)
+		s.OnObservation(run.memory.Append)
 	}
-	var err error
-	if run.Monitor, run.closeRecording, err = l.record.monitor(command.ErrOrStderr(), o); err != nil {
+	return run, nil
+}
+
+// start is newSession for a command that still starts the monitor itself.
+func (l *liveFlags) start(d *display, command *cobra.Command, o monitor.Options) (*live, error) {
+	run, err := l.newSession(d, command, session.Options{Settings: o.Settings, Interval: o.Interval})
+	if err != nil {
 		return nil, err
 	}
-	run.router = rig.NewRouter(run.Monitor)
+	run.OnObservation(o.Record)
+	run.OnSnapshot(o.Each)
 	return run, nil
 }
 
 // run shows the sources until ctx ends or the user quits, and then lifts the faults that it caused.
 func (l *live) run(ctx context.Context, sources []collectors.Collector, acts bool) error {
-	defer l.closeRecording()
-	stop := l.Start(sources)
+	l.Start(sources)
 	err := l.show(ctx, acts)
-	if err := l.router.Lift(ctx); err != nil {
-		l.Observe(observe.Observation{Warning: "a fault stays until it lifts itself: " + err.Error()})
+	l.LiftFaults(ctx)
+	return quitting(cmp.Or(l.display.finish(l.stop()), err))
+}
+
+// stop ends the session and returns its last snapshot. A recording that failed does not fail the run.
+func (l *live) stop() *view.Snapshot {
+	last, err := l.Stop()
+	if err != nil {
+		fmt.Fprintln(l.stderr, model.Plain(err.Error()))
 	}
-	return quitting(cmp.Or(l.display.finish(stop()), err))
+	return last
 }
 
 // show returns when ctx ends or the user quits. With acts, keys send actions through the router.
 func (l *live) show(ctx context.Context, acts bool) error {
-	o := ui.Options{Feed: l, Save: l.save, Mark: func(label string) { l.Observe(observe.Observation{Mark: label}) }}
+	o := ui.Options{Feed: l.Subscribe(), Save: l.save, Mark: func(label string) { l.Observe(observe.Observation{Mark: label}) }}
 	if acts {
-		o.Actor = actor{l.router}
+		o.Actor = actor{l.Router}
 	}
 	return l.display.follow(ctx, o)
 }

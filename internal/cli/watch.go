@@ -10,8 +10,8 @@ import (
 
 	"stormwatch/collectors"
 	"stormwatch/internal/input"
-	"stormwatch/internal/run/monitor"
 	"stormwatch/internal/run/rig"
+	"stormwatch/internal/run/session"
 	"stormwatch/model/observe"
 )
 
@@ -82,7 +82,7 @@ func (w *watch) run(command *cobra.Command, args []string) error {
 	defer cancel()
 
 	var run *live
-	config.Probed = func(address *url.URL, kind observe.ProbeKind) { run.router.Probed(address, kind, config.Token) }
+	config.Probed = func(address *url.URL, kind observe.ProbeKind) { run.Router.Probed(address, kind, config.Token) }
 	sources, err := collectors.New(config)
 	if err != nil {
 		return err
@@ -92,11 +92,11 @@ func (w *watch) run(command *cobra.Command, args []string) error {
 		settings.Target += " via " + w.probes.clientsConnect
 		fmt.Fprintln(command.ErrOrStderr(), "point the clients at", w.probes.clientsConnect)
 	}
-	if run, err = w.live.start(display, command, monitor.Options{Settings: settings, Interval: readEvery(config)}); err != nil {
+	if run, err = w.live.newSession(display, command, session.Options{Settings: settings, Interval: readEvery(config)}); err != nil {
 		return err
 	}
 	for _, port := range ports {
-		run.router.Add(port)
+		run.Router.Add(port)
 	}
 	w.probes.start()
 	return run.run(ctx, sources, w.allowActions)

@@ -23,6 +23,8 @@ type Options struct {
 	Settings observe.Settings
 	// Interval is the time between reads of the sources.
 	Interval time.Duration
+	// Clock replaces the system's. The monitor then reads no past, and ticks only when told to.
+	Clock func() time.Time
 	// Record gets every observation as it is applied.
 	Record func(observe.Observation)
 	// Each gets every live snapshot.
@@ -32,7 +34,7 @@ type Options struct {
 // Monitor is the live end of the fold. It is safe for concurrent use.
 type Monitor struct {
 	options Options
-	clock   *clock
+	now     func() time.Time
 	newest  chan *view.Snapshot
 
 	mu       sync.Mutex
@@ -45,7 +47,10 @@ type Monitor struct {
 
 // New returns a monitor that holds what it is told until it starts.
 func New(o Options) *Monitor {
-	m := &Monitor{options: o, clock: systemClock(), newest: make(chan *view.Snapshot, 1), analyzer: NewAnalyzer(), backfilling: true}
+	m := &Monitor{options: o, now: systemClock().now, newest: make(chan *view.Snapshot, 1), analyzer: NewAnalyzer(), backfilling: true}
+	if o.Clock != nil {
+		m.now = func() time.Time { return o.Clock().UTC().Truncate(time.Millisecond) }
+	}
 	m.Observe(observe.Observation{At: m.Now(), Settings: &o.Settings})
 	return m
 }
@@ -53,31 +58,40 @@ func New(o Options) *Monitor {
 // Start begins to read the sources, and is called once. stop ends the run and returns its last snapshot.
 func (m *Monitor) Start(sources []collectors.Collector) (stop func() *view.Snapshot) {
 	ctx, cancel := context.WithCancel(context.Background())
-	last := make(chan *view.Snapshot)
-	go func() { last <- m.run(ctx, sources) }()
+	var running sync.WaitGroup
+	collect := func(sources []collectors.Collector) {
+		for _, source := range sources {
+			running.Go(func() { m.Collect(ctx, source) })
+		}
+	}
+	var prompt, late []collectors.Collector
+	for _, source := range sources {
+		if _, ok := source.(collectors.Backfiller); ok && m.options.Clock == nil {
+			late = append(late, source)
+		} else {
+			prompt = append(prompt, source)
+		}
+	}
+	collect(prompt)
+	if len(late) == 0 {
+		m.backfill(ctx, nil)
+	} else {
+		running.Go(func() {
+			m.backfill(ctx, late)
+			collect(late)
+		})
+	}
+	if m.options.Clock == nil {
+		running.Go(func() { m.keepTicking(ctx) })
+	}
 	return func() *view.Snapshot {
 		cancel()
-		return <-last
+		running.Wait()
+		return m.tick(true)
 	}
 }
 
-func (m *Monitor) run(ctx context.Context, sources []collectors.Collector) *view.Snapshot {
-	var running sync.WaitGroup
-	var late []collectors.Collector
-	for _, source := range sources {
-		if _, ok := source.(collectors.Backfiller); ok {
-			late = append(late, source)
-		} else {
-			running.Go(func() { m.Collect(ctx, source) })
-		}
-	}
-	running.Go(func() {
-		m.backfill(ctx, late)
-		for _, source := range late {
-			running.Go(func() { m.Collect(ctx, source) })
-		}
-	})
-
+func (m *Monitor) keepTicking(ctx context.Context) {
 	every := min(m.options.Interval, slowestTick)
 	ticker := time.NewTicker(min(tickLag, every/2))
 	defer ticker.Stop()
@@ -87,13 +101,15 @@ func (m *Monitor) run(ctx context.Context, sources []collectors.Collector) *view
 			if first {
 				ticker.Reset(every)
 			}
-			m.tick(false)
+			m.Tick()
 		case <-ctx.Done():
-			running.Wait()
-			return m.tick(true)
+			return
 		}
 	}
 }
+
+// Tick takes a snapshot now. Only a monitor with a clock of its caller's needs to be told.
+func (m *Monitor) Tick() *view.Snapshot { return m.tick(false) }
 
 // Collect runs one collector until ctx ends. A drill uses it for sources that come and go.
 func (m *Monitor) Collect(ctx context.Context, source collectors.Collector) {
@@ -115,7 +131,7 @@ func (s untilDone) Observe(o observe.Observation) {
 }
 
 // Now is the time to put on an observation.
-func (m *Monitor) Now() time.Time { return m.clock.now() }
+func (m *Monitor) Now() time.Time { return m.now() }
 
 // Observe applies an observation, which shows from the next tick on. One without a time happened now.
 func (m *Monitor) Observe(o observe.Observation) {

@@ -1,0 +1,90 @@
+// Package session is the one place that wires a run: collectors feed a monitor, whose observations go to
+// the recorders and whose snapshots go to any number of subscribers, and actions go through a router.
+package session
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"stormwatch/collectors"
+	"stormwatch/internal/run/monitor"
+	"stormwatch/internal/run/recording"
+	"stormwatch/internal/run/rig"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
+)
+
+// Options set up a session.
+type Options struct {
+	Settings observe.Settings
+	// Interval is the time between reads of the sources.
+	Interval time.Duration
+	// RecordTo is a new file to record to. Empty means none.
+	RecordTo string
+	// Clock replaces the system's, as for a simulation. The session then ticks only when Tick is called.
+	Clock func() time.Time
+}
+
+// Session is one live run. It is safe for concurrent use.
+type Session struct {
+	*monitor.Monitor
+	// Router takes actions. It has no targets until the command adds them.
+	Router *rig.Router
+
+	observations subscribers[observe.Observation]
+	snapshots    subscribers[*view.Snapshot]
+	writer       *recording.Writer
+	stop         func() *view.Snapshot
+	stopping     atomic.Bool
+}
+
+// New creates the recording, so call it once nothing else can fail. Subscribe, then call Start and Stop.
+func New(o Options) (*Session, error) {
+	s := &Session{}
+	s.Monitor = monitor.New(monitor.Options{
+		Settings: o.Settings, Interval: o.Interval, Clock: o.Clock,
+		Record: s.observations.publish, Each: s.snapshots.publish,
+	})
+	s.Router = rig.NewRouter(s.Monitor)
+	if o.RecordTo != "" {
+		var err error
+		if s.writer, err = recording.Create(o.RecordTo, s.Warn); err != nil {
+			return nil, fmt.Errorf("--record: %w", err)
+		}
+		s.OnObservation(s.writer.Append)
+	}
+	return s, nil
+}
+
+// OnObservation gives visit every observation, in the order of the fold. To miss none, call it before
+// Start. visit runs under the monitor's lock, so it must not block or call the session.
+func (s *Session) OnObservation(visit func(observe.Observation)) { s.observations.add(visit) }
+
+// OnSnapshot gives visit every live snapshot, the last included, on the terms of [Session.OnObservation].
+func (s *Session) OnSnapshot(visit func(*view.Snapshot)) { s.snapshots.add(visit) }
+
+// Start begins to read the sources, of which there may be none. Collect adds others later.
+func (s *Session) Start(sources []collectors.Collector) { s.stop = s.Monitor.Start(sources) }
+
+// Warn shows trouble in Stormwatch itself, and records it.
+func (s *Session) Warn(err error) { s.Observe(observe.Observation{Warning: err.Error()}) }
+
+// LiftFaults heals what this session's actions may have left in force, even if ctx has ended.
+func (s *Session) LiftFaults(ctx context.Context) {
+	if err := s.Router.Lift(ctx); err != nil {
+		s.Warn(fmt.Errorf("a fault stays until it lifts itself: %w", err))
+	}
+}
+
+// Stop ends the run and closes its recording. It always returns the last snapshot, and an error if the
+// recording is not whole.
+func (s *Session) Stop() (last *view.Snapshot, err error) {
+	s.stopping.Store(true)
+	last = s.stop()
+	if s.writer != nil {
+		err = s.writer.Close()
+	}
+	return last, err
+}
