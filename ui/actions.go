@@ -55,7 +55,7 @@ func (d *dashboard) act(a observe.Action) tea.Cmd {
 		case observe.ActionProfile:
 			return outcome{fmt.Sprintf("switched %s to %s; drop them to see the difference", model.CountOf(affected, "client"), a.Profile), normal}
 		default:
-			return outcome{fmt.Sprintf("%s hit %s", a, model.CountOf(affected, "stream")), inkIf(affected == 0, warn)}
+			return outcome{fmt.Sprintf("%s hit %s", a, model.CountOf(affected, "stream")), styleIf(affected == 0, warn)}
 		}
 	}
 }

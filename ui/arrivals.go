@@ -8,15 +8,15 @@ import (
 	"stormwatch/model/view"
 )
 
-// lane is one histogram of the arrivals panel. Lanes lie one above another, so that first attempts and
+// histogram is one row of the arrivals panel. They lie one above another, so that first attempts and
 // retries are told apart by place and not by color alone.
-type lane struct {
+type histogram struct {
 	name   string
 	counts []int
 	bin    observe.Millis
-	// top is the count that fills the lane.
-	top int
-	ink ink
+	// top is the count that fills the histogram.
+	top   int
+	style style
 }
 
 // drawArrivals shows the latest storm's attempts from its onset on, above those of the storm before.
@@ -27,19 +27,19 @@ func (d *dashboard) drawArrivals(c canvas) {
 		explain(inside, d.whyNoArrivals())
 		return
 	}
-	lanes := arrivalLanes(a, d.shown.EarlierArrivals)
-	lanes = lanes[:min(len(lanes), inside.height)]
+	histograms := arrivalHistograms(a, d.shown.EarlierArrivals)
+	histograms = histograms[:min(len(histograms), inside.height)]
 	var longest time.Duration
-	for _, l := range lanes {
-		longest = max(longest, l.bin.Duration()*time.Duration(len(l.counts)))
+	for _, h := range histograms {
+		longest = max(longest, h.bin.Duration()*time.Duration(len(h.counts)))
 	}
 	length := roundLength(longest)
 	rest := inside
-	for i, l := range lanes {
+	for i, h := range histograms {
 		var area canvas
-		left := len(lanes) - i
+		left := len(histograms) - i
 		area, rest = rest.splitTop((rest.height + left - 1) / left)
-		l.draw(area, length, l.bin != a.Bin)
+		h.draw(area, length, h.bin != a.Bin)
 	}
 	_, plot := inside.splitLeft(gutter)
 	parts := 2
@@ -74,12 +74,12 @@ func (d *dashboard) whyNoArrivals() string {
 	}
 }
 
-func arrivalLanes(latest, earlier view.Arrivals) []lane {
+func arrivalHistograms(latest, earlier view.Arrivals) []histogram {
 	top := max(busiest(latest.First), busiest(latest.Retries))
-	lanes := []lane{{"all", latest.First, latest.Bin, top, accent}}
+	histograms := []histogram{{"all", latest.First, latest.Bin, top, accent}}
 	if latest.Source == view.FromClients {
-		lanes[0].name = "first"
-		lanes = append(lanes, lane{"retry", latest.Retries, latest.Bin, top, second})
+		histograms[0].name = "first"
+		histograms = append(histograms, histogram{"retry", latest.Retries, latest.Bin, top, second})
 	}
 	if len(earlier.First) > 0 {
 		all := make([]int, len(earlier.First))
@@ -87,9 +87,9 @@ func arrivalLanes(latest, earlier view.Arrivals) []lane {
 		for i, n := range earlier.First {
 			all[i] += n
 		}
-		lanes = append(lanes, lane{"prev", all, earlier.Bin, busiest(all), muted})
+		histograms = append(histograms, histogram{"prev", all, earlier.Bin, busiest(all), muted})
 	}
-	return lanes
+	return histograms
 }
 
 func busiest(counts []int) (top int) {
@@ -99,26 +99,26 @@ func busiest(counts []int) (top int) {
 	return top
 }
 
-func (l lane) draw(c canvas, length time.Duration, ownBin bool) {
+func (h histogram) draw(c canvas, length time.Duration, ownBin bool) {
 	labels, plot := c.splitLeft(gutter)
-	bars(plot, l.columns(length, plot.width), float64(l.top), l.ink)
+	bars(plot, h.columns(length, plot.width), float64(h.top), h.style)
 	if c.height > 1 {
-		labels.writeRight(0, text(muted, brief(float64(l.top))+" "))
+		labels.writeRight(0, text(muted, brief(float64(h.top))+" "))
 	}
-	labels.writeRight(c.height-1, text(l.ink, l.name+" "))
+	labels.writeRight(c.height-1, text(h.style, h.name+" "))
 	if ownBin {
-		plot.writeRight(0, text(muted, " "+l.bin.String()+" bins"))
+		plot.writeRight(0, text(muted, " "+h.bin.String()+" bins"))
 	}
 }
 
 // columns spreads the bins over a plot. A column that holds several shows the busiest.
-func (l lane) columns(length time.Duration, width int) []float64 {
+func (h histogram) columns(length time.Duration, width int) []float64 {
 	values := make([]float64, width)
 	for x := range values {
 		values[x] = math.NaN()
 	}
-	column := func(bin int) int { return int(l.bin.Duration() * time.Duration(bin*width) / length) }
-	for bin, n := range l.counts {
+	column := func(bin int) int { return int(h.bin.Duration() * time.Duration(bin*width) / length) }
+	for bin, n := range h.counts {
 		for x := column(bin); x < min(width, max(column(bin)+1, column(bin+1))); x++ {
 			if !(values[x] > float64(n)) {
 				values[x] = float64(n)

@@ -12,7 +12,7 @@ import (
 // cell is one column of one row. The column after a wide character has no glyph.
 type cell struct {
 	glyph string
-	ink   ink
+	style style
 }
 
 var blank = cell{glyph: " "}
@@ -73,7 +73,7 @@ func (c canvas) tile(i, columns, rows int) canvas {
 
 func (c canvas) holds(x, y int) bool { return x >= 0 && x < c.width && y >= 0 && y < c.height }
 
-func (c canvas) set(x, y int, glyph string, in ink) {
+func (c canvas) set(x, y int, glyph string, in style) {
 	if !c.holds(x, y) {
 		return
 	}
@@ -89,7 +89,7 @@ func (c canvas) set(x, y int, glyph string, in ink) {
 }
 
 // underlay draws a glyph only where nothing else is.
-func (c canvas) underlay(x, y int, glyph string, in ink) {
+func (c canvas) underlay(x, y int, glyph string, in style) {
 	if c.holds(x, y) && c.row(y)[x].glyph == blank.glyph {
 		c.set(x, y, glyph, in)
 	}
@@ -102,11 +102,11 @@ func (c canvas) write(x, y int, l line) {
 			glyph, width := firstGlyph(text)
 			text = text[len(glyph):]
 			if x+width > c.width {
-				c.set(c.width-1, y, "…", s.ink)
+				c.set(c.width-1, y, "…", s.style)
 				return
 			}
 			for i := range width {
-				c.set(x+i, y, glyph, s.ink)
+				c.set(x+i, y, glyph, s.style)
 				glyph = ""
 			}
 			x += width
@@ -130,7 +130,7 @@ func firstGlyph(text string) (glyph string, width int) {
 }
 
 // box draws a border with a title, and as many of the notes as fit. It returns the inside.
-func (c canvas) box(border ink, title line, notes ...line) canvas {
+func (c canvas) box(border style, title line, notes ...line) canvas {
 	right, bottom := c.width-1, c.height-1
 	for x := 1; x < right; x++ {
 		c.set(x, 0, "─", border)
@@ -173,10 +173,10 @@ func (c canvas) render(p *palette, ascii bool) string {
 		}
 		current := normal
 		for _, cell := range row {
-			if cell.ink != current {
+			if cell.style != current {
 				b.WriteString(p[current].close)
-				b.WriteString(p[cell.ink].open)
-				current = cell.ink
+				b.WriteString(p[cell.style].open)
+				current = cell.style
 			}
 			if ascii {
 				cell.glyph = themes.ASCII(cell.glyph)

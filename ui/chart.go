@@ -55,7 +55,7 @@ func (s scale) label(c canvas) {
 }
 
 // plot draws one value in each column as a line, with a gap wherever nothing was measured.
-func (s scale) plot(c canvas, values []float64, in ink) {
+func (s scale) plot(c canvas, values []float64, in style) {
 	if len(values) == 0 || s.rows < 2 {
 		return
 	}
@@ -79,17 +79,17 @@ func (s scale) plot(c canvas, values []float64, in ink) {
 	}
 }
 
-// tint changes the ink of what is drawn in one column.
-func tint(c canvas, x int, in ink) {
+// restyle changes the style of what is drawn in one column.
+func restyle(c canvas, x int, in style) {
 	for y := range c.height {
 		if cell := &c.row(y)[x]; *cell != blank {
-			cell.ink = in
+			cell.style = in
 		}
 	}
 }
 
 // shade fills the space under a plotted line.
-func (s scale) shade(c canvas, values []float64, in ink) {
+func (s scale) shade(c canvas, values []float64, in style) {
 	for x, v := range values {
 		if measured(v) {
 			for y := s.y(v) + 1; y < s.rows; y++ {
@@ -103,7 +103,7 @@ var eighths = [...]string{" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", 
 
 // bars draws one value in each column, to an eighth of a row. Anything above zero shows, and only the
 // top value itself fills a column.
-func bars(c canvas, values []float64, top float64, in ink) {
+func bars(c canvas, values []float64, top float64, in style) {
 	full := 8 * c.height
 	for x, v := range values {
 		switch {

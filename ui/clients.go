@@ -30,11 +30,11 @@ var clientColumns = []clientColumn{
 }
 
 func statusSpan(s view.Status) span {
-	return span{string(s), cmp.Or(inkIf(s == view.Behind, warn), inkIf(s == view.Diverged, bad), inkIf(s == view.Unknown, muted))}
+	return span{string(s), cmp.Or(styleIf(s == view.Behind, warn), styleIf(s == view.Diverged, bad), styleIf(s == view.Unknown, muted))}
 }
 
 func transportSpan(t observe.Transport) span {
-	return known(string(t), cmp.Or(inkIf(t == observe.Gone, bad), inkIf(t == observe.Streaming, muted)))
+	return known(string(t), cmp.Or(styleIf(t == observe.Gone, bad), styleIf(t == observe.Streaming, muted)))
 }
 
 func behindSpan(c view.Client) span {
@@ -60,7 +60,7 @@ func (d *dashboard) drawClients(c canvas) {
 	lines := clientLines(shown, t.query, inside.width)
 	if i := t.selected() - top; i >= 0 && i < len(shown) && d.page == clientsPage {
 		for j := range lines[i+1] {
-			lines[i+1][j].ink = accent | badge
+			lines[i+1][j].style = accent | badge
 		}
 		c.set(1, i+2, themes.GlyphCurrent, accent)
 	}
@@ -127,7 +127,7 @@ func (d *dashboard) clientDocument(width int) document {
 	if behind := behindSpan(c.Client); behind.text != absent {
 		status = status.and(muted, " for ").and(normal, behind.text)
 	}
-	doc.lines = flow(width, status, text(transportSpan(c.Transport).ink, string(c.Transport)),
+	doc.lines = flow(width, status, text(transportSpan(c.Transport).style, string(c.Transport)),
 		labelled("version", c.Version), labelled("hash", c.Hash), labelled("cohort", c.Cohort),
 		labelled("attempts", model.Count(c.Attempts)), labelled("next retry in", elapsed(c.NextRetry)), labelled("seen by", c.Source))
 	if c.LastError != "" {

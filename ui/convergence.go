@@ -95,7 +95,7 @@ func shareBar(t view.Tally, width int, allClear bool) line {
 		span
 	}{{t.Converged, span{"■", accent}}, {t.Behind, span{"□", warn}}, {t.Diverged, span{themes.GlyphBad, bad}}, {t.Unknown, span{"·", muted}}}
 	if allClear {
-		parts[0].ink = good
+		parts[0].style = good
 	}
 	columns, used, widest := make([]int, len(parts)), 0, 0
 	for i, p := range parts {
@@ -107,13 +107,13 @@ func shareBar(t view.Tally, width int, allClear bool) line {
 	columns[widest] += width - used
 	var bar line
 	for i, p := range parts {
-		bar = bar.and(p.ink, strings.Repeat(p.text, max(0, columns[i])))
+		bar = bar.and(p.style, strings.Repeat(p.text, max(0, columns[i])))
 	}
 	return bar.and(bold, percent)
 }
 
 // counted is a count with its name, or no line at all when there are none.
-func counted(n int, in ink, name string) line {
+func counted(n int, in style, name string) line {
 	if n == 0 {
 		return nil
 	}
@@ -160,15 +160,15 @@ func cohortTable(cohorts []view.Cohort, width int) []line {
 	}}
 	for _, c := range cohorts {
 		t.rows = append(t.rows, []span{
-			{c.Name, normal}, {model.Count(c.Total), normal}, {model.Percent(c.Converged, c.Total), inkIf(c.Converged < c.Total, warn)},
-			{model.Count(c.Streaming), normal}, {model.Count(c.Polling), inkIf(c.Polling > 0, warn)},
-			{model.Count(c.Waiting), inkIf(c.Waiting > 0, warn)}, {model.Count(c.Gone), inkIf(c.Gone > 0, bad)},
+			{c.Name, normal}, {model.Count(c.Total), normal}, {model.Percent(c.Converged, c.Total), styleIf(c.Converged < c.Total, warn)},
+			{model.Count(c.Streaming), normal}, {model.Count(c.Polling), styleIf(c.Polling > 0, warn)},
+			{model.Count(c.Waiting), styleIf(c.Waiting > 0, warn)}, {model.Count(c.Gone), styleIf(c.Gone > 0, bad)},
 		})
 	}
 	return t.lines(width)
 }
 
-func inkIf(condition bool, in ink) ink {
+func styleIf(condition bool, in style) style {
 	if condition {
 		return in
 	}

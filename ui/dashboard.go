@@ -97,7 +97,7 @@ func (d *dashboard) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case clientsRead:
 		d.clients.accept(msg)
 	case outcome:
-		cmd = d.say(msg.ink, msg.text)
+		cmd = d.say(msg.style, msg.text)
 	case noticeExpired:
 		if d.notice.number == int(msg) {
 			d.notice.text = nil

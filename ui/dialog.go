@@ -179,7 +179,7 @@ func (g *dialog) draw(screen canvas, s *view.Snapshot) {
 	x, y := (screen.width-width)/2, (screen.height-height)/2
 	// What lies behind fades, but for the state above and the keys below.
 	for column := range screen.width {
-		tint(screen.part(0, 2, screen.width, screen.height-3), column, faint)
+		restyle(screen.part(0, 2, screen.width, screen.height-3), column, faint)
 	}
 	screen.part(x-1, y, width+2, height).clear()
 	c := screen.part(x, y, width, height)

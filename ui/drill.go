@@ -15,7 +15,7 @@ func drillDocument(s *view.Snapshot, width int) document {
 	width -= margins
 	doc := document{title: panelTitle("v", "Drill")}
 	if v := s.Verdict; v != nil {
-		doc.title = doc.title.and(normal, " ").and(resultSpan(v.Outcome).ink|badge, " "+strings.ToUpper(string(v.Outcome))+" ")
+		doc.title = doc.title.and(normal, " ").and(resultSpan(v.Outcome).style|badge, " "+strings.ToUpper(string(v.Outcome))+" ")
 		doc.lines = checkLines(v.Checks, width)
 	}
 	if s.Drill != nil {

@@ -32,7 +32,7 @@ func (d *dashboard) drawFigures(c canvas) {
 }
 
 // headline is a figure's value and name. Without a value it says why there is none.
-func headline(s *view.Snapshot, value string, in ink, name string, o view.Origin) figure {
+func headline(s *view.Snapshot, value string, in style, name string, o view.Origin) figure {
 	switch {
 	case value == "" && o.Layer == "" && answered(s):
 		return figure{text(muted, absent+" "+name), []line{text(muted, "not exported")}}
@@ -56,7 +56,7 @@ func (f figure) with(context ...line) figure {
 
 func streamsFigure(s *view.Snapshot) figure {
 	streams := s.Streams
-	f := headline(s, count(streams.Active), capInk(streams.Active, streams.Cap), "streams", streams.Origin).with(labelled("cap", count(streams.Cap)))
+	f := headline(s, count(streams.Active), capStyle(streams.Active, streams.Cap), "streams", streams.Origin).with(labelled("cap", count(streams.Cap)))
 	if s.Storm != nil {
 		f = f.with(labelled("low", count(s.Storm.Low)))
 	}
@@ -65,7 +65,7 @@ func streamsFigure(s *view.Snapshot) figure {
 
 func shedFigure(s *view.Snapshot) figure {
 	shed := s.Shed
-	return headline(s, rate(shed.PerSecond), inkIf(shed.PerSecond != nil && *shed.PerSecond > 0, bad), "shed", shed.Origin).
+	return headline(s, rate(shed.PerSecond), styleIf(shed.PerSecond != nil && *shed.PerSecond > 0, bad), "shed", shed.Origin).
 		with(labelled("peak", rate(shed.PeakPerSecond)), labelled("total", count(shed.Total)))
 }
 
@@ -84,7 +84,7 @@ func convergedFigure(s *view.Snapshot) figure {
 	if c.Total == 0 && answered(s) {
 		return figure{text(muted, absent+" "+name), []line{text(muted, "no clients")}}
 	}
-	share, in := model.Percent(c.Converged, c.Total), inkIf(c.Converged < c.Total, warn)
+	share, in := model.Percent(c.Converged, c.Total), styleIf(c.Converged < c.Total, warn)
 	if c.Unknown == c.Total {
 		share = ""
 	}

@@ -6,38 +6,38 @@ import (
 	"stormwatch/themes"
 )
 
-// concern is something that a reader should know before trusting or leaving the screen.
-type concern struct {
+// problem is something that a reader should know before trusting or leaving the screen.
+type problem struct {
 	sign, name string
-	ink        ink
+	style      style
 	evidence   string
 	// advice is what to do, under its label.
 	label, advice string
 }
 
-// concerns lists the most pressing first: our own trouble, findings, doubts, warnings and open questions.
-func (d *dashboard) concerns() []concern {
+// problems lists the most pressing first: our own trouble, findings, doubts, warnings and open questions.
+func (d *dashboard) problems() []problem {
 	s := d.shown
-	var list []concern
+	var list []problem
 	if s.Warning != "" {
-		list = append(list, concern{sign: themes.GlyphWarn, name: "warning", ink: warn, evidence: s.Warning})
+		list = append(list, problem{sign: themes.GlyphWarn, name: "warning", style: warn, evidence: s.Warning})
 	}
 	for _, f := range s.Findings {
-		list = append(list, concern{themes.GlyphBad, findingName(f), bad, f.Evidence, "fix", f.Fix})
+		list = append(list, problem{themes.GlyphBad, findingName(f), bad, f.Evidence, "fix", f.Fix})
 	}
 	for _, doubt := range s.Doubts {
-		list = append(list, concern{sign: themes.GlyphWarn, name: "doubt", ink: warn, evidence: doubt})
+		list = append(list, problem{sign: themes.GlyphWarn, name: "doubt", style: warn, evidence: doubt})
 	}
 	if why := s.Clients.Ambiguous; why != "" {
-		list = append(list, concern{themes.GlyphWarn, "ambiguous ids", warn, why, "fix", "Give the tap a --client-id that is unique."})
+		list = append(list, problem{themes.GlyphWarn, "ambiguous ids", warn, why, "fix", "Give the tap a --client-id that is unique."})
 	}
 	for _, source := range s.Sources {
 		if source.Warning != "" {
-			list = append(list, concern{sign: themes.GlyphWarn, name: source.Name, ink: warn, evidence: source.Warning})
+			list = append(list, problem{sign: themes.GlyphWarn, name: source.Name, style: warn, evidence: source.Warning})
 		}
 	}
 	for _, f := range s.Undecided {
-		list = append(list, concern{themes.GlyphUnknown, findingName(f) + " undecided", normal, f.Evidence, "to tell", f.Fix})
+		list = append(list, problem{themes.GlyphUnknown, findingName(f) + " undecided", normal, f.Evidence, "to tell", f.Fix})
 	}
 	return list
 }
@@ -49,9 +49,9 @@ func findingName(f view.Finding) string {
 	return f.ID + " (" + f.Cohort + ")"
 }
 
-func (c concern) heading() line { return text(c.ink|bold, c.sign+" "+c.name) }
+func (c problem) heading() line { return text(c.style|bold, c.sign+" "+c.name) }
 
-// findingsDocument gives every concern with its evidence and fix. The full page also has the state and the storm.
+// findingsDocument gives every problem with its evidence and fix. The full page also has the state and the storm.
 func (d *dashboard) findingsDocument(width int, full bool) document {
 	width -= margins
 	doc := document{title: panelTitle("w", "Findings")}
@@ -63,8 +63,8 @@ func (d *dashboard) findingsDocument(width int, full bool) document {
 		}
 		doc.lines = append(doc.lines, nil)
 	}
-	concerns := d.concerns()
-	for _, c := range concerns {
+	problems := d.problems()
+	for _, c := range problems {
 		doc.lines = append(append(doc.lines, c.heading()), wrap(width, indent, normal, c.evidence)...)
 		if c.advice != "" {
 			doc.lines = append(doc.lines, wrap(width, indent.and(accent, c.label+": "), normal, c.advice)...)
@@ -73,7 +73,7 @@ func (d *dashboard) findingsDocument(width int, full bool) document {
 			doc.lines = append(doc.lines, nil)
 		}
 	}
-	if len(concerns) == 0 {
+	if len(problems) == 0 {
 		doc.lines = append(doc.lines, wrap(width, nil, muted, whyNoFindings(d.shown))...)
 	}
 	return doc
@@ -93,19 +93,19 @@ func stormLines(storm *view.Storm, width int) []line {
 		labelled("shed", count(storm.Shed)), labelled("recovered in", elapsed(storm.Recovered)))...)
 }
 
-// news fills the rows above the keys with concerns, and what is left of them with the newest events.
-func (d *dashboard) news(rows int) []line {
+// latestLines fills the rows above the keys with problems, and what is left of them with the newest events.
+func (d *dashboard) latestLines(rows int) []line {
 	var lines []line
-	concerns := d.concerns()
-	for i, c := range concerns[:min(rows, len(concerns))] {
+	problems := d.problems()
+	for i, c := range problems[:min(rows, len(problems))] {
 		l := c.heading()
-		if hidden := len(concerns) - rows; i == rows-1 && hidden > 0 {
+		if hidden := len(problems) - rows; i == rows-1 && hidden > 0 {
 			l = l.and(muted, " and "+model.Count(hidden)+" more")
 		}
 		lines = append(lines, l.and(normal, gap+c.evidence))
 	}
-	if len(concerns) == 1 && rows > 1 && concerns[0].advice != "" {
-		lines = append(lines, text(accent, gap+concerns[0].label+": ").and(normal, concerns[0].advice))
+	if len(problems) == 1 && rows > 1 && problems[0].advice != "" {
+		lines = append(lines, text(accent, gap+problems[0].label+": ").and(normal, problems[0].advice))
 	}
 	log := d.shown.Log
 	for _, entry := range log[max(0, len(log)-(rows-len(lines))):] {

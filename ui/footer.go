@@ -21,7 +21,7 @@ type noticeExpired int
 
 const noticeLifetime = 5 * time.Second
 
-func (d *dashboard) say(in ink, message string) tea.Cmd {
+func (d *dashboard) say(in style, message string) tea.Cmd {
 	d.notice = notice{text(in, model.Plain(message)), d.notice.number + 1}
 	if in == bad {
 		return nil // a failure stays until a key shows that somebody has seen it
@@ -67,7 +67,7 @@ func (d *dashboard) usefulKeys() string {
 	}
 	switch d.page {
 	case overviewPage:
-		if len(d.concerns()) > 0 {
+		if len(d.problems()) > 0 {
 			urgent += "w "
 		}
 		return urgent + "space n [ < . v d p c 1 o b r w i e f + m s t"

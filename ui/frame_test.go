@@ -105,7 +105,7 @@ func TestOnlyAllClearIsGreen(t *testing.T) {
 			s.View()
 			green := false
 			for _, c := range s.frame.cells {
-				green = green || c.ink%bold == good
+				green = green || c.style%bold == good
 			}
 			if green != snapshot.AllClear {
 				t.Errorf("keys %q: green is %t where all clear is %t:\n%s", keys, green, snapshot.AllClear, s.screen())

@@ -50,7 +50,7 @@ func (d *dashboard) helpDocument(width int) document {
 
 func legend() []line {
 	entry := func(s span, meaning string) line {
-		return line{{align(s.text, helpKeyWidth, false), s.ink}, {meaning, normal}}
+		return line{{align(s.text, helpKeyWidth, false), s.style}, {meaning, normal}}
 	}
 	return []line{
 		text(bold, "Signs"),

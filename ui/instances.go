@@ -16,7 +16,7 @@ func instancesDocument(s *view.Snapshot, width int) document {
 	width -= margins
 	doc := document{title: panelTitle("i", "Instances and sources")}
 	if h := s.Health; h != nil {
-		doc.notes = []line{text(inkIf(h.Failed > 0, bad), model.Count(h.Failed)).and(muted, " of "+model.CountOf(h.Checks, "health check")+" failed")}
+		doc.notes = []line{text(styleIf(h.Failed > 0, bad), model.Count(h.Failed)).and(muted, " of "+model.CountOf(h.Checks, "health check")+" failed")}
 	}
 	// Whatever is down comes first, where a long list cannot push it out of sight.
 	instances, sources := instanceLines(downFirst(s.Instances, func(in view.Instance) bool { return in.Up }), width),
@@ -50,12 +50,12 @@ func instanceLines(instances []view.Instance, width int) []line {
 		{name: "uptime", right: true, spare: 4}, {name: "restarts", right: true, spare: 5}, {name: "age", right: true, least: 5, spare: 6},
 	}}
 	for _, in := range instances {
-		load := capInk(in.Active, in.Cap)
+		load := capStyle(in.Active, in.Cap)
 		t.rows = append(t.rows, []span{
 			upSpan(in.Up, in.Name), {in.Layer, muted}, known(count(in.Active), load), known(count(in.Cap), normal),
 			{loadBar(in), cmp.Or(load, accent)},
-			known(rate(in.ShedPerSecond), inkIf(in.ShedPerSecond != nil && *in.ShedPerSecond > 0, bad)), known(in.Version, normal),
-			known(elapsed(in.Uptime), normal), {strconv.Itoa(in.Restarts), inkIf(in.Restarts > 0, warn)}, {in.Age.String(), muted},
+			known(rate(in.ShedPerSecond), styleIf(in.ShedPerSecond != nil && *in.ShedPerSecond > 0, bad)), known(in.Version, normal),
+			known(elapsed(in.Uptime), normal), {strconv.Itoa(in.Restarts), styleIf(in.Restarts > 0, warn)}, {in.Age.String(), muted},
 		})
 	}
 	rows := t.lines(width)
@@ -109,7 +109,7 @@ func upSpan(up bool, name string) span {
 }
 
 // known is a table's cell for a figure that may not be known.
-func known(value string, in ink) span {
+func known(value string, in style) span {
 	if value == "" {
 		return span{absent, muted}
 	}
@@ -117,7 +117,7 @@ func known(value string, in ink) span {
 }
 
 // remark is an indented note under a row, if there is one.
-func remark(width int, in ink, note string) []line {
+func remark(width int, in style, note string) []line {
 	if note == "" {
 		return nil
 	}

@@ -67,13 +67,13 @@ func (d *dashboard) drawOverview(c canvas) {
 	}
 	c = d.drawDrillBand(c)
 	rows := clamp((c.height-2*panelHeight)/3, 0, 4)
-	if c.height > 3 && len(d.concerns()) > 0 {
+	if c.height > 3 && len(d.problems()) > 0 {
 		rows = max(rows, 1)
 	}
 	rows += (c.height - rows) % 2 * min(1, rows) // an even height gives both rows of panels the same
-	panels, news := c.splitTop(c.height - rows)
+	panels, latest := c.splitTop(c.height - rows)
 	d.drawPanels(panels)
-	news.writeLines(d.news(rows))
+	latest.writeLines(d.latestLines(rows))
 }
 
 // drawPanels draws as many of the four panels as fit, or a sparkline for each.
@@ -104,7 +104,7 @@ func (d *dashboard) drawTables(c canvas) {
 	if d.shown.Drill != nil || d.shown.Verdict != nil {
 		stacked = append(stacked, drillDocument(d.shown, left.width))
 	}
-	if len(d.concerns()) > 0 || d.shown.Clients.Total == 0 {
+	if len(d.problems()) > 0 || d.shown.Clients.Total == 0 {
 		stacked = append(stacked, d.findingsDocument(left.width, false))
 	}
 	for i, doc := range stacked {

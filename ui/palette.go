@@ -9,11 +9,11 @@ import (
 	"stormwatch/themes"
 )
 
-// ink is how a cell is drawn: one of the theme's roles, with or without bold or badge added.
-type ink uint8
+// style is how a cell is drawn: one of the theme's roles, with or without bold or badge added.
+type style uint8
 
 const (
-	normal ink = iota
+	normal style = iota
 	muted
 	faint
 	accent
@@ -22,14 +22,14 @@ const (
 	warn
 	bad
 
-	bold  ink = 1 << 3
-	badge ink = 1 << 4
-	inks      = 1 << 5
+	bold   style = 1 << 3
+	badge  style = 1 << 4
+	styles       = 1 << 5
 )
 
-// palette holds the escape sequences around each ink. Lip Gloss works them out once for a theme, which
+// palette holds the escape sequences around each style. Lip Gloss works them out once for a theme, which
 // costs far less than styling every run of cells in every frame.
-type palette [inks]struct{ open, close string }
+type palette [styles]struct{ open, close string }
 
 func newPalette(terminal *lipgloss.Renderer, t themes.Theme) *palette {
 	if terminal.Output().EnvNoColor() {
@@ -39,22 +39,22 @@ func newPalette(terminal *lipgloss.Renderer, t themes.Theme) *palette {
 	}
 	colors := [bold]themes.Color{muted: t.Muted, faint: t.Faint, accent: t.Accent, second: t.Second, good: t.Good, warn: t.Warn, bad: t.Bad}
 	var p palette
-	for i := range ink(inks) {
+	for i := range style(styles) {
 		role := i % bold
-		style := terminal.NewStyle().Bold(i&(bold|badge) != 0)
+		look := terminal.NewStyle().Bold(i&(bold|badge) != 0)
 		switch colored := colors[role] != (themes.Color{}); {
 		case colored && i&badge != 0:
-			style = style.Foreground(color(t.OnBadge)).Background(color(colors[role]))
+			look = look.Foreground(color(t.OnBadge)).Background(color(colors[role]))
 		case colored:
-			style = style.Foreground(color(colors[role]))
+			look = look.Foreground(color(colors[role]))
 		case i&badge != 0:
-			style = style.Reverse(true)
+			look = look.Reverse(true)
 		case role == faint:
-			style = style.Faint(true)
+			look = look.Faint(true)
 		case role == bad:
-			style = style.Bold(true)
+			look = look.Bold(true)
 		}
-		p[i].open, p[i].close, _ = strings.Cut(style.Render("|"), "|")
+		p[i].open, p[i].close, _ = strings.Cut(look.Render("|"), "|")
 	}
 	return &p
 }

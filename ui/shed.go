@@ -27,7 +27,7 @@ func (d *dashboard) drawShed(c canvas) {
 	// Strong color means "look here", which a rate of zero does not deserve.
 	for x, v := range shed {
 		if !(v > 0) && !(shed[max(0, x-1)] > 0) {
-			tint(plot, x, muted)
+			restyle(plot, x, muted)
 		}
 	}
 	t.mark(plot, s.Log)

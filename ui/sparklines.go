@@ -23,7 +23,7 @@ func (d *dashboard) drawSparklines(c canvas) {
 		label.write(0, label.height-1, text(muted, spark.text))
 		plot := plots.tile(i, 1, len(sparks))
 		top, found := highest(spark.values)
-		if bars(plot, spark.values, top, spark.ink); !found {
+		if bars(plot, spark.values, top, spark.style); !found {
 			plot.write(0, plot.height-1, text(muted, "not measured"))
 		}
 	}

@@ -70,7 +70,7 @@ func (d *dashboard) drawStreams(c canvas) {
 			}
 		}
 		if atCap(active[x], caps[x]) {
-			tint(plot, x, warn|bold)
+			restyle(plot, x, warn|bold)
 		}
 		if measured(caps[x]) {
 			plot.underlay(x, scale.y(caps[x]), capGlyph, warn)
@@ -87,8 +87,8 @@ func (d *dashboard) drawStreams(c canvas) {
 // atCap allows for the few slots that are free at any instant while a server sheds.
 func atCap(active, limit float64) bool { return active >= 0.99*limit }
 
-func capInk(active, limit *int64) ink {
-	return inkIf(active != nil && limit != nil && atCap(float64(*active), float64(*limit)), warn)
+func capStyle(active, limit *int64) style {
+	return styleIf(active != nil && limit != nil && atCap(float64(*active), float64(*limit)), warn)
 }
 
 // extremes picks for each column the end of its range that is further from the column before, so that

@@ -24,8 +24,8 @@ type column struct {
 	sorted bool
 }
 
-// squeezed is the width that a column of long text is cut to before any column is given up for it.
-const squeezed = 14
+// minTextWidth is the width that a column of long text is cut to before any column is given up for it.
+const minTextWidth = 14
 
 // lines returns the heading and then the rows.
 func (t table) lines(width int) []line {
@@ -34,7 +34,7 @@ func (t table) lines(width int) []line {
 	for i, c := range t.columns {
 		heading[i] = span{c.name, muted}
 		if c.sorted {
-			heading[i].ink = accent | bold
+			heading[i].style = accent | bold
 		}
 	}
 	lines := make([]line, 0, 1+len(t.rows))
@@ -47,7 +47,7 @@ func (t table) lines(width int) []line {
 			if len(l) > 0 {
 				l = append(l, span{gap, normal})
 			}
-			l = append(l, span{align(s.text, widths[i], t.columns[i].right), s.ink})
+			l = append(l, span{align(s.text, widths[i], t.columns[i].right), s.style})
 		}
 		lines = append(lines, l)
 	}
@@ -63,7 +63,7 @@ func (t table) widths(room int) []int {
 		for _, row := range t.rows {
 			wanted[i] = max(wanted[i], ansi.StringWidth(row[i].text))
 		}
-		if widths[i] = min(wanted[i], squeezed); widths[i] > 0 {
+		if widths[i] = min(wanted[i], minTextWidth); widths[i] > 0 {
 			room -= widths[i] + len(gap)
 		}
 	}

@@ -13,11 +13,11 @@ import (
 	"stormwatch/model/observe"
 )
 
-// span is text in one ink, and line a row of them.
+// span is text in one style, and line a row of them.
 type (
 	span struct {
-		text string
-		ink  ink
+		text  string
+		style style
 	}
 	line []span
 )
@@ -32,14 +32,14 @@ const (
 )
 
 // text makes a line of one span. An empty string makes no line at all, which [fit] passes over.
-func text(in ink, s string) line {
+func text(in style, s string) line {
 	if s == "" {
 		return nil
 	}
 	return line{{s, in}}
 }
 
-func (l line) and(in ink, s string) line { return append(slices.Clip(l), span{s, in}) }
+func (l line) and(in style, s string) line { return append(slices.Clip(l), span{s, in}) }
 
 func (l line) width() (n int) {
 	for _, s := range l {
@@ -92,7 +92,7 @@ func flow(width int, parts ...line) []line {
 }
 
 // wrap breaks prose into lines. The first starts with lead, and the rest are indented to match.
-func wrap(width int, lead line, in ink, prose string) []line {
+func wrap(width int, lead line, in style, prose string) []line {
 	var lines []line
 	indent := lead.width()
 	room := max(1, width-indent)

@@ -97,9 +97,9 @@ func (t timeline) mark(plot canvas, log []view.LogEntry) {
 		if y == plot.height { // the line fills the column, and its ends must stay in sight
 			y /= 2
 		}
-		plot.set(x, y, sign.text, sign.ink)
+		plot.set(x, y, sign.text, sign.style)
 		for ; y < plot.height; y++ {
-			plot.underlay(x, y, "┊", sign.ink)
+			plot.underlay(x, y, "┊", sign.style)
 		}
 	}
 }

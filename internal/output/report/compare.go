@@ -47,12 +47,12 @@ func compare(p *page, after, before *Run) []section {
 		p.Cautions = append(p.Cautions, fmt.Sprintf("Storms are paired in order, and %d of them compared: before had %d and after had %d.", len(storms), len(befores), len(afters)))
 	}
 	findings := compareFindings(after, before)
-	p.Outcome, p.Reason = balance(p.Outcome, storms, findings)
+	p.Outcome, p.Reason = compareOutcome(p.Outcome, storms, findings)
 	return slices.Concat([]section{{Title: "Runs", Table: runs}}, storms, []section{findings, compareChecks(after, before), compareSettings(after, before)})
 }
 
-// balance sums a comparison up. Better is green only if the run after is, too.
-func balance(after cell, storms []section, findings section) (outcome cell, reason string) {
+// compareOutcome sums a comparison up. Better is green only if the run after is, too.
+func compareOutcome(after cell, storms []section, findings section) (outcome cell, reason string) {
 	figures, found := map[tone][]string{}, map[tone][]string{}
 	for _, s := range storms {
 		for _, row := range s.Table.Rows {
@@ -74,17 +74,17 @@ func balance(after cell, storms []section, findings section) (outcome cell, reas
 	reason += "The run after: " + after.Text + "."
 	switch {
 	case len(storms) == 0:
-		return cell{"NO DROPS TO COMPARE", wary}, reason
+		return cell{"NO DROPS TO COMPARE", warn}, reason
 	case better && worse:
-		return cell{"MIXED", wary}, reason
+		return cell{"MIXED", warn}, reason
 	case worse:
 		return cell{"WORSE", bad}, reason
 	case !better:
-		return cell{"NO CLEAR CHANGE", wary}, reason
+		return cell{"NO CLEAR CHANGE", warn}, reason
 	case after.Tone == good:
 		return cell{"BETTER", good}, reason
 	}
-	return cell{"BETTER", wary}, reason
+	return cell{"BETTER", warn}, reason
 }
 
 func appendNew(list []string, name string) []string {
@@ -175,7 +175,7 @@ func compareFindings(after, before *Run) section {
 	for _, f := range after.last.Findings {
 		status := cell{"new", bad}
 		if among(before.last.Findings, f) {
-			status = cell{"still there", wary}
+			status = cell{"still there", warn}
 		}
 		s.Findings = append(s.Findings, finding{f, status})
 	}
@@ -185,11 +185,11 @@ func compareFindings(after, before *Run) section {
 		case among(after.last.Findings, f):
 			continue
 		case among(after.last.Undecided, f):
-			status = cell{"undecided after", wary}
+			status = cell{"undecided after", warn}
 		case len(after.storms) == 0 && len(before.storms) > 0:
-			status = cell{"not tested: after had no storm", wary}
+			status = cell{"not tested: after had no storm", warn}
 		case after.last.Clients.Total == 0 && before.last.Clients.Total > 0:
-			status = cell{"not tested: after saw no clients", wary}
+			status = cell{"not tested: after saw no clients", warn}
 		default:
 			f.Fix = ""
 		}
@@ -223,7 +223,7 @@ func compareChecks(after, before *Run) section {
 		t.add(text(c.Name), text(limit), was, measured(c))
 	}
 	for _, c := range earlier {
-		t.add(text(c.Name), text(c.Limit), measured(c), cell{"not checked", wary})
+		t.add(text(c.Name), text(c.Limit), measured(c), cell{"not checked", warn})
 	}
 	return section{Title: "Verdict", Table: t}
 }

@@ -14,7 +14,7 @@ import (
 
 // Markdown writes a run as text for a postmortem or a CI summary. With a baseline, it compares the two.
 func Markdown(w io.Writer, run, baseline *Run) error {
-	t, err := template.New("page.md").Funcs(template.FuncMap{"md": escapeMarkdown, "sketch": sketch}).ParseFS(templates, "page.md")
+	t, err := template.New("page.md").Funcs(template.FuncMap{"md": escapeMarkdown, "sparklines": sparklines}).ParseFS(templates, "page.md")
 	if err != nil {
 		return err
 	}
@@ -43,10 +43,10 @@ func escapeMarkdown(s string) string {
 	return listMarker.ReplaceAllString(s, `$1\$2$3`)
 }
 
-const sketchWidth = 48
+const sparklineWidth = 48
 
-// sketch draws charts of one window as rows of blocks, for a code block. It holds no outside text.
-func sketch(charts []chart) string {
+// sparklines draws charts of one window as rows of blocks, for a code block. It holds no outside text.
+func sparklines(charts []chart) string {
 	var rows strings.Builder
 	for _, c := range charts {
 		title := c.Title
@@ -70,7 +70,7 @@ func sketch(charts []chart) string {
 	if w.clock {
 		from, to = clock(w.origin), clock(w.origin.Add(w.to))+" UTC"
 	}
-	fmt.Fprintf(&rows, "%34s %s%*s", "", from, sketchWidth-len(from), to)
+	fmt.Fprintf(&rows, "%34s %s%*s", "", from, sparklineWidth-len(from), to)
 	return rows.String()
 }
 
@@ -79,10 +79,10 @@ func sketch(charts []chart) string {
 func (c chart) blocks(t trace) string {
 	levels, top := []rune("▁▂▃▄▅▆▇█"), c.top()
 	dips := c.percent || c.Title == streamSignal.title
-	row := []rune(strings.Repeat(" ", sketchWidth))
+	row := []rune(strings.Repeat(" ", sparklineWidth))
 	column := func(step int) float64 {
 		at := t.from + (t.to-t.from)/time.Duration(len(t.low))*time.Duration(step)
-		return float64(at-c.window.from) / float64(c.window.to-c.window.from) * sketchWidth
+		return float64(at-c.window.from) / float64(c.window.to-c.window.from) * sparklineWidth
 	}
 	for i, value := range t.high {
 		if dips {
@@ -95,7 +95,7 @@ func (c chart) blocks(t trace) string {
 		if value > 0 {
 			block = levels[1+int(value/top*float64(len(levels)-2))]
 		}
-		for x := int(column(i)); x < sketchWidth && float64(x) < column(i+1); x++ {
+		for x := int(column(i)); x < sparklineWidth && float64(x) < column(i+1); x++ {
 			if row[x] == ' ' || (block < row[x]) == dips {
 				row[x] = block
 			}

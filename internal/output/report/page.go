@@ -75,7 +75,7 @@ type tone string
 const (
 	good  tone = "good"
 	bad   tone = "bad"
-	wary  tone = "wary"
+	warn  tone = "warn"
 	faint tone = "faint"
 )
 
@@ -123,9 +123,9 @@ func (r *Run) outcome() (outcome cell, reason string) {
 	case s.Verdict != nil:
 		return result(s.Verdict.Outcome), tallyChecks(s.Verdict.Checks) + " The run ended " + state
 	case s.Drill != nil:
-		return cell{"NO VERDICT", wary}, "The drill did not finish. It was last seen " + state
+		return cell{"NO VERDICT", warn}, "The drill did not finish. It was last seen " + state
 	}
-	outcome = cell{"ENDED " + strings.ToUpper(string(s.State)), wary}
+	outcome = cell{"ENDED " + strings.ToUpper(string(s.State)), warn}
 	switch {
 	case s.State == view.StateNoData:
 		outcome.Text = "NO DATA"
@@ -146,7 +146,7 @@ func (r *Run) outcome() (outcome cell, reason string) {
 }
 
 func result(outcome observe.Result) cell {
-	return cell{strings.ToUpper(string(outcome)), cmp.Or(map[observe.Result]tone{observe.Pass: good, observe.Fail: bad}[outcome], wary)}
+	return cell{strings.ToUpper(string(outcome)), cmp.Or(map[observe.Result]tone{observe.Pass: good, observe.Fail: bad}[outcome], warn)}
 }
 
 func tallyChecks(checks []observe.Check) string {

@@ -115,16 +115,16 @@ func TestOnlyAWholeCleanRunIsGreen(t *testing.T) {
 		play func(s *scene)
 	}{
 		{cell{"ENDED STEADY", good}, func(*scene) {}},
-		{cell{"ENDED STEADY", wary}, func(s *scene) { s.restart() }}, // with a finding
-		{cell{"ENDED STEADY", wary}, func(s *scene) { s.blind = true }},
-		{cell{"LAST SEEN STEADY", wary}, func(s *scene) { s.run.SetCut() }},
+		{cell{"ENDED STEADY", warn}, func(s *scene) { s.restart() }}, // with a finding
+		{cell{"ENDED STEADY", warn}, func(s *scene) { s.blind = true }},
+		{cell{"LAST SEEN STEADY", warn}, func(s *scene) { s.run.SetCut() }},
 		{cell{"ENDED IN A STORM", bad}, func(s *scene) { s.Outage(time.Minute) }},
-		{cell{"NO VERDICT", wary}, func(s *scene) { s.observe(drill) }},
+		{cell{"NO VERDICT", warn}, func(s *scene) { s.observe(drill) }},
 		{cell{"PASS", good}, func(s *scene) { s.observe(drill); s.observe(pass) }},
-		{cell{"INCONCLUSIVE", wary}, func(s *scene) {
+		{cell{"INCONCLUSIVE", warn}, func(s *scene) {
 			s.observe(observe.Observation{Verdict: &observe.Verdict{Outcome: observe.Inconclusive}})
 		}},
-		{cell{"NO DATA", wary}, func(s *scene) { s.run = NewRun("empty") }},
+		{cell{"NO DATA", warn}, func(s *scene) { s.run = NewRun("empty") }},
 	} {
 		s := stage("run", lockstep)
 		run := s.run
@@ -145,7 +145,7 @@ func TestALongRunKeepsItsSpikesAndStaysSmall(t *testing.T) {
 		s.observe(observe.Observation{Warning: fmt.Sprint("noise ", i, ".b")})
 		s.Run(time.Second)
 	}
-	if log := s.run.log(); s.run.logged != 3001 || log[0].Text != "the only mark" || len(log) != 1+maxRemarks {
+	if log := s.run.log(); s.run.logged != 3001 || log[0].Text != "the only mark" || len(log) != 1+maxOtherEvents {
 		t.Errorf("%d events seen, %d kept, the first %q", s.run.logged, len(log), log[0].Text)
 	}
 	for i := 1; i <= 120; i++ {

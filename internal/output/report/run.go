@@ -16,8 +16,8 @@ const (
 	maxCharted  = 6
 	maxFindings = 200
 	// Marks, storms and actions are kept apart from the rest of the log, so that a flapping source cannot push them out.
-	maxLandmarks = 300
-	maxRemarks   = 100
+	maxKeyEvents   = 300
+	maxOtherEvents = 100
 )
 
 // Run is what a report needs to know about one run. It is not safe for concurrent use.
@@ -29,17 +29,17 @@ type Run struct {
 
 	storms []*storm
 	// findings holds the latest wording of each finding that was ever made, oldest first.
-	findings []sighting
-	// stragglers is the latest snapshot of a storm in which some clients were not converged.
-	stragglers *view.Snapshot
+	findings []findingSpan
+	// lastStale is the latest snapshot of a storm in which some clients were not converged.
+	lastStale *view.Snapshot
 
-	landmarks, remarks []view.LogEntry
-	logged             int
-	restarted          bool
+	keyEvents, otherEvents []view.LogEntry
+	logged                 int
+	restarted              bool
 }
 
-// sighting is a finding and the time for which it stood.
-type sighting struct {
+// findingSpan is a finding and the time for which it stood.
+type findingSpan struct {
 	view.Finding
 	from, to time.Time
 }
@@ -78,17 +78,17 @@ func (r *Run) addStorm(s *view.Snapshot) {
 			r.storms[n-1].supersede(s)
 		}
 		r.storms = append(r.storms[max(0, n-maxStorms+1):], &storm{})
-		r.unchartMildest()
+		r.dropShortestChart()
 	}
 	latest := r.storms[len(r.storms)-1]
 	if latest.Recovered == nil && len(s.Clients.Worst) > 0 {
-		r.stragglers = s
+		r.lastStale = s
 	}
 	latest.follow(s)
 }
 
-// unchartMildest drops the series of the shortest storm, when too many have theirs. The latest may yet grow.
-func (r *Run) unchartMildest() {
+// dropShortestChart drops the series of the shortest storm, when too many have theirs. The latest may yet grow.
+func (r *Run) dropShortestChart() {
 	charted := slices.DeleteFunc(slices.Clone(r.storms[:len(r.storms)-1]), func(s *storm) bool { return s.history == nil })
 	if len(charted) >= maxCharted {
 		slices.Reverse(charted) // of equals, the earliest stays
@@ -97,9 +97,9 @@ func (r *Run) unchartMildest() {
 }
 
 func (r *Run) addFinding(f view.Finding, at time.Time) {
-	i := slices.IndexFunc(r.findings, func(seen sighting) bool { return same(seen.Finding, f) })
+	i := slices.IndexFunc(r.findings, func(seen findingSpan) bool { return same(seen.Finding, f) })
 	if i < 0 {
-		r.findings = append(r.findings[max(0, len(r.findings)-maxFindings+1):], sighting{from: at})
+		r.findings = append(r.findings[max(0, len(r.findings)-maxFindings+1):], findingSpan{from: at})
 		i = len(r.findings) - 1
 	}
 	r.findings[i].Finding, r.findings[i].to = f, at
@@ -123,16 +123,16 @@ func (r *Run) addLog(log []view.LogEntry) {
 		r.restarted = r.restarted || entry.Kind == view.LogRestart
 		switch entry.Kind {
 		case view.LogStorm, view.LogRecovered, view.LogAction, view.LogMark, view.LogFinding:
-			r.landmarks = append(r.landmarks[max(0, len(r.landmarks)-maxLandmarks+1):], entry)
+			r.keyEvents = append(r.keyEvents[max(0, len(r.keyEvents)-maxKeyEvents+1):], entry)
 		default:
-			r.remarks = append(r.remarks[max(0, len(r.remarks)-maxRemarks+1):], entry)
+			r.otherEvents = append(r.otherEvents[max(0, len(r.otherEvents)-maxOtherEvents+1):], entry)
 		}
 	}
 }
 
 // log returns the entries that were kept, in order of time.
 func (r *Run) log() []view.LogEntry {
-	log := slices.Concat(r.landmarks, r.remarks)
+	log := slices.Concat(r.keyEvents, r.otherEvents)
 	slices.SortStableFunc(log, func(a, b view.LogEntry) int { return a.At.Compare(b.At) })
 	return log
 }

@@ -93,7 +93,7 @@ func (m measure) cell() cell {
 	case !m.known:
 		return cell{m.text, faint}
 	case m.atLeast:
-		return cell{m.text, wary}
+		return cell{m.text, warn}
 	}
 	return text(m.text)
 }
@@ -129,7 +129,7 @@ func (r *Run) timeline() section {
 		return section{}
 	}
 	t := &table{Columns: []column{{"UTC", word}, {"Event", word}, {"Detail", prose}}}
-	tones := map[view.LogKind]tone{view.LogStorm: bad, view.LogRecovered: good, view.LogWarning: wary, view.LogRestart: wary, view.LogFinding: wary, view.LogInfo: faint}
+	tones := map[view.LogKind]tone{view.LogStorm: bad, view.LogRecovered: good, view.LogWarning: warn, view.LogRestart: warn, view.LogFinding: warn, view.LogInfo: faint}
 	for _, entry := range log {
 		t.add(text(r.stamp(entry.At)), cell{string(entry.Kind), tones[entry.Kind]}, text(entry.Text))
 	}
@@ -153,7 +153,7 @@ func (r *Run) steps() section {
 		return section{}
 	}
 	t := &table{Columns: []column{{"Step", prose}, {"State", word}, {"Detail", prose}}}
-	tones := map[observe.StepState]tone{observe.StepFailed: bad, observe.StepRunning: wary, observe.StepSkipped: faint, observe.StepPending: faint}
+	tones := map[observe.StepState]tone{observe.StepFailed: bad, observe.StepRunning: warn, observe.StepSkipped: faint, observe.StepPending: faint}
 	for _, step := range r.last.Drill.Steps {
 		t.add(text(step.Name), cell{string(step.State), tones[step.State]}, text(step.Detail))
 	}
@@ -170,8 +170,8 @@ func (r *Run) cohorts() section {
 		t.Columns = append(t.Columns, column{name, number})
 	}
 	row := func(name string, n view.Tally) {
-		t.add(text(name), amount(n.Total, ""), text(model.Percent(n.Converged, n.Total)), amount(n.Behind, wary), amount(n.Diverged, bad), amount(n.Unknown, wary),
-			transport(n, n.Streaming, ""), transport(n, n.Polling, wary), transport(n, n.Waiting, wary), transport(n, n.Gone, bad))
+		t.add(text(name), amount(n.Total, ""), text(model.Percent(n.Converged, n.Total)), amount(n.Behind, warn), amount(n.Diverged, bad), amount(n.Unknown, warn),
+			transport(n, n.Streaming, ""), transport(n, n.Polling, warn), transport(n, n.Waiting, warn), transport(n, n.Gone, bad))
 	}
 	s := section{Title: "Cohorts", Lead: "At the end, with no version to compare clients with.", Table: t}
 	if ref := c.Reference; ref != nil {
@@ -230,18 +230,18 @@ func (r *Run) staleClients() section {
 		return section{}
 	case len(c.Worst) > 0:
 		s.Lead = fmt.Sprintf("Not converged at the end: %s.", stale(c))
-	case r.stragglers == nil:
+	case r.lastStale == nil:
 		s.Lead = "None at the end."
 		return s
 	default:
-		moment, c = r.stragglers, r.stragglers.Clients
+		moment, c = r.lastStale, r.lastStale.Clients
 		s.Lead = fmt.Sprintf("None at the end. The last to converge in a storm, as they stood at %s UTC: %s.", clock(moment.Time), stale(c))
 	}
 	s.Table = &table{Columns: []column{
 		{"Client", prose}, {"Cohort", prose}, {"Status", word}, {"Transport", word}, {"Version", prose}, {"Behind for", number}, {"Attempts", number}, {"Last error", prose},
 	}}
 	for _, client := range c.Worst {
-		status, behind := cell{string(client.Status), wary}, text(client.Behind.String())
+		status, behind := cell{string(client.Status), warn}, text(client.Behind.String())
 		if client.Status == view.Unknown {
 			behind = unknown
 		}

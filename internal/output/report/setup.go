@@ -23,7 +23,7 @@ func (r *Run) instances() section {
 		return text(model.Count(*n))
 	}
 	for _, in := range downFirst(r.last.Instances, func(in view.Instance) bool { return in.Up }) {
-		t.add(text(in.Name), text(in.Layer), health(in.Up, in.Error, ""), optional(in.Active), optional(in.Cap), amount(in.Restarts, wary), text(in.Version))
+		t.add(text(in.Name), text(in.Layer), health(in.Up, in.Error, ""), optional(in.Active), optional(in.Cap), amount(in.Restarts, warn), text(in.Version))
 	}
 	return section{Title: "Instances", Table: t, Footnote: leftOut(len(r.last.Instances), "instance")}
 }
@@ -49,7 +49,7 @@ func health(up bool, failure, warning string) cell {
 	case !up:
 		return cell{"down: " + cmp.Or(failure, "not read yet"), bad}
 	case warning != "":
-		return cell{"up: " + warning, wary}
+		return cell{"up: " + warning, warn}
 	}
 	return text("up")
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // A storm's series go on for this long after it, so that a quick recovery can be drawn beside a slow one.
-const aftermath = 2 * time.Minute
+const chartedAfter = 2 * time.Minute
 
 // storm is one storm's figures, as they stood when it recovered, or when the next storm or the run's end cut it off.
 type storm struct {
@@ -36,7 +36,7 @@ type storm struct {
 }
 
 func (s *storm) follow(now *view.Snapshot) {
-	if s.Recovered == nil || now.Time.Sub(s.end) <= aftermath {
+	if s.Recovered == nil || now.Time.Sub(s.end) <= chartedAfter {
 		s.history, s.until = now.History, now.Time
 	}
 	if s.Recovered != nil {
