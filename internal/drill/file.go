@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"stormwatch/internal/input"
+	"stormwatch/internal/judge/verdict"
 )
 
 // Drill is a checked drill file.
@@ -21,8 +22,8 @@ type Drill struct {
 	fleet  []cohort
 
 	steps, cleanup []step
-	abortIf        *condition
-	expect         expectations
+	abortIf        *verdict.Condition
+	expect         verdict.Expectations
 }
 
 // Load reads a drill file.
@@ -41,15 +42,15 @@ func Parse(file string, data []byte) (*Drill, error) {
 		return nil, err
 	}
 	var keys struct {
-		Name        string       `yaml:"name"`
-		Description string       `yaml:"description"`
-		Server      *serverSpec  `yaml:"server"`
-		Target      *target      `yaml:"target"`
-		Fleet       []cohort     `yaml:"fleet"`
-		Steps       []step       `yaml:"steps"`
-		Cleanup     []step       `yaml:"cleanup"`
-		AbortIf     *condition   `yaml:"abort_if"`
-		Expect      expectations `yaml:"expect"`
+		Name        string               `yaml:"name"`
+		Description string               `yaml:"description"`
+		Server      *serverSpec          `yaml:"server"`
+		Target      *target              `yaml:"target"`
+		Fleet       []cohort             `yaml:"fleet"`
+		Steps       []step               `yaml:"steps"`
+		Cleanup     []step               `yaml:"cleanup"`
+		AbortIf     *verdict.Condition   `yaml:"abort_if"`
+		Expect      verdict.Expectations `yaml:"expect"`
 	}
 	if err := root.Decode(&keys); err != nil {
 		return nil, err
@@ -82,10 +83,10 @@ func (d *Drill) validate(root *input.Node) error {
 			return step.node.Errorf("%w", err)
 		}
 	}
-	if d.abortIf != nil && d.abortIf.timeout != 0 {
-		return d.abortIf.node.Errorf("abort_if is in force for the whole drill: remove its timeout")
+	if d.abortIf != nil && d.abortIf.Timeout != 0 {
+		return d.abortIf.Node.Errorf("abort_if is in force for the whole drill: remove its timeout")
 	}
-	return d.expect.fit(d)
+	return d.expect.Validate(d.target == nil || len(d.target.Health) > 0)
 }
 
 // Reach says what the drill does outside Stormwatch's own processes. It is empty when that is nothing.

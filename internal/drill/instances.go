@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"stormwatch/internal/judge/verdict"
 	"stormwatch/internal/run/rig"
 	"stormwatch/model"
 	"stormwatch/model/observe"
@@ -63,7 +64,7 @@ func (t *restart) run(ctx context.Context, r *Run) (string, error) {
 		}
 	}
 	if affected == 0 {
-		r.record.missed("a restart")
+		r.record.with(func(e *verdict.Evidence) { e.Missed("a restart") })
 	}
 	return model.Count(affected) + " affected", context.Cause(ctx)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"stormwatch/internal/judge/verdict"
 	"stormwatch/internal/run/monitor"
 	"stormwatch/internal/run/rig"
 	"stormwatch/model/observe"
@@ -17,7 +18,7 @@ import (
 type Run struct {
 	drill  *Drill
 	record *record
-	stage
+	testbed
 
 	mu       sync.Mutex
 	progress []observe.Step
@@ -25,7 +26,7 @@ type Run struct {
 
 // NewRun returns a run that has started nothing. token is that of the control ports.
 func NewRun(d *Drill, token string) *Run {
-	return &Run{drill: d, record: newRecord(), stage: stage{token: token}, progress: d.stepList()}
+	return &Run{drill: d, record: newRecord(d.abortIf), testbed: testbed{token: token}, progress: d.stepList()}
 }
 
 // MonitorOptions are those of the monitor that [Run.Perform] must be given.
@@ -33,10 +34,10 @@ func (r *Run) MonitorOptions() monitor.Options {
 	return monitor.Options{Settings: r.drill.settings(), Interval: r.drill.interval(), Record: r.record.observe, Each: r.record.snapshot}
 }
 
-// mishap ends a drill early, and becomes a row of its verdict.
-type mishap struct{ observe.Check }
+// abort ends a drill early, and becomes a row of its verdict.
+type abort struct{ observe.Check }
 
-func (m mishap) Error() string { return m.Name }
+func (a abort) Error() string { return a.Name }
 
 // Perform runs the drill on a monitor that has started, and observes the verdict. When ctx ends first
 // there is none. Either way, faults are lifted and the cleanup is run before it returns. Call
@@ -45,24 +46,24 @@ func (r *Run) Perform(ctx context.Context, m *monitor.Monitor, router *rig.Route
 	r.monitor, r.router = m, router
 	guarded, end := context.WithCancelCause(ctx)
 	began := r.play(guarded, end)
-	early, _ := errors.AsType[mishap](context.Cause(guarded))
+	early, _ := errors.AsType[abort](context.Cause(guarded))
 	interrupted := ctx.Err() != nil
-	r.record.freeze()
+	r.record.with((*verdict.Evidence).Freeze)
 
-	var mishaps []observe.Check
+	var aborts []observe.Check
 	if early.Name != "" {
-		mishaps = append(mishaps, early.Check)
+		aborts = append(aborts, early.Check)
 	}
-	var verdict *observe.Verdict
-	r.record.with(func(e *evidence) { verdict = r.drill.expect.verdict(e, mishaps) })
+	var v *observe.Verdict
+	r.record.with(func(e *verdict.Evidence) { v = r.drill.expect.Verdict(e, aborts) })
 	for _, failure := range r.cleanUp(context.WithoutCancel(ctx), began) {
-		verdict.Checks, verdict.Outcome = append(verdict.Checks, failure), worse(verdict.Outcome, failure.Outcome)
+		verdict.Append(v, failure)
 	}
 	if interrupted {
 		return nil
 	}
-	m.Observe(observe.Observation{Verdict: verdict})
-	return verdict
+	m.Observe(observe.Observation{Verdict: v})
+	return v
 }
 
 // Close stops the servers and the fleet that the run started. Stop the monitor first.
@@ -73,9 +74,9 @@ func (r *Run) play(ctx context.Context, end context.CancelCauseFunc) (began bool
 	var guards sync.WaitGroup
 	defer guards.Wait()
 	defer end(nil)
-	take := func(place int, run func() (string, error)) {
-		if failure := r.take(ctx, place, run); failure != nil {
-			end(mishap{*failure})
+	take := func(index int, run func() (string, error)) {
+		if failure := r.take(ctx, index, run); failure != nil {
+			end(abort{*failure})
 		}
 	}
 
@@ -89,14 +90,13 @@ func (r *Run) play(ctx context.Context, end context.CancelCauseFunc) (began bool
 	if ctx.Err() != nil {
 		return false
 	}
-	r.record.begin()
-	guards.Go(func() { r.guardHarm(ctx, end) })
+	r.record.begin(end)
 	r.sequence(ctx, 1, r.drill.steps, take)
 	take(1+len(r.drill.steps), func() (string, error) { return r.watch(ctx) })
 	return true
 }
 
-// sequence takes steps in order, and then waits for those in the background. first is the first one's place in the list.
+// sequence takes steps in order, and then waits for those in the background. first is the first one's index in the list.
 func (r *Run) sequence(ctx context.Context, first int, steps []step, take func(int, func() (string, error))) {
 	var background sync.WaitGroup
 	defer background.Wait()
@@ -104,7 +104,7 @@ func (r *Run) sequence(ctx context.Context, first int, steps []step, take func(i
 		run := func() { take(first+i, func() (string, error) { return s.run(ctx, r) }) }
 		c, isCommand := s.task.(*command)
 		if _, isRequest := s.task.(*request); isCommand || isRequest {
-			r.record.outside()
+			r.record.with((*verdict.Evidence).ExpectStorm)
 		}
 		if isCommand && c.Background {
 			background.Go(run)
@@ -115,25 +115,25 @@ func (r *Run) sequence(ctx context.Context, first int, steps []step, take func(i
 }
 
 // take runs one line of the step list, and returns the verdict's row for it if it failed.
-func (r *Run) take(ctx context.Context, place int, run func() (string, error)) *observe.Check {
+func (r *Run) take(ctx context.Context, index int, run func() (string, error)) *observe.Check {
 	if ctx.Err() != nil {
 		return nil
 	}
-	r.show(place, observe.StepRunning, "")
+	r.show(index, observe.StepRunning, "")
 	detail, err := run()
 	switch {
 	case err == nil:
-		r.show(place, observe.StepDone, detail)
+		r.show(index, observe.StepDone, detail)
 		return nil
 	case ctx.Err() != nil:
-		r.show(place, observe.StepSkipped, "cut short")
+		r.show(index, observe.StepSkipped, "cut short")
 		return nil
 	}
-	name := r.show(place, observe.StepFailed, err.Error())
-	failure := &observe.Check{Name: fmt.Sprint("step ", place+1), Limit: "succeeds", Measured: name + ": " + err.Error(), Outcome: observe.Inconclusive}
-	if _, measured := errors.AsType[shortfall](err); measured {
-		r.record.with(func(e *evidence) {
-			if e.untested() == "" && e.clientDoubt() == "" && !r.record.frozen {
+	name := r.show(index, observe.StepFailed, err.Error())
+	failure := &observe.Check{Name: fmt.Sprint("step ", index+1), Limit: "succeeds", Measured: name + ": " + err.Error(), Outcome: observe.Inconclusive}
+	if _, measured := errors.AsType[measuredFailure](err); measured {
+		r.record.with(func(e *verdict.Evidence) {
+			if e.CanBlame() {
 				failure.Outcome = observe.Fail
 			}
 		})
@@ -142,12 +142,12 @@ func (r *Run) take(ctx context.Context, place int, run func() (string, error)) *
 }
 
 // show changes one line of the step list, and returns its name.
-func (r *Run) show(place int, state observe.StepState, detail string) string {
+func (r *Run) show(index int, state observe.StepState, detail string) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.progress[place].State, r.progress[place].Detail = state, detail
+	r.progress[index].State, r.progress[index].Detail = state, detail
 	r.monitor.Observe(observe.Observation{Drill: &observe.Drill{Name: r.drill.Name, Steps: slices.Clone(r.progress)}})
-	return r.progress[place].Name
+	return r.progress[index].Name
 }
 
 // cleanUp goes on past a step that fails, since the next may undo something else. With no step begun
@@ -160,17 +160,17 @@ func (r *Run) cleanUp(ctx context.Context, began bool) (failures []observe.Check
 	}
 	lift()
 	first := len(r.progress) - len(r.drill.cleanup)
-	for place := range r.progress {
-		if r.progress[place].State == observe.StepPending && (place < first || !began) {
-			r.show(place, observe.StepSkipped, "")
+	for index := range r.progress {
+		if r.progress[index].State == observe.StepPending && (index < first || !began) {
+			r.show(index, observe.StepSkipped, "")
 		}
 	}
 	if !began {
 		return nil
 	}
 	var mu sync.Mutex
-	r.sequence(ctx, first, r.drill.cleanup, func(place int, run func() (string, error)) {
-		if failure := r.take(ctx, place, run); failure != nil {
+	r.sequence(ctx, first, r.drill.cleanup, func(index int, run func() (string, error)) {
+		if failure := r.take(ctx, index, run); failure != nil {
 			mu.Lock()
 			defer mu.Unlock()
 			failures = append(failures, *failure)

@@ -56,7 +56,7 @@ func (s *serverSpec) set(e input.Entry, text string) error {
 		}
 		return err
 	case "transport":
-		transport, err := oneOf(e.Value, "transport", []string{"sse", "websocket"})
+		transport, err := e.Value.OneOf("transport", []string{"sse", "websocket"})
 		s.webSocket = transport == "websocket"
 		return err
 	case "drain":

@@ -13,14 +13,14 @@ import (
 // acceptPause follows a failed accept, as when files run out.
 const acceptPause = 20 * time.Millisecond
 
-// balancer deals the connections of one address round-robin to its open doors, and refuses them while
+// balancer assigns the connections of one address round-robin to its open backends, and refuses them while
 // there is none. It hands over the socket itself, so a stream costs one file and its reset is a real one.
 type balancer struct {
 	port *fault.Port
 
-	mu    sync.Mutex
-	doors []*door
-	turn  int
+	mu       sync.Mutex
+	backends []*backend
+	turn     int
 }
 
 // run returns once the port has closed for good.
@@ -33,70 +33,70 @@ func (b *balancer) run() {
 		case err != nil:
 			time.Sleep(acceptPause)
 		default:
-			b.deal(conn)
+			b.assign(conn)
 		}
 	}
 }
 
-func (b *balancer) deal(conn net.Conn) {
-	for d := b.next(); d != nil; d = b.next() {
+func (b *balancer) assign(conn net.Conn) {
+	for l := b.next(); l != nil; l = b.next() {
 		select {
-		case d.conns <- conn:
+		case l.conns <- conn:
 			return
-		case <-d.closed:
+		case <-l.closed:
 		}
 	}
 	fault.Reset(conn)
 }
 
-func (b *balancer) next() *door {
+func (b *balancer) next() *backend {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if len(b.doors) == 0 {
+	if len(b.backends) == 0 {
 		return nil
 	}
 	b.turn++
-	return b.doors[b.turn%len(b.doors)]
+	return b.backends[b.turn%len(b.backends)]
 }
 
 // open returns the listener of an instance, which is in rotation until it is closed.
 func (b *balancer) open() net.Listener {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	d := &door{balancer: b, conns: make(chan net.Conn), closed: make(chan struct{})}
-	b.doors = append(b.doors, d)
+	l := &backend{balancer: b, conns: make(chan net.Conn), closed: make(chan struct{})}
+	b.backends = append(b.backends, l)
 	b.port.Refuse(false)
-	return d
+	return l
 }
 
-type door struct {
+type backend struct {
 	balancer *balancer
 	conns    chan net.Conn
 	closed   chan struct{}
 }
 
-func (d *door) Addr() net.Addr { return d.balancer.port.Addr() }
+func (l *backend) Addr() net.Addr { return l.balancer.port.Addr() }
 
-func (d *door) Accept() (net.Conn, error) {
+func (l *backend) Accept() (net.Conn, error) {
 	select {
-	case conn := <-d.conns:
+	case conn := <-l.conns:
 		return conn, nil
-	case <-d.closed:
+	case <-l.closed:
 		return nil, net.ErrClosed
 	}
 }
 
-func (d *door) Close() error {
-	b := d.balancer
+func (l *backend) Close() error {
+	b := l.balancer
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if i := slices.Index(b.doors, d); i >= 0 {
-		b.doors = slices.Delete(b.doors, i, i+1)
-		b.port.Refuse(len(b.doors) == 0)
-		close(d.closed)
+	if i := slices.Index(b.backends, l); i >= 0 {
+		b.backends = slices.Delete(b.backends, i, i+1)
+		b.port.Refuse(len(b.backends) == 0)
+		close(l.closed)
 	}
 	return nil
 }
 
 // Reopen brings an instance back into rotation after an outage at the socket.
-func (d *door) Reopen() (net.Listener, error) { return d.balancer.open(), nil }
+func (l *backend) Reopen() (net.Listener, error) { return l.balancer.open(), nil }

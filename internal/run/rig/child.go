@@ -28,10 +28,10 @@ type Child struct {
 	// Control is its control port. Listen is nil for a fleet.
 	Control, Listen *url.URL
 
-	cmd      *exec.Cmd
-	lifeline io.Closer
-	stderr   tail
-	done     chan struct{}
+	cmd    *exec.Cmd
+	stdin  io.Closer
+	stderr tail
+	done   chan struct{}
 }
 
 // Spawn runs this program again with a command and its flags, on free loopback ports.
@@ -49,7 +49,7 @@ func Spawn(ctx context.Context, command string, args ...string) (*Child, error) 
 	// Ctrl-C at the terminal is ours to handle: the child has to last until we have taken a last reading.
 	c.cmd.SysProcAttr, c.cmd.Stderr = ownGroup(), &c.stderr
 	c.cmd.Env = append(os.Environ(), control.TokenVariable+"=") // the token is for ports that other machines reach
-	if c.lifeline, err = c.cmd.StdinPipe(); err != nil {
+	if c.stdin, err = c.cmd.StdinPipe(); err != nil {
 		return nil, err
 	}
 	stdout, err := c.cmd.StdoutPipe()
@@ -123,7 +123,7 @@ func (machineError) Unwrap() error   { return fleet.ErrMachine }
 
 // Stop ends the process and waits for it.
 func (c *Child) Stop() {
-	_ = c.lifeline.Close()
+	_ = c.stdin.Close()
 	_ = c.cmd.Process.Kill() // it has nothing to save, and may have ended already
 	<-c.done
 }

@@ -22,9 +22,9 @@ func Shell(ctx context.Context, line string) error {
 	return err
 }
 
-// PublishHook is a port that publishes by running a command line.
-func PublishHook(line string) Port {
-	return Port{Name: "your publish command", Role: Hook, Real: true, Act: func(ctx context.Context, _ observe.Action) (int, error) {
+// PublishHook is a target that publishes by running a command line.
+func PublishHook(line string) ActionTarget {
+	return ActionTarget{Name: "your publish command", Role: Hook, Real: true, Act: func(ctx context.Context, _ observe.Action) (int, error) {
 		ctx, cancel := context.WithTimeout(ctx, hookTimeout)
 		defer cancel()
 		return 0, Shell(ctx, line)

@@ -76,9 +76,9 @@ func (p *Pool) Add() (*Instance, error) {
 	return in, in.Start(false)
 }
 
-// Port sends each action to every instance that runs.
-func (p *Pool) Port() Port {
-	return Port{Name: "the reference server", Role: Server, Act: func(_ context.Context, a observe.Action) (affected int, err error) {
+// ActionTarget sends each action to every instance that runs.
+func (p *Pool) ActionTarget() ActionTarget {
+	return ActionTarget{Name: "the reference server", Role: Server, Act: func(_ context.Context, a observe.Action) (affected int, err error) {
 		if a.Kind == observe.ActionPublish {
 			p.config.Origin.Publish() // once, and whether or not an instance runs
 		}
@@ -122,8 +122,8 @@ func (in *Instance) Start(restart bool) error {
 		return err
 	}
 	in.server.Store(server)
-	door := in.pool.balancer.open()
-	in.pool.running.Go(func() { _ = server.Serve(context.Background(), door) }) // a door fails only by closing
+	backend := in.pool.balancer.open()
+	in.pool.running.Go(func() { _ = server.Serve(context.Background(), backend) }) // a backend fails only by closing
 	return nil
 }
 

@@ -16,7 +16,7 @@ import (
 
 const actionTimeout = 10 * time.Second
 
-// Role is what kind of thing a port belongs to.
+// Role is what kind of thing a target belongs to.
 type Role string
 
 // The roles.
@@ -27,8 +27,8 @@ const (
 	Fleet  Role = "fleet"
 )
 
-// Port is somewhere that actions can be sent.
-type Port struct {
+// ActionTarget is somewhere that actions can be sent.
+type ActionTarget struct {
 	Name string
 	Role Role
 	// Real is set when the streams behind it may be somebody's real clients.
@@ -36,9 +36,9 @@ type Port struct {
 	Act  func(context.Context, observe.Action) (affected int, err error)
 }
 
-// ControlPort is the port of a serve, fleet or tap command.
-func ControlPort(name string, role Role, address *url.URL, token string) Port {
-	return Port{Name: name, Role: role, Real: role == Tap, Act: func(ctx context.Context, a observe.Action) (int, error) {
+// ControlTarget is the target of a serve, fleet or tap command.
+func ControlTarget(name string, role Role, address *url.URL, token string) ActionTarget {
+	return ActionTarget{Name: name, Role: role, Real: role == Tap, Act: func(ctx context.Context, a observe.Action) (int, error) {
 		ctx, cancel := context.WithTimeout(ctx, actionTimeout)
 		defer cancel()
 		client := control.NewClient(address, token)
@@ -53,59 +53,59 @@ type Log interface {
 	Observe(observe.Observation)
 }
 
-// Router sends each action to the ports that suit it. It is safe for concurrent use.
+// Router sends each action to the targets that suit it. It is safe for concurrent use.
 type Router struct {
 	log Log
 
-	mu    sync.Mutex
-	ports []Port
+	mu      sync.Mutex
+	targets []ActionTarget
 	// faultsEnd is when the last fault that we sent lifts itself.
 	faultsEnd time.Time
 }
 
-// NewRouter returns a router to some ports.
-func NewRouter(log Log, ports ...Port) *Router { return &Router{log: log, ports: ports} }
+// NewRouter returns a router to some targets.
+func NewRouter(log Log, targets ...ActionTarget) *Router { return &Router{log: log, targets: targets} }
 
-// Add adds a port, in place of any with the same name.
-func (r *Router) Add(p Port) {
+// Add adds a target, in place of any with the same name.
+func (r *Router) Add(t ActionTarget) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.ports = append(r.without(p.Name), p)
+	r.targets = append(r.without(t.Name), t)
 }
 
-// Remove forgets a port.
+// Remove forgets a target.
 func (r *Router) Remove(name string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.ports = r.without(name)
+	r.targets = r.without(name)
 }
 
-// Probed adds the port of a probe that has answered, or with an empty kind removes it.
+// Probed adds the target of a probe that has answered, or with an empty kind removes it.
 func (r *Router) Probed(address *url.URL, kind observe.ProbeKind, token string) {
 	for _, role := range []Role{Fleet, Tap} {
 		if name := fmt.Sprintf("the %s at %s", role, address.Host); string(role) == string(kind) {
-			r.Add(ControlPort(name, role, address, token))
+			r.Add(ControlTarget(name, role, address, token))
 		} else {
 			r.Remove(name)
 		}
 	}
 }
 
-func (r *Router) without(name string) []Port {
-	return slices.DeleteFunc(r.ports, func(p Port) bool { return p.Name == name })
+func (r *Router) without(name string) []ActionTarget {
+	return slices.DeleteFunc(r.targets, func(t ActionTarget) bool { return t.Name == name })
 }
 
-// route picks the ports of one role, since a tap, its server and a fleet can all hold the same stream.
-func (r *Router) route(kind observe.ActionKind) []Port {
+// route picks the targets of one role, since a tap, its server and a fleet can all hold the same stream.
+func (r *Router) route(kind observe.ActionKind) []ActionTarget {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	only := func(keep func(Port) bool) []Port {
-		return slices.DeleteFunc(slices.Clone(r.ports), func(p Port) bool { return !keep(p) })
+	only := func(keep func(ActionTarget) bool) []ActionTarget {
+		return slices.DeleteFunc(slices.Clone(r.targets), func(t ActionTarget) bool { return !keep(t) })
 	}
 	preferred := []Role{Tap, Server}
 	switch kind {
 	case observe.ActionHeal:
-		return only(func(p Port) bool { return p.Role != Hook })
+		return only(func(t ActionTarget) bool { return t.Role != Hook })
 	case observe.ActionPublish:
 		preferred = []Role{Hook, Server}
 	case observe.ActionProfile:
@@ -114,8 +114,8 @@ func (r *Router) route(kind observe.ActionKind) []Port {
 		preferred = append(preferred, Fleet)
 	}
 	for _, role := range preferred {
-		if ports := only(func(p Port) bool { return p.Role == role }); len(ports) > 0 {
-			return ports
+		if targets := only(func(t ActionTarget) bool { return t.Role == role }); len(targets) > 0 {
+			return targets
 		}
 	}
 	return nil
@@ -123,48 +123,48 @@ func (r *Router) route(kind observe.ActionKind) []Port {
 
 // Target names where an action would go. ok is false when nothing can take it.
 func (r *Router) Target(kind observe.ActionKind) (name string, realClients, ok bool) {
-	ports := r.route(kind)
-	return describe(ports), slices.ContainsFunc(ports, func(p Port) bool { return p.Real }), len(ports) > 0
+	targets := r.route(kind)
+	return describe(targets), slices.ContainsFunc(targets, func(t ActionTarget) bool { return t.Real }), len(targets) > 0
 }
 
-func describe(ports []Port) string {
+func describe(targets []ActionTarget) string {
 	switch {
-	case len(ports) == 0:
+	case len(targets) == 0:
 		return ""
-	case len(ports) == 1:
-		return ports[0].Name
-	case slices.ContainsFunc(ports, func(p Port) bool { return p.Role != ports[0].Role }):
-		return model.CountOf(len(ports), "target")
+	case len(targets) == 1:
+		return targets[0].Name
+	case slices.ContainsFunc(targets, func(t ActionTarget) bool { return t.Role != targets[0].Role }):
+		return model.CountOf(len(targets), "target")
 	}
-	return model.CountOf(len(ports), string(ports[0].Role))
+	return model.CountOf(len(targets), string(targets[0].Role))
 }
 
-// Act sends an action to all of its ports at once, and logs the result.
+// Act sends an action to all of its targets at once, and logs the result.
 func (r *Router) Act(ctx context.Context, a observe.Action) (affected int, err error) {
 	if err := a.Validate(); err != nil {
 		return 0, err
 	}
-	ports := r.route(a.Kind)
-	if len(ports) == 0 {
+	targets := r.route(a.Kind)
+	if len(targets) == 0 {
 		return 0, fmt.Errorf("%w: nothing here can take %s", observe.ErrUnsupported, a.Kind)
 	}
 	sent := r.log.Now()
 	r.expect(a, sent)
-	counts, errs := make([]int, len(ports)), make([]error, len(ports))
+	counts, errs := make([]int, len(targets)), make([]error, len(targets))
 	var sending sync.WaitGroup
-	for i, p := range ports {
-		sending.Go(func() { counts[i], errs[i] = p.Act(ctx, a) })
+	for i, t := range targets {
+		sending.Go(func() { counts[i], errs[i] = t.Act(ctx, a) })
 	}
 	sending.Wait()
 
-	var reached []Port
-	for i, p := range ports {
+	var reached []ActionTarget
+	for i, t := range targets {
 		if errs[i] == nil {
-			reached, affected = append(reached, p), affected+counts[i]
+			reached, affected = append(reached, t), affected+counts[i]
 			continue
 		}
-		r.log.Observe(observe.Observation{At: sent, Acted: &observe.Acted{Action: a, Target: p.Name, Error: errs[i].Error()}})
-		errs[i] = fmt.Errorf("%s: %w", p.Name, errs[i])
+		r.log.Observe(observe.Observation{At: sent, Acted: &observe.Acted{Action: a, Target: t.Name, Error: errs[i].Error()}})
+		errs[i] = fmt.Errorf("%s: %w", t.Name, errs[i])
 	}
 	if len(reached) > 0 {
 		r.log.Observe(observe.Observation{At: sent, Acted: &observe.Acted{Action: a, Target: describe(reached), Affected: affected}})
@@ -181,7 +181,7 @@ func (r *Router) expect(a observe.Action, sent time.Time) {
 	}
 }
 
-// Lift heals every port, if a fault that this router sent may still be in force.
+// Lift heals every target, if a fault that this router sent may still be in force.
 func (r *Router) Lift(ctx context.Context) error {
 	r.mu.Lock()
 	inForce := r.faultsEnd.After(r.log.Now())
@@ -192,3 +192,9 @@ func (r *Router) Lift(ctx context.Context) error {
 	_, err := r.Act(context.WithoutCancel(ctx), observe.Action{Kind: observe.ActionHeal})
 	return err
 }
+
+// Port is the former name of [ActionTarget].
+type Port = ActionTarget
+
+// ControlPort is the former name of [ControlTarget].
+var ControlPort = ControlTarget

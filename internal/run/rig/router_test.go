@@ -14,21 +14,21 @@ import (
 	"stormwatch/model/observe"
 )
 
-// bench records who got an action, and what was logged.
-type bench struct {
+// recorder records who got an action, and what was logged.
+type recorder struct {
 	mu     sync.Mutex
 	got    []string
 	logged []observe.Acted
 }
 
-func (b *bench) Now() time.Time                { return time.Now() }
-func (b *bench) Observe(o observe.Observation) { b.logged = append(b.logged, *o.Acted) }
+func (b *recorder) Now() time.Time                { return time.Now() }
+func (b *recorder) Observe(o observe.Observation) { b.logged = append(b.logged, *o.Acted) }
 
-func (b *bench) router(names ...string) *rig.Router {
+func (b *recorder) router(names ...string) *rig.Router {
 	r := rig.NewRouter(b)
 	for _, name := range names {
 		role, _, _ := strings.Cut(name, "-")
-		r.Add(rig.Port{Name: name, Role: rig.Role(role), Act: func(context.Context, observe.Action) (int, error) {
+		r.Add(rig.ActionTarget{Name: name, Role: rig.Role(role), Act: func(context.Context, observe.Action) (int, error) {
 			time.Sleep(time.Second)
 			b.mu.Lock()
 			defer b.mu.Unlock()
@@ -57,7 +57,7 @@ func TestActionsGoToOneLayerAllAtOnce(t *testing.T) {
 		{"fleet hook server tap", observe.Action{Kind: observe.ActionHeal}, "fleet server tap"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			b, began := &bench{}, time.Now()
+			b, began := &recorder{}, time.Now()
 			n, err := b.router(strings.Fields(c.ports)...).Act(t.Context(), c.action)
 			slices.Sort(b.got)
 			if strings.Join(b.got, " ") != c.want || n != 10*len(b.got) || errors.Is(err, observe.ErrUnsupported) != (c.want == "") {
@@ -72,7 +72,7 @@ func TestActionsGoToOneLayerAllAtOnce(t *testing.T) {
 
 func TestPartialFailureLogsBothParts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := &bench{}
+		b := &recorder{}
 		n, err := b.router("fleet-1", "fleet-dead").Act(t.Context(), drop)
 		if n != 10 || err == nil || len(b.logged) != 2 || b.logged[0].Error == "" || b.logged[1].Affected != 10 {
 			t.Errorf("hit %d, %v; logged %+v", n, err, b.logged)
@@ -83,7 +83,7 @@ func TestPartialFailureLogsBothParts(t *testing.T) {
 func TestLiftHealsOnlyWhileAFaultMayBeInForce(t *testing.T) {
 	for waited, actions := range map[time.Duration]int{time.Second: 2, time.Minute: 1} {
 		synctest.Test(t, func(t *testing.T) {
-			b := &bench{}
+			b := &recorder{}
 			r := b.router("server")
 			if _, err := r.Act(t.Context(), observe.Action{Kind: observe.ActionBlackhole}); err != nil {
 				t.Fatal(err)

@@ -1,4 +1,4 @@
-package drill
+package verdict
 
 import (
 	"cmp"
@@ -12,7 +12,7 @@ import (
 // allFindings stands in no_findings for every one that is not under findings.
 const allFindings = "all"
 
-func findings(e *evidence, ids []string) ruling {
+func findings(e *Evidence, ids []string) ruling {
 	var missing []string
 	var doubt string
 	for _, id := range ids {
@@ -26,7 +26,7 @@ func findings(e *evidence, ids []string) ruling {
 	return ruled(false, "not raised: %s", strings.Join(missing, ", ")).unless(cmp.Or(doubt, e.untested(), e.clientDoubt(), e.unfinished()))
 }
 
-func noFindings(e *evidence, ids []string) ruling {
+func noFindings(e *Evidence, ids []string) ruling {
 	banned := func(f view.Finding) bool {
 		// The fleet's own limit is never held against the server.
 		return f.ID != generatorLimited && !slices.Contains(e.required, f.ID) && (slices.Contains(ids, allFindings) || slices.Contains(ids, f.ID))
@@ -53,12 +53,12 @@ func noFindings(e *evidence, ids []string) ruling {
 	return r
 }
 
-func (e *evidence) wasRaised(id string) bool {
+func (e *Evidence) wasRaised(id string) bool {
 	return slices.ContainsFunc(e.raised, func(f view.Finding) bool { return f.ID == id })
 }
 
 // cannotTell says why a finding's silence proves nothing, if it does not.
-func (e *evidence) cannotTell(id string) string {
+func (e *Evidence) cannotTell(id string) string {
 	s := e.last
 	if i := slices.IndexFunc(s.Undecided, func(f view.Finding) bool { return f.ID == id }); i >= 0 {
 		return s.Undecided[i].Title() + " is undecided"

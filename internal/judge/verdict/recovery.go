@@ -1,4 +1,4 @@
-package drill
+package verdict
 
 import (
 	"math/big"
@@ -87,7 +87,7 @@ func (r *recovery) follow(s *view.Snapshot, clientsAtStart int) {
 	if r.known.IsZero() {
 		r.known = s.Time
 	}
-	if r.cut.IsZero() || !readAfter(s, r.known) {
+	if r.cut.IsZero() || !ReadAfter(s, r.known) {
 		return
 	}
 	if !r.hasStale {

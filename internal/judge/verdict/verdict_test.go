@@ -1,37 +1,38 @@
-package drill
+package verdict
 
 import (
 	"strings"
 	"testing"
 	"time"
 
+	"stormwatch/internal/input"
 	"stormwatch/internal/run/monitor"
 	"stormwatch/internal/testkit/sim"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
 )
 
-// rehearsal is a simulated system with a drill's record attached.
+// rehearsal is a simulated system with a drill's evidence attached.
 type rehearsal struct {
 	*sim.World
-	record *record
+	evidence *Evidence
 	// tamper, if set, may change each observation, or withhold it by returning false.
 	tamper func(*observe.Observation) bool
 }
 
 func rehearse(cohort sim.Cohort) *rehearsal {
-	r, analyzer := &rehearsal{record: newRecord()}, monitor.NewAnalyzer()
+	r, analyzer := &rehearsal{evidence: NewEvidence()}, monitor.NewAnalyzer()
 	r.World = sim.New(1, func(o observe.Observation) {
 		if r.tamper != nil && !r.tamper(&o) {
 			return
 		}
-		r.record.observe(o)
+		r.evidence.Observe(o)
 		if analyzer.Apply(o); o.Tick {
-			r.record.snapshot(analyzer.Snapshot())
+			r.evidence.Add(analyzer.Snapshot())
 		}
 	}, cohort)
 	r.Run(8 * time.Second)
-	r.record.begin()
+	r.evidence.Begin()
 	return r
 }
 
@@ -105,6 +106,22 @@ func restartAt(versions ...string) func(*rehearsal) {
 	}
 }
 
+// parse reads the keys of expect or of a condition.
+func parse[T any](t *testing.T, keys string) *T {
+	t.Helper()
+	var file struct {
+		Value T `yaml:"value"`
+	}
+	root, err := input.ParseYAML("test.yaml", []byte("value: {"+keys+"}"))
+	if err == nil {
+		err = root.Decode(&file)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &file.Value
+}
+
 // trial is a cohort living through a play, and what one expectation should come to.
 type trial struct {
 	cohort   sim.Cohort
@@ -118,8 +135,7 @@ func (c trial) check(t *testing.T) {
 	t.Helper()
 	r := rehearse(c.cohort)
 	c.play(r)
-	d := parse(t, "fleet: {clients: 1}\nsteps: publish\nexpect: {"+c.expect+"}")
-	v := d.expect.verdict(&r.record.evidence, nil)
+	v := parse[Expectations](t, c.expect).Verdict(r.evidence, nil)
 	if v.Outcome != c.outcome || !strings.Contains(v.Checks[0].Measured, c.measured) {
 		t.Errorf("%s: got %+v; want %s with %q", c.expect, v.Checks[0], c.outcome, c.measured)
 	}
@@ -211,8 +227,7 @@ func TestAPartialFigureMeetsOnlyALowerBound(t *testing.T) {
 		"converged_at_least: 1%":     observe.Inconclusive,
 		"clients_gone_at_most: 0":    observe.Inconclusive,
 	} {
-		d := parse(t, "fleet: {clients: 1}\nsteps: publish\nabort_if: {"+text+"}")
-		if got, seen := d.abortIf.all(s); got != want {
+		if got, seen := parse[Condition](t, text).All(s); got != want {
 			t.Errorf("%s: got %s (%s), want %s", text, got, seen, want)
 		}
 	}

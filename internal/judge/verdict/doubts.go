@@ -1,4 +1,4 @@
-package drill
+package verdict
 
 import (
 	"cmp"
@@ -41,11 +41,11 @@ func (r ruling) passUnless(doubt string) ruling {
 }
 
 // unlessPassUnearned applies to every check: a system that was not tested, or not watched, has passed nothing.
-func (r ruling) unlessPassUnearned(e *evidence) ruling {
+func (r ruling) unlessPassUnearned(e *Evidence) ruling {
 	return r.passUnless(cmp.Or(e.unfinished(), e.untested(), e.clientDoubt()))
 }
 
-func (e *evidence) untested() string {
+func (e *Evidence) untested() string {
 	switch {
 	case e.miss != "":
 		return e.miss + " hit nobody"
@@ -56,7 +56,7 @@ func (e *evidence) untested() string {
 }
 
 // clientDoubt says why the load, or what is known of the clients, cannot be trusted.
-func (e *evidence) clientDoubt() string {
+func (e *Evidence) clientDoubt() string {
 	if i := slices.IndexFunc(e.raised, func(f view.Finding) bool { return f.ID == generatorLimited }); i >= 0 {
 		return "the fleet was at its limit: " + e.raised[i].Evidence
 	}
@@ -78,7 +78,7 @@ func (e *evidence) clientDoubt() string {
 }
 
 // serverDoubt says why a figure may lack a part. One that probes counted has no need of the servers.
-func (e *evidence) serverDoubt(from view.Origin) string {
+func (e *Evidence) serverDoubt(from view.Origin) string {
 	if len(e.gaps) == 0 || from.Layer == string(observe.ProbeFleet) || from.Layer == string(observe.ProbeTap) {
 		return ""
 	}

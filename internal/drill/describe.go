@@ -37,7 +37,7 @@ func (d *Drill) setup() (rows [][2]string) {
 		rows = append(rows, [2]string{"cohort " + c.Name, c.String()})
 	}
 	if d.abortIf != nil {
-		rows = append(rows, [2]string{"abort if", d.abortIf.describe(" or ")})
+		rows = append(rows, [2]string{"abort if", d.abortIf.Describe(" or ")})
 	}
 	return rows
 }
@@ -64,8 +64,8 @@ func (d *Drill) WritePlan(w io.Writer) error {
 	for i, step := range d.stepList() {
 		row(fmt.Sprint("step ", i+1), step.Name)
 	}
-	for _, e := range d.expect {
-		row("expect", e.name+": "+e.limit)
+	for _, line := range d.expect.Describe() {
+		row("expect", line)
 	}
 	if len(d.expect) == 0 {
 		row("expect", "nothing, so it cannot pass")

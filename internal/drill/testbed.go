@@ -28,33 +28,33 @@ func (d *Drill) interval() time.Duration {
 	return cmp.Or(t.Interval, defaultInterval)
 }
 
-// stage is the servers, fleet and readers that a drill starts, and has to stop.
-type stage struct {
+// testbed is the servers, fleet and readers that a drill starts, and has to stop.
+type testbed struct {
 	monitor *monitor.Monitor
 	router  *rig.Router
 	token   string
 
 	pool    *rig.Pool
 	fleet   *rig.Child
-	scrapes map[*rig.Instance]*reading
+	scrapes map[*rig.Instance]*reader
 	added   int
-	// readings holds every one that was started.
-	readings []*reading
+	// readers holds every one that was started.
+	readers []*reader
 }
 
-// reading is collectors that run until they are stopped.
-type reading struct {
+// reader is collectors that run until they are stopped.
+type reader struct {
 	name string
 	stop func()
 	end  func()
 }
 
 // read starts collectors. A name takes the place of the address of their one source.
-func (s *stage) read(name string, c collectors.Config) (*reading, error) {
-	c.Token = s.token
+func (b *testbed) read(name string, c collectors.Config) (*reader, error) {
+	c.Token = b.token
 	c.Probed = func(address *url.URL, kind observe.ProbeKind) {
 		if kind != "" { // a probe that is no longer read may still have a fault to lift
-			s.router.Probed(address, kind, s.token)
+			b.router.Probed(address, kind, b.token)
 		}
 	}
 	sources, err := collectors.New(c)
@@ -64,17 +64,17 @@ func (s *stage) read(name string, c collectors.Config) (*reading, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	for _, source := range sources {
-		running.Go(func() { s.monitor.Collect(ctx, renamed{source, name}) })
+		running.Go(func() { b.monitor.Collect(ctx, renamed{source, name}) })
 	}
-	r := &reading{name: name, stop: func() {
+	r := &reader{name: name, stop: func() {
 		cancel()
 		running.Wait()
 	}}
 	r.end = func() {
 		r.stop()
-		s.monitor.Observe(observe.Observation{Source: name, Contact: &observe.Contact{State: observe.ContactRemoved}})
+		b.monitor.Observe(observe.Observation{Source: name, Contact: &observe.Contact{State: observe.ContactRemoved}})
 	}
-	s.readings = append(s.readings, r)
+	b.readers = append(b.readers, r)
 	return r, nil
 }
 
@@ -98,30 +98,30 @@ func (s renamingSink) Observe(o observe.Observation) {
 	s.Sink.Observe(o)
 }
 
-func (s *stage) addInstance() error {
-	in, err := s.pool.Add()
+func (b *testbed) addInstance() error {
+	in, err := b.pool.Add()
 	if err != nil {
 		return err
 	}
-	s.added++
-	s.scrapes[in], err = s.read(fmt.Sprint("instance-", s.added), collectors.Config{Metrics: []string{in.Metrics}, Interval: defaultInterval})
+	b.added++
+	b.scrapes[in], err = b.read(fmt.Sprint("instance-", b.added), collectors.Config{Metrics: []string{in.Metrics}, Interval: defaultInterval})
 	return err
 }
 
 // startServer returns the arguments that point a fleet at it.
-func (s *stage) startServer(config *serverSpec) (fleetArgs []string, err error) {
-	if s.pool, err = rig.NewPool(config.Config); err != nil {
+func (b *testbed) startServer(config *serverSpec) (fleetArgs []string, err error) {
+	if b.pool, err = rig.NewPool(config.Config); err != nil {
 		return nil, err
 	}
-	s.scrapes = map[*rig.Instance]*reading{}
+	b.scrapes = map[*rig.Instance]*reader{}
 	for range config.instances {
-		if err := s.addInstance(); err != nil {
+		if err := b.addInstance(); err != nil {
 			return nil, err
 		}
 	}
-	s.router.Add(s.pool.Port())
-	address := s.pool.Address()
-	_, err = s.read("healthz", collectors.Config{Health: []string{address + "/healthz"}, Interval: defaultInterval})
+	b.router.Add(b.pool.ActionTarget())
+	address := b.pool.Address()
+	_, err = b.read("healthz", collectors.Config{Health: []string{address + "/healthz"}, Interval: defaultInterval})
 	stream := "http://" + address + "/flags/stream"
 	if config.webSocket {
 		stream = "ws://" + address + "/flags/ws"
@@ -129,16 +129,16 @@ func (s *stage) startServer(config *serverSpec) (fleetArgs []string, err error) 
 	return []string{stream, "--poll=/flags/poll"}, err
 }
 
-func (s *stage) attach(t *target, interval time.Duration) (fleetArgs []string, err error) {
+func (b *testbed) attach(t *target, interval time.Duration) (fleetArgs []string, err error) {
 	for _, text := range t.ServerControl {
 		address, err := expandedURL(text)
 		if err != nil {
 			return nil, err
 		}
-		s.router.Add(rig.ControlPort("the server at "+address.Host, rig.Server, address, s.token))
+		b.router.Add(rig.ControlTarget("the server at "+address.Host, rig.Server, address, b.token))
 	}
 	if t.Publish != nil {
-		s.router.Add(rig.Port{Name: t.Publish.title(), Role: rig.Hook, Real: true, Act: func(ctx context.Context, _ observe.Action) (int, error) {
+		b.router.Add(rig.ActionTarget{Name: t.Publish.title(), Role: rig.Hook, Real: true, Act: func(ctx context.Context, _ observe.Action) (int, error) {
 			_, err := t.Publish.run(ctx, nil)
 			return 0, err
 		}})
@@ -147,16 +147,16 @@ func (s *stage) attach(t *target, interval time.Duration) (fleetArgs []string, e
 	if config.Prometheus == "" {
 		config.Interval = interval
 	}
-	_, err = s.read("", config)
+	_, err = b.read("", config)
 	return t.fleetArgs(), err
 }
 
-func (s *stage) start(ctx context.Context, d *Drill) (err error) {
+func (b *testbed) start(ctx context.Context, d *Drill) (err error) {
 	var args []string
 	if d.target != nil {
-		args, err = s.attach(d.target, d.interval())
+		args, err = b.attach(d.target, d.interval())
 	} else {
-		args, err = s.startServer(d.server)
+		args, err = b.startServer(d.server)
 	}
 	if err != nil || len(d.fleet) == 0 {
 		return err
@@ -167,22 +167,22 @@ func (s *stage) start(ctx context.Context, d *Drill) (err error) {
 	for _, c := range d.fleet {
 		args = append(args, c.flag())
 	}
-	if s.fleet, err = rig.Spawn(ctx, "fleet", args...); err != nil {
+	if b.fleet, err = rig.Spawn(ctx, "fleet", args...); err != nil {
 		return err
 	}
-	_, err = s.read("fleet", collectors.Config{Probes: []string{s.fleet.Control.String()}, Interval: d.interval()})
+	_, err = b.read("fleet", collectors.Config{Probes: []string{b.fleet.Control.String()}, Interval: d.interval()})
 	return err
 }
 
-// close stops the readers first, so that taking the stage down is not seen as one more storm.
-func (s *stage) close() {
-	for _, r := range s.readings {
+// close stops the readers first, so that taking the testbed down is not seen as one more storm.
+func (b *testbed) close() {
+	for _, r := range b.readers {
 		r.stop()
 	}
-	if s.fleet != nil {
-		s.fleet.Stop()
+	if b.fleet != nil {
+		b.fleet.Stop()
 	}
-	if s.pool != nil {
-		s.pool.Close()
+	if b.pool != nil {
+		b.pool.Close()
 	}
 }

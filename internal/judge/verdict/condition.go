@@ -1,8 +1,7 @@
-package drill
+package verdict
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,14 +15,12 @@ import (
 	"stormwatch/model/view"
 )
 
-const defaultWait = time.Minute
-
-// condition is tests on the present snapshot: all must hold for wait_until, and any one for abort_if.
-type condition struct {
+// Condition is tests on the present snapshot: all must hold for wait_until, and any one for abort_if.
+type Condition struct {
 	tests []test
-	// held is how long it must hold without a break.
-	held, timeout time.Duration
-	node          *input.Node
+	// For is how long it must hold without a break, and Timeout how long that is waited for.
+	For, Timeout time.Duration
+	Node         *input.Node
 }
 
 type test struct {
@@ -67,8 +64,9 @@ const convergedFigure = "converged"
 // followed counts the clients whose connections a probe can see.
 func followed(c view.Clients) int { return c.Streaming + c.Polling + c.Waiting + c.Gone }
 
-func (c *condition) UnmarshalNode(n *input.Node) error {
-	c.node = n
+// UnmarshalNode implements [input.Unmarshaler].
+func (c *Condition) UnmarshalNode(n *input.Node) error {
+	c.Node = n
 	entries, err := n.Entries()
 	if err != nil {
 		return err
@@ -84,13 +82,13 @@ func (c *condition) UnmarshalNode(n *input.Node) error {
 	return nil
 }
 
-func (c *condition) add(e input.Entry) error {
+func (c *Condition) add(e input.Entry) error {
 	valid := []string{"state", "finding", "for", "timeout"}
 	switch input.Key(e.Name) {
 	case "for":
-		return e.Value.Decode(&c.held)
+		return e.Value.Decode(&c.For)
 	case "timeout":
-		return e.Value.Decode(&c.timeout)
+		return e.Value.Decode(&c.Timeout)
 	case "state":
 		return c.addState(e.Value)
 	case "finding":
@@ -107,14 +105,14 @@ func (c *condition) add(e input.Entry) error {
 	return e.Unknown(valid)
 }
 
-func (c *condition) addBound(f figure, side string, n *input.Node) (err error) {
+func (c *Condition) addBound(f figure, side string, n *input.Node) (err error) {
 	var limit float64
 	show := func(v float64) string { return model.Count(int64(v + 0.5)) }
 	if f.name == convergedFigure {
 		err = n.Decode((*observe.Share)(&limit))
 		show = func(v float64) string { return model.Percent(int(v*1e6), 1e6) }
 	} else {
-		var whole amount
+		var whole input.Count
 		err = n.Decode(&whole)
 		limit = float64(whole)
 	}
@@ -136,8 +134,8 @@ func (c *condition) addBound(f figure, side string, n *input.Node) (err error) {
 	return err
 }
 
-func (c *condition) addState(n *input.Node) error {
-	state, err := oneOf(n, "state", []string{string(view.StateSteady), string(view.StateStorm), string(view.StateRecovering), string(view.StateStuck)})
+func (c *Condition) addState(n *input.Node) error {
+	state, err := n.OneOf("state", []string{string(view.StateSteady), string(view.StateStorm), string(view.StateRecovering), string(view.StateStuck)})
 	c.tests = append(c.tests, test{"state " + state, func(s *view.Snapshot) (observe.Result, string) {
 		if s.State == view.StateNoData {
 			return observe.Inconclusive, "no data"
@@ -147,8 +145,8 @@ func (c *condition) addState(n *input.Node) error {
 	return err
 }
 
-func (c *condition) addFinding(n *input.Node) error {
-	id, err := oneOf(n, "finding", diagnose.IDs())
+func (c *Condition) addFinding(n *input.Node) error {
+	id, err := n.OneOf("finding", diagnose.IDs())
 	c.tests = append(c.tests, test{"finding " + id, func(s *view.Snapshot) (observe.Result, string) {
 		if slices.ContainsFunc(s.Findings, func(f view.Finding) bool { return f.ID == id }) {
 			return observe.Pass, id + " raised"
@@ -158,19 +156,23 @@ func (c *condition) addFinding(n *input.Node) error {
 	return err
 }
 
-func (c *condition) describe(joint string) string {
+// Empty reports whether there is no test.
+func (c *Condition) Empty() bool { return len(c.tests) == 0 }
+
+// Describe puts the tests in words, with joint between them.
+func (c *Condition) Describe(joint string) string {
 	texts := make([]string, len(c.tests))
 	for i, t := range c.tests {
 		texts[i] = t.text
 	}
-	if c.held == 0 {
+	if c.For == 0 {
 		return strings.Join(texts, joint)
 	}
-	return strings.Join(texts, joint) + " for " + c.held.String()
+	return strings.Join(texts, joint) + " for " + c.For.String()
 }
 
-// all returns the worst outcome of the tests, and what they saw.
-func (c *condition) all(s *view.Snapshot) (observe.Result, string) {
+// All returns the worst outcome of the tests, and what they saw.
+func (c *Condition) All(s *view.Snapshot) (observe.Result, string) {
 	result, seen := observe.Pass, make([]string, len(c.tests))
 	for i, t := range c.tests {
 		var r observe.Result
@@ -180,11 +182,11 @@ func (c *condition) all(s *view.Snapshot) (observe.Result, string) {
 	return result, strings.Join(seen, ", ")
 }
 
-// streak is when something last began to hold.
-type streak struct{ since time.Time }
+// Streak is when something last began to hold.
+type Streak struct{ since time.Time }
 
-// lasts takes one more look, and reports whether it has held for d.
-func (s *streak) lasts(holds bool, now time.Time, d time.Duration) bool {
+// Lasts takes one more look, and reports whether it has held for d.
+func (s *Streak) Lasts(holds bool, now time.Time, d time.Duration) bool {
 	if !holds {
 		s.since = time.Time{}
 		return false
@@ -192,43 +194,3 @@ func (s *streak) lasts(holds bool, now time.Time, d time.Duration) bool {
 	s.since = cmp.Or(s.since, now)
 	return now.Sub(s.since) >= d
 }
-
-type waitUntil struct{ condition }
-
-func (w *waitUntil) String() string { return "wait until " + w.describe(" and ") }
-
-func (w *waitUntil) fit(*scope) error {
-	switch {
-	case len(w.tests) == 0:
-		return errors.New("wait_until needs a condition, such as 'wait_until: {state: steady}'")
-	case w.held >= cmp.Or(w.timeout, defaultWait):
-		return errors.New("the wait would time out before its condition had held for that long: raise timeout")
-	}
-	return nil
-}
-
-func (w *waitUntil) run(ctx context.Context, r *Run) (string, error) {
-	began, timeout := r.monitor.Now(), cmp.Or(w.timeout, defaultWait)
-	result, seen := observe.Inconclusive, "no fresh reading"
-	var held streak
-	met := false
-	err := r.await(ctx, func(s *view.Snapshot) bool {
-		if readAfter(s, began) { // an older reading does not show the step before
-			result, seen = w.all(s)
-			met = held.lasts(result == observe.Pass, s.Time, w.held)
-		}
-		return met || s.Time.Sub(began) > timeout
-	})
-	if err != nil || met {
-		return seen, err
-	}
-	err = fmt.Errorf("not within %s: %s", timeout, seen)
-	if result == observe.Inconclusive {
-		return "", err
-	}
-	return "", shortfall{err}
-}
-
-// shortfall is a step's failure that was measured on the system, and so fails the drill. Any other only
-// means that the drill did not run as written.
-type shortfall struct{ error }

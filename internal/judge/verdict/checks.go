@@ -1,4 +1,4 @@
-package drill
+package verdict
 
 import (
 	"cmp"
@@ -11,16 +11,16 @@ import (
 )
 
 // noCut says why there is no moment to count from, if there is none.
-func (e *evidence) noCut() string {
+func (e *Evidence) noCut() string {
 	if !e.cut.IsZero() {
 		return ""
 	}
 	return cmp.Or(e.untested(), "nothing dropped the streams")
 }
 
-func (e *evidence) sinceCut(t time.Time) observe.Millis { return observe.ToMillis(t.Sub(e.cut)) }
+func (e *Evidence) sinceCut(t time.Time) observe.Millis { return observe.ToMillis(t.Sub(e.cut)) }
 
-func convergedWithin(e *evidence, limit time.Duration) ruling {
+func convergedWithin(e *Evidence, limit time.Duration) ruling {
 	c := e.last.Clients
 	switch {
 	case e.first.Clients.Total == 0:
@@ -39,8 +39,8 @@ func convergedWithin(e *evidence, limit time.Duration) ruling {
 		took := e.sinceCut(e.converged)
 		return ruled(took.Duration() <= limit, "%s in %s", model.CountOf(c.Total, "client"), exactly(took, limit)).unless(e.clientDoubt())
 	}
-	standing := fmt.Sprintf("%s of %s after %s", model.Count(c.Converged), model.CountOf(c.Total, "client"), e.sinceCut(e.last.Time))
-	r := ruled(false, "%s", standing).unless(e.clientDoubt())
+	held := fmt.Sprintf("%s of %s after %s", model.Count(c.Converged), model.CountOf(c.Total, "client"), e.sinceCut(e.last.Time))
+	r := ruled(false, "%s", held).unless(e.clientDoubt())
 	switch {
 	case c.Behind+c.Diverged == 0:
 		return r.unless(model.Count(max(c.Total, e.first.Clients.Total)-c.Converged) + " gave no fresh report")
@@ -58,7 +58,7 @@ func exactly(took observe.Millis, limit time.Duration) string {
 	return took.String()
 }
 
-func streamsAtMost(e *evidence, limit int64) ruling {
+func streamsAtMost(e *Evidence, limit int64) ruling {
 	if e.streamsPeak == nil {
 		return unknown("no source gave the open streams")
 	}
@@ -67,13 +67,13 @@ func streamsAtMost(e *evidence, limit int64) ruling {
 }
 
 // shed counts the refusals since the first step.
-func (e *evidence) shed() (n int64, known bool) {
+func (e *Evidence) shed() (n int64, known bool) {
 	return shedBetween(e.first, e.last), e.last.Shed.Total != nil
 }
 
 var shedUnknown = unknown("no source counts refusals: set shed, or add a fleet")
 
-func shedAtLeast(e *evidence, limit int64) ruling {
+func shedAtLeast(e *Evidence, limit int64) ruling {
 	n, known := e.shed()
 	if !known {
 		return shedUnknown
@@ -85,7 +85,7 @@ func shedAtLeast(e *evidence, limit int64) ruling {
 	return r
 }
 
-func shedAtMost(e *evidence, limit int64) ruling {
+func shedAtMost(e *Evidence, limit int64) ruling {
 	n, known := e.shed()
 	if !known {
 		return shedUnknown
@@ -93,7 +93,7 @@ func shedAtMost(e *evidence, limit int64) ruling {
 	return ruled(n <= limit, "%s shed", model.Count(n)).passUnless(e.serverDoubt(e.last.Shed.Origin))
 }
 
-func shedZeroWithin(e *evidence, limit time.Duration) ruling {
+func shedZeroWithin(e *Evidence, limit time.Duration) ruling {
 	c := e.last.Clients
 	rate, _ := shedRate(e.last)
 	took := e.sinceCut(e.lastShed)
@@ -119,7 +119,7 @@ func shedZeroWithin(e *evidence, limit time.Duration) ruling {
 	return r.unless(e.clientDoubt()).passUnless(e.serverDoubt(e.last.Shed.Origin))
 }
 
-func arrivalsAtMost(e *evidence, limit int64) ruling {
+func arrivalsAtMost(e *Evidence, limit int64) ruling {
 	if e.arrivalsPeak == nil {
 		return unknown("no source counts arrivals: set accepted, or add a fleet")
 	}
@@ -135,7 +135,7 @@ func arrivalsAtMost(e *evidence, limit int64) ruling {
 	return r.passUnless(e.serverDoubt(e.last.Accepted.Origin))
 }
 
-func clientsGoneAtMost(e *evidence, limit int64) ruling {
+func clientsGoneAtMost(e *Evidence, limit int64) ruling {
 	c := e.last.Clients
 	if followed(e.first.Clients) == 0 {
 		return unknown("no fleet or tap follows the clients")
@@ -149,7 +149,7 @@ func clientsGoneAtMost(e *evidence, limit int64) ruling {
 	return r
 }
 
-func stayedHealthy(e *evidence) ruling {
+func stayedHealthy(e *Evidence) ruling {
 	var before, after view.HealthRecord
 	if e.first.Health != nil {
 		before = *e.first.Health
@@ -165,7 +165,7 @@ func stayedHealthy(e *evidence) ruling {
 }
 
 // unfinished is a doubt about something that has not happened yet, and still might have.
-func (e *evidence) unfinished() string {
+func (e *Evidence) unfinished() string {
 	if e.cutShort {
 		return "the drill was cut short"
 	}

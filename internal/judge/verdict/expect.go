@@ -1,4 +1,4 @@
-package drill
+package verdict
 
 import (
 	"errors"
@@ -17,7 +17,7 @@ const generatorLimited = "generator-limited"
 // expectation is one key of expect, which becomes a row of the verdict.
 type expectation struct {
 	name, limit string
-	judge       func(*evidence) ruling
+	judge       func(*Evidence) ruling
 	// within is the time allowed after the cut, for the kinds that have one.
 	within time.Duration
 	// pending is set for the kinds that fail only by the end of the drill, when something has not happened.
@@ -27,8 +27,8 @@ type expectation struct {
 	node          *input.Node
 }
 
-// expectations are in the order of the file.
-type expectations []expectation
+// Expectations are in the order of the file.
+type Expectations []expectation
 
 // expectationKinds says how each key reads its value.
 var expectationKinds = []struct {
@@ -47,7 +47,8 @@ var expectationKinds = []struct {
 	{"no_findings", readNoFindings},
 }
 
-func (x *expectations) UnmarshalNode(n *input.Node) error {
+// UnmarshalNode implements [input.Unmarshaler].
+func (x *Expectations) UnmarshalNode(n *input.Node) error {
 	entries, err := n.Entries()
 	if err != nil {
 		return err
@@ -70,7 +71,7 @@ func (x *expectations) UnmarshalNode(n *input.Node) error {
 	return nil
 }
 
-func timed(check func(*evidence, time.Duration) ruling) func(*expectation, *input.Node) error {
+func timed(check func(*Evidence, time.Duration) ruling) func(*expectation, *input.Node) error {
 	return func(x *expectation, n *input.Node) error {
 		if err := n.Decode(&x.within); err != nil {
 			return err
@@ -79,16 +80,16 @@ func timed(check func(*evidence, time.Duration) ruling) func(*expectation, *inpu
 		if limit == 0 {
 			return n.Errorf("%s needs a time above zero", x.name)
 		}
-		x.limit, x.judge = limit.String(), func(e *evidence) ruling { return check(e, limit) }
+		x.limit, x.judge = limit.String(), func(e *Evidence) ruling { return check(e, limit) }
 		return nil
 	}
 }
 
-func counted(check func(*evidence, int64) ruling) func(*expectation, *input.Node) error {
+func counted(check func(*Evidence, int64) ruling) func(*expectation, *input.Node) error {
 	return func(x *expectation, n *input.Node) error {
-		var limit amount
+		var limit input.Count
 		err := n.Decode(&limit)
-		x.limit, x.judge = model.Count(int64(limit)), func(e *evidence) ruling { return check(e, int64(limit)) }
+		x.limit, x.judge = model.Count(int64(limit)), func(e *Evidence) ruling { return check(e, int64(limit)) }
 		return err
 	}
 }
@@ -107,7 +108,7 @@ func readStayedHealthy(x *expectation, n *input.Node) error {
 
 func findingList(n *input.Node, also ...string) (ids []string, err error) {
 	for _, item := range n.Items() {
-		id, err := oneOf(item, "finding", append(diagnose.IDs(), also...))
+		id, err := item.OneOf("finding", append(diagnose.IDs(), also...))
 		if err != nil {
 			return nil, err
 		}
@@ -121,22 +122,22 @@ func findingList(n *input.Node, also ...string) (ids []string, err error) {
 
 func readFindings(x *expectation, n *input.Node) error {
 	ids, err := findingList(n)
-	x.must, x.limit, x.judge = ids, strings.Join(ids, ", "), func(e *evidence) ruling { return findings(e, ids) }
+	x.must, x.limit, x.judge = ids, strings.Join(ids, ", "), func(e *Evidence) ruling { return findings(e, ids) }
 	return err
 }
 
 func readNoFindings(x *expectation, n *input.Node) error {
 	ids, err := findingList(n, allFindings)
-	x.mustNot, x.limit, x.judge = ids, strings.Join(ids, ", "), func(e *evidence) ruling { return noFindings(e, ids) }
+	x.mustNot, x.limit, x.judge = ids, strings.Join(ids, ", "), func(e *Evidence) ruling { return noFindings(e, ids) }
 	return err
 }
 
-// fit refuses a check that is sure to be in vain, before anything is dropped for it.
-func (x expectations) fit(d *Drill) error {
+// Validate refuses a check that is sure to be in vain, before anything is dropped for it.
+func (x Expectations) Validate(readsHealth bool) error {
 	for _, e := range x {
 		var err error
 		switch {
-		case e.name == "stayed_healthy" && d.target != nil && len(d.target.Health) == 0:
+		case e.name == "stayed_healthy" && !readsHealth:
 			err = errors.New("stayed_healthy needs an endpoint to ask: set target.health")
 		case slices.ContainsFunc(e.mustNot, func(id string) bool { return slices.Contains(x.required(), id) }):
 			err = errors.New("a finding is under both findings and no_findings: keep one")
@@ -148,8 +149,16 @@ func (x expectations) fit(d *Drill) error {
 	return nil
 }
 
+// Describe puts each check in words.
+func (x Expectations) Describe() (lines []string) {
+	for _, e := range x {
+		lines = append(lines, e.name+": "+e.limit)
+	}
+	return lines
+}
+
 // required lists the findings that must appear.
-func (x expectations) required() (ids []string) {
+func (x Expectations) required() (ids []string) {
 	for _, e := range x {
 		ids = append(ids, e.must...)
 	}
@@ -157,17 +166,17 @@ func (x expectations) required() (ids []string) {
 }
 
 // longest is the most time that any check allows after the cut.
-func (x expectations) longest() (within time.Duration) {
+func (x Expectations) longest() (within time.Duration) {
 	for _, e := range x {
 		within = max(within, e.within)
 	}
 	return within
 }
 
-// verdict judges the evidence. mishaps are the rows for whatever kept the drill from running as written.
-func (x expectations) verdict(e *evidence, mishaps []observe.Check) *observe.Verdict {
-	v := &observe.Verdict{Outcome: observe.Pass, Checks: slices.Clone(mishaps)}
-	e.required, e.cutShort = x.required(), len(mishaps) > 0
+// Verdict judges the evidence. aborts are the rows for whatever kept the drill from running as written.
+func (x Expectations) Verdict(e *Evidence, aborts []observe.Check) *observe.Verdict {
+	v := &observe.Verdict{Outcome: observe.Pass, Checks: slices.Clone(aborts)}
+	e.required, e.cutShort = x.required(), len(aborts) > 0
 	for _, expected := range x {
 		r := unknown("the steps never began")
 		if e.first != nil {
@@ -182,6 +191,11 @@ func (x expectations) verdict(e *evidence, mishaps []observe.Check) *observe.Ver
 		v.Outcome = worse(v.Outcome, c.Outcome)
 	}
 	return v
+}
+
+// Append adds a row to a verdict that has been given, as for a cleanup that failed.
+func Append(v *observe.Verdict, c observe.Check) {
+	v.Checks, v.Outcome = append(v.Checks, c), worse(v.Outcome, c.Outcome)
 }
 
 // worse puts a failure first: it stands, whatever else could not be measured.

@@ -1,4 +1,4 @@
-package drill
+package verdict
 
 import (
 	"stormwatch/model/view"

@@ -1,0 +1,55 @@
+package verdict
+
+import (
+	"slices"
+	"time"
+
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
+)
+
+const (
+	// calmHold leaves time for the findings that need a recovered system.
+	calmHold = 2 * time.Second
+	// settleTimeout is how long a system that does not calm down is watched after the last step and fault.
+	settleTimeout = 30 * time.Second
+)
+
+// Watch decides how long a system is followed after the last step.
+type Watch struct {
+	Expect Expectations
+	Began  time.Time
+	calm   Streak
+}
+
+// Over takes the evidence after each snapshot, and reports whether the system is calm or there is nothing more to wait for.
+func (w *Watch) Over(e *Evidence) bool {
+	s, x := e.last, w.Expect
+	limitsPassed := e.cut.IsZero() || s.Time.Sub(e.cut) > x.longest()
+	quietFor := s.Time.Sub(slices.MaxFunc([]time.Time{w.Began, e.faultsEnd}, time.Time.Compare))
+	return w.calm.Lasts(ReadAfter(s, w.Began) && e.settled(x), s.Time, calmHold) ||
+		(limitsPassed && quietFor > settleTimeout) ||
+		(limitsPassed && x.longest() > 0 && x.lost(e))
+}
+
+// settled reports whether the storm is over and all that the checks wait for has come.
+func (e *Evidence) settled(x Expectations) bool {
+	s := e.last
+	switch {
+	case s.State != view.StateSteady || len(s.Faults) > 0 || s.Clients.Polling > 0:
+		return false
+	case !e.disturbed && e.miss == "": // the storm that a command started may be yet to show
+		return false
+	case !e.publish.IsZero() && !e.cut.IsZero() && e.first.Clients.Total > 0 && e.converged.IsZero() && !e.reused:
+		return false
+	}
+	return !slices.ContainsFunc(x.required(), func(id string) bool { return !e.wasRaised(id) })
+}
+
+// lost reports whether the drill has failed in a way that more watching cannot undo.
+func (x Expectations) lost(e *Evidence) bool {
+	e.required = x.required()
+	return slices.ContainsFunc(x, func(expected expectation) bool {
+		return !expected.pending && expected.judge(e).outcome == observe.Fail
+	})
+}
