@@ -1,35 +1,12 @@
 package e2e
 
 import (
-	"encoding/json"
 	"slices"
-	"strings"
 	"testing"
 
 	"stormwatch/internal/drill"
 	"stormwatch/internal/testkit"
-	"stormwatch/model/view"
 )
-
-// drilled waits for a 'drill --json' to end. It returns its last snapshot, and every finding that it ever showed.
-func drilled(t *testing.T, p *testkit.Process, wantCode int) (last view.Snapshot, raised []string) {
-	t.Helper()
-	code := p.Wait()
-	for line := range strings.Lines(p.Stdout.String()) {
-		last = view.Snapshot{}
-		if err := json.Unmarshal([]byte(line), &last); err != nil {
-			t.Fatal(err)
-		}
-		for _, f := range last.Findings {
-			raised = append(raised, f.ID)
-		}
-	}
-	if code != wantCode {
-		t.Fatalf("exit code %d, want %d; verdict %+v; findings %+v", code, wantCode, last.Verdict, last.Findings)
-	}
-	slices.Sort(raised)
-	return last, slices.Compact(raised)
-}
 
 func TestBuiltinDrillsRaiseTheirFindingAndTheirTwinsNone(t *testing.T) {
 	testkit.Slow(t)
@@ -49,13 +26,13 @@ func TestBuiltinDrillsRaiseTheirFindingAndTheirTwinsNone(t *testing.T) {
 			if broken {
 				sound = append(sound, "--repaired")
 			}
-			twin := start(t, sound...)
 			if broken {
-				if last, raised := drilled(t, start(t, "drill", name, "--json"), 1); !slices.Equal(raised, []string{finding}) {
+				last, raised := unstarved(t, func() *testkit.Process { return start(t, "drill", name, "--json") }).expect(t, 1)
+				if !slices.Equal(raised, []string{finding}) {
 					t.Errorf("raised %v, want only %s; verdict %+v", raised, finding, last.Verdict)
 				}
 			}
-			if _, raised := drilled(t, twin, 0); len(raised) > 0 {
+			if _, raised := unstarved(t, func() *testkit.Process { return start(t, sound...) }).expect(t, 0); len(raised) > 0 {
 				t.Errorf("%v raised %v", sound, raised)
 			}
 		})

@@ -21,6 +21,13 @@ func startDrill(t *testing.T, text string, args ...string) *testkit.Process {
 	return start(t, append([]string{"drill", testkit.WriteFile(t, "drill.yaml", text), "--json", "--allow-actions"}, args...)...)
 }
 
+// runDrill runs a drill that can be repeated, to its end.
+func runDrill(t *testing.T, text string, wantCode int) view.Snapshot {
+	t.Helper()
+	last, _ := unstarved(t, func() *testkit.Process { return startDrill(t, text) }).expect(t, wantCode)
+	return last
+}
+
 func checkNamed(t *testing.T, s view.Snapshot, name string, outcome observe.Result, measured string) {
 	t.Helper()
 	if !slices.ContainsFunc(s.Verdict.Checks, func(c observe.Check) bool {
@@ -43,11 +50,14 @@ func TestDrillLeavesOneVerdictEverywhere(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	junit, page, tape := filepath.Join(dir, "a.xml"), filepath.Join(dir, "a.md"), filepath.Join(dir, "a.gz")
-	p := startDrill(t, `
+	p := unstarved(t, func() *testkit.Process {
+		_ = os.Remove(tape)
+		return startDrill(t, `
 fleet: [{clients: 60, profile: fixed}]
 steps: [drop: {fraction: 1}, publish]
 expect: {converged_within: 60s, streams_at_most: 59}`, "--junit", junit, "--report", page, "--record", tape)
-	last, _ := drilled(t, p, 1)
+	})
+	last, _ := p.expect(t, 1)
 	checkNamed(t, last, "converged_within", observe.Pass, "60 clients in")
 	checkNamed(t, last, "streams_at_most", observe.Fail, "peak 60")
 
@@ -144,7 +154,7 @@ steps:
   - drop: {fraction: 1}
   - publish
 `, server.Announced("control"), one.Announced("control"), two.Announced("control"))
-	last, _ := drilled(t, startDrill(t, text), 0)
+	last := runDrill(t, text, 0)
 	checkNamed(t, last, "converged_within", observe.Pass, "70 clients in")
 
 	last, _ = drilled(t, startDrill(t, text+fmt.Sprintf(`
@@ -159,7 +169,7 @@ func TestDrillPassesAgainstNchanBehindHAProxy(t *testing.T) {
 	t.Parallel()
 	nchan := testkit.Nchan(t)
 	proxy := testkit.StartHAProxy(t, nchan, 1000)
-	last, _ := drilled(t, startDrill(t, fmt.Sprintf(`
+	last := runDrill(t, fmt.Sprintf(`
 target:
   stream: %s/sub
   metrics: ['%s', '%s/status']
@@ -176,7 +186,7 @@ expect:
   shed_at_most: 0
   clients_gone_at_most: 0
   stayed_healthy: true
-  no_findings: [lockstep, stranded, no-resume, split-brain]`, proxy.Front, proxy.Metrics, nchan)), 0)
+  no_findings: [lockstep, stranded, no-resume, split-brain]`, proxy.Front, proxy.Metrics, nchan), 0)
 	checkNamed(t, last, "converged_within", observe.Pass, "300 clients in")
 	if got := total(last.Arrivals.First); got != 300 || last.Clients.Streaming != 300 {
 		t.Errorf("%d first attempts, %d clients streaming", got, last.Clients.Streaming)
@@ -189,18 +199,18 @@ func TestDrillsThroughOneTapAreEachJudgedAlone(t *testing.T) {
 	tap := start(t, "tap", server.Announced("listen"), "--listen=0", "--control=0")
 	target := fmt.Sprintf("target: {stream: '%s/flags/stream', probe: '%s', metrics: '%s'}\n", tap.Announced("listen"), tap.Announced("control"), server.Announced("control"))
 
-	last, _ := drilled(t, startDrill(t, target+`
+	last := runDrill(t, target+`
 fleet: [{clients: 60, profile: fixed}]
 steps: [outage: {status: 503, for: 1m}, sleep: 1m]
 abort_if: {shed_per_second_at_least: 10}
-expect: {shed_at_most: 0}`), 1)
+expect: {shed_at_most: 0}`, 1)
 	checkNamed(t, last, "abort_if", observe.Fail, "shed per second")
 	checkNamed(t, last, "shed_at_most", observe.Fail, "shed")
 
-	last, _ = drilled(t, startDrill(t, target+`
+	last = runDrill(t, target+`
 fleet: [{clients: 40}]
 steps: [drop: {fraction: 1}]
-expect: {shed_at_most: 0, no_findings: [stranded]}`), 0)
+expect: {shed_at_most: 0, no_findings: [stranded]}`, 0)
 	if last.Clients.Total != 40 {
 		t.Errorf("clients %+v", last.Clients.Tally)
 	}
@@ -211,6 +221,6 @@ func TestADrillIsNotJudgedOnAnAgentsPast(t *testing.T) {
 	server := start(t, "serve", "--listen=0", "--control=0")
 	agent := start(t, "fleet", server.Announced("listen")+"/flags/stream", "--clients=200", "--profile=fixed", "--control=0")
 	text := "target: {probe: '" + agent.Announced("control") + "'}\nexpect: {no_findings: lockstep}\n"
-	drilled(t, startDrill(t, text+"steps: [drop: {fraction: 1}]"), 1)
-	drilled(t, startDrill(t, text+"steps: [profile: {profile: recommended}, drop: {fraction: 1}]"), 0)
+	runDrill(t, text+"steps: [drop: {fraction: 1}]", 1)
+	runDrill(t, text+"steps: [profile: {profile: recommended}, drop: {fraction: 1}]", 0)
 }
