@@ -100,8 +100,8 @@ func (d *demo) run(command *cobra.Command) error {
 	for _, o := range baseline {
 		run.Observe(o)
 	}
-	run.Router.Add(rig.ControlPort("the demo server", rig.Server, server.Control, ""))
-	run.Router.Add(rig.ControlPort("the demo fleet", rig.Fleet, clients.Control, ""))
+	run.Router.Add(rig.ControlTarget("the demo server", rig.Server, server.Control, ""))
+	run.Router.Add(rig.ControlTarget("the demo fleet", rig.Fleet, clients.Control, ""))
 	go warnOfEnd(ctx, run, server)
 	go warnOfEnd(ctx, run, clients)
 	return run.run(ctx, sources, true)

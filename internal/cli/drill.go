@@ -22,7 +22,7 @@ import (
 // verdictShown is how long the dashboard stays up with the verdict, which then goes to the scrollback.
 const verdictShown = 3 * time.Second
 
-type gameDay struct {
+type drillFlags struct {
 	live    liveFlags
 	results resultFlags
 
@@ -31,7 +31,7 @@ type gameDay struct {
 }
 
 func drillCommand() *cobra.Command {
-	var g gameDay
+	var g drillFlags
 	command := &cobra.Command{
 		Use:   "drill NAME|FILE",
 		Short: "Run a scripted game day and give a verdict",
@@ -63,7 +63,7 @@ nobody or a source was missing; 130 or 143 interrupted, after the cleanup.`,
 	return command
 }
 
-func (g *gameDay) run(command *cobra.Command, args []string) error {
+func (g *drillFlags) run(command *cobra.Command, args []string) error {
 	out := command.OutOrStdout()
 	switch {
 	case g.list && len(args) == 0:
@@ -92,7 +92,7 @@ func (g *gameDay) run(command *cobra.Command, args []string) error {
 }
 
 // load takes a bare name for a built-in first, so that a stray file or folder cannot stand in for one.
-func (g *gameDay) load(name string) (*drill.Drill, error) {
+func (g *drillFlags) load(name string) (*drill.Drill, error) {
 	if !strings.ContainsAny(name, `./\`) {
 		text, err := drill.Builtin(name, g.repaired)
 		if err == nil {
@@ -111,7 +111,7 @@ func (g *gameDay) load(name string) (*drill.Drill, error) {
 func listDrills(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, name := range drill.BuiltinNames() {
-		d, err := new(gameDay).load(name)
+		d, err := new(drillFlags).load(name)
 		if err != nil {
 			return err
 		}
@@ -121,21 +121,22 @@ func listDrills(out io.Writer) error {
 	return table.Flush()
 }
 
-func (g *gameDay) perform(command *cobra.Command, d *drill.Drill) error {
+func (g *drillFlags) perform(command *cobra.Command, d *drill.Drill) error {
 	display, err := g.live.open(command)
 	if err != nil {
 		return err
 	}
 	run := drill.NewRun(d, controlToken())
-	options := run.MonitorOptions()
-	results, err := g.results.prepare(d.Name, &options)
+	results, err := g.results.prepare(d.Name)
 	if err != nil {
 		return err
 	}
-	l, err := g.live.start(display, command, options)
+	l, err := g.live.newSession(display, command, run.SessionOptions())
 	if err != nil {
 		return err
 	}
+	run.Attach(l.Session)
+	results.attach(l.Session)
 	l.Start(nil)
 	verdict, cause := showDrill(command.Context(), l, run)
 	last := l.stop()
@@ -153,7 +154,7 @@ func showDrill(ctx context.Context, l *live, run *drill.Run) (verdict *observe.V
 	go func() {
 		defer close(done)
 		defer hide()
-		if verdict = run.Perform(performing, l.Monitor, l.Router); l.display.screen {
+		if verdict = run.Perform(performing); l.display.screen {
 			select {
 			case <-time.After(verdictShown):
 			case <-performing.Done():

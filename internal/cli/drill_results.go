@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"stormwatch/internal/output/report"
-	"stormwatch/internal/run/monitor"
+	"stormwatch/internal/run/session"
 	"stormwatch/model/observe"
 )
 
@@ -30,18 +30,23 @@ type results struct {
 	run   *report.Run
 }
 
-// prepare finds a bad path before the drill rather than after it, and has the monitor feed the report.
-func (f resultFlags) prepare(name string, o *monitor.Options) (r *results, err error) {
+// prepare finds a bad path before the drill rather than after it.
+func (f resultFlags) prepare(name string) (r *results, err error) {
 	r = &results{resultFlags: f, name: name, began: time.Now()}
 	if f.report != "" {
 		if r.page, err = report.NewFile(f.report); err != nil {
 			return nil, fmt.Errorf("--report: %w", err)
 		}
 		r.run = report.NewRun(name)
-		o.Each = both(r.run.Add, o.Each)
 	}
 	// If we are killed, CI must not find the green file of an earlier run.
 	return r, r.writeJUnit(nil)
+}
+
+func (r *results) attach(s *session.Session) {
+	if r.run != nil {
+		s.OnSnapshot(r.run.Add)
+	}
 }
 
 func (r *results) write(verdict *observe.Verdict) error {

@@ -13,7 +13,8 @@ import (
 	"stormwatch/internal/input"
 	"stormwatch/internal/judge/gate"
 	"stormwatch/internal/output/plain"
-	"stormwatch/internal/run/monitor"
+	"stormwatch/internal/run/session"
+	"stormwatch/model"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
 )
@@ -67,16 +68,16 @@ func (w *wait) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	m, closeRecording, err := w.record.monitor(command.ErrOrStderr(), monitor.Options{Settings: w.reference.settings(config), Interval: readEvery(config)})
+	s, err := session.New(session.Options{Settings: w.reference.settings(config), Interval: readEvery(config), RecordTo: string(w.record)})
 	if err != nil {
 		return err
 	}
-	defer closeRecording()
-
-	g := gate.New(w.condition, m.Now())
-	stop := m.Start(sources)
-	ruling := w.follow(command.Context(), command.OutOrStdout(), m, g)
-	stop()
+	g, feed := gate.New(w.condition, s.Now()), s.Subscribe()
+	s.Start(sources)
+	ruling := w.follow(command.Context(), command.OutOrStdout(), feed, g)
+	if _, err := s.Stop(); err != nil { // a recording that failed does not hold up a deploy
+		fmt.Fprintln(command.ErrOrStderr(), model.Plain(err.Error()))
+	}
 	switch {
 	case command.Context().Err() != nil:
 		return context.Cause(command.Context())
@@ -108,15 +109,15 @@ func (w *wait) complete(command *cobra.Command, config collectors.Config) error 
 }
 
 // follow prints progress until the gate opens or time runs out, and returns the last ruling.
-func (w *wait) follow(ctx context.Context, out io.Writer, m *monitor.Monitor, g *gate.Gate) gate.Ruling {
+func (w *wait) follow(ctx context.Context, out io.Writer, feed *session.Feed, g *gate.Gate) gate.Ruling {
 	ctx, cancel := context.WithTimeout(ctx, w.timeout)
 	defer cancel()
-	started, ruling := m.Now(), gate.Ruling{Result: observe.Inconclusive, Reason: "no source has answered yet"}
+	started, ruling := feed.Now(), gate.Ruling{Result: observe.Inconclusive, Reason: "no source has answered yet"}
 	var shown, warned string
 	var shownAt time.Time
 	for ruling.Result != observe.Pass {
 		select {
-		case s := <-m.Snapshots():
+		case s := <-feed.Snapshots():
 			if s.Warning != warned {
 				warned = s.Warning
 				fmt.Fprintf(out, "%6s  warning: %s\n", observe.ToMillis(s.Time.Sub(started)), warned)
@@ -131,21 +132,21 @@ func (w *wait) follow(ctx context.Context, out io.Writer, m *monitor.Monitor, g 
 				fmt.Fprintf(out, "%6s  %s: %s\n", observe.ToMillis(s.Time.Sub(started)), word, ruling.Reason)
 			}
 		case <-ctx.Done():
-			nameStale(out, m)
+			nameStale(out, feed)
 			return ruling
 		}
 	}
 	return ruling
 }
 
-func nameStale(out io.Writer, m *monitor.Monitor) {
+func nameStale(out io.Writer, feed *session.Feed) {
 	const named = 50
-	c := m.Snapshot().Clients
+	c := feed.Snapshot().Clients
 	if c.Reference == nil || c.Converged == c.Total {
 		return
 	}
 	var stale []view.Client
-	for _, row := range m.Clients(view.ClientQuery{Sort: view.ByStatus, Reach: named / 2}).Rows {
+	for _, row := range feed.Clients(view.ClientQuery{Sort: view.ByStatus, Reach: named / 2}).Rows {
 		if row.Status != view.Converged {
 			stale = append(stale, row)
 		}

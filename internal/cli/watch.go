@@ -103,13 +103,13 @@ func (w *watch) run(command *cobra.Command, args []string) error {
 }
 
 // ports are the places for actions that are not probes.
-func (w *watch) ports(token string) (ports []rig.Port, err error) {
+func (w *watch) ports(token string) (ports []rig.ActionTarget, err error) {
 	for _, text := range w.serverControls {
 		address, err := input.URL(text)
 		if err != nil {
 			return nil, fmt.Errorf("--server-control: %w", err)
 		}
-		ports = append(ports, rig.ControlPort("the server at "+address.Host, rig.Server, address, token))
+		ports = append(ports, rig.ControlTarget("the server at "+address.Host, rig.Server, address, token))
 	}
 	if w.publishCommand != "" {
 		ports = append(ports, rig.PublishHook(w.publishCommand))

@@ -121,7 +121,7 @@ func (r *Run) stopInstance(ctx context.Context, in *rig.Instance, drain time.Dur
 		acted.Action = observe.Action{Kind: observe.ActionDrain, Over: observe.Duration(drain)}
 	}
 	if acted.Affected > 0 {
-		r.monitor.Observe(observe.Observation{Acted: &acted})
+		r.session.Observe(observe.Observation{Acted: &acted})
 	}
 	in.Stop(ctx, drain)
 	return acted.Affected

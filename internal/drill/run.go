@@ -8,8 +8,7 @@ import (
 	"sync"
 
 	"stormwatch/internal/judge/verdict"
-	"stormwatch/internal/run/monitor"
-	"stormwatch/internal/run/rig"
+	"stormwatch/internal/run/session"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
 )
@@ -29,9 +28,16 @@ func NewRun(d *Drill, token string) *Run {
 	return &Run{drill: d, record: newRecord(d.abortIf), testbed: testbed{token: token}, progress: d.stepList()}
 }
 
-// MonitorOptions are those of the monitor that [Run.Perform] must be given.
-func (r *Run) MonitorOptions() monitor.Options {
-	return monitor.Options{Settings: r.drill.settings(), Interval: r.drill.interval(), Record: r.record.observe, Each: r.record.snapshot}
+// SessionOptions are those of the session that [Run.Attach] must be given.
+func (r *Run) SessionOptions() session.Options {
+	return session.Options{Settings: r.drill.settings(), Interval: r.drill.interval()}
+}
+
+// Attach has the run follow a session, which must not have started.
+func (r *Run) Attach(s *session.Session) {
+	r.session = s
+	s.OnObservation(r.record.observe)
+	s.OnSnapshot(r.record.snapshot)
 }
 
 // abort ends a drill early, and becomes a row of its verdict.
@@ -39,11 +45,10 @@ type abort struct{ observe.Check }
 
 func (a abort) Error() string { return a.Name }
 
-// Perform runs the drill on a monitor that has started, and observes the verdict. When ctx ends first
+// Perform runs the drill once its session has started, and observes the verdict. When ctx ends first
 // there is none. Either way, faults are lifted and the cleanup is run before it returns. Call
 // [Run.Close] afterwards.
-func (r *Run) Perform(ctx context.Context, m *monitor.Monitor, router *rig.Router) *observe.Verdict {
-	r.monitor, r.router = m, router
+func (r *Run) Perform(ctx context.Context) *observe.Verdict {
 	guarded, end := context.WithCancelCause(ctx)
 	began := r.play(guarded, end)
 	early, _ := errors.AsType[abort](context.Cause(guarded))
@@ -62,11 +67,11 @@ func (r *Run) Perform(ctx context.Context, m *monitor.Monitor, router *rig.Route
 	if interrupted {
 		return nil
 	}
-	m.Observe(observe.Observation{Verdict: v})
+	r.session.Observe(observe.Observation{Verdict: v})
 	return v
 }
 
-// Close stops the servers and the fleet that the run started. Stop the monitor first.
+// Close stops the servers and the fleet that the run started. Stop the session first.
 func (r *Run) Close() { r.close() }
 
 // play goes from the start to the end of the watching, or until end is called. It reports whether any step began.
@@ -146,19 +151,14 @@ func (r *Run) show(index int, state observe.StepState, detail string) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.progress[index].State, r.progress[index].Detail = state, detail
-	r.monitor.Observe(observe.Observation{Drill: &observe.Drill{Name: r.drill.Name, Steps: slices.Clone(r.progress)}})
+	r.session.Observe(observe.Observation{Drill: &observe.Drill{Name: r.drill.Name, Steps: slices.Clone(r.progress)}})
 	return r.progress[index].Name
 }
 
 // cleanUp goes on past a step that fails, since the next may undo something else. With no step begun
 // there is nothing to undo.
 func (r *Run) cleanUp(ctx context.Context, began bool) (failures []observe.Check) {
-	lift := func() {
-		if err := r.router.Lift(ctx); err != nil {
-			r.monitor.Observe(observe.Observation{Warning: "a fault stays until it lifts itself: " + err.Error()})
-		}
-	}
-	lift()
+	r.session.LiftFaults(ctx)
 	first := len(r.progress) - len(r.drill.cleanup)
 	for index := range r.progress {
 		if r.progress[index].State == observe.StepPending && (index < first || !began) {
@@ -176,7 +176,7 @@ func (r *Run) cleanUp(ctx context.Context, began bool) (failures []observe.Check
 			failures = append(failures, *failure)
 		}
 	})
-	lift()
+	r.session.LiftFaults(ctx)
 	return failures
 }
 

@@ -153,7 +153,7 @@ func (a *action) fit(s *scope) error {
 }
 
 func (a *action) run(ctx context.Context, r *Run) (string, error) {
-	affected, err := r.router.Act(ctx, a.Action)
+	affected, err := r.session.Router.Act(ctx, a.Action)
 	if err != nil || a.Kind == observe.ActionPublish {
 		return "", err
 	}

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"stormwatch/collectors"
-	"stormwatch/internal/run/monitor"
 	"stormwatch/internal/run/rig"
+	"stormwatch/internal/run/session"
 	"stormwatch/model/observe"
 )
 
@@ -30,8 +30,7 @@ func (d *Drill) interval() time.Duration {
 
 // testbed is the servers, fleet and readers that a drill starts, and has to stop.
 type testbed struct {
-	monitor *monitor.Monitor
-	router  *rig.Router
+	session *session.Session
 	token   string
 
 	pool    *rig.Pool
@@ -54,7 +53,7 @@ func (b *testbed) read(name string, c collectors.Config) (*reader, error) {
 	c.Token = b.token
 	c.Probed = func(address *url.URL, kind observe.ProbeKind) {
 		if kind != "" { // a probe that is no longer read may still have a fault to lift
-			b.router.Probed(address, kind, b.token)
+			b.session.Router.Probed(address, kind, b.token)
 		}
 	}
 	sources, err := collectors.New(c)
@@ -64,7 +63,7 @@ func (b *testbed) read(name string, c collectors.Config) (*reader, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	for _, source := range sources {
-		running.Go(func() { b.monitor.Collect(ctx, renamed{source, name}) })
+		running.Go(func() { b.session.Collect(ctx, renamed{source, name}) })
 	}
 	r := &reader{name: name, stop: func() {
 		cancel()
@@ -72,7 +71,7 @@ func (b *testbed) read(name string, c collectors.Config) (*reader, error) {
 	}}
 	r.end = func() {
 		r.stop()
-		b.monitor.Observe(observe.Observation{Source: name, Contact: &observe.Contact{State: observe.ContactRemoved}})
+		b.session.Observe(observe.Observation{Source: name, Contact: &observe.Contact{State: observe.ContactRemoved}})
 	}
 	b.readers = append(b.readers, r)
 	return r, nil
@@ -119,7 +118,7 @@ func (b *testbed) startServer(config *serverSpec) (fleetArgs []string, err error
 			return nil, err
 		}
 	}
-	b.router.Add(b.pool.ActionTarget())
+	b.session.Router.Add(b.pool.ActionTarget())
 	address := b.pool.Address()
 	_, err = b.read("healthz", collectors.Config{Health: []string{address + "/healthz"}, Interval: defaultInterval})
 	stream := "http://" + address + "/flags/stream"
@@ -135,10 +134,10 @@ func (b *testbed) attach(t *target, interval time.Duration) (fleetArgs []string,
 		if err != nil {
 			return nil, err
 		}
-		b.router.Add(rig.ControlTarget("the server at "+address.Host, rig.Server, address, b.token))
+		b.session.Router.Add(rig.ControlTarget("the server at "+address.Host, rig.Server, address, b.token))
 	}
 	if t.Publish != nil {
-		b.router.Add(rig.ActionTarget{Name: t.Publish.title(), Role: rig.Hook, Real: true, Act: func(ctx context.Context, _ observe.Action) (int, error) {
+		b.session.Router.Add(rig.ActionTarget{Name: t.Publish.title(), Role: rig.Hook, Real: true, Act: func(ctx context.Context, _ observe.Action) (int, error) {
 			_, err := t.Publish.run(ctx, nil)
 			return 0, err
 		}})

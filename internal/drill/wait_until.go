@@ -29,7 +29,7 @@ func (w *waitUntil) fit(*scope) error {
 }
 
 func (w *waitUntil) run(ctx context.Context, r *Run) (string, error) {
-	began, timeout := r.monitor.Now(), cmp.Or(w.Timeout, defaultWait)
+	began, timeout := r.session.Now(), cmp.Or(w.Timeout, defaultWait)
 	result, seen := observe.Inconclusive, "no fresh reading"
 	var held verdict.Streak
 	met := false

@@ -23,7 +23,7 @@ const (
 
 // ready waits until every source answers and every client holds the current version.
 func (r *Run) ready(ctx context.Context) (string, error) {
-	began := r.monitor.Now()
+	began := r.session.Now()
 	timeout := readyTimeout + time.Duration(r.drill.clients()/readyRate)*time.Second
 	why, detail, met := "no source has answered", "", false
 	var held verdict.Streak
@@ -41,7 +41,7 @@ func (r *Run) ready(ctx context.Context) (string, error) {
 	}
 	for _, step := range slices.Concat(r.drill.steps, r.drill.cleanup) {
 		if a, isAction := step.task.(*action); isAction {
-			if _, _, taken := r.router.Target(a.Kind); !taken {
+			if _, _, taken := r.session.Router.Target(a.Kind); !taken {
 				return "", fmt.Errorf("no probe can cause a %s: list a tap under target.probe", a.Kind)
 			}
 		}
@@ -82,7 +82,7 @@ func (r *Run) unready(s *view.Snapshot) string {
 
 // watch follows the system after the last step, until it is calm or there is nothing more to wait for.
 func (r *Run) watch(ctx context.Context) (detail string, err error) {
-	watch := verdict.Watch{Expect: r.drill.expect, Began: r.monitor.Now()}
+	watch := verdict.Watch{Expect: r.drill.expect, Began: r.session.Now()}
 	err = r.await(ctx, func(s *view.Snapshot) (over bool) {
 		r.record.with(func(e *verdict.Evidence) { detail, over = s.Reason, watch.Over(e) })
 		return over

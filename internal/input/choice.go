@@ -2,11 +2,11 @@ package input
 
 import "errors"
 
-// Count is a whole number that is not negative.
-type Count int64
+// NonNegative is a whole number that is not negative.
+type NonNegative int64
 
 // UnmarshalNode implements [Unmarshaler].
-func (c *Count) UnmarshalNode(n *Node) error {
+func (c *NonNegative) UnmarshalNode(n *Node) error {
 	if err := n.Decode((*int64)(c)); err != nil {
 		return err
 	}

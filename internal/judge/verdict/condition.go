@@ -112,7 +112,7 @@ func (c *Condition) addBound(f figure, side string, n *input.Node) (err error) {
 		err = n.Decode((*observe.Share)(&limit))
 		show = func(v float64) string { return model.Percent(int(v*1e6), 1e6) }
 	} else {
-		var whole input.Count
+		var whole input.NonNegative
 		err = n.Decode(&whole)
 		limit = float64(whole)
 	}

@@ -87,7 +87,7 @@ func timed(check func(*Evidence, time.Duration) ruling) func(*expectation, *inpu
 
 func counted(check func(*Evidence, int64) ruling) func(*expectation, *input.Node) error {
 	return func(x *expectation, n *input.Node) error {
-		var limit input.Count
+		var limit input.NonNegative
 		err := n.Decode(&limit)
 		x.limit, x.judge = model.Count(int64(limit)), func(e *Evidence) ruling { return check(e, int64(limit)) }
 		return err

@@ -192,9 +192,3 @@ func (r *Router) Lift(ctx context.Context) error {
 	_, err := r.Act(context.WithoutCancel(ctx), observe.Action{Kind: observe.ActionHeal})
 	return err
 }
-
-// Port is the former name of [ActionTarget].
-type Port = ActionTarget
-
-// ControlPort is the former name of [ControlTarget].
-var ControlPort = ControlTarget
