@@ -4,11 +4,8 @@ import (
 	"encoding"
 	"errors"
 	"fmt"
-	"math"
 	"reflect"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -144,9 +141,9 @@ func assignBasic(v reflect.Value, text string) error {
 		}
 		v.SetBool(yes)
 	case v.CanFloat():
-		number, err := strconv.ParseFloat(text, 64)
-		if err != nil || math.IsNaN(number) || math.IsInf(number, 0) {
-			return fmt.Errorf("%q is not a number: write it like 1.5", text)
+		number, err := Number(text)
+		if err != nil {
+			return err
 		}
 		v.SetFloat(number)
 	case v.CanInt() || v.CanUint():
@@ -157,22 +154,16 @@ func assignBasic(v reflect.Value, text string) error {
 	return nil
 }
 
-var thousands = regexp.MustCompile(`^-?[1-9]\d{0,2}([,_ ]\d{3})+$`)
-
 func assignWhole(v reflect.Value, text string) error {
-	if thousands.MatchString(text) {
-		text = strings.NewReplacer(",", "", "_", "", " ", "").Replace(text)
-	}
-	number, err := strconv.ParseInt(text, 10, v.Type().Bits())
-	switch {
-	case errors.Is(err, strconv.ErrRange), v.CanUint() && number < 0:
-		return fmt.Errorf("%s is out of range", text)
+	switch number, err := whole(text); {
 	case err != nil:
-		return fmt.Errorf("%q is not a whole number: write it like 1200", text)
-	case v.CanUint():
-		v.SetUint(uint64(number))
+		return err
+	case v.CanUint() && number.IsUint64() && !v.OverflowUint(number.Uint64()):
+		v.SetUint(number.Uint64())
+	case v.CanInt() && number.IsInt64() && !v.OverflowInt(number.Int64()):
+		v.SetInt(number.Int64())
 	default:
-		v.SetInt(number)
+		return outOfRange(text)
 	}
 	return nil
 }

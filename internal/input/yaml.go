@@ -2,6 +2,7 @@ package input
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -63,8 +66,15 @@ func LoadYAML(path string) (*Node, error) {
 	return ParseYAML(path, data)
 }
 
-// ParseYAML reads one YAML document. Errors, here and from its nodes, start with name and a line.
+// ParseYAML reads one YAML or JSON document. Errors, here and from its nodes, start with name and a line.
 func ParseYAML(name string, data []byte) (*Node, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if looksLikeJSON(data) && json.Valid(data) {
+		return (&expansion{file: name}).node(jsonDocument(data), 0)
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	root := &Node{file: name, line: 1}
 	for {
@@ -100,9 +110,11 @@ var unseenCauses = []struct {
 }
 
 func syntaxError(name string, data []byte, err error) error {
-	isJSON := bytes.HasPrefix(data, []byte("[")) || bytes.HasPrefix(data, []byte("{")) // and so may have tabs
+	if err := jsonError(name, data); err != nil {
+		return err
+	}
 	for _, cause := range unseenCauses {
-		if at := cause.pattern.FindIndex(data); at != nil && !isJSON {
+		if at := cause.pattern.FindIndex(data); at != nil && !looksLikeJSON(data) {
 			return fmt.Errorf("%s, line %d: %s", name, 1+bytes.Count(data[:at[0]], []byte("\n")), cause.advice)
 		}
 	}
@@ -149,6 +161,14 @@ func (e *expansion) node(from *yaml.Node, depth int) (*Node, error) {
 	return n, nil
 }
 
+// identity tells keys apart. Prometheus's reserved labels, such as __scheme__, stand beside ordinary ones.
+func identity(key string) string {
+	if strings.HasPrefix(key, "__") {
+		return key
+	}
+	return Key(key)
+}
+
 // pairUp turns a mapping's alternating keys and values into entries.
 func (n *Node) pairUp() error {
 	lines := map[string]int{}
@@ -168,15 +188,15 @@ func (n *Node) pairUp() error {
 			}
 			continue
 		}
-		if line, repeated := lines[Key(key.text)]; repeated {
+		if line, repeated := lines[identity(key.text)]; repeated {
 			return key.Errorf("%s is already set on line %d: keep one", key.text, line)
 		}
-		lines[Key(key.text)], value.line = key.line, key.line
+		lines[identity(key.text)], value.line = key.line, key.line
 		n.entries = append(n.entries, Entry{key.text, value})
 	}
 	for _, entry := range merged {
-		if _, set := lines[Key(entry.Name)]; !set {
-			lines[Key(entry.Name)] = entry.Value.line
+		if _, set := lines[identity(entry.Name)]; !set {
+			lines[identity(entry.Name)] = entry.Value.line
 			n.entries = append(n.entries, entry)
 		}
 	}

@@ -1,8 +1,10 @@
 package observe
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -33,7 +35,7 @@ func (m Millis) String() string {
 	}
 }
 
-// Duration is a span that people type, such as "250ms" or "5s".
+// Duration is a span that people type, such as "250ms", "5s" or "1d".
 type Duration time.Duration
 
 // String implements [fmt.Stringer].
@@ -45,7 +47,7 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil
 // UnmarshalText ignores spaces and letter case. It refuses a bare number, which could be in any unit.
 func (d *Duration) UnmarshalText(text []byte) error {
 	s := strings.ToLower(strings.Join(strings.Fields(string(text)), ""))
-	parsed, err := time.ParseDuration(s)
+	parsed, err := parseDays(s)
 	if err != nil {
 		if _, err := strconv.ParseFloat(s, 64); err == nil {
 			return fmt.Errorf("duration %s has no unit: write %[1]ss or %[1]sms", s)
@@ -57,6 +59,23 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	}
 	*d = Duration(parsed)
 	return nil
+}
+
+var leadingDays = regexp.MustCompile(`^([-+]?)(\d*\.?\d+)([dw])([\d.].*)?$`)
+
+// parseDays is [time.ParseDuration] with days of 24 hours and weeks of 7 days in front, as in 1d12h.
+func parseDays(s string) (time.Duration, error) {
+	parts := leadingDays.FindStringSubmatch(s)
+	if parts == nil {
+		return time.ParseDuration(s)
+	}
+	rest, err := parseDays(cmp.Or(parts[4], "0"))
+	if err != nil {
+		return 0, err
+	}
+	hours := map[string]int{"d": 24, "w": 7 * 24}[parts[3]]
+	// Repeating the term leaves the arithmetic, and its overflow, to the standard parser.
+	return time.ParseDuration(parts[1] + strings.Repeat(parts[2]+"h", hours) + rest.String())
 }
 
 // Share is a part of a whole, from 0 to 1.
