@@ -63,7 +63,10 @@ func (d *demo) run(command *cobra.Command) error {
 	if d.clients < 1 || d.maxStreams < 0 {
 		return errors.New("--clients and --max-streams must be at least 1")
 	}
-	d.profile, d.maxStreams = profile.Name(), cmp.Or(d.maxStreams, (d.clients*6+4)/5)
+	if d.interval == 0 {
+		return errors.New("--interval 0s would read without a pause: use 10ms or more")
+	}
+	d.profile, d.maxStreams = profile.Name(), cmp.Or(d.maxStreams, d.clients+(d.clients+4)/5)
 	display, err := d.live.open(command)
 	if err != nil {
 		return err

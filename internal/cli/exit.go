@@ -60,17 +60,21 @@ func explain(w io.Writer, command *cobra.Command, err error) int {
 }
 
 // interruptible returns a context that the first SIGINT or SIGTERM ends, with the matching exitError as
-// its cause. A second signal exits at once.
-func interruptible() (context.Context, func()) {
+// its cause. A second one exits at once. With hangUps, SIGHUP ends it too, unless nohup says otherwise.
+func interruptible(hangUps bool) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	// With SIGPIPE caught, a closed pipe is a write error, and faults are still lifted on the way out.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if hangUps && !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	go func() {
 		for received := range signals {
 			exit := interruption(received)
-			if ctx.Err() != nil {
+			// A closing terminal can send several, and none of them says to skip the cleanup.
+			if ctx.Err() != nil && received != syscall.SIGHUP {
 				os.Exit(exit.code)
 			}
 			cancel(exit)
@@ -84,8 +88,11 @@ func interruptible() (context.Context, func()) {
 }
 
 func interruption(received os.Signal) exitError {
-	if received == syscall.SIGTERM {
+	switch received {
+	case syscall.SIGTERM:
 		return exitError{143, errors.New("terminated")}
+	case syscall.SIGHUP:
+		return exitError{129, errors.New("the terminal hung up")}
 	}
 	return exitError{130, errors.New("interrupted")}
 }

@@ -33,14 +33,17 @@ func (r *runFor) bound(ctx context.Context) (context.Context, context.CancelFunc
 	return context.WithTimeout(ctx, time.Duration(*r))
 }
 
+func flagValues(flag *pflag.Flag) []string {
+	if list, isList := flag.Value.(pflag.SliceValue); isList {
+		return list.GetSlice()
+	}
+	return []string{flag.Value.String()}
+}
+
 // refuseBlank catches --want "$VERSION" with the variable unset, which would otherwise drop a condition unseen.
 func refuseBlank(flags *pflag.FlagSet) (err error) {
 	flags.Visit(func(flag *pflag.Flag) {
-		values := []string{flag.Value.String()}
-		if list, isList := flag.Value.(pflag.SliceValue); isList {
-			values = list.GetSlice()
-		}
-		blank := slices.ContainsFunc(values, func(value string) bool { return strings.TrimSpace(value) == "" })
+		blank := slices.ContainsFunc(flagValues(flag), func(value string) bool { return strings.TrimSpace(value) == "" })
 		if blank && strings.HasPrefix(flag.Value.Type(), "string") && flag.Name != "id-prefix" {
 			err = fmt.Errorf("--%s is empty, as when a variable is not set: give it a value, or leave it out", flag.Name)
 		}

@@ -2,11 +2,14 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"stormwatch/internal/input"
 )
 
 // version is set by the release build.
@@ -14,9 +17,11 @@ var version string
 
 // Main runs the command that args name and returns its exit code.
 func Main(args []string) int {
-	ctx, stop := interruptible()
-	defer stop()
 	root := rootCommand()
+	// To serve, SIGHUP means a drop. Arguments that name no command are reported below.
+	named, _, _ := root.Find(args)
+	ctx, stop := interruptible(named.Name() != "serve")
+	defer stop()
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
 	return explain(os.Stderr, command, err)
@@ -29,10 +34,12 @@ func rootCommand() *cobra.Command {
 		Example: `  stormwatch demo                           # a real server, 2,000 clients and the dashboard
   stormwatch watch localhost:8000/metrics   # your own server
   stormwatch drill restart                  # a game day with a verdict`,
-		Version:           buildVersion(),
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		PersistentPreRunE: func(command *cobra.Command, _ []string) error { return refuseBlank(command.Flags()) },
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(command *cobra.Command, args []string) error {
+			return cmp.Or(refuseBlank(command.Flags()), checkOutputs(command, args...))
+		},
 	}
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see '%s --help')", err, command.CommandPath())
@@ -49,6 +56,9 @@ func rootCommand() *cobra.Command {
 		fleetCommand(),
 		tapCommand(),
 	)
+	for _, command := range root.Commands() {
+		input.NumberFlags(command.Flags())
+	}
 	useSections(root)
 	return root
 }

@@ -19,6 +19,7 @@ import (
 var (
 	gzipMagic       = []byte{0x1f, 0x8b}
 	errNotRecording = errors.New("not a Stormwatch recording: make one with --record")
+	errNewer        = errors.New("install a newer release")
 )
 
 // Reader streams the observations of a recording, compressed or not.
@@ -42,6 +43,15 @@ func Open(path string) (*Reader, error) {
 		_ = file.Close()
 	}
 	return r, err
+}
+
+// Is reports whether a file begins as a recording does, of any version.
+func Is(path string) bool {
+	r, err := Open(path)
+	if err == nil {
+		_ = r.Close() // it was only read
+	}
+	return err == nil || errors.Is(err, errNewer)
 }
 
 func newReader(name string, file io.ReadCloser) (*Reader, error) {
@@ -72,7 +82,7 @@ func (r *Reader) begin(file *bufio.Reader) error {
 	case err != nil || json.Unmarshal(line, &h) != nil || h.Format != formatName || h.Version < 1:
 		return errNotRecording
 	case h.Version > formatVersion:
-		return fmt.Errorf("the recording has format version %d, and this Stormwatch reads version %d: install a newer release", h.Version, formatVersion)
+		return fmt.Errorf("the recording has format version %d, and this Stormwatch reads version %d: %w", h.Version, formatVersion, errNewer)
 	}
 	return nil
 }
