@@ -1,5 +1,4 @@
-// Package backoff computes the delay before a retry. It has no clock and draws no random number itself.
-package backoff
+package policy
 
 import (
 	"math"
@@ -14,15 +13,15 @@ type Jitter uint8
 
 // The kinds of jitter.
 const (
-	None         Jitter = iota // the window itself
-	Full                       // anywhere from 0 to the window
-	Equal                      // in its upper half
-	Decorrelated               // from Base to three times the previous delay; it has no window
-	Proportional               // the window, plus or minus Spread of it
+	JitterNone         Jitter = iota // the window itself
+	JitterFull                       // anywhere from 0 to the window
+	JitterEqual                      // in its upper half
+	JitterDecorrelated               // from Base to three times the previous delay; it has no window
+	JitterProportional               // the window, plus or minus Spread of it
 )
 
-// Policy is a schedule of delays. The window of retry n, from 0, is min(Base × Multiplierⁿ, Ceiling).
-type Policy struct {
+// Backoff is a schedule of delays. The window of retry n, from 0, is min(Base × Multiplierⁿ, Ceiling).
+type Backoff struct {
 	Base       time.Duration
 	Multiplier float64
 	// Ceiling is 0 for none.
@@ -37,40 +36,40 @@ type Policy struct {
 }
 
 // Delay returns the wait before retry n, given the wait before retry n-1 and a uniform draw u in [0, 1).
-func (p Policy) Delay(n int, previous time.Duration, u float64) time.Duration {
+func (b Backoff) Delay(n int, previous time.Duration, u float64) time.Duration {
 	ceiling := float64(Longest)
-	if p.Ceiling > 0 {
-		ceiling = float64(p.Ceiling)
+	if b.Ceiling > 0 {
+		ceiling = float64(b.Ceiling)
 	}
-	delay := p.window(n)
-	if !p.HardCeiling {
+	delay := b.window(n)
+	if !b.HardCeiling {
 		delay = min(delay, ceiling)
 	}
-	switch p.Jitter {
-	case Full:
+	switch b.Jitter {
+	case JitterFull:
 		delay *= u
-	case Equal:
+	case JitterEqual:
 		delay *= (1 + u) / 2
-	case Proportional:
-		delay *= 1 + p.Spread*(2*u-1)
-	case Decorrelated:
-		low := p.window(0)
+	case JitterProportional:
+		delay *= 1 + b.Spread*(2*u-1)
+	case JitterDecorrelated:
+		low := b.window(0)
 		high := 3 * low
 		if n > 0 {
 			high = max(low, 3*float64(previous))
 		}
 		delay = min(low+u*(high-low), ceiling)
 	}
-	if p.HardCeiling {
+	if b.HardCeiling {
 		delay = min(delay, ceiling)
 	}
 	return time.Duration(min(delay, float64(Longest)))
 }
 
-func (p Policy) window(n int) float64 {
-	if len(p.Steps) > 0 {
-		return float64(p.Steps[min(n, len(p.Steps)-1)])
+func (b Backoff) window(n int) float64 {
+	if len(b.Steps) > 0 {
+		return float64(b.Steps[min(n, len(b.Steps)-1)])
 	}
-	growth := min(math.Pow(p.Multiplier, float64(n)), float64(Longest)) // finite, so that a Base of 0 stays 0
-	return float64(p.Base) * growth
+	growth := min(math.Pow(b.Multiplier, float64(n)), float64(Longest)) // finite, so that a Base of 0 stays 0
+	return float64(b.Base) * growth
 }

@@ -1,4 +1,4 @@
-package backoff
+package policy
 
 import (
 	"math"
@@ -14,25 +14,25 @@ import (
 
 const ms = time.Millisecond
 
-func doubling(jitter Jitter) Policy {
-	return Policy{Base: 500 * ms, Multiplier: 2, Ceiling: 30 * time.Second, Jitter: jitter, Spread: 0.2}
+func doubling(jitter Jitter) Backoff {
+	return Backoff{Base: 500 * ms, Multiplier: 2, Ceiling: 30 * time.Second, Jitter: jitter, Spread: 0.2}
 }
 
 func TestDelaysAreUniformInTheirRange(t *testing.T) {
 	for name, c := range map[string]struct {
-		policy              Policy
+		policy              Backoff
 		n                   int
 		previous, low, high time.Duration
 	}{
-		"full, first":              {doubling(Full), 0, 0, 0, 500 * ms},
-		"full, fourth":             {doubling(Full), 3, 0, 0, 4000 * ms},
-		"full, at the ceiling":     {doubling(Full), 20, 0, 0, 30000 * ms},
-		"equal":                    {doubling(Equal), 1, 0, 500 * ms, 1000 * ms},
-		"proportional":             {doubling(Proportional), 1, 0, 800 * ms, 1200 * ms},
-		"proportional, at ceiling": {doubling(Proportional), 20, 0, 24000 * ms, 36000 * ms},
-		"decorrelated, first":      {doubling(Decorrelated), 0, time.Hour, 500 * ms, 1500 * ms},
-		"decorrelated, later":      {doubling(Decorrelated), 5, 2000 * ms, 500 * ms, 6000 * ms},
-		"steps with jitter":        {Policy{Steps: []time.Duration{0, 2000 * ms}, Jitter: Equal}, 7, 0, 1000 * ms, 2000 * ms},
+		"full, first":              {doubling(JitterFull), 0, 0, 0, 500 * ms},
+		"full, fourth":             {doubling(JitterFull), 3, 0, 0, 4000 * ms},
+		"full, at the ceiling":     {doubling(JitterFull), 20, 0, 0, 30000 * ms},
+		"equal":                    {doubling(JitterEqual), 1, 0, 500 * ms, 1000 * ms},
+		"proportional":             {doubling(JitterProportional), 1, 0, 800 * ms, 1200 * ms},
+		"proportional, at ceiling": {doubling(JitterProportional), 20, 0, 24000 * ms, 36000 * ms},
+		"decorrelated, first":      {doubling(JitterDecorrelated), 0, time.Hour, 500 * ms, 1500 * ms},
+		"decorrelated, later":      {doubling(JitterDecorrelated), 5, 2000 * ms, 500 * ms, 6000 * ms},
+		"steps with jitter":        {Backoff{Steps: []time.Duration{0, 2000 * ms}, Jitter: JitterEqual}, 7, 0, 1000 * ms, 2000 * ms},
 	} {
 		const draws = 10000
 		random := rand.New(rand.NewPCG(1, 2))
@@ -54,16 +54,16 @@ func TestDelaysAreUniformInTheirRange(t *testing.T) {
 
 func TestExactSchedules(t *testing.T) {
 	for name, c := range map[string]struct {
-		policy Policy
+		policy Backoff
 		u      float64
 		wantMS []int64
 	}{
-		"no jitter":    {doubling(None), 0.3, []int64{500, 1000, 2000, 4000, 8000, 16000, 30000, 30000}},
-		"no ceiling":   {Policy{Base: time.Second, Multiplier: 10}, 0, []int64{1e3, 1e4, 1e5, 1e6, 1e7, Longest.Milliseconds()}},
-		"steps":        {Policy{Steps: []time.Duration{0, 10 * ms, 50 * ms}}, 0, []int64{0, 10, 50, 50}},
-		"decorrelated": {doubling(Decorrelated), 1, []int64{1500, 4500, 13500, 30000, 30000}},
+		"no jitter":    {doubling(JitterNone), 0.3, []int64{500, 1000, 2000, 4000, 8000, 16000, 30000, 30000}},
+		"no ceiling":   {Backoff{Base: time.Second, Multiplier: 10}, 0, []int64{1e3, 1e4, 1e5, 1e6, 1e7, Longest.Milliseconds()}},
+		"steps":        {Backoff{Steps: []time.Duration{0, 10 * ms, 50 * ms}}, 0, []int64{0, 10, 50, 50}},
+		"decorrelated": {doubling(JitterDecorrelated), 1, []int64{1500, 4500, 13500, 30000, 30000}},
 		"hard ceiling": {
-			Policy{Base: time.Second, Multiplier: 2, Ceiling: 5 * time.Second, Jitter: Proportional, Spread: 0.5, HardCeiling: true},
+			Backoff{Base: time.Second, Multiplier: 2, Ceiling: 5 * time.Second, Jitter: JitterProportional, Spread: 0.5, HardCeiling: true},
 			0, []int64{500, 1000, 2000, 4000, 5000, 5000},
 		},
 	} {
@@ -79,13 +79,13 @@ func TestExactSchedules(t *testing.T) {
 func TestNoPolicyOverflows(t *testing.T) {
 	span := rapid.Map(rapid.Int64Range(0, int64(Longest)), func(n int64) time.Duration { return time.Duration(n) })
 	testkit.Property(t, func(t *rapid.T) {
-		p := Policy{
+		p := Backoff{
 			Base: span.Draw(t, "base"), Multiplier: rapid.Float64Range(1, 1000).Draw(t, "multiplier"), Ceiling: span.Draw(t, "ceiling"),
-			Jitter: Jitter(rapid.Uint8Max(uint8(Proportional)).Draw(t, "jitter")), Spread: rapid.Float64Range(0, 1).Draw(t, "spread"),
+			Jitter: Jitter(rapid.Uint8Max(uint8(JitterProportional)).Draw(t, "jitter")), Spread: rapid.Float64Range(0, 1).Draw(t, "spread"),
 			HardCeiling: rapid.Bool().Draw(t, "hard"),
 		}
 		d := p.Delay(rapid.IntMin(0).Draw(t, "n"), span.Draw(t, "previous"), rapid.Float64Range(0, 1).Draw(t, "u"))
-		if d < 0 || d > Longest || (p.Ceiling > 0 && p.Jitter != Proportional && d > p.Ceiling) {
+		if d < 0 || d > Longest || (p.Ceiling > 0 && p.Jitter != JitterProportional && d > p.Ceiling) {
 			t.Fatalf("delay %v", d)
 		}
 	})

@@ -1,4 +1,4 @@
-package fleet
+package policy
 
 import (
 	"fmt"
@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"stormwatch/internal/input"
-	"stormwatch/internal/policy/backoff"
 	"stormwatch/model/observe"
 )
 
@@ -17,65 +16,69 @@ import (
 type Profile struct {
 	name string
 
-	// backoff takes its Base from base, in which each client has its own place.
-	backoff        backoff.Policy
-	base           input.Span
-	maxAttempts    int
-	resetAfter     time.Duration
-	resetFromEvent bool
+	// Backoff takes its Base from Base, a range in which each client has its own point.
+	Backoff Backoff
+	Base    input.Span
+	// Schedule, if set, gives the delay before retry n in place of Backoff, for a habit that no key describes.
+	Schedule       func(n int) time.Duration
+	MaxAttempts    int
+	ResetAfter     time.Duration
+	ResetFromEvent bool
 
-	retryOn                     statuses
-	honoursRetryAfter           bool
-	honoursHint                 bool
-	stopsOnClose                bool
-	connectTimeout, readTimeout time.Duration
+	RetryOn                     Statuses
+	HonoursRetryAfter           bool
+	HonoursHint                 bool
+	StopsOnClose                bool
+	ConnectTimeout, ReadTimeout time.Duration
 
-	resumes      bool
-	onExpired    expiryRule
-	resyncJitter time.Duration
-	skipDeltas   observe.Share
+	Resumes      bool
+	OnExpired    ExpiryRule
+	ResyncJitter time.Duration
+	SkipDeltas   observe.Share
 
-	polls                    bool
-	pollInterval, pollJitter time.Duration
-	pollRetries              int
-	pollBackoff              backoff.Policy
+	Polls                    bool
+	PollInterval, PollJitter time.Duration
+	PollRetries              int
+	PollBackoff              Backoff
 }
 
-const never = time.Duration(math.MaxInt64)
+// Never is the ResetAfter of a backoff that does not reset.
+const Never = time.Duration(math.MaxInt64)
 
-// expiryRule is what a client does when told that its cursor is too old.
-type expiryRule uint8
+// ExpiryRule is what a client does when told that its cursor is too old.
+type ExpiryRule uint8
 
+// The rules.
 const (
-	expiryResync expiryRule = iota
-	expiryRepeat
-	expiryStop
+	ExpiryResync ExpiryRule = iota // ask again without it
+	ExpiryRepeat                   // ask again with it
+	ExpiryStop
 )
 
-// statuses is a set of HTTP statuses.
-type statuses struct {
-	all    bool
-	listed []int
+// Statuses is a set of HTTP statuses.
+type Statuses struct {
+	All    bool
+	Listed []int
 }
 
-func (s statuses) has(status int) bool { return s.all || slices.Contains(s.listed, status) }
+// Has reports whether status is in the set.
+func (s Statuses) Has(status int) bool { return s.All || slices.Contains(s.Listed, status) }
 
 // Name returns that of the built-in profile that p started as.
 func (p *Profile) Name() string { return p.name }
 
 // Set overrides one key. Keys take - for _, and keys and words take any letter case.
 func (p *Profile) Set(key, value string) error {
-	keys := p.keys()
 	key = strings.ReplaceAll(word(key), "-", "_")
-	set, known := keys[key]
+	set, known := p.keys()[key]
 	if !known {
-		return fmt.Errorf("unknown profile key %q: use %s", key, strings.Join(slices.Sorted(maps.Keys(keys)), ", "))
+		return fmt.Errorf("unknown profile key %q: use %s", key, strings.Join(Keys(), ", "))
 	}
 	if err := set(word(value)); err != nil {
 		return fmt.Errorf("%s: %w", key, err)
 	}
 	if key == "base" {
-		p.backoff.Steps = nil // or they would hide it
+		p.Backoff.Steps = nil // or they would hide it
 	}
 	return nil
 }
@@ -94,39 +97,42 @@ func (p *Profile) SetAll(settings []string) error {
 	return nil
 }
 
+// Keys lists what [Profile.Set] takes, in order.
+func Keys() []string { return slices.Sorted(maps.Keys(new(Profile).keys())) }
+
 func (p *Profile) keys() map[string]func(string) error {
 	yesNo := []option[bool]{{"true", true}, {"false", false}, {"yes", true}, {"no", false}, {"on", true}, {"off", false}}
 	honour := append([]option[bool]{{"honour", true}, {"ignore", false}, {"honor", true}}, yesNo...)
 	return map[string]func(string) error{
-		"base":         func(text string) error { return p.base.UnmarshalText([]byte(text)) },
-		"multiplier":   into(&p.backoff.Multiplier, parseMultiplier),
-		"ceiling":      into(&p.backoff.Ceiling, durationOr("none", 0)),
-		"hard_ceiling": into(&p.backoff.HardCeiling, oneOf(2, yesNo)),
-		"steps":        into(&p.backoff.Steps, listOf(parseDuration)),
-		"jitter":       jitterInto(&p.backoff),
-		"max_attempts": into(&p.maxAttempts, parseCount),
-		"reset_after":  into(&p.resetAfter, durationOr("never", never)),
-		"reset_from":   into(&p.resetFromEvent, oneOf(2, []option[bool]{{"open", false}, {"event", true}})),
+		"base":         func(text string) error { return p.Base.UnmarshalText([]byte(text)) },
+		"multiplier":   into(&p.Backoff.Multiplier, parseMultiplier),
+		"ceiling":      into(&p.Backoff.Ceiling, durationOr("none", 0)),
+		"hard_ceiling": into(&p.Backoff.HardCeiling, oneOf(2, yesNo)),
+		"steps":        into(&p.Backoff.Steps, listOf(parseDuration)),
+		"jitter":       jitterInto(&p.Backoff),
+		"max_attempts": into(&p.MaxAttempts, ParseCount),
+		"reset_after":  into(&p.ResetAfter, durationOr("never", Never)),
+		"reset_from":   into(&p.ResetFromEvent, oneOf(2, []option[bool]{{"open", false}, {"event", true}})),
 
-		"retry_on":        into(&p.retryOn, parseStatuses),
-		"retry_after":     into(&p.honoursRetryAfter, oneOf(2, honour)),
-		"retry_hint":      into(&p.honoursHint, oneOf(2, honour)),
-		"on_close":        into(&p.stopsOnClose, oneOf(2, []option[bool]{{"retry", false}, {"stop", true}})),
-		"connect_timeout": into(&p.connectTimeout, parsePositive),
-		"read_timeout":    into(&p.readTimeout, durationOr("none", 0)),
+		"retry_on":        into(&p.RetryOn, parseStatuses),
+		"retry_after":     into(&p.HonoursRetryAfter, oneOf(2, honour)),
+		"retry_hint":      into(&p.HonoursHint, oneOf(2, honour)),
+		"on_close":        into(&p.StopsOnClose, oneOf(2, []option[bool]{{"retry", false}, {"stop", true}})),
+		"connect_timeout": into(&p.ConnectTimeout, parsePositive),
+		"read_timeout":    into(&p.ReadTimeout, durationOr("none", 0)),
 
-		"resume":        into(&p.resumes, oneOf(2, yesNo)),
-		"on_expired":    into(&p.onExpired, oneOf(3, []option[expiryRule]{{"resync", expiryResync}, {"repeat", expiryRepeat}, {"stop", expiryStop}})),
-		"resync_jitter": into(&p.resyncJitter, durationOr("none", 0)),
-		"skip_deltas":   into(&p.skipDeltas, observe.ParseShare),
+		"resume":        into(&p.Resumes, oneOf(2, yesNo)),
+		"on_expired":    into(&p.OnExpired, oneOf(3, []option[ExpiryRule]{{"resync", ExpiryResync}, {"repeat", ExpiryRepeat}, {"stop", ExpiryStop}})),
+		"resync_jitter": into(&p.ResyncJitter, durationOr("none", 0)),
+		"skip_deltas":   into(&p.SkipDeltas, observe.ParseShare),
 
-		"poll":                  into(&p.polls, oneOf(2, yesNo)),
-		"poll_interval":         into(&p.pollInterval, parsePositive),
-		"poll_jitter":           into(&p.pollJitter, durationOr("none", 0)),
-		"poll_retries":          into(&p.pollRetries, parseCount),
-		"poll_retry_base":       into(&p.pollBackoff.Base, parseDuration),
-		"poll_retry_multiplier": into(&p.pollBackoff.Multiplier, parseMultiplier),
-		"poll_retry_ceiling":    into(&p.pollBackoff.Ceiling, durationOr("none", 0)),
-		"poll_retry_jitter":     jitterInto(&p.pollBackoff),
+		"poll":                  into(&p.Polls, oneOf(2, yesNo)),
+		"poll_interval":         into(&p.PollInterval, parsePositive),
+		"poll_jitter":           into(&p.PollJitter, durationOr("none", 0)),
+		"poll_retries":          into(&p.PollRetries, ParseCount),
+		"poll_retry_base":       into(&p.PollBackoff.Base, parseDuration),
+		"poll_retry_multiplier": into(&p.PollBackoff.Multiplier, parseMultiplier),
+		"poll_retry_ceiling":    into(&p.PollBackoff.Ceiling, durationOr("none", 0)),
+		"poll_retry_jitter":     jitterInto(&p.PollBackoff),
 	}
 }

@@ -1,4 +1,4 @@
-package fleet
+package policy
 
 import (
 	"fmt"
@@ -10,7 +10,7 @@ const DefaultProfile = "recommended"
 
 // Profiles are written in the keys that users override them with. Each is laid over plainClient.
 const (
-	plainClient = `multiplier=1 jitter=none reset_after=0s retry_on=429,502,503,504 resume=true on_expired=resync
+	plainClient = `multiplier=1 jitter=none reset_after=0s retry_on=429,502,503,504,529 resume=true on_expired=resync
 		resync_jitter=5s connect_timeout=10s poll_interval=10s poll_jitter=5s
 		poll_retries=3 poll_retry_base=500ms poll_retry_multiplier=2 poll_retry_ceiling=30s poll_retry_jitter=20% `
 	protocolClient = `base=500ms multiplier=2 ceiling=30s reset_after=5s retry_after=honour poll=true read_timeout=60s `

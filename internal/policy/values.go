@@ -1,4 +1,4 @@
-package fleet
+package policy
 
 import (
 	"errors"
@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"stormwatch/internal/policy/backoff"
 	"stormwatch/model/observe"
 )
 
@@ -66,7 +65,7 @@ func parseDuration(text string) (time.Duration, error) {
 	if err := d.UnmarshalText([]byte(text)); err != nil {
 		return 0, err
 	}
-	if time.Duration(d) > backoff.Longest {
+	if time.Duration(d) > Longest {
 		return 0, fmt.Errorf("%s is longer than a day", text)
 	}
 	return time.Duration(d), nil
@@ -89,7 +88,8 @@ func durationOr(special string, meaning time.Duration) func(string) (time.Durati
 	}
 }
 
-func parseCount(text string) (int, error) {
+// ParseCount reads a whole number, 0 or more.
+func ParseCount(text string) (int, error) {
 	n, err := strconv.Atoi(text)
 	if err != nil || n < 0 {
 		return 0, fmt.Errorf("%q is not a count: write a whole number, 0 or more", text)
@@ -105,9 +105,9 @@ func parseMultiplier(text string) (float64, error) {
 	return m, nil
 }
 
-func parseStatuses(text string) (statuses, error) {
+func parseStatuses(text string) (Statuses, error) {
 	if text == "any" || text == "none" {
-		return statuses{all: text == "any"}, nil
+		return Statuses{All: text == "any"}, nil
 	}
 	listed, err := listOf(func(item string) (int, error) {
 		status, err := strconv.Atoi(item)
@@ -116,21 +116,21 @@ func parseStatuses(text string) (statuses, error) {
 		}
 		return status, nil
 	})(text)
-	return statuses{listed: listed}, err
+	return Statuses{Listed: listed}, err
 }
 
-func jitterInto(policy *backoff.Policy) func(string) error {
-	kinds := map[string]backoff.Jitter{"none": backoff.None, "full": backoff.Full, "equal": backoff.Equal, "decorrelated": backoff.Decorrelated}
+func jitterInto(backoff *Backoff) func(string) error {
+	kinds := map[string]Jitter{"none": JitterNone, "full": JitterFull, "equal": JitterEqual, "decorrelated": JitterDecorrelated}
 	return func(text string) error {
 		if kind, named := kinds[text]; named {
-			policy.Jitter = kind
+			backoff.Jitter = kind
 			return nil
 		}
 		spread, err := observe.ParseShare(strings.TrimPrefix(text, "±"))
 		if err != nil {
 			return fmt.Errorf("%q is not none, full, equal, decorrelated or a share such as 20%%", text)
 		}
-		policy.Jitter, policy.Spread = backoff.Proportional, float64(spread)
+		backoff.Jitter, backoff.Spread = JitterProportional, float64(spread)
 		return nil
 	}
 }

@@ -1,4 +1,4 @@
-package server
+package policy
 
 import (
 	"errors"

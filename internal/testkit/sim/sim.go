@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"stormwatch/internal/policy"
 	"stormwatch/model/observe"
 )
 
@@ -24,8 +25,9 @@ func Fixed(wait observe.Millis) Delay { return func(*rand.Rand, int) observe.Mil
 
 // Jittered draws from the share low of a doubling window, up to all of it.
 func Jittered(base observe.Millis, low float64) Delay {
+	backoff := policy.Backoff{Base: base.Duration(), Multiplier: 2, Ceiling: 30 * time.Second, Jitter: policy.JitterFull}
 	return func(r *rand.Rand, n int) observe.Millis {
-		return observe.Millis(float64(min(base<<min(n, 20), 30_000)) * (low + (1-low)*r.Float64()))
+		return observe.Millis(backoff.Delay(n, 0, low+(1-low)*r.Float64()).Milliseconds())
 	}
 }
 
@@ -54,6 +56,7 @@ type World struct {
 
 	apply       func(observe.Observation)
 	rand        *rand.Rand
+	rng         policy.RNG
 	clients     []*client
 	now, outage observe.Millis
 	version     int
@@ -63,22 +66,36 @@ type World struct {
 
 type client struct {
 	*Cohort
-	report, sent    observe.ClientReport
-	planned, due    observe.Millis
-	opened          observe.Millis
-	failures, holds int
+	report, sent observe.ClientReport
+	planned, due observe.Millis
+	opened       observe.Millis
+	holds        int
+	profile      *policy.Profile
+	retry        policy.State
 }
 
 // New returns a world whose clients connect during its first second.
 func New(seed uint64, apply func(observe.Observation), cohorts ...Cohort) *World {
 	w := &World{Probe: observe.ProbeFleet, Interval: 250, apply: apply, rand: rand.New(rand.NewPCG(seed, 1)), version: 1}
 	for i := range cohorts {
+		profile := w.profileOf(&cohorts[i])
 		for n := range cohorts[i].Clients {
 			report := observe.ClientReport{ID: fmt.Sprintf("%s-%d", cohorts[i].Name, n), Cohort: cohorts[i].Name, Transport: observe.Waiting}
-			w.clients = append(w.clients, &client{Cohort: &cohorts[i], report: report, due: 1 + observe.Millis(w.rand.IntN(1000))})
+			w.clients = append(w.clients, &client{Cohort: &cohorts[i], profile: profile, report: report, due: 1 + observe.Millis(w.rand.IntN(1000))})
 		}
 	}
 	return w
+}
+
+func (w *World) profileOf(c *Cohort) *policy.Profile {
+	p := &policy.Profile{
+		Schedule: func(n int) time.Duration { return c.Delay(w.rand, n).Duration() },
+		RetryOn:  policy.Statuses{All: !c.StopsOnRefusal}, HonoursRetryAfter: !c.IgnoresRetryAfter,
+	}
+	if c.NeverResets {
+		p.ResetAfter = policy.Never
+	}
+	return p
 }
 
 // Now is the simulated time.
@@ -158,19 +175,23 @@ func (w *World) cut(c *client, at observe.Millis) {
 	w.events = append(w.events, observe.ClientEvent{
 		Kind: observe.EventEnd, Client: c.report.ID, At: at, Outcome: observe.Reset, Cursor: strconv.Itoa(c.holds), Lifetime: lifetime,
 	})
-	if !c.NeverResets {
-		c.failures = 0
-	}
-	w.wait(c, at, 0)
+	w.decide(c, policy.Event{Kind: policy.Ended, Outcome: observe.Reset, Lifetime: lifetime.Duration()}, at)
 }
 
-func (w *World) wait(c *client, from, asked observe.Millis) {
-	if asked == 0 || c.IgnoresRetryAfter {
-		asked = c.Delay(w.rand, c.failures)
+func (w *World) decide(c *client, e policy.Event, at observe.Millis) {
+	next := c.profile.Next(&c.retry, e, at.Duration(), &w.rng)
+	if next.Step == policy.GiveUp {
+		c.report.Transport, c.due = observe.Gone, 0
+		return
 	}
-	c.failures++
-	c.planned, c.report.Transport = from+asked, observe.Waiting
+	c.planned, c.report.Transport = observe.ToMillis(next.At), observe.Waiting
 	c.due = c.planned + observe.Millis(w.rand.Int64N(int64(w.Queueing)+1)) + 1
+}
+
+func (w *World) admits(at observe.Millis) bool {
+	admission := policy.NewAdmission(policy.Limits{MaxStreams: w.Cap}, 0)
+	_, refused := admission.Admit(int(w.Active), at.Duration())
+	return refused == ""
 }
 
 func (w *World) attempt(c *client) {
@@ -182,7 +203,7 @@ func (w *World) attempt(c *client) {
 		e.Cursor = strconv.Itoa(c.holds)
 	}
 	c.report.Attempts++
-	if e.At >= w.outage && (w.Cap == 0 || w.Active < int64(w.Cap)) {
+	if e.At >= w.outage && w.admits(e.At) {
 		w.Active, w.Accepted = w.Active+1, w.Accepted+1
 		c.report.Transport, c.holds, c.opened, c.due = observe.Streaming, w.version, e.At, 0
 		if w.IdleTimeout > 0 {
@@ -194,9 +215,7 @@ func (w *World) attempt(c *client) {
 		if w.RetryAfter != nil {
 			e.RetryAfter = w.RetryAfter(w.rand, 0)
 		}
-		if w.wait(c, e.At, e.RetryAfter); c.StopsOnRefusal {
-			c.report.Transport, c.due = observe.Gone, 0
-		}
+		w.decide(c, policy.Event{Kind: policy.Refused, Outcome: e.Outcome, Status: e.Status, Wait: e.RetryAfter.Duration()}, e.At)
 	}
 	w.events = append(w.events, e)
 }

@@ -1,7 +1,7 @@
 package fault
 
 // blackhole keeps streams open and lets nothing through. What was held back follows when it lifts.
-type blackhole struct{ inert }
+type blackhole struct{ noEffect }
 
 func (b blackhole) begin(f *fault, streams []*Stream) int {
 	for _, s := range streams {

@@ -7,7 +7,7 @@ import (
 )
 
 // drain closes streams one by one, evenly over its lifetime.
-type drain struct{ inert }
+type drain struct{ noEffect }
 
 func (drain) begin(f *fault, streams []*Stream) int {
 	// The last close lifts the fault, so that its expiry cannot overtake a late timer.

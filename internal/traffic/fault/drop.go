@@ -8,7 +8,7 @@ func (r *Registry) drop(action observe.Action) int {
 	hit, _ := r.choose(action)
 	cutAll(hit, action.Mode)
 	if len(hit) > 0 && r.opened == 0 {
-		r.options.Emptied()
+		r.admission.WarmUp(r.now())
 	}
 	return len(hit)
 }

@@ -26,12 +26,12 @@ type effect interface {
 	end(f *fault)
 }
 
-// inert is the effect that does nothing, for kinds to build on.
-type inert struct{}
+// noEffect is the effect that does nothing, for kinds to build on.
+type noEffect struct{}
 
-func (inert) begin(*fault, []*Stream) int { return 0 }
-func (inert) opened(*fault, *Stream)      {}
-func (inert) end(*fault)                  {}
+func (noEffect) begin(*fault, []*Stream) int { return 0 }
+func (noEffect) opened(*fault, *Stream)      {}
+func (noEffect) end(*fault)                  {}
 
 // fault is an action in force.
 type fault struct {
@@ -44,8 +44,8 @@ type fault struct {
 	// decided keeps a fault on a share with the same clients however often they come back. Its keys
 	// are hashes, because an id can be as long as a header.
 	decided map[uint64]bool
-	// strangers counts the arrivals that were not in decided.
-	strangers int
+	// newcomers counts the arrivals that were not in decided.
+	newcomers int
 }
 
 func (r *Registry) impose(action observe.Action, effect effect) (int, error) {
@@ -124,8 +124,8 @@ func (f *fault) covers(arrival Arrival) bool {
 	}
 	hit, met := f.decided[maphash.String(seed, arrival.Client)]
 	if !met {
-		f.strangers++
-		hit = f.Share().Of(f.strangers) > f.Share().Of(f.strangers-1)
+		f.newcomers++
+		hit = f.Share().Of(f.newcomers) > f.Share().Of(f.newcomers-1)
 		f.decide(arrival.Client, hit)
 	}
 	return hit

@@ -3,7 +3,7 @@ package fault
 import "time"
 
 // idleTimeout cuts streams that carry no byte for a while, as a load balancer does.
-type idleTimeout struct{ inert }
+type idleTimeout struct{ noEffect }
 
 func (i idleTimeout) begin(f *fault, streams []*Stream) int {
 	for _, s := range streams {

@@ -4,11 +4,12 @@ import (
 	"slices"
 	"time"
 
+	"stormwatch/internal/policy"
 	"stormwatch/model/observe"
 )
 
 // outage cuts streams and refuses new ones. For everyone and with no status, it closes the port.
-type outage struct{ inert }
+type outage struct{ noEffect }
 
 func (outage) begin(f *fault, streams []*Stream) int {
 	// The port goes first, or the quickest clients would find it open.
@@ -25,7 +26,7 @@ func (outage) begin(f *fault, streams []*Stream) int {
 
 func (outage) end(f *fault) {
 	if f.total() {
-		f.registry.options.Emptied()
+		f.registry.admission.WarmUp(f.registry.now())
 	}
 	f.registry.syncPort()
 }
@@ -34,7 +35,7 @@ func (outage) end(f *fault) {
 func (r *Registry) outageFor(arrival Arrival) *Refusal {
 	for _, f := range slices.Backward(r.faults) {
 		if f.Kind == observe.ActionOutage && f.covers(arrival) {
-			return &Refusal{Reason: ReasonOutage, Status: f.Status, RetryAfter: time.Duration(f.RetryAfter)}
+			return &Refusal{Reason: policy.ReasonOutage, Status: f.Status, RetryAfter: time.Duration(f.RetryAfter)}
 		}
 	}
 	return nil

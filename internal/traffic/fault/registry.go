@@ -5,32 +5,22 @@ package fault
 import (
 	"context"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"net/http"
 	"slices"
 	"sync"
 	"time"
 
+	"stormwatch/internal/policy"
 	"stormwatch/model/observe"
 )
 
-// NoLimit is the cap when there is none.
-const NoLimit = math.MaxInt32
-
-// Options are what an owner adds to the faults. Both functions are called with the registry locked.
-type Options struct {
-	// Limit returns the cap while no action overrides it. Nil means none.
-	Limit func() int
-	// Emptied is called after a drop of every stream, and when an outage for everyone ends.
-	Emptied func()
-}
-
 // Registry is safe for concurrent use.
 type Registry struct {
-	options Options
+	began time.Time
 
-	mu sync.Mutex
+	mu        sync.Mutex
+	admission policy.Admission
 	// streams hold a slot each. opened counts those that have been answered.
 	streams  map[*Stream]struct{}
 	opened   int
@@ -46,17 +36,14 @@ type Registry struct {
 }
 
 // NewRegistry returns a registry with no streams and no faults.
-func NewRegistry(options Options) *Registry {
-	if options.Limit == nil {
-		options.Limit = func() int { return NoLimit }
-	}
-	if options.Emptied == nil {
-		options.Emptied = func() {}
-	}
-	r := &Registry{options: options, streams: map[*Stream]struct{}{}}
+func NewRegistry(limits policy.Limits) *Registry {
+	r := &Registry{began: time.Now(), admission: policy.NewAdmission(limits, 0), streams: map[*Stream]struct{}{}}
 	r.stopping, r.stop = context.WithCancel(context.Background())
 	return r
 }
+
+// now is the admission's clock.
+func (r *Registry) now() time.Duration { return time.Since(r.began) }
 
 // Arrival is who asks for a stream.
 type Arrival struct {
@@ -66,19 +53,9 @@ type Arrival struct {
 	Uncapped bool
 }
 
-// Reason is why an arrival was refused.
-type Reason string
-
-// The reasons.
-const (
-	ReasonCap      Reason = "cap"
-	ReasonOutage   Reason = "outage"
-	ReasonDraining Reason = "draining"
-)
-
 // Refusal is the answer to an arrival that gets no stream.
 type Refusal struct {
-	Reason Reason
+	Reason policy.Reason
 	// Status and RetryAfter are an outage's. An outage with no status resets the connection.
 	Status     int
 	RetryAfter time.Duration
@@ -89,8 +66,11 @@ type Refusal struct {
 func (r *Registry) Admit(request *http.Request, arrival Arrival) (*Stream, *Refusal) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if _, refusal := r.slots(arrival); refusal != nil {
+	if refusal := r.unavailableTo(arrival); refusal != nil {
 		return nil, refusal
+	}
+	if _, reason := r.admission.Admit(len(r.streams), r.now()); reason != "" && !arrival.Uncapped {
+		return nil, &Refusal{Reason: reason}
 	}
 	s := &Stream{registry: r, arrival: arrival, socket: socketOf(request)}
 	s.ctx, s.cancel = context.WithCancel(request.Context())
@@ -103,28 +83,28 @@ func (r *Registry) Admit(request *http.Request, arrival Arrival) (*Stream, *Refu
 func (r *Registry) Slots(arrival Arrival) (int, *Refusal) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.slots(arrival)
-}
-
-func (r *Registry) slots(arrival Arrival) (int, *Refusal) {
-	if r.draining {
-		return 0, &Refusal{Reason: ReasonDraining}
-	}
-	if refusal := r.outageFor(arrival); refusal != nil {
+	if refusal := r.unavailableTo(arrival); refusal != nil {
 		return 0, refusal
 	}
-	free := r.limit() - len(r.streams)
-	if free <= 0 && !arrival.Uncapped {
-		return 0, &Refusal{Reason: ReasonCap}
+	free, reason := r.admission.Slots(len(r.streams), r.now())
+	if reason != "" {
+		return 0, &Refusal{Reason: reason}
 	}
-	return max(free, 0), nil
+	return free, nil
+}
+
+func (r *Registry) unavailableTo(arrival Arrival) *Refusal {
+	if r.draining {
+		return &Refusal{Reason: policy.ReasonDraining}
+	}
+	return r.outageFor(arrival)
 }
 
 // Load returns the open streams and the cap in force, read at the same instant.
 func (r *Registry) Load() (open, limit int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.opened, r.limit()
+	return r.opened, r.admission.Cap(r.now())
 }
 
 // Act carries out a valid action and returns how many open streams it hit.

@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"stormwatch/internal/policy"
 	"stormwatch/model/observe"
 )
 
@@ -48,7 +49,7 @@ func wantOpen(t *testing.T, r *Registry, after time.Duration, want int) {
 
 func TestADropTakesExactlyItsShareOfItsCohort(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := NewRegistry(Options{})
+		r := NewRegistry(policy.Limits{})
 		open(r, "sdk", 100)
 		others := open(r, "web", 10)
 		for _, step := range []struct {
@@ -65,7 +66,7 @@ func TestADropTakesExactlyItsShareOfItsCohort(t *testing.T) {
 
 func TestAPartialOutageStaysWithItsClientsUntilItLifts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := NewRegistry(Options{})
+		r := NewRegistry(policy.Limits{})
 		streams := open(r, "sdk", 40)
 		act(t, r, `{"kind": "outage", "fraction": 0.25, "status": 503, "for": "5s"}`)
 		wantOpen(t, r, 0, 30)
@@ -89,7 +90,7 @@ func TestEveryFaultLiftsItself(t *testing.T) {
 		`"kind": "idle-timeout", "after": "1s"`, `"kind": "cap", "max_streams": 1`,
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			r := NewRegistry(Options{})
+			r := NewRegistry(policy.Limits{})
 			unharmed := func() (n int) {
 				streams := open(r, "sdk", 3)
 				time.Sleep(2 * time.Second)
@@ -114,7 +115,7 @@ func TestEveryFaultLiftsItself(t *testing.T) {
 
 func TestOverlappingBlackholesHoldUntilTheLastLifts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := NewRegistry(Options{})
+		r := NewRegistry(policy.Limits{})
 		s, began := open(r, "sdk", 1)[0], time.Now()
 		act(t, r, `{"kind": "blackhole", "for": "9s"}`)
 		act(t, r, `{"kind": "blackhole", "for": "2s"}`)
@@ -126,7 +127,7 @@ func TestOverlappingBlackholesHoldUntilTheLastLifts(t *testing.T) {
 
 func TestAnIdleTimeoutCountsFromTheLastByte(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := NewRegistry(Options{})
+		r := NewRegistry(policy.Limits{})
 		busy := open(r, "sdk", 2)[0]
 		act(t, r, `{"kind": "idle-timeout", "after": "3s"}`)
 		wantOpen(t, r, 2*time.Second, 2)
@@ -139,7 +140,7 @@ func TestAnIdleTimeoutCountsFromTheLastByte(t *testing.T) {
 
 func TestADrainIsEvenAndHealStopsIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := NewRegistry(Options{})
+		r := NewRegistry(policy.Limits{})
 		open(r, "sdk", 100)
 		act(t, r, `{"kind": "drain", "over": "10s"}`)
 		wantOpen(t, r, 950*time.Millisecond, 90)
@@ -156,7 +157,7 @@ func TestADrainIsEvenAndHealStopsIt(t *testing.T) {
 
 func TestALowerCapCutsNobody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := NewRegistry(Options{})
+		r := NewRegistry(policy.Limits{})
 		open(r, "sdk", 5)
 		act(t, r, `{"kind": "cap", "max_streams": 2}`)
 		open(r, "late", 5)
@@ -165,7 +166,7 @@ func TestALowerCapCutsNobody(t *testing.T) {
 }
 
 func TestAnActionOfAnotherTargetIsUnsupported(t *testing.T) {
-	if _, err := NewRegistry(Options{}).Act(observe.Action{Kind: observe.ActionProfile}); !errors.Is(err, observe.ErrUnsupported) {
+	if _, err := NewRegistry(policy.Limits{}).Act(observe.Action{Kind: observe.ActionProfile}); !errors.Is(err, observe.ErrUnsupported) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -16,8 +16,8 @@ const (
 	headerTimeout  = 30 * time.Second
 	idleConnection = 2 * time.Minute
 	maxHeaderBytes = 64 << 10
-	// lastWords is how long the ends of drained responses get to leave.
-	lastWords = time.Second
+	// flushGrace is how long the ends of drained responses get to leave.
+	flushGrace = time.Second
 )
 
 // Serve answers on listener, over TLS if secure is not nil, until Close, the end of a Drain, or the end of
@@ -75,7 +75,7 @@ func (r *Registry) unlessDown(next http.Handler) http.Handler {
 func (r *Registry) OutOfFiles() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.port != nil && r.port.starved()
+	return r.port != nil && r.port.outOfFiles()
 }
 
 func (r *Registry) syncPort() {
@@ -115,7 +115,7 @@ func (r *Registry) Drain(window time.Duration) {
 		r.mu.Unlock()
 	}
 	if server := r.cutEverything(observe.DropClose); server != nil {
-		ctx, cancel := context.WithTimeout(r.stopping, lastWords)
+		ctx, cancel := context.WithTimeout(r.stopping, flushGrace)
 		defer cancel()
 		_ = server.Shutdown(ctx) // Close takes what is left
 	}
@@ -141,7 +141,7 @@ func (r *Registry) cutEverything(mode observe.DropMode) *http.Server {
 	}()
 	select {
 	case <-ended:
-	case <-time.After(cutGrace[mode] + lastWords): // a stuck HTTP/2 stream ends only with its connection
+	case <-time.After(cutGrace[mode] + flushGrace): // a stuck HTTP/2 stream ends only with its connection
 	}
 	return server
 }

@@ -1,55 +1,27 @@
 package fault
 
 import (
-	"errors"
 	"math/rand/v2"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 
 	"stormwatch/internal/input"
+	"stormwatch/internal/policy"
 	"stormwatch/internal/protocol/sse"
 )
 
-// ShedForm is how a client is told to come back later.
-type ShedForm string
-
-// The forms of a shed.
-const (
-	ShedStatus ShedForm = "status" // a status and Retry-After, which ends a standard EventSource for good
-	ShedRetry  ShedForm = "retry"  // 200, a retry: field and a clean end
-)
-
-// MarshalText implements encoding.TextMarshaler.
-func (f ShedForm) MarshalText() ([]byte, error) { return []byte(f), nil }
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (f *ShedForm) UnmarshalText(text []byte) error {
-	form := ShedForm(strings.ToLower(strings.TrimSpace(string(text))))
-	if form != ShedStatus && form != ShedRetry {
-		return errors.New("use status or retry")
-	}
-	*f = form
-	return nil
-}
-
-// Pacing is how a server or tap tells clients when to come back.
+// Pacing words a policy's waits as HTTP answers.
 type Pacing struct {
-	ShedWith   ShedForm
-	RetryAfter input.Span
+	policy.Pacing
 	// RetryAfterDate sends Retry-After as an HTTP date.
 	RetryAfterDate bool
-	// RetryHint is the range of a retry: field sent as each SSE stream opens. The zero span sends none.
-	RetryHint input.Span
 }
 
-// DefaultPacing sheds with 503 and a Retry-After of 5 to 30 s.
-func DefaultPacing() Pacing {
-	return Pacing{ShedWith: ShedStatus, RetryAfter: input.Span{Min: 5 * time.Second, Max: 30 * time.Second}}
-}
+// DefaultPacing is the policy's.
+func DefaultPacing() Pacing { return Pacing{Pacing: policy.DefaultPacing()} }
 
 // Register adds the settings as flags.
 func (p *Pacing) Register(flags *pflag.FlagSet) {
@@ -60,14 +32,7 @@ func (p *Pacing) Register(flags *pflag.FlagSet) {
 }
 
 // Hint draws the retry: for a stream that opens, or returns 0 if it gets none.
-func (p Pacing) Hint() time.Duration { return draw(p.RetryHint) }
-
-func draw(span input.Span) time.Duration {
-	if span.Max == 0 {
-		return 0
-	}
-	return max(span.At(rand.Float64()).Truncate(time.Millisecond), time.Millisecond)
-}
+func (p Pacing) Hint() time.Duration { return p.OpeningHint(rand.Float64()) }
 
 // Answer is what a refused client is told.
 type Answer struct {
@@ -80,23 +45,18 @@ type Answer struct {
 // Answer words a refusal. Only an SSE client can be shed with retry:, and an outage keeps its own status.
 func (p Pacing) Answer(refusal *Refusal, isSSE bool) Answer {
 	switch {
-	case refusal.Reason == ReasonOutage:
-		return Answer{Status: refusal.Status, RetryAfter: wholeSeconds(refusal.RetryAfter), date: p.RetryAfterDate}
-	case isSSE && p.ShedWith == ShedRetry:
+	case refusal.Reason == policy.ReasonOutage:
+		return Answer{Status: refusal.Status, RetryAfter: policy.WholeSeconds(refusal.RetryAfter), date: p.RetryAfterDate}
+	case isSSE && p.ShedWith == policy.ShedRetry:
 		return p.Retry(0)
 	}
-	low := wholeSeconds(p.RetryAfter.Min)
-	extra := rand.Int64N(int64(max(p.RetryAfter.Max-low, 0)/time.Second) + 1)
-	return Answer{Status: http.StatusServiceUnavailable, RetryAfter: low + time.Duration(extra)*time.Second, date: p.RetryAfterDate}
+	return Answer{Status: http.StatusServiceUnavailable, RetryAfter: p.StatusWait(rand.Float64()), date: p.RetryAfterDate}
 }
 
-// Retry is a shed with retry:. The range moves up to start at least, because one wait for all is a second wave.
+// Retry is a shed with retry:, for a wait of at least this long.
 func (p Pacing) Retry(least time.Duration) Answer {
-	return Answer{Status: http.StatusOK, RetryHint: max(draw(p.RetryAfter)+max(least-p.RetryAfter.Min, 0), time.Millisecond)}
+	return Answer{Status: http.StatusOK, RetryHint: p.RetryWait(least, rand.Float64())}
 }
-
-// wholeSeconds rounds up, because Retry-After has no fractions.
-func wholeSeconds(d time.Duration) time.Duration { return (d + time.Second - 1).Truncate(time.Second) }
 
 // Send writes the answer and closes the connection, which would otherwise sit idle for the whole wait.
 func (a Answer) Send(w http.ResponseWriter, request *http.Request) {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"stormwatch/internal/policy"
 	"stormwatch/internal/testkit"
 	"stormwatch/internal/traffic/server"
 	"stormwatch/model/observe"
@@ -96,7 +97,7 @@ func playRole(role, stream string) {
 	fmt.Println("idle")
 	_, _ = fmt.Scanln()
 	config := Config{Stream: must(url.Parse(stream))}
-	config.Cohorts = []Cohort{must(ParseCohort(fmt.Sprint("reset_after=0s,clients=", benchClients), DefaultProfile, nil))}
+	config.Cohorts = []Cohort{must(ParseCohort(fmt.Sprint("reset_after=0s,clients=", benchClients), policy.DefaultProfile, nil))}
 	if role == "fleet" {
 		go must(New(config)).Run(context.Background())
 	} else {

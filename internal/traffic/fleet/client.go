@@ -1,16 +1,18 @@
 package fleet
 
 import (
-	"math/rand/v2"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"stormwatch/internal/policy"
 	"stormwatch/internal/traffic/journal"
+	"stormwatch/model"
 	"stormwatch/model/observe"
 )
 
-// client is one test client. It runs as a relay: a timer wakes it to make a request, a goroutine holds
+// client is one test client. A timer wakes it to make a request, a goroutine holds
 // its stream, and each hands over to the next. So a waiting client has no stack, and a streaming one
 // does not keep the deep stack that connecting needs. Only the current runner touches the plain fields.
 type client struct {
@@ -24,15 +26,14 @@ type client struct {
 	transport observe.Transport
 	attempts  int
 	lastError string
-	holding
-	retrying
-	fallback
-
-	// Stream delays have their own source, so that a seed gives the same ones however many polls fall between.
-	delays, chance dice
+	held
+	retry policy.State
+	// next is the step that the timer is set for.
+	next policy.Decision
+	rng  policy.RNG
 
 	// open is the stream that a drop can cut.
-	open atomic.Pointer[wire]
+	open atomic.Pointer[socket]
 	// gaveUp is set while the client has no runner. Whoever clears it may start the client again.
 	gaveUp atomic.Bool
 
@@ -40,48 +41,37 @@ type client struct {
 	stopped bool
 	timer   *time.Timer
 	// socket is the connection in use, for a stream or not.
-	socket *wire
-}
-
-// dice draws numbers that are uniform in [0, 1).
-type dice struct{ source rand.PCG }
-
-func (d *dice) roll() float64 { return rand.New(&d.source).Float64() }
-
-func (d *dice) within(span time.Duration) time.Duration {
-	return time.Duration(d.roll() * float64(span))
+	socket *socket
 }
 
 func newClient(f *Fleet, group *cohort, id string, number int, seed uint64) *client {
-	c := &client{fleet: f, cohort: group, id: id, number: number}
-	// Neighbouring seeds would give neighbouring clients related draws; mixing them once does not.
-	mixer := rand.NewPCG(seed, uint64(number)*0x9e3779b97f4a7c15)
-	c.delays.source.Seed(mixer.Uint64(), mixer.Uint64())
-	c.chance.source.Seed(mixer.Uint64(), mixer.Uint64())
-	c.basePlace = c.delays.roll()
+	c := &client{fleet: f, cohort: group, id: id, number: number, rng: policy.NewRNG(seed, number)}
+	c.retry = policy.NewState(&c.rng, f.poll != nil)
 	c.cursor = f.config.Header.Get(headerCursor)
 	c.report(observe.Waiting)
 	return c
 }
 
-func (c *client) profile() *Profile { return c.cohort.current.Load() }
+func (c *client) profile() *policy.Profile { return c.cohort.current.Load() }
 
-// start plans an attempt with a clean slate.
-func (c *client) start(at time.Time) {
-	c.retries, c.due, c.fallback = 0, at, fallback{}
-	c.rest()
+// decide asks the policy what follows an event, and does it.
+func (c *client) decide(e policy.Event, now time.Duration, events ...observe.ClientEvent) {
+	c.follow(c.profile().Next(&c.retry, e, now, &c.rng), events...)
 }
 
-// rest reports events, and hands the client to its timer until the next attempt or poll.
-func (c *client) rest(events ...observe.ClientEvent) {
-	next, transport := c.due, observe.Waiting
-	if c.polling && !c.pollFailing {
-		transport = observe.Polling
+// follow reports events, and hands the client to its timer until the next step.
+func (c *client) follow(next policy.Decision, events ...observe.ClientEvent) {
+	if next.DropCursor {
+		c.cursor = ""
 	}
-	if c.pollsFirst() {
-		next = c.nextPoll
+	if next.OutOfAttempts {
+		c.lastError = fmt.Sprintf("%s; gave up after %s", c.lastError, model.CountOf(c.retry.Retries(), "more attempt"))
 	}
-	c.report(transport, events...)
+	if c.next = next; next.Step == policy.GiveUp {
+		c.giveUp(events...)
+		return
+	}
+	c.report(c.retry.Transport(), events...)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -90,18 +80,18 @@ func (c *client) rest(events ...observe.ClientEvent) {
 	}
 	c.fleet.busy.Add(1)
 	if c.timer == nil {
-		c.timer = time.AfterFunc(time.Until(next), c.wake)
+		c.timer = time.AfterFunc(next.At-c.fleet.now(), c.wake)
 	} else {
-		c.timer.Reset(time.Until(next))
+		c.timer.Reset(next.At - c.fleet.now())
 	}
 }
 
 func (c *client) wake() {
 	defer c.fleet.busy.Done()
-	switch {
-	case c.pollsFirst():
+	switch c.next.Step {
+	case policy.Poll:
 		c.poll()
-	case c.polling && c.askFirst:
+	case policy.AskForRoom:
 		c.askForRoom()
 	default:
 		c.attempt()
@@ -128,7 +118,7 @@ func (c *client) stop() {
 }
 
 // use makes w the connection that stop will cut; nil is none.
-func (c *client) use(w *wire) {
+func (c *client) use(w *socket) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.socket = w; c.stopped && w != nil {
@@ -143,12 +133,12 @@ func (c *client) report(transport observe.Transport, events ...observe.ClientEve
 		ID: c.id, Cohort: c.cohort.Name, Transport: transport,
 		Version: c.version, Hash: c.hash(), Attempts: c.attempts, LastError: c.lastError,
 	}
-	if (transport == observe.Waiting || transport == observe.Polling) && !c.due.IsZero() {
-		report.NextRetry = f.journal.Offset(c.due)
+	if (transport == observe.Waiting || transport == observe.Polling) && c.retry.Due != 0 {
+		report.NextRetry = f.offset(c.retry.Due)
 	}
 	f.metrics.count(c.cohort.Name, c.transport, transport, events)
 	if transport != c.transport || len(events) > 0 {
-		f.tally.note(c.transport, transport, c.lastError)
+		f.statusCounts.note(c.transport, transport, c.lastError)
 	}
 	c.transport = transport
 	f.journal.Update(&c.entry, report, events...)

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"stormwatch/internal/policy"
 	"stormwatch/model"
 )
 
@@ -52,7 +53,7 @@ type Config struct {
 type Cohort struct {
 	Name    string
 	Clients int
-	Profile Profile
+	Profile policy.Profile
 }
 
 // ParseCohort reads "name=legacy,clients=100,profile=fixed,base=2s". The profile defaults to the one
@@ -80,24 +81,26 @@ func ParseCohort(text, profile string, shared []string) (Cohort, error) {
 		case "profile":
 			profile = value
 		case "clients":
-			if cohort.Clients, err = parseCount(word(value)); err != nil {
+			if cohort.Clients, err = policy.ParseCount(word(value)); err != nil {
 				return Cohort{}, fmt.Errorf("clients: %w", err)
 			}
 		default:
 			own = append(own, setting)
 		}
 	}
-	if cohort.Profile, err = LookupProfile(profile); err != nil {
+	if cohort.Profile, err = policy.LookupProfile(profile); err != nil {
 		return Cohort{}, err
 	}
 	if cohort.Name == "" {
-		cohort.Name = cohort.Profile.name
+		cohort.Name = cohort.Profile.Name()
 	}
 	if err = cohort.Profile.SetAll(slices.Concat(shared, own)); err != nil {
 		return Cohort{}, err
 	}
 	return cohort, cohort.Validate()
 }
+
+func word(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
 
 // Ids go into URLs and headers as they are.
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9._-]{1,100}$`)
@@ -111,7 +114,7 @@ func (c Cohort) Validate() error {
 		return fmt.Errorf("cohort name %q: %s", c.Name, nameRule)
 	case c.Clients < 1 || c.Clients > maxClients:
 		return fmt.Errorf("cohort %s has %s: use 1 to %s", c.Name, model.CountOf(c.Clients, "client"), model.Count(maxClients))
-	case c.Profile.name == "":
+	case c.Profile.Name() == "":
 		return fmt.Errorf("cohort %s has no profile", c.Name)
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"stormwatch/internal/policy"
 	"stormwatch/internal/traffic/journal"
 	"stormwatch/model"
 	"stormwatch/model/observe"
@@ -22,29 +23,30 @@ const fewClients = 100
 // Fleet is a set of clients. It is a control.Target and a control.Probe.
 type Fleet struct {
 	config       Config
+	began        time.Time
 	stream, poll *endpoint
 	dialer       *dialer
 	cohorts      []*cohort
 	journal      *journal.Journal
 	metrics      *metrics
 	states       stateCache
-	tally        tally
+	statusCounts statusCounts
 
 	// unanswered counts the clients whose first attempt has no outcome yet.
 	unanswered atomic.Int64
 	// busy counts the clients' pending timers and running goroutines.
 	busy sync.WaitGroup
 
-	// acting makes actions take turns, and guards chance.
+	// acting makes actions take turns, and guards rng.
 	acting sync.Mutex
-	chance *rand.Rand
+	rng    *rand.Rand
 }
 
 type cohort struct {
 	Cohort
 	members []*client
 	// current is the profile in force, which an action can switch.
-	current atomic.Pointer[Profile]
+	current atomic.Pointer[policy.Profile]
 }
 
 // New checks the configuration and this machine's limits, and returns a fleet that has not started.
@@ -63,7 +65,7 @@ func New(config Config) (*Fleet, error) {
 		seed = *config.Seed
 	}
 	f := &Fleet{
-		config: config, dialer: newDialer(config), metrics: newMetrics(config.Cohorts), chance: rand.New(rand.NewPCG(seed, 0)),
+		config: config, began: time.Now(), dialer: newDialer(config), metrics: newMetrics(config.Cohorts), rng: rand.New(rand.NewPCG(seed, 0)),
 		// Room for a reader to miss a few whole rounds of attempts, within the size that it accepts.
 		journal: journal.New(observe.ProbeFleet, min(max(8*config.size(), 1<<15), 400_000)),
 		stream:  newEndpoint(config.Stream, config.Header, "text/event-stream"),
@@ -112,11 +114,17 @@ func (f *Fleet) Run(ctx context.Context) {
 
 // start spreads the first attempts of clients over the ramp.
 func (f *Fleet) start(clients []*client) {
-	now, ramp := time.Now(), f.config.ramp()
+	now, ramp := f.now(), f.config.ramp()
 	for i, c := range clients {
-		c.start(now.Add(ramp / time.Duration(len(clients)) * time.Duration(i)))
+		c.follow(c.retry.Start(now + ramp/time.Duration(len(clients))*time.Duration(i)))
 	}
 }
+
+// now is the policy's clock.
+func (f *Fleet) now() time.Duration { return time.Since(f.began) }
+
+// offset puts a time of the policy's on the journal's clock.
+func (f *Fleet) offset(at time.Duration) observe.Millis { return f.journal.Offset(f.began.Add(at)) }
 
 // Clients implements control.Probe.
 func (f *Fleet) Clients(epoch, cursor string) observe.ProbePage { return f.journal.Read(epoch, cursor) }
@@ -152,7 +160,7 @@ func (f *Fleet) Act(action observe.Action) (affected int, err error) {
 }
 
 func (f *Fleet) drop(action observe.Action, cohorts []*cohort) (int, error) {
-	var open []*wire
+	var open []*socket
 	for _, group := range cohorts {
 		for _, c := range group.members {
 			if w := c.open.Load(); w != nil && w.cutAs() == "" {
@@ -160,7 +168,7 @@ func (f *Fleet) drop(action observe.Action, cohorts []*cohort) (int, error) {
 			}
 		}
 	}
-	f.chance.Shuffle(len(open), func(i, j int) { open[i], open[j] = open[j], open[i] })
+	f.rng.Shuffle(len(open), func(i, j int) { open[i], open[j] = open[j], open[i] })
 	how := observe.Reset
 	if action.Mode == observe.DropClose {
 		how = observe.Closed
@@ -174,12 +182,12 @@ func (f *Fleet) drop(action observe.Action, cohorts []*cohort) (int, error) {
 
 // switchProfile is like shipping a new SDK: open streams stay, and clients that gave up start again.
 func (f *Fleet) switchProfile(action observe.Action, cohorts []*cohort) (switched int, err error) {
-	profile, err := LookupProfile(action.Profile)
+	profile, err := policy.LookupProfile(action.Profile)
 	if err != nil {
 		return 0, err
 	}
 	for _, group := range cohorts {
-		if profile.name == group.Profile.name {
+		if profile.Name() == group.Profile.Name() {
 			group.current.Store(&group.Profile) // back to where it began, overrides and all
 		} else {
 			group.current.Store(&profile)

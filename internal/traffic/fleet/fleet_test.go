@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"stormwatch/internal/policy"
 	"stormwatch/internal/protocol/flagset"
 	"stormwatch/internal/traffic/control"
 	"stormwatch/model/observe"
@@ -175,7 +176,7 @@ func TestBadConfigurations(t *testing.T) {
 	for want, change := range map[string]func(*Config){
 		"two cohorts are named SDK": func(c *Config) { c.Cohorts = append(c.Cohorts, Cohort{"SDK", 1, c.Cohorts[0].Profile}) },
 		"use 1 to 100,000":          func(c *Config) { c.Cohorts[0].Clients = 100_001 },
-		"has no profile":            func(c *Config) { c.Cohorts[0].Profile = Profile{} },
+		"has no profile":            func(c *Config) { c.Cohorts[0].Profile = policy.Profile{} },
 		"id prefix":                 func(c *Config) { c.IDPrefix = "a\r\nb" },
 		"needs a WebSocket":         func(c *Config) { c.FirstMessage = "hello" },
 		"has a line break":          func(c *Config) { c.Header = http.Header{"X-Key": {"secret\r\nB: c"}} },

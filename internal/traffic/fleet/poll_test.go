@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"stormwatch/internal/policy"
 	"stormwatch/internal/protocol/flagset"
 	"stormwatch/model/observe"
 )
@@ -95,7 +96,7 @@ func TestAClientThatCannotHoldAStreamPolls(t *testing.T) {
 	t.Parallel()
 	f := runPolling(t, serve(t, ends(snapshot), ends(hello)), serve(t, polled("", deltaTwo)), briskPolls+"base=1ms multiplier=1 reset_after=1h")
 	f.awaitVersion("2")
-	if attempts := f.page().Clients[0].Attempts; attempts < pollAfterRetries {
+	if attempts := f.page().Clients[0].Attempts; attempts < policy.PollAfterRetries {
 		t.Errorf("polled after %d attempts", attempts)
 	}
 }
@@ -126,7 +127,7 @@ func TestPollsRetryByTheirOwnPolicy(t *testing.T) {
 			contains(t, client.LastError, "poll: ")
 			equal(t, "sheds", f.page().Shed, 1)
 			f.stop()
-			equal(t, "next poll", time.Until(f.cohorts[0].members[0].nextPoll).Round(time.Hour), c.next)
+			equal(t, "next poll", (f.cohorts[0].members[0].next.At - f.now()).Round(time.Hour), c.next)
 		})
 	}
 }

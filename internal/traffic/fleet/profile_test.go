@@ -8,6 +8,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"stormwatch/internal/policy"
+	"stormwatch/model/observe"
 )
 
 // idleFleet makes clients that never run, to draw delays from.
@@ -22,12 +25,19 @@ func idleFleet(t *testing.T, clients int, profile string, seed uint64) []*client
 	return f.cohorts[0].members
 }
 
+// nextDelay is the wait after one more failure, whatever the limit on attempts.
+func nextDelay(c *client) time.Duration {
+	p := *c.profile()
+	p.MaxAttempts = 0
+	return p.Next(&c.retry, policy.Event{Kind: policy.Refused, Outcome: observe.Failed}, 0, &c.rng).At
+}
+
 // delaysOf returns each retry's delays, in seconds, in the order of the clients.
 func delaysOf(clients []*client, retries int) [][]float64 {
 	delays := make([][]float64, retries)
 	for _, c := range clients {
 		for n := range delays {
-			delays[n] = append(delays[n], c.nextDelay(c.profile()).Seconds())
+			delays[n] = append(delays[n], nextDelay(c).Seconds())
 		}
 	}
 	return delays
@@ -55,7 +65,7 @@ func TestEveryProfileDrawsItsDelaysUniformly(t *testing.T) {
 		"grpc":                   {{0.8, 1.2}, {2.048, 3.072}, {96, 144}},
 	}
 	const clients = 900
-	for _, name := range ProfileNames() {
+	for _, name := range policy.ProfileNames() {
 		delays := delaysOf(idleFleet(t, clients, name, 1), 20)
 		for i, n := range []int{0, 2, 19} {
 			if name == "socket.io" && n == 2 {
@@ -83,7 +93,7 @@ func TestABaseRangeIsDrawnOncePerClient(t *testing.T) {
 }
 
 func TestASeedRepeatsTheDelays(t *testing.T) {
-	draw := func(seed uint64) [][]float64 { return delaysOf(idleFleet(t, 20, DefaultProfile, seed), 5) }
+	draw := func(seed uint64) [][]float64 { return delaysOf(idleFleet(t, 20, policy.DefaultProfile, seed), 5) }
 	if first := draw(0); !reflect.DeepEqual(first, draw(0)) || reflect.DeepEqual(first, draw(1)) {
 		t.Error("the delays do not follow from the seed")
 	}
@@ -118,7 +128,7 @@ func TestBadSettingsNameTheCause(t *testing.T) {
 		"name=a":                     "cohort a has 0 clients",
 		"legacy:100":                 "write it like name=legacy",
 	} {
-		if _, err := ParseCohort(text, DefaultProfile, nil); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := ParseCohort(text, policy.DefaultProfile, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
 	}
@@ -135,10 +145,7 @@ func TestTheManualListsEveryProfileAndKey(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	names := ProfileNames()
-	for key := range new(Profile).keys() {
-		names = append(names, key)
-	}
+	names := append(policy.ProfileNames(), policy.Keys()...)
 	for _, name := range names {
 		if !strings.Contains(string(manual), "\n| `"+name+"` |") {
 			t.Errorf("docs/fleet.md has no row for %s", name)

@@ -10,11 +10,11 @@ import (
 	"net/http"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"stormwatch/internal/policy/backoff"
+	"stormwatch/internal/policy"
+	"stormwatch/internal/protocol"
 	"stormwatch/model/observe"
 )
 
@@ -23,54 +23,34 @@ type refusal struct {
 	outcome observe.Outcome
 	status  int
 	reason  string
-	// final is set when the client's profile does not try again.
-	final bool
+	// fatal is set when no profile tries again.
+	fatal bool
 	// retryAfter comes from the header, and hint from a shed made with retry:.
 	retryAfter, hint time.Duration
 }
 
-// wait is what the server asked for, or 0.
-func (r *refusal) wait() time.Duration { return max(r.retryAfter, r.hint) }
-
-// laterStatuses are sheds, whatever a client makes of them.
-var laterStatuses = []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
+func (r *refusal) event(kind policy.EventKind) policy.Event {
+	return policy.Event{Kind: kind, Outcome: r.outcome, Status: r.status, Wait: max(r.retryAfter, r.hint), Fatal: r.fatal}
+}
 
 func rejection(status int, reason string) *refusal {
-	return &refusal{outcome: observe.Rejected, status: status, reason: reason, final: true}
+	return &refusal{outcome: observe.Rejected, status: status, reason: reason, fatal: true}
 }
 
 // refusalOf reads an answer whose status is not the one hoped for.
 func (c *client) refusalOf(a *answer) *refusal {
-	p, status := c.profile(), a.StatusCode
-	r := rejection(status, strings.TrimSpace(fmt.Sprintf("HTTP %d %s", status, http.StatusText(status))))
-	r.final, r.retryAfter = !p.retryOn.has(status), retryAfter(a.Header, time.Now())
+	status := a.StatusCode
+	r := &refusal{
+		outcome: protocol.OutcomeOf(status, c.presented() != ""), status: status, retryAfter: protocol.RetryAfter(a.Header, time.Now()),
+		reason: strings.TrimSpace(fmt.Sprintf("HTTP %d %s", status, http.StatusText(status))),
+	}
 	switch {
-	case status == http.StatusGone && c.presented() != "":
-		r.outcome, r.final = observe.Expired, p.onExpired == expiryStop
-	case slices.Contains(laterStatuses, status) || slices.Contains(p.retryOn.listed, status):
-		r.outcome = observe.Shed
+	case r.outcome == observe.Accepted:
+		r.outcome = observe.Rejected
+	case r.outcome == observe.Rejected && slices.Contains(c.profile().RetryOn.Listed, status):
+		r.outcome = observe.Shed // the user has said that this server means "later" by it
 	}
 	return r
-}
-
-// retryAfter returns the wait that a header asks for, or 0. A date is read against the answer's own
-// Date, so that the two clocks need not agree.
-func retryAfter(header http.Header, now time.Time) time.Duration {
-	text := header.Get("Retry-After")
-	if text == "" {
-		return 0
-	}
-	if seconds, err := strconv.ParseFloat(text, 64); err == nil && seconds >= 0 {
-		return time.Duration(min(seconds, backoff.Longest.Seconds()) * float64(time.Second))
-	}
-	until, err := http.ParseTime(text)
-	if err != nil {
-		return 0
-	}
-	if sent, err := http.ParseTime(header.Get("Date")); err == nil {
-		now = sent
-	}
-	return min(max(until.Sub(now), 0), backoff.Longest)
 }
 
 // failure reads the error of a request that got no answer.

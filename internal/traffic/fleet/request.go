@@ -31,15 +31,15 @@ const (
 
 var errNotHTTP = errors.New("the answer is not HTTP/1.1")
 
-// place is a URL, ready to be dialled and asked for.
-type place struct {
+// dialTarget is a URL, ready to be dialled and asked for.
+type dialTarget struct {
 	url             *url.URL
 	address, target string
 	secure          bool
 }
 
-func newPlace(u *url.URL) *place {
-	p := &place{url: u, secure: u.Scheme == "https" || u.Scheme == "wss"}
+func newDialTarget(u *url.URL) *dialTarget {
+	p := &dialTarget{url: u, secure: u.Scheme == "https" || u.Scheme == "wss"}
 	port := "80"
 	if p.secure {
 		port = "443"
@@ -51,7 +51,7 @@ func newPlace(u *url.URL) *place {
 }
 
 // trusts reports whether what the user meant for p may go to other: it is the same origin, or its https form.
-func (p *place) trusts(other *place) bool {
+func (p *dialTarget) trusts(other *dialTarget) bool {
 	if other.secure && !p.secure {
 		return strings.TrimSuffix(p.address, ":80") == strings.TrimSuffix(other.address, ":443")
 	}
@@ -60,7 +60,7 @@ func (p *place) trusts(other *place) bool {
 
 // endpoint is a place that the user named, with its header lines.
 type endpoint struct {
-	*place
+	*dialTarget
 	// own goes to places that the endpoint trusts, and public, which has nothing of the user's, to others.
 	own, public string
 	// The user's headers can replace those that name the host and the client.
@@ -69,7 +69,7 @@ type endpoint struct {
 
 func newEndpoint(u *url.URL, given http.Header, accept string) *endpoint {
 	header := http.Header{"Accept": {accept}, "Cache-Control": {"no-cache"}, "User-Agent": {"stormwatch"}}
-	e := &endpoint{place: newPlace(u), public: headerLines(header)}
+	e := &endpoint{dialTarget: newDialTarget(u), public: headerLines(header)}
 	if password, _ := u.User.Password(); u.User != nil {
 		header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password)))
 	}
@@ -103,10 +103,10 @@ func checkHeader(header http.Header) error {
 	return nil
 }
 
-// answer is a response whose body is still on the wire.
+// answer is a response whose body is still on the socket.
 type answer struct {
 	*http.Response
-	wire   *wire
+	socket *socket
 	reader *bufio.Reader
 	// trusted is false after a redirect to another origin.
 	trusted bool
@@ -115,21 +115,21 @@ type answer struct {
 // call is a connection on which nothing has been sent yet, or the reason why there is none.
 type call struct {
 	to       *endpoint
-	wire     *wire
+	socket   *socket
 	err      error
 	deadline time.Time
 }
 
 func (c *client) call(e *endpoint) call {
-	deadline := time.Now().Add(c.profile().connectTimeout)
-	w, err := c.dial(e.place, deadline)
+	deadline := time.Now().Add(c.profile().ConnectTimeout)
+	w, err := c.dial(e.dialTarget, deadline)
 	return call{e, w, err, deadline}
 }
 
 // request sends a request with the client's id and cursor and any extra header lines, and follows
 // redirects. The caller hangs up.
 func (c *client) request(method string, first call, extra string) (*answer, *refusal) {
-	e, to, w, err := first.to, first.to.place, first.wire, first.err
+	e, to, w, err := first.to, first.to.dialTarget, first.socket, first.err
 	for redirects := range maxRedirects + 1 {
 		if redirects > 0 {
 			w, err = c.dial(to, first.deadline)
@@ -137,7 +137,7 @@ func (c *client) request(method string, first call, extra string) (*answer, *ref
 		if err != nil {
 			return nil, failure(err)
 		}
-		a := &answer{wire: w, trusted: e.trusts(to)}
+		a := &answer{socket: w, trusted: e.trusts(to)}
 		if _, err = w.conn.Write(c.compose(method, e, to, extra)); err == nil {
 			err = a.readHeader(method)
 		}
@@ -154,12 +154,12 @@ func (c *client) request(method string, first call, extra string) (*answer, *ref
 		if err != nil || next.Hostname() == "" || !slices.Contains([]string{"http", "https", "ws", "wss"}, next.Scheme) {
 			return nil, rejection(a.StatusCode, "redirected to something that is not an HTTP URL")
 		}
-		to = newPlace(next)
+		to = newDialTarget(next)
 	}
 	return nil, rejection(0, fmt.Sprintf("more than %d redirects", maxRedirects))
 }
 
-func (c *client) compose(method string, e *endpoint, to *place, extra string) []byte {
+func (c *client) compose(method string, e *endpoint, to *dialTarget, extra string) []byte {
 	own, lines := e.trusts(to), e.public
 	if own {
 		lines = e.own
@@ -185,7 +185,7 @@ func (c *client) personal(template string) string {
 
 // presented is the cursor that goes on a request.
 func (c *client) presented() string {
-	if !c.profile().resumes || !httpguts.ValidHeaderFieldValue(c.cursor) {
+	if !c.profile().Resumes || !httpguts.ValidHeaderFieldValue(c.cursor) {
 		return ""
 	}
 	return c.cursor
@@ -200,16 +200,16 @@ func (a *answer) readHeader(method string) (err error) {
 	if method == http.MethodHead {
 		request = headRequest
 	}
-	a.reader = bufio.NewReaderSize(a.wire, readBufferSize)
-	a.wire.inHeader, a.wire.allowance = true, maxHeaderBytes
+	a.reader = bufio.NewReaderSize(a.socket, readBufferSize)
+	a.socket.inHeader, a.socket.allowance = true, maxHeaderBytes
 	for a.Response == nil || (a.StatusCode < http.StatusOK && a.StatusCode != http.StatusSwitchingProtocols) {
-		//nolint:bodyclose // closing would read a stream to its end; the wire is closed instead
+		//nolint:bodyclose // closing would read a stream to its end; the socket is closed instead
 		if a.Response, err = http.ReadResponse(a.reader, request); err != nil {
 			// The parser's own message quotes the answer, which may be an echo of the request.
-			return cmp.Or(a.wire.err, errNotHTTP)
+			return cmp.Or(a.socket.err, errNotHTTP)
 		}
 	}
-	a.wire.inHeader = false
+	a.socket.inHeader = false
 	return nil
 }
 

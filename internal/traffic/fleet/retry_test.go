@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"stormwatch/internal/policy/backoff"
+	"stormwatch/internal/policy"
 	"stormwatch/model/observe"
 )
 
@@ -30,8 +30,9 @@ func TestWhichAnswersAreRetried(t *testing.T) {
 		"401":                     {status(401), quick, observe.Rejected, false, "HTTP 401"},
 		"204":                     {status(204), quick, observe.Rejected, false, "HTTP 204"},
 		"410 with no cursor":      {status(410), quick, observe.Rejected, false, "HTTP 410"},
-		"529":                     {status(529), quick, observe.Rejected, false, "HTTP 529"},
+		"529":                     {status(529), quick, observe.Shed, true, "HTTP 529"},
 		"529, listed":             {status(529), quick + "retry_on=503,529", observe.Shed, true, "HTTP 529"},
+		"500, listed":             {status(500), quick + "retry_on=500", observe.Shed, true, "HTTP 500"},
 		"401, blind library":      {status(401), "socket.io base=10ms", observe.Rejected, true, "HTTP 401"},
 		"503, EventSource":        {status(503), "eventsource base=10ms", observe.Shed, false, "HTTP 503"},
 		"retry:, EventSource":     {ends("retry: 10\n\n"), "eventsource base=1h", observe.Shed, true, "shed with retry: 10ms"},
@@ -110,7 +111,7 @@ func TestRetryAfterReplacesTheDelay(t *testing.T) {
 		"a date on a slow clock": {status(429, "Retry-After", date(2), "Date", date(1)), "honour", time.Hour, time.Hour},
 		"a date that has passed": {status(503, "Retry-After", date(2)), "honour", 0, 5 * time.Hour},
 		"nonsense":               {status(503, "Retry-After", "soon"), "honour", 0, 5 * time.Hour},
-		"for ever":               {status(503, "Retry-After", "99999999999999999999"), "honour", backoff.Longest, backoff.Longest},
+		"for ever":               {status(503, "Retry-After", "99999999999999999999"), "honour", policy.Longest, policy.Longest},
 		"ignored":                {status(503, "Retry-After", "3600"), "ignore", time.Hour, 5 * time.Hour},
 		"a shed with retry:":     {ends("retry: 3600000\n\n"), "honour", 0, time.Hour},
 	} {
@@ -162,10 +163,10 @@ func TestABusyStreamDoesNotResetACounterThatRunsFromTheLastEvent(t *testing.T) {
 	for from, want := range map[string]int{"open": 1, "event": 6} {
 		c := idleFleet(t, 1, "fixed reset_after=1m reset_from="+from, 1)[0]
 		c.stop()
-		c.retries = 5
-		s := &stream{client: c, wire: &wire{}, accepted: true, opened: time.Now().Add(-time.Hour), lastEvent: time.Now(), reader: endedReader{}}
+		delaysOf([]*client{c}, 5)
+		s := &stream{client: c, socket: &socket{}, accepted: true, opened: time.Now().Add(-time.Hour), lastEvent: time.Now(), reader: endedReader{}}
 		s.end(errCut)
-		equal(t, "counter with reset_from="+from, c.retries, want)
+		equal(t, "counter with reset_from="+from, c.retry.Retries(), want)
 	}
 }
 
@@ -206,7 +207,7 @@ func TestHowStreamsEnd(t *testing.T) {
 
 func TestAQuietStreamIsNotAShed(t *testing.T) {
 	t.Parallel()
-	f := runOne(t, serve(t, holds("retry: 2000\n\n")).URL, DefaultProfile)
+	f := runOne(t, serve(t, holds("retry: 2000\n\n")).URL, policy.DefaultProfile)
 	f.awaitTransport(observe.Streaming)
 	f.act(observe.Action{Kind: observe.ActionDrop})
 	events := f.expect(observe.Accepted, observe.Reset, observe.Accepted)

@@ -23,8 +23,8 @@ var (
 	errHeaderTooLarge = errors.New("the answer's headers are larger than 256 KiB")
 )
 
-// wire is one connection. It times the silences between bytes, and can be cut from another goroutine.
-type wire struct {
+// socket is one connection. It times the silences between bytes, and can be cut from another goroutine.
+type socket struct {
 	tcp *net.TCPConn
 	// conn is tcp, or TLS over it.
 	conn net.Conn
@@ -35,7 +35,7 @@ type wire struct {
 	inHeader  bool
 	allowance int
 
-	// These are set once the wire carries a stream. Until then the request's one deadline holds.
+	// These are set once the socket carries a stream. Until then the request's one deadline holds.
 	lastByte         time.Time
 	timeout, silence time.Duration
 	// alarm, if set, is called when a read is still waiting at alarmAt. The read then goes on.
@@ -44,14 +44,14 @@ type wire struct {
 }
 
 // cut makes reading fail from now on, for the given reason.
-func (w *wire) cut(how observe.Outcome) {
+func (w *socket) cut(how observe.Outcome) {
 	if w.how.CompareAndSwap(nil, &how) {
-		_ = w.tcp.SetReadDeadline(time.Unix(1, 0)) // fails only if the wire is closed already
+		_ = w.tcp.SetReadDeadline(time.Unix(1, 0)) // fails only if the socket is closed already
 	}
 }
 
 // cutAs returns the reason given to cut, or "".
-func (w *wire) cutAs() observe.Outcome {
+func (w *socket) cutAs() observe.Outcome {
 	if how := w.how.Load(); how != nil {
 		return *how
 	}
@@ -59,12 +59,12 @@ func (w *wire) cutAs() observe.Outcome {
 }
 
 // carryStream swaps the request's deadline for a limit on silence, or for none if that is 0.
-func (w *wire) carryStream(now time.Time, timeout time.Duration) {
+func (w *socket) carryStream(now time.Time, timeout time.Duration) {
 	w.lastByte, w.timeout = now, timeout
-	_ = w.tcp.SetWriteDeadline(time.Time{}) // a closed wire fails its next read
+	_ = w.tcp.SetWriteDeadline(time.Time{}) // a closed socket fails its next read
 }
 
-func (w *wire) Read(p []byte) (n int, err error) {
+func (w *socket) Read(p []byte) (n int, err error) {
 	if w.inHeader && w.allowance <= 0 {
 		w.err = errHeaderTooLarge
 		return 0, w.err
@@ -86,7 +86,7 @@ func (w *wire) Read(p []byte) (n int, err error) {
 	return n, w.err
 }
 
-func (w *wire) read(p []byte) (int, error) {
+func (w *socket) read(p []byte) (int, error) {
 	if w.lastByte.IsZero() {
 		return w.readUnlessCut(p)
 	}
@@ -97,7 +97,7 @@ func (w *wire) read(p []byte) (int, error) {
 	if w.alarm != nil && (deadline.IsZero() || w.alarmAt.Before(deadline)) {
 		deadline = w.alarmAt
 	}
-	_ = w.tcp.SetReadDeadline(deadline) // a closed wire fails the read
+	_ = w.tcp.SetReadDeadline(deadline) // a closed socket fails the read
 	n, err := w.readUnlessCut(p)
 	if n == 0 && errors.Is(err, os.ErrDeadlineExceeded) && time.Since(deadline) > stall {
 		// The fleet itself was stopped or starved, and bytes may have come in good time.
@@ -108,7 +108,7 @@ func (w *wire) read(p []byte) (int, error) {
 }
 
 // readUnlessCut follows each change of the deadline, so that a cut's own is never overwritten unnoticed.
-func (w *wire) readUnlessCut(p []byte) (int, error) {
+func (w *socket) readUnlessCut(p []byte) (int, error) {
 	if w.how.Load() != nil {
 		return 0, errCut
 	}
@@ -121,12 +121,12 @@ func (w *wire) readUnlessCut(p []byte) (int, error) {
 
 // close ends the connection, gently or with a reset. A reset leaves no port waiting to be reused, which
 // would make each later connection cost several times the CPU.
-func (w *wire) close(gently bool) {
+func (w *socket) close(gently bool) {
 	if gently {
 		w.conn.Close()
 		return
 	}
-	_ = w.tcp.SetLinger(0) // fails only if the wire is closed already
+	_ = w.tcp.SetLinger(0) // fails only if the socket is closed already
 	w.tcp.Close()
 }
 
@@ -154,7 +154,7 @@ func newDialer(config Config) *dialer {
 }
 
 // dial connects the client to a place. Nothing can be read or written after the deadline.
-func (c *client) dial(to *place, deadline time.Time) (*wire, error) {
+func (c *client) dial(to *dialTarget, deadline time.Time) (*socket, error) {
 	d := c.fleet.dialer
 	source := d.sources[c.number%len(d.sources)]
 	source.Deadline = deadline
@@ -162,7 +162,7 @@ func (c *client) dial(to *place, deadline time.Time) (*wire, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &wire{conn: conn}
+	w := &socket{conn: conn}
 	w.tcp, _ = conn.(*net.TCPConn)
 	_ = conn.SetDeadline(deadline) // cannot fail on an open connection
 	c.use(w)
@@ -181,7 +181,7 @@ func (c *client) dial(to *place, deadline time.Time) (*wire, error) {
 }
 
 // hangUp closes the client's connection. Only a clean end of its own is worth the cost of a gentle one.
-func (c *client) hangUp(w *wire) {
+func (c *client) hangUp(w *socket) {
 	c.use(nil)
 	w.close(w.cutAs() == observe.Closed || w.cutAs() == observe.Left)
 }

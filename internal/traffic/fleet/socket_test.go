@@ -105,7 +105,7 @@ func TestCredentialsDoNotFollowARedirectElsewhere(t *testing.T) {
 		{"https://a.test", "http://a.test"}: false, {"https://a.test", "http://a.test:443"}: false,
 		{"http://a.test", "https://b.a.test"}: false, {"http://a.test:81", "https://a.test"}: false,
 	} {
-		equal(t, pair[0]+" trusts "+pair[1], newPlace(parseURL(t, pair[0])).trusts(newPlace(parseURL(t, pair[1]))), want)
+		equal(t, pair[0]+" trusts "+pair[1], newDialTarget(parseURL(t, pair[0])).trusts(newDialTarget(parseURL(t, pair[1]))), want)
 	}
 }
 

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -10,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"stormwatch/internal/protocol/sse"
+	"stormwatch/internal/protocol"
 	"stormwatch/model/observe"
 )
 
@@ -23,7 +22,7 @@ var largeBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 type sseReader struct {
 	*stream
 	body   io.Reader
-	parser sse.Parser
+	parser protocol.EventStream
 	small  [64]byte
 }
 
@@ -36,15 +35,15 @@ func (c *client) connectSSE(first call) (*stream, *refusal) {
 	switch {
 	case a.StatusCode != http.StatusOK:
 		r = c.refusalOf(a)
-	case word(mediaType) != "text/event-stream":
+	case !protocol.IsEventStream(a.StatusCode, a.Header):
 		r = rejection(a.StatusCode, fmt.Sprintf("not a stream: the Content-Type is %.60q, not text/event-stream", mediaType))
 	default:
 		s := c.newStream(a)
 		s.reader = &sseReader{stream: s, body: a.body()}
-		s.wire.alarm, s.wire.alarmAt = s.confirm, s.opened.Add(shedGrace)
+		s.socket.alarm, s.socket.alarmAt = s.confirm, s.opened.Add(shedGrace)
 		return s, nil
 	}
-	c.hangUp(a.wire)
+	c.hangUp(a.socket)
 	return nil, r
 }
 
@@ -63,36 +62,21 @@ func (r *sseReader) receive() error {
 }
 
 func (r *sseReader) feed(chunk []byte) error {
-	changed := false
-	err := r.parser.Feed(chunk, func(e sse.Event) {
-		changed, r.lastEvent = true, time.Now()
-		// An id that is only carried over may be a heartbeat's, and is no new version.
-		if r.version != "" && e.ID == r.cursor {
-			e.ID = ""
-		}
-		r.cursor = cmp.Or(e.ID, r.cursor)
-		r.apply(e.Type, e.ID, e.Data)
-	})
-	if id, ok := r.parser.LastID(); ok {
-		r.cursor = id
-	}
+	err := r.parser.Receive(chunk, r.stream)
 	if hint, ok := r.parser.Retry(); ok {
-		r.hint, r.hasHint = hint, true
+		r.retry.SetHint(hint)
 	}
-	if changed || (!r.accepted && r.parser.HasContent()) {
-		r.confirm()
-	}
+	r.reportNews()
 	return err
 }
 
 func (r *sseReader) finish(cause error) *refusal {
-	r.hangUp(r.wire)
-	hint, hinted := r.parser.Retry()
-	if r.accepted || !hinted || !errors.Is(cause, io.EOF) {
+	r.hangUp(r.socket)
+	hint, shed := r.parser.Shed()
+	if r.accepted || !shed || !errors.Is(cause, io.EOF) {
 		return nil
 	}
 	return &refusal{
 		outcome: observe.Shed, status: r.status, hint: hint, reason: "shed with retry: " + hint.String(),
-		final: r.profile().stopsOnClose,
 	}
 }

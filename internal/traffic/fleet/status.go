@@ -8,14 +8,14 @@ import (
 	"stormwatch/model/observe"
 )
 
-// tally is enough for a line on the agent's own terminal.
-type tally struct {
+// statusCounts is enough for a line on the agent's own terminal.
+type statusCounts struct {
 	mu        sync.Mutex
 	clients   map[observe.Transport]int
 	lastError string
 }
 
-func (t *tally) note(from, to observe.Transport, lastError string) {
+func (t *statusCounts) note(from, to observe.Transport, lastError string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.clients == nil {
@@ -30,7 +30,7 @@ func (t *tally) note(from, to observe.Transport, lastError string) {
 
 // Status says in a line what the clients are doing, with the latest error while some have no stream.
 func (f *Fleet) Status() string {
-	t := &f.tally
+	t := &f.statusCounts
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	parts := []string{model.Count(t.clients[observe.Streaming]) + " of " + model.Count(f.config.size()) + " streaming"}

@@ -6,6 +6,8 @@ import (
 	"os"
 	"time"
 
+	"stormwatch/internal/policy"
+	"stormwatch/internal/protocol"
 	"stormwatch/internal/protocol/sse"
 	"stormwatch/model/observe"
 )
@@ -13,11 +15,13 @@ import (
 // stream is an answered attempt, on either protocol.
 type stream struct {
 	*client
-	wire *wire
+	socket *socket
 	// attempt is reported once the stream is known not to be a shed.
 	attempt  *observe.ClientEvent
 	status   int
 	accepted bool
+	// hasNews is set when something has come that the journal has not been told.
+	hasNews bool
 
 	opened, lastEvent time.Time
 	// reader applies what arrives.
@@ -34,8 +38,8 @@ type reader interface {
 
 func (c *client) newStream(a *answer) *stream {
 	now := time.Now()
-	a.wire.carryStream(now, c.profile().readTimeout)
-	return &stream{client: c, wire: a.wire, status: a.StatusCode, opened: now, lastEvent: now}
+	a.socket.carryStream(now, c.profile().ReadTimeout)
+	return &stream{client: c, socket: a.socket, status: a.StatusCode, opened: now, lastEvent: now}
 }
 
 // hold reads the stream to its end. Its frame is what a streaming client keeps, so it does little itself.
@@ -47,14 +51,33 @@ func (s *stream) hold() {
 	s.end(err)
 }
 
+// Live implements protocol.Listener.
+func (s *stream) Live() { s.hasNews = s.hasNews || !s.accepted }
+
+// Event implements protocol.Listener.
+func (s *stream) Event(e protocol.Event) {
+	if !e.IsHeartbeat() || !s.fleet.config.webSocket() {
+		s.hasNews, s.lastEvent = true, time.Now()
+	}
+	s.client.Event(e)
+}
+
+// reportNews makes one report of all that a read has brought.
+func (s *stream) reportNews() {
+	if s.hasNews {
+		s.hasNews = false
+		s.confirm()
+	}
+}
+
 // confirm reports that the client is streaming, and what it holds.
 func (s *stream) confirm() {
 	if s.accepted {
 		s.report(observe.Streaming)
 		return
 	}
-	s.accepted, s.wire.alarm = true, nil
-	s.open.Store(s.wire) // first, so that a drop can hit every stream that has been reported
+	s.accepted, s.socket.alarm = true, nil
+	s.open.Store(s.socket) // first, so that a drop can hit every stream that has been reported
 	s.attempt.Outcome, s.attempt.Status = observe.Accepted, s.status
 	s.report(observe.Streaming, *s.attempt)
 	s.attempt = nil
@@ -71,10 +94,10 @@ func (s *stream) end(cause error) {
 	}
 	s.open.Store(nil)
 	event := observe.ClientEvent{
-		Kind: observe.EventEnd, At: s.fleet.journal.Offset(now), Cursor: s.cursor, RetryHint: observe.ToMillis(s.hint),
-		Lifetime: observe.ToMillis(now.Sub(s.opened)), Silence: observe.ToMillis(s.wire.silence),
+		Kind: observe.EventEnd, At: s.fleet.journal.Offset(now), Cursor: s.cursor, RetryHint: observe.ToMillis(s.retry.Hint()),
+		Lifetime: observe.ToMillis(now.Sub(s.opened)), Silence: observe.ToMillis(s.socket.silence),
 	}
-	switch how := s.wire.cutAs(); {
+	switch how := s.socket.cutAs(); {
 	case how != "":
 		event.Outcome, s.lastError = how, errCut.Error()
 	case errors.Is(cause, io.EOF):
@@ -83,16 +106,13 @@ func (s *stream) end(cause error) {
 			s.lastError += " with " + closing.Error()
 		}
 	case errors.Is(cause, os.ErrDeadlineExceeded):
-		event.Outcome, s.lastError = observe.Silent, "stream silent for "+s.wire.timeout.String()
+		event.Outcome, s.lastError = observe.Silent, "stream silent for "+s.socket.timeout.String()
 	default:
 		event.Outcome, s.lastError = observe.Reset, "stream lost: "+describe(cause)
 	}
-	switch {
-	case errors.Is(cause, sse.ErrDataTooLarge), errors.Is(cause, sse.ErrLineTooLong):
-		s.giveUp(event) // the same event would come again, and the loop would look like the server's fault
-	case s.profile().resetFromEvent:
-		s.lost(event, now, now.Sub(s.lastEvent))
-	default:
-		s.lost(event, now, now.Sub(s.opened))
-	}
+	s.decide(policy.Event{
+		Kind: policy.Ended, Outcome: event.Outcome, Lifetime: now.Sub(s.opened), SinceEvent: now.Sub(s.lastEvent),
+		// The same event would come again, and the loop would look like the server's fault.
+		Fatal: errors.Is(cause, sse.ErrDataTooLarge) || errors.Is(cause, sse.ErrLineTooLong),
+	}, now.Sub(s.fleet.began), event)
 }

@@ -6,34 +6,26 @@ import (
 	"encoding/json"
 	"hash/maphash"
 	"io"
-	"slices"
-	"strings"
 	"sync"
 
-	"github.com/tidwall/gjson"
-
+	"stormwatch/internal/protocol"
 	"stormwatch/internal/protocol/flagset"
 	"stormwatch/internal/protocol/sse"
 	"stormwatch/model"
 )
 
-// holding is what a client has made of the events that it got.
-type holding struct {
+// held is what a client has made of the events that it got.
+type held struct {
 	cursor, version string
 	// state is nil unless the server speaks the reference protocol.
 	state *state
 }
 
-func (h *holding) hash() string {
+func (h *held) hash() string {
 	if h.state == nil {
 		return ""
 	}
 	return h.state.hash
-}
-
-// isHeartbeat reports whether servers use this event type for a sign of life that is not news.
-func isHeartbeat(eventType string) bool {
-	return slices.Contains([]string{"heartbeat", "keepalive", "keep-alive", "ping", "open"}, word(eventType))
 }
 
 var messageBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
@@ -53,39 +45,22 @@ func withMessage(r io.Reader, use func([]byte)) error {
 	return err
 }
 
-// applyMessage takes a flagset.Message, or another server's message, and reports whether it was news.
-// The envelope is only skimmed: decoding a large snapshot once for each client would swamp the fleet.
-func (c *client) applyMessage(message gjson.Result) (news bool) {
-	eventType, id, data := message.Get("event").Str, "", message.Raw
-	if eventType == flagset.EventSnapshot || eventType == flagset.EventDelta {
-		id, data = strings.Clone(message.Get("id").String()), message.Get("data").Raw
-		c.cursor = cmp.Or(id, c.cursor)
-	}
-	c.apply(eventType, id, []byte(data))
-	return !isHeartbeat(eventType)
-}
+// Live implements protocol.Listener for a poll, which is no stream.
+func (c *client) Live() {}
 
-// apply takes one event, from whichever transport.
-func (c *client) apply(eventType, id string, data []byte) {
-	if isHeartbeat(eventType) {
-		return
-	}
-	if path := c.fleet.config.VersionPath; path != "" {
-		if found := gjson.GetBytes(data, path).String(); found != "" {
-			c.version = model.Plain(found)
-		}
-		return
-	}
-	if id != "" {
-		c.version = id
-	}
-	switch eventType {
-	case flagset.EventSnapshot:
-		c.take(nil, data)
-	case flagset.EventDelta:
-		if c.chance.roll() >= float64(c.profile().skipDeltas) {
-			c.take(c.state, data)
-		}
+// Cursor implements protocol.Listener.
+func (c *client) Cursor(cursor string) { c.cursor = cursor }
+
+// Event implements protocol.Listener, for every transport.
+func (c *client) Event(e protocol.Event) {
+	path := c.fleet.config.VersionPath
+	c.version = cmp.Or(e.Version(path), c.version)
+	switch {
+	case path != "":
+	case e.Type == flagset.EventSnapshot:
+		c.take(nil, e.Data)
+	case e.Type == flagset.EventDelta && c.rng.Float64() >= float64(c.profile().SkipDeltas):
+		c.take(c.state, e.Data)
 	}
 }
 

@@ -8,11 +8,10 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/coder/websocket"
-	"github.com/tidwall/gjson"
 
+	"stormwatch/internal/protocol"
 	"stormwatch/model/observe"
 )
 
@@ -41,7 +40,7 @@ func (h *handshake) RoundTrip(request *http.Request) (*http.Response, error) {
 	default:
 		// The library accepts only a subprotocol that it offered itself, and here the user's header does.
 		a.Header.Del("Sec-WebSocket-Protocol")
-		a.Body = upgraded{a.reader, a.wire}
+		a.Body = upgraded{a.reader, a.socket}
 		return a.Response, nil
 	}
 	return nil, errNotUpgraded
@@ -50,23 +49,23 @@ func (h *handshake) RoundTrip(request *http.Request) (*http.Response, error) {
 // upgraded is a connection after its 101.
 type upgraded struct {
 	*bufio.Reader
-	wire *wire
+	socket *socket
 }
 
-func (u upgraded) Write(p []byte) (int, error) { return u.wire.conn.Write(p) }
+func (u upgraded) Write(p []byte) (int, error) { return u.socket.conn.Write(p) }
 
 func (u upgraded) Close() error {
-	u.wire.close(u.wire.cutAs() != observe.Reset)
+	u.socket.close(u.socket.cutAs() != observe.Reset)
 	return nil
 }
 
 func (c *client) connectWebSocket(first call) (*stream, *refusal) {
-	h, ctx := &handshake{client: c, first: first}, context.Background() // the wire has the deadline, and can be cut
+	h, ctx := &handshake{client: c, first: first}, context.Background() // the socket has the deadline, and can be cut
 	//nolint:bodyclose // the connection owns the body
 	conn, _, err := websocket.Dial(ctx, "ws://handshake", &websocket.DialOptions{HTTPClient: &http.Client{Transport: h}})
 	if err != nil {
 		if h.answer != nil {
-			c.hangUp(h.answer.wire)
+			c.hangUp(h.answer.socket)
 		}
 		if h.refusal == nil {
 			h.refusal = rejection(http.StatusSwitchingProtocols, "the WebSocket handshake is not valid")
@@ -105,17 +104,15 @@ func (r *webSocketReader) receive() error {
 }
 
 func (r *webSocketReader) take(message []byte) {
-	if news := r.applyMessage(gjson.ParseBytes(message)); news {
-		r.lastEvent = time.Now()
-		r.confirm()
-	}
+	_ = protocol.Plain{}.Receive(message, r.stream) // it takes any bytes
+	r.reportNews()
 }
 
 func (r *webSocketReader) finish(error) *refusal {
-	if how := r.wire.cutAs(); how == observe.Closed || how == observe.Left {
-		_ = r.conn.Close(websocket.StatusNormalClosure, "") // sends the frame; a cut wire cannot read the reply
+	if how := r.socket.cutAs(); how == observe.Closed || how == observe.Left {
+		_ = r.conn.Close(websocket.StatusNormalClosure, "") // sends the frame; a cut socket cannot read the reply
 	}
-	r.hangUp(r.wire)
+	r.hangUp(r.socket)
 	_ = r.conn.CloseNow() // only frees its buffers
 	return nil
 }

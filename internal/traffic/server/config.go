@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"stormwatch/internal/input"
+	"stormwatch/internal/policy"
 	"stormwatch/internal/traffic/fault"
 )
 
@@ -25,10 +26,8 @@ type Config struct {
 	Origin *Origin
 	TLS    *tls.Config
 
-	// MaxStreams is the cap; 0 is none.
-	MaxStreams int
+	policy.Limits
 	fault.Pacing
-	Warmup Warmup
 
 	Flags int
 	// Retain is how many versions back a cursor may be and still get deltas.
@@ -47,7 +46,7 @@ type Config struct {
 // DefaultConfig has every defence on, and no cap.
 func DefaultConfig() Config {
 	return Config{
-		Pacing: fault.DefaultPacing(), Warmup: Warmup{Rate: 100},
+		Pacing: fault.DefaultPacing(), Limits: policy.Limits{Warmup: policy.Warmup{Rate: 100}},
 		Flags: 20, Retain: 1000, CacheTTL: time.Second,
 		Heartbeat: 15 * time.Second, WriteTimeout: 10 * time.Second, DrainWindow: 5 * time.Second,
 	}
@@ -90,8 +89,6 @@ func (c *Config) Set(key, value string) error {
 // Validate says which setting is out of range.
 func (c *Config) Validate() error {
 	switch {
-	case c.MaxStreams < 0 || c.MaxStreams >= fault.NoLimit:
-		return errors.New("max-streams must be a count of streams, or 0 for no cap")
 	case c.Flags < 1 || c.Flags > maxFlags:
 		return fmt.Errorf("flags must be 1 to %d", maxFlags)
 	case c.Retain < 0 || c.Retain > maxRetain:
@@ -101,7 +98,7 @@ func (c *Config) Validate() error {
 	case c.broken(DefenceHealth) && c.MaxStreams == 0, c.broken(DefenceCap) && c.MaxStreams == 0:
 		return errors.New("breaking cap or health shows nothing without a cap: set max-streams")
 	}
-	return c.Warmup.validate(c.MaxStreams)
+	return c.Limits.Validate()
 }
 
 // Defence names something that keeps a storm from doing harm, and that a drill can turn off.

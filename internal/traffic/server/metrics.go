@@ -4,11 +4,11 @@ import (
 	"net/http"
 	"time"
 
+	"stormwatch/internal/policy"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-
-	"stormwatch/internal/traffic/fault"
 )
 
 type metrics struct {
@@ -27,7 +27,7 @@ func newMetrics(s *Server) *metrics {
 		shed:     add.NewCounterVec(prometheus.CounterOpts{Name: "stormwatch_streams_shed_total", Help: "Streams refused."}, []string{"reason"}),
 	}
 	// A series that appears with its first burst hides that burst from rate().
-	for _, reason := range []fault.Reason{fault.ReasonCap, fault.ReasonOutage, fault.ReasonDraining} {
+	for _, reason := range []policy.Reason{policy.ReasonCap, policy.ReasonOutage, policy.ReasonDraining} {
 		m.shed.WithLabelValues(string(reason))
 	}
 	add.NewCounterFunc(
@@ -42,7 +42,7 @@ func newMetrics(s *Server) *metrics {
 	registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
 		open, most := s.streams.Load()
 		out <- prometheus.MustNewConstMetric(active, prometheus.GaugeValue, float64(open))
-		if most != fault.NoLimit {
+		if most != policy.NoLimit {
 			out <- prometheus.MustNewConstMetric(limit, prometheus.GaugeValue, float64(most))
 		}
 		head := s.config.Origin.latest()

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"stormwatch/internal/policy"
 	"stormwatch/internal/protocol/flagset"
 	"stormwatch/internal/protocol/sse"
 	"stormwatch/internal/traffic/fault"
@@ -84,7 +85,7 @@ func (s *Server) servePoll(w http.ResponseWriter, r *http.Request) {
 // serveHealth passes a full instance: taking it out of rotation would push its streams onto the others.
 func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) {
 	_, refusal := s.streams.Slots(fault.Arrival{})
-	if refusal != nil && (refusal.Reason == fault.ReasonDraining || s.config.broken(DefenceHealth)) {
+	if refusal != nil && (refusal.Reason == policy.ReasonDraining || s.config.broken(DefenceHealth)) {
 		s.config.Answer(refusal, false).Send(w, r)
 		return
 	}

@@ -3,7 +3,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -20,8 +19,6 @@ type Server struct {
 	cache   cache
 	streams *fault.Registry
 	metrics *metrics
-	// warmingSince is guarded by the registry's lock. It is zero until the first warm-up.
-	warmingSince time.Time
 }
 
 // New returns an instance that does not listen yet.
@@ -36,11 +33,8 @@ func New(config Config) (*Server, error) {
 		config.Heartbeat = 0
 	}
 	s := &Server{config: config, cache: cache{origin: config.Origin, ttl: config.CacheTTL}}
-	s.streams = fault.NewRegistry(fault.Options{Limit: s.limit, Emptied: s.warmUp})
+	s.streams = fault.NewRegistry(config.Limits)
 	s.metrics = newMetrics(s)
-	if config.Warmup.AtStart {
-		s.warmUp()
-	}
 	return s, nil
 }
 
@@ -76,19 +70,6 @@ func (s *Server) Act(action observe.Action) (int, error) {
 
 // Metrics implements control.Target.
 func (s *Server) Metrics() http.Handler { return s.metrics.handler }
-
-func (s *Server) warmUp() {
-	if s.config.Warmup.Streams > 0 {
-		s.warmingSince = time.Now()
-	}
-}
-
-func (s *Server) limit() int {
-	if s.warmingSince.IsZero() {
-		return cmp.Or(s.config.MaxStreams, fault.NoLimit)
-	}
-	return s.config.Warmup.limit(time.Since(s.warmingSince), s.config.MaxStreams)
-}
 
 func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()

@@ -9,10 +9,10 @@ import (
 
 // A tap sees only attempts, so it must judge from silence that a client has given up.
 const (
-	minPatience = 10 * time.Second
-	maxPatience = 150 * time.Second
-	// pollPatience allows for a poll interval that has not been seen yet.
-	pollPatience = 45 * time.Second
+	minGoneAfter = 10 * time.Second
+	maxGoneAfter = 150 * time.Second
+	// pollGoneAfter allows for a poll interval that has not been seen yet.
+	pollGoneAfter = 45 * time.Second
 	// delayMemory keeps one straggler from slowing every later verdict.
 	delayMemory = 10 * time.Minute
 	// A client that hung up by itself has most likely closed its page. It is gone for this long, and then forgotten.
@@ -21,7 +21,7 @@ const (
 
 // absence is what is known of a client since it last had a stream.
 type absence struct {
-	place    *list.Element
+	element  *list.Element
 	lastSign time.Time
 	refusals int
 	// asked is the wait that Retry-After or retry: last asked for.
@@ -38,9 +38,9 @@ type cohort struct {
 
 // returned learns from the silence that a request ends.
 func (r *roster) returned(c *client, at time.Time) {
-	if c.place != nil && !c.left {
+	if c.element != nil && !c.left {
 		delay := r.silence(c, at)
-		if delay <= maxPatience && delay >= c.cohort.longest(at) {
+		if delay <= maxGoneAfter && delay >= c.cohort.longest(at) {
 			c.cohort.longestDelay, c.cohort.delaySeen = delay, at
 		}
 	}
@@ -59,18 +59,18 @@ func (r *roster) silence(c *client, now time.Time) time.Duration {
 	return min(now.Sub(c.lastSign), now.Sub(r.downUntil))
 }
 
-func (r *roster) patience(c *client, now time.Time) time.Duration {
+func (r *roster) goneAfter(c *client, now time.Time) time.Duration {
 	backoff := time.Second << min(c.refusals+1, 8)
-	patience := max(minPatience, 3*c.cohort.longest(now), c.asked+backoff)
+	goneAfter := max(minGoneAfter, 3*c.cohort.longest(now), c.asked+backoff)
 	if c.report.Transport == observe.Polling {
-		patience = max(patience, pollPatience)
+		goneAfter = max(goneAfter, pollGoneAfter)
 	}
 	if c.lastSign.Before(r.downUntil) {
 		// A doubling backoff that failed for the whole outage may now wait about twice as long again.
-		patience = max(patience, 2*r.downUntil.Sub(r.downFrom))
+		goneAfter = max(goneAfter, 2*r.downUntil.Sub(r.downFrom))
 	}
 	// However long it is, a wait that the server asked for is not giving up.
-	return max(min(patience, maxPatience), c.asked+2*time.Second)
+	return max(min(goneAfter, maxGoneAfter), c.asked+2*time.Second)
 }
 
 // sweep marks the clients that have been silent for too long. down says that no attempt can get in.
@@ -86,13 +86,13 @@ func (r *roster) sweep(now time.Time, down bool) {
 	r.down = down
 	r.reviewIDs(now)
 
-	for place := r.away.Front(); place != nil; {
-		c, _ := place.Value.(*client)
-		place = place.Next()
-		if r.silence(c, now) <= minPatience {
+	for element := r.away.Front(); element != nil; {
+		c, _ := element.Value.(*client)
+		element = element.Next()
+		if r.silence(c, now) <= minGoneAfter {
 			return // those behind it were seen later still
 		}
-		switch overdue := r.silence(c, now) - r.patience(c, now); {
+		switch overdue := r.silence(c, now) - r.goneAfter(c, now); {
 		case overdue > leftMemory && c.left:
 			r.forget(c)
 		case overdue > 0 && c.report.Transport != observe.Gone:

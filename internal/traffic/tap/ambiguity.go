@@ -10,17 +10,17 @@ import (
 const (
 	// A client may open its next stream just before the last is seen to end. Two for longer are two clients.
 	handover = time.Second
-	// Ids are trusted again after this long without a shared one, which outlasts any patience.
-	distrustFor = 3 * time.Minute
+	// Ids are trusted again after this long without a shared one, which outlasts maxGoneAfter.
+	ambiguousFor = 3 * time.Minute
 )
 
-// distrust stops all claims about single clients, because c's id names several.
-func (r *roster) distrust(c *client, now time.Time) {
+// markShared stops all claims about single clients, because c's id names several.
+func (r *roster) markShared(c *client, now time.Time) {
 	c.shared = true
 	if r.ambiguousAt.IsZero() {
 		why := fmt.Sprintf("several clients have the same %s (%s)", r.namer.Identity, c.report.ID)
 		switch {
-		case r.namer.place == inIP:
+		case r.namer.idSource == inIP:
 			why = "several clients share the address " + c.report.ID
 		case c.isAddress:
 			why = fmt.Sprintf("several clients at %s send no %s", c.report.ID, r.namer.Identity)
@@ -31,12 +31,12 @@ func (r *roster) distrust(c *client, now time.Time) {
 }
 
 func (r *roster) reviewIDs(now time.Time) {
-	for c, since := range r.crowded {
+	for c, since := range r.multiStream {
 		if now.Sub(since) > handover {
-			r.distrust(c, now)
+			r.markShared(c, now)
 		}
 	}
-	if r.ambiguousAt.IsZero() || now.Sub(r.ambiguousAt) < distrustFor {
+	if r.ambiguousAt.IsZero() || now.Sub(r.ambiguousAt) < ambiguousFor {
 		return
 	}
 	r.ambiguousAt = time.Time{}

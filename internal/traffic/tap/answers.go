@@ -4,63 +4,37 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 	"syscall"
 	"time"
 
+	"stormwatch/internal/policy"
+	"stormwatch/internal/protocol"
 	"stormwatch/internal/traffic/fault"
 	"stormwatch/model"
 	"stormwatch/model/observe"
 )
 
-func outcomeOf(status int) observe.Outcome {
-	switch status {
-	case 0:
-		return observe.Failed
-	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout, 529:
-		return observe.Shed
-	case http.StatusGone:
-		return observe.Expired
-	}
-	if status < http.StatusBadRequest {
-		return observe.Accepted
-	}
-	return observe.Rejected
+func (x *exchange) outcomeOf(status int) observe.Outcome {
+	return protocol.OutcomeOf(status, cursorOf(x.request) != "")
 }
 
-func eventFor(response *http.Response) observe.ClientEvent {
+func (x *exchange) eventFor(response *http.Response) observe.ClientEvent {
 	return observe.ClientEvent{
-		Outcome: outcomeOf(response.StatusCode), Status: response.StatusCode, RetryAfter: observe.ToMillis(retryAfter(response.Header)),
+		Outcome: x.outcomeOf(response.StatusCode), Status: response.StatusCode,
+		RetryAfter: observe.ToMillis(protocol.RetryAfter(response.Header, time.Now())),
 	}
-}
-
-// retryAfter reads seconds or an HTTP date, which counts from the server's own clock where it gives one.
-func retryAfter(header http.Header) time.Duration {
-	value := header.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
-		return time.Duration(seconds) * time.Second
-	}
-	until, err := http.ParseTime(value)
-	if err != nil {
-		return 0
-	}
-	now, err := http.ParseTime(header.Get("Date"))
-	if err != nil {
-		now = time.Now()
-	}
-	return max(until.Sub(now), 0)
 }
 
 // record reports the attempt's answer. It comes before the answer is sent, so that the client's next
 // attempt cannot overtake it.
 func (x *exchange) record(event observe.ClientEvent, problem string) *client {
 	event.Cursor = cursorOf(x.request)
-	return x.tap.roster.attempted(x.visitor, x.start, event, problem)
+	return x.tap.roster.attempted(x.requester, x.start, event, problem)
 }
 
 // remedied reports whether a shed is to be reworded as retry:.
 func (x *exchange) remedied(status int) bool {
-	return x.tap.config.ShedWith == fault.ShedRetry && outcomeOf(status) == observe.Shed && !wantsWebSocket(x.request)
+	return x.tap.config.ShedWith == policy.ShedRetry && protocol.IsShed(status) && !wantsWebSocket(x.request)
 }
 
 // refuse gives the tap's own answer to an attempt.
@@ -69,7 +43,7 @@ func (x *exchange) refuse(answer fault.Answer) {
 		answer = x.tap.config.Retry(answer.RetryAfter)
 	}
 	event := observe.ClientEvent{
-		Outcome: outcomeOf(answer.Status), Status: answer.Status,
+		Outcome: x.outcomeOf(answer.Status), Status: answer.Status,
 		RetryAfter: observe.ToMillis(answer.RetryAfter), RetryHint: observe.ToMillis(answer.RetryHint),
 	}
 	problem := describe(answer.Status) + " from the tap"
@@ -93,9 +67,9 @@ func describe(status int) string {
 	return fmt.Sprintf("%d %s", status, http.StatusText(status))
 }
 
-// turnedAway handles an upstream's answer to an attempt that is not a stream.
-func (x *exchange) turnedAway(response *http.Response) error {
-	event, problem := eventFor(response), describe(response.StatusCode)
+// refusedUpstream handles an upstream's answer to an attempt that is not a stream.
+func (x *exchange) refusedUpstream(response *http.Response) error {
+	event, problem := x.eventFor(response), describe(response.StatusCode)
 	switch {
 	case x.remedied(response.StatusCode):
 		x.refuse(fault.Answer{Status: response.StatusCode, RetryAfter: event.RetryAfter.Duration()})
@@ -133,7 +107,7 @@ func (x *exchange) failed(_ http.ResponseWriter, _ *http.Request, err error) {
 	}
 	if x.poll {
 		event.Cursor = cursorOf(x.request)
-		x.tap.roster.polled(x.visitor, x.start, event)
+		x.tap.roster.polled(x.requester, x.start, event)
 	}
 	http.Error(x.ResponseWriter, "stormwatch tap: "+problem, http.StatusBadGateway)
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"stormwatch/internal/protocol"
 	"stormwatch/internal/protocol/sse"
 	"stormwatch/model/observe"
 )
@@ -21,7 +22,7 @@ type events struct {
 	*relay
 	response *http.ResponseController
 	// parser reads what the client is sent, but for the tap's heartbeats.
-	parser sse.Parser
+	parser protocol.EventStream
 	// opaque is set for a stream that the tap cannot read, and fixed for one that has no room for a remedy.
 	opaque, fixed bool
 	undecided     *time.Timer
@@ -38,7 +39,7 @@ func relayEvents(x *exchange, response *http.Response) *relay {
 	encoding := response.Header.Get("Content-Encoding")
 	e := &events{
 		relay: newRelay(x, response), response: http.NewResponseController(x.ResponseWriter),
-		parser: sse.Parser{SkipData: true}, opaque: encoding != "" && encoding != "identity",
+		parser: protocol.EventStream{Parser: sse.Parser{SkipData: true}}, opaque: encoding != "" && encoding != "identity",
 	}
 	e.framing, e.fixed = e, e.opaque || response.ContentLength >= 0
 	response.Body = eventBody{response.Body, e.relay}
@@ -132,9 +133,9 @@ func (e *events) write(chunk []byte) error {
 
 func (e *events) end(event *observe.ClientEvent) {
 	e.undecided.Stop()
-	wait, asked := e.parser.Retry()
+	wait, shed := e.parser.Shed()
 	event.RetryHint = observe.ToMillis(wait)
-	if e.client == nil && asked && event.Outcome == observe.Closed && e.upstreamEnd != nil {
+	if e.client == nil && shed && event.Outcome == observe.Closed && e.upstreamEnd != nil {
 		event.Outcome = observe.Shed
 	}
 }

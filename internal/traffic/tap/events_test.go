@@ -105,14 +105,16 @@ func TestABlackholeHoldsBytesAndTheEndUntilItLifts(t *testing.T) {
 	upstream, feeds := serveFeeds(t)
 	tap := start(t, upstream)
 	stream, feed := streamtest.Open(t, tap.url), <-feeds
-	began := time.Now()
-	tap.act(`{"kind": "blackhole", "for": "200ms"}`)
+	tap.act(`{"kind": "blackhole", "for": "1h"}`)
 	feed.send("id: 1\ndata: x\n\n")
 	feed.finish()
+	// The test lifts the fault itself, so a busy machine can only make the hold longer.
+	time.Sleep(200 * time.Millisecond)
+	want(t, "streams that the blackhole still held", tap.act(`{"kind": "heal"}`), 1)
 	stream.Expect("id: 1\ndata: x\n\n")
 	end := tap.wantEvents("attempt accepted", "end closed")[1]
-	if held := time.Since(began); held < 200*time.Millisecond || end.Silence < 200 || end.Lifetime < end.Silence {
-		t.Errorf("held for %s: %+v", held, end)
+	if end.Silence < 200 || end.Lifetime < end.Silence {
+		t.Errorf("held for too short a time: %+v", end)
 	}
 }
 

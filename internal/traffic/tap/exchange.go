@@ -29,7 +29,7 @@ type exchange struct {
 
 	// attempt is set for a request for a stream, and poll for one on the poll path.
 	attempt, poll bool
-	visitor       visitor
+	requester     requester
 	// stream is the slot of an attempt that was admitted, and relay carries it once the upstream has accepted.
 	stream *fault.Stream
 	relay  *relay
@@ -65,7 +65,7 @@ func (t *Tap) proxy(w http.ResponseWriter, r *http.Request) {
 		out.Header.Del("Accept-Encoding")
 	case t.config.PollPath != "" && r.URL.Path == t.config.PollPath && r.Method != http.MethodOptions:
 		x.poll = true
-		x.visitor, _ = t.roster.identify(r)
+		x.requester, _ = t.roster.identify(r)
 	}
 	proxy := httputil.ReverseProxy{
 		Rewrite: t.upstream.rewrite, Transport: t.upstream.transport, BufferPool: t.upstream, FlushInterval: -1,
@@ -78,10 +78,10 @@ func (t *Tap) proxy(w http.ResponseWriter, r *http.Request) {
 func (x *exchange) admit() bool {
 	var unique bool
 	x.attempt = true
-	x.visitor, unique = x.tap.roster.identify(x.request)
-	arrival := fault.Arrival{Cohort: x.visitor.cohort}
+	x.requester, unique = x.tap.roster.identify(x.request)
+	arrival := fault.Arrival{Cohort: x.requester.cohort}
 	if unique {
-		arrival.Client = x.visitor.id
+		arrival.Client = x.requester.id
 	}
 	stream, refusal := x.tap.streams.Admit(x.request, arrival)
 	if refusal != nil {
@@ -128,11 +128,11 @@ func (x *exchange) answered(response *http.Response) error {
 	case x.attempt && response.StatusCode == http.StatusSwitchingProtocols:
 		x.relay = relayFrames(x, response)
 	case x.attempt:
-		return x.turnedAway(response)
+		return x.refusedUpstream(response)
 	case x.poll:
-		event := eventFor(response)
+		event := x.eventFor(response)
 		event.Cursor = cursorOf(x.request)
-		x.tap.roster.polled(x.visitor, x.start, event)
+		x.tap.roster.polled(x.requester, x.start, event)
 	}
 	return nil
 }

@@ -2,14 +2,15 @@ package tap
 
 import (
 	"bufio"
+	"cmp"
 	"io"
 	"net"
 	"net/http"
-	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"stormwatch/internal/protocol"
 	"stormwatch/model/observe"
 )
 
@@ -23,9 +24,6 @@ const (
 var (
 	pingFrame      = []byte{finalBit | opPing, 0}
 	goingAwayFrame = []byte{finalBit | opClose, 2, 1001 >> 8, 1001 & 0xff}
-
-	// WebSocket has no event ids. These are the reference protocol's; an "id" elsewhere is rarely a version.
-	referenceID = regexp.MustCompile(`^\{"event":"(?:snapshot|delta)","id":"([^"\\]+)"`)
 )
 
 // frames is the framing of WebSocket.
@@ -56,9 +54,7 @@ func relayFrames(x *exchange, response *http.Response) *relay {
 func (f *frames) carry(chunk []byte) error {
 	id := ""
 	f.down.scan(chunk, func(head []byte) {
-		if match := referenceID.FindSubmatch(head); match != nil {
-			id = string(match[1])
-		}
+		id = cmp.Or(protocol.Plain{}.CursorInHead(head), id)
 	})
 	f.upstreamClosed.Store(f.down.closed)
 	if err := f.write(chunk); err != nil {

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 
 	"stormwatch/internal/testkit"
 	"stormwatch/internal/testkit/streamtest"
+	"stormwatch/model/observe"
 )
 
 // peer is the upstream's end of a WebSocket.
@@ -110,12 +112,17 @@ func TestAClientThatSaysGoodbyeHasLeft(t *testing.T) {
 
 func TestABlackholeHoldsTheClientsMessagesAndSeesItGo(t *testing.T) {
 	tap, client, server := dialThroughTap(t)
-	began := time.Now()
-	tap.act(`{"kind": "blackhole", "for": "100ms"}`)
+	tap.act(`{"kind": "blackhole", "for": "1h"}`)
 	say(t, client, "one")
 	say(t, client, "two")
-	want(t, "messages", streamtest.Message(t, server.Conn)+streamtest.Message(t, server.Conn), "onetwo")
-	want(t, "held", time.Since(began) >= 100*time.Millisecond, true)
+	var healed atomic.Bool
+	time.AfterFunc(100*time.Millisecond, func() {
+		healed.Store(true)
+		_, _ = tap.Act(observe.Action{Kind: observe.ActionHeal}) // a heal cannot fail
+	})
+	first := streamtest.Message(t, server.Conn)
+	want(t, "held until the heal", healed.Load(), true)
+	want(t, "messages", first+streamtest.Message(t, server.Conn), "onetwo")
 
 	tap.act(`{"kind": "blackhole", "for": "1h"}`)
 	say(t, client, "anyone?")

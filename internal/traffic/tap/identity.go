@@ -21,24 +21,24 @@ const (
 	maxCursor = 200
 )
 
-type place string
+type idSource string
 
 const (
-	inHeader place = "header"
-	inQuery  place = "query"
-	inCookie place = "cookie"
-	inIP     place = "ip"
+	inHeader idSource = "header"
+	inQuery  idSource = "query"
+	inCookie idSource = "cookie"
+	inIP     idSource = "ip"
 )
 
 // Identity says where a request names its client: header:NAME, query:NAME, cookie:NAME or ip. A request
 // that lacks the name goes by its IP address.
 type Identity struct {
-	place place
-	name  string
+	idSource idSource
+	name     string
 }
 
 // String implements fmt.Stringer.
-func (i Identity) String() string { return strings.TrimSuffix(string(i.place)+":"+i.name, ":") }
+func (i Identity) String() string { return strings.TrimSuffix(string(i.idSource)+":"+i.name, ":") }
 
 // MarshalText implements encoding.TextMarshaler.
 func (i Identity) MarshalText() ([]byte, error) { return []byte(i.String()), nil }
@@ -46,9 +46,9 @@ func (i Identity) MarshalText() ([]byte, error) { return []byte(i.String()), nil
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (i *Identity) UnmarshalText(text []byte) error {
 	where, name, _ := strings.Cut(string(text), ":")
-	read := Identity{place(strings.ToLower(strings.TrimSpace(where))), strings.TrimSpace(name)}
-	named := read.place == inHeader || read.place == inQuery || read.place == inCookie
-	if (named && read.name != "") || (read.place == inIP && read.name == "") {
+	read := Identity{idSource(strings.ToLower(strings.TrimSpace(where))), strings.TrimSpace(name)}
+	named := read.idSource == inHeader || read.idSource == inQuery || read.idSource == inCookie
+	if (named && read.name != "") || (read.idSource == inIP && read.name == "") {
 		*i = read
 		return nil
 	}
@@ -66,12 +66,12 @@ type namer struct {
 }
 
 func newNamer(identity Identity) namer {
-	return namer{identity, identity.place == inCookie || secretName.MatchString(identity.name), rand.Text()}
+	return namer{identity, identity.idSource == inCookie || secretName.MatchString(identity.name), rand.Text()}
 }
 
 // id returns the client's id, and whether that is only its address.
 func (n namer) id(r *http.Request) (id string, isAddress bool) {
-	switch n.place {
+	switch n.idSource {
 	case inHeader:
 		id = r.Header.Get(n.name)
 	case inQuery:

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"stormwatch/internal/input"
+	"stormwatch/internal/policy"
 	"stormwatch/internal/testkit"
 	"stormwatch/internal/testkit/streamtest"
-	"stormwatch/internal/traffic/fault"
 	"stormwatch/model/observe"
 )
 
@@ -101,7 +101,7 @@ func TestShedWithRetryRewordsEveryShedForAnyOrigin(t *testing.T) {
 		w.Header().Set("Retry-After", "9")
 		w.WriteHeader(http.StatusServiceUnavailable)
 	}), func(c *Config) {
-		c.ShedWith, c.RetryAfter = fault.ShedRetry, input.Span{Min: 2 * time.Second, Max: 2 * time.Second}
+		c.ShedWith, c.RetryAfter = policy.ShedRetry, input.Span{Min: 2 * time.Second, Max: 2 * time.Second}
 	})
 	shed := streamtest.Open(t, tap.url, "Origin: http://app.test")
 	shed.Expect("retry: 9000\n\n")

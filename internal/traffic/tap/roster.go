@@ -32,8 +32,8 @@ type roster struct {
 	cohorts map[string]*cohort
 	// away holds the clients with no stream, the longest silent first.
 	away list.List
-	// crowded holds the clients with more than one stream, and since when.
-	crowded map[*client]time.Time
+	// multiStream holds the clients with more than one stream, and since when.
+	multiStream map[*client]time.Time
 	// ambiguousAt is when an id was last seen to be shared; zero while ids are trusted.
 	ambiguousAt time.Time
 	// downFrom and downUntil span the latest time that the port was closed.
@@ -51,8 +51,8 @@ type client struct {
 	absence
 }
 
-// visitor is who made a request.
-type visitor struct {
+// requester is who made a request.
+type requester struct {
 	id, cohort string
 	isAddress  bool
 }
@@ -60,7 +60,7 @@ type visitor struct {
 func newRoster(identity Identity) *roster {
 	r := &roster{
 		journal: journal.New(observe.ProbeTap, maxEvents), namer: newNamer(identity),
-		clients: map[string]*client{}, cohorts: map[string]*cohort{}, crowded: map[*client]time.Time{},
+		clients: map[string]*client{}, cohorts: map[string]*cohort{}, multiStream: map[*client]time.Time{},
 		attempts: prometheus.NewCounterVec(
 			prometheus.CounterOpts{Name: "stormwatch_tap_attempts_total", Help: "Requests for a stream, by their answer."}, []string{"outcome"}),
 	}
@@ -71,7 +71,7 @@ func newRoster(identity Identity) *roster {
 }
 
 // identify names a request's client and cohort, and says whether a fault can follow the client by that name.
-func (r *roster) identify(request *http.Request) (v visitor, unique bool) {
+func (r *roster) identify(request *http.Request) (v requester, unique bool) {
 	v.id, v.isAddress = r.namer.id(request)
 	name := cohortOf(request)
 	r.mu.Lock()
@@ -87,7 +87,7 @@ func (r *roster) identify(request *http.Request) (v visitor, unique bool) {
 	return v, !v.isAddress && r.ambiguousAt.IsZero()
 }
 
-func (r *roster) enrol(v visitor) *client {
+func (r *roster) enrol(v requester) *client {
 	c := r.clients[v.id]
 	if c == nil {
 		c = &client{report: observe.ClientReport{ID: v.id, Transport: observe.Waiting}, isAddress: v.isAddress}
@@ -99,7 +99,7 @@ func (r *roster) enrol(v visitor) *client {
 
 // attempted records the answer to a request for a stream that began at start. If it was accepted, the
 // client stays on the roster at least until ended is called.
-func (r *roster) attempted(v visitor, start time.Time, event observe.ClientEvent, problem string) *client {
+func (r *roster) attempted(v requester, start time.Time, event observe.ClientEvent, problem string) *client {
 	r.attempts.WithLabelValues(string(event.Outcome)).Inc()
 	event.Kind, event.At = observe.EventAttempt, r.journal.Offset(start)
 	r.mu.Lock()
@@ -114,21 +114,21 @@ func (r *roster) attempted(v visitor, start time.Time, event observe.ClientEvent
 	} else if c.streams == 0 {
 		c.refusals++
 		c.asked = max(event.RetryAfter, event.RetryHint).Duration()
-		r.sighted(c, c.report.Transport == observe.Polling)
+		r.markAway(c, c.report.Transport == observe.Polling)
 	}
 	r.journal.Update(&c.entry, c.report, event)
 	return c
 }
 
 func (r *roster) gainStream(c *client) {
-	if c.place != nil {
-		r.away.Remove(c.place)
+	if c.element != nil {
+		r.away.Remove(c.element)
 	}
 	c.absence, c.report.Transport = absence{}, observe.Streaming
 	if c.streams++; c.streams == 2 {
-		r.crowded[c] = time.Now()
+		r.multiStream[c] = time.Now()
 	} else if c.streams > 2 {
-		r.distrust(c, time.Now())
+		r.markShared(c, time.Now())
 	}
 }
 
@@ -146,17 +146,17 @@ func (r *roster) ended(c *client, event observe.ClientEvent, problem string) {
 	defer r.mu.Unlock()
 	c.report.LastError = problem
 	if c.streams--; c.streams < 2 {
-		delete(r.crowded, c)
+		delete(r.multiStream, c)
 	}
 	if c.streams == 0 {
 		c.left, c.asked = event.Outcome == observe.Left, event.RetryHint.Duration()
-		r.sighted(c, false)
+		r.markAway(c, false)
 	}
 	r.journal.Update(&c.entry, c.report, event)
 }
 
 // polled takes a poll's cursor for the version held, because the tap does not read the answers.
-func (r *roster) polled(v visitor, start time.Time, event observe.ClientEvent) {
+func (r *roster) polled(v requester, start time.Time, event observe.ClientEvent) {
 	event.Kind, event.At = observe.EventPoll, r.journal.Offset(start)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -164,22 +164,22 @@ func (r *roster) polled(v visitor, start time.Time, event observe.ClientEvent) {
 	if c.streams == 0 {
 		r.returned(c, start)
 		c.report.Version = cmp.Or(event.Cursor, c.report.Version)
-		r.sighted(c, true)
+		r.markAway(c, true)
 	}
 	r.journal.Update(&c.entry, c.report, event)
 }
 
-// sighted notes a sign of life from a client that has no stream.
-func (r *roster) sighted(c *client, polling bool) {
+// markAway notes a sign of life from a client that has no stream.
+func (r *roster) markAway(c *client, polling bool) {
 	c.lastSign, c.report.Transport = time.Now(), observe.Waiting
 	if polling {
 		c.report.Transport = observe.Polling
 	}
-	if c.place != nil {
-		r.away.MoveToBack(c.place)
+	if c.element != nil {
+		r.away.MoveToBack(c.element)
 		return
 	}
-	c.place = r.away.PushBack(c)
+	c.element = r.away.PushBack(c)
 	if r.away.Len() > maxAway {
 		oldest, _ := r.away.Front().Value.(*client)
 		r.forget(oldest)
@@ -187,7 +187,7 @@ func (r *roster) sighted(c *client, polling bool) {
 }
 
 func (r *roster) forget(c *client) {
-	r.away.Remove(c.place)
+	r.away.Remove(c.element)
 	delete(r.clients, c.report.ID)
 	r.journal.Forget(&c.entry)
 }

@@ -51,15 +51,15 @@ func (s *scene) transport(id string) observe.Transport {
 	return "forgotten"
 }
 
-func TestAClientIsGoneAfterItsPatienceAndBackWhenItReturns(t *testing.T) {
+func TestAClientIsGoneAfterItsSilenceAndBackWhenItReturns(t *testing.T) {
 	shed := func(s *scene, times int, retryAfter observe.Millis) {
 		for range times {
 			s.attempt("a", observe.ClientEvent{Outcome: observe.Shed, RetryAfter: retryAfter})
 		}
 	}
 	for name, c := range map[string]struct {
-		before   func(*scene)
-		patience time.Duration
+		before    func(*scene)
+		goneAfter time.Duration
 	}{
 		"a drop":             {func(s *scene) { s.lose("a") }, 10},
 		"a Retry-After":      {func(s *scene) { shed(s, 1, 30_000) }, 34},
@@ -78,7 +78,7 @@ func TestAClientIsGoneAfterItsPatienceAndBackWhenItReturns(t *testing.T) {
 	} {
 		inScene(t, func(s *scene) {
 			c.before(s)
-			s.pass(c.patience * time.Second) //nolint:durationcheck // the table is in seconds
+			s.pass(c.goneAfter * time.Second) //nolint:durationcheck // the table is in seconds
 			want(s.t, name, s.transport("a"), observe.Waiting)
 			s.pass(sweepInterval)
 			want(s.t, name, s.transport("a"), observe.Gone)
@@ -113,11 +113,11 @@ func TestSharedIDsAreAmbiguousAndAHandoverIsNot(t *testing.T) {
 		s.pass(2 * handover)
 		s.ended(first, observe.ClientEvent{Outcome: observe.Reset}, "")
 		s.ended(second, observe.ClientEvent{Outcome: observe.Reset}, "")
-		s.pass(maxPatience)
+		s.pass(maxGoneAfter)
 		page := s.journal.Read("", "")
 		want(s.t, page.Ambiguous, strings.HasPrefix(page.Ambiguous, "several clients at 10.0.0.1 send no header:X-Client-Id"), true)
 
-		s.pass(distrustFor)
+		s.pass(ambiguousFor)
 		page = s.journal.Read(page.Epoch, page.Cursor)
 		if page.Ambiguous != "" || len(page.Clients) != 1 || page.Clients[0].ID != "a" {
 			s.t.Errorf("once ids are unique again: %+v", page)

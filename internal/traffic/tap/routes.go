@@ -1,11 +1,11 @@
 package tap
 
 import (
-	"mime"
 	"net/http"
 	"strings"
 	"sync"
 
+	"stormwatch/internal/protocol"
 	"stormwatch/internal/protocol/sse"
 )
 
@@ -56,6 +56,5 @@ func wantsWebSocket(r *http.Request) bool {
 }
 
 func isEventStream(response *http.Response) bool {
-	mediaType, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
-	return response.StatusCode == http.StatusOK && mediaType == sse.ContentType && response.Request.Method != http.MethodHead
+	return protocol.IsEventStream(response.StatusCode, response.Header) && response.Request.Method != http.MethodHead
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"stormwatch/internal/policy"
 	"stormwatch/internal/protocol/flagset"
 	"stormwatch/internal/traffic/fault"
 	"stormwatch/model/observe"
@@ -72,7 +73,7 @@ func New(config Config) (*Tap, error) {
 	}
 	t := &Tap{
 		config: config, upstream: newUpstream(config),
-		streams: fault.NewRegistry(fault.Options{}), roster: newRoster(config.ClientID),
+		streams: fault.NewRegistry(policy.Limits{}), roster: newRoster(config.ClientID),
 	}
 	t.metrics = t.newMetrics()
 	return t, nil

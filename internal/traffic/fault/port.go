@@ -10,8 +10,8 @@ import (
 
 const (
 	reopenInterval = 50 * time.Millisecond
-	// starvedFor outlasts net/http's longest pause between accepts that fail.
-	starvedFor = 2 * time.Second
+	// outOfFilesFor outlasts net/http's longest pause between accepts that fail.
+	outOfFilesFor = 2 * time.Second
 )
 
 // Port is a listener that can close, so that the kernel refuses connections, and come back on the same address.
@@ -24,8 +24,8 @@ type Port struct {
 	listener net.Listener // nil while connections are refused
 	refusing bool
 	closed   bool
-	// starvedAt is when an accept last failed for want of a file.
-	starvedAt time.Time
+	// outOfFilesAt is when an accept last failed for want of a file.
+	outOfFilesAt time.Time
 }
 
 // NewPort takes over a listener. One that is not a socket of its own has a method Reopen, to come back by.
@@ -58,7 +58,7 @@ func (p *Port) Accept() (net.Conn, error) {
 		}
 		if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
 			p.mu.Lock()
-			p.starvedAt = time.Now()
+			p.outOfFilesAt = time.Now()
 			p.mu.Unlock()
 		}
 		if p.await() == listener {
@@ -77,10 +77,10 @@ func (p *Port) await() net.Listener {
 	return p.listener
 }
 
-func (p *Port) starved() bool {
+func (p *Port) outOfFiles() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return time.Since(p.starvedAt) < starvedFor
+	return time.Since(p.outOfFilesAt) < outOfFilesFor
 }
 
 // Close implements net.Listener.

@@ -1,0 +1,192 @@
+package policy
+
+import (
+	"time"
+
+	"stormwatch/model/observe"
+)
+
+// State is where one client stands in its retries. It holds no pointer, so millions cost the collector nothing.
+type State struct {
+	// Due is when the next attempt is planned.
+	Due time.Duration
+	// lastDelay is the latest of the delays that retries counts.
+	lastDelay time.Duration
+	// hint is the server's latest retry: value.
+	hint time.Duration
+	// basePoint is where in the profile's range of base delays this client lies, from 0 to 1.
+	basePoint float64
+	fallback
+	retries          int32
+	hasHint, canPoll bool
+}
+
+// NewState returns a client that has made no attempt. canPoll says that its server has a polling route.
+func NewState(rng *RNG, canPoll bool) State {
+	return State{basePoint: rng.forDelay(), canPoll: canPoll}
+}
+
+// Start plans an attempt with a clean slate.
+func (s *State) Start(at time.Duration) Decision {
+	s.retries, s.Due, s.fallback = 0, at, fallback{}
+	return s.plan()
+}
+
+// Retries counts the delays taken since the backoff was last reset.
+func (s *State) Retries() int { return int(s.retries) }
+
+// Hint returns the server's latest retry: value, or 0.
+func (s *State) Hint() time.Duration { return s.hint }
+
+// SetHint takes a retry: value, which lasts from one stream to the next.
+func (s *State) SetHint(hint time.Duration) { s.hint, s.hasHint = hint, true }
+
+// EventKind is what happened to a client.
+type EventKind uint8
+
+// The kinds of event. An accepted attempt is none: nothing is decided until its stream ends.
+const (
+	Refused EventKind = iota // an attempt gave no stream
+	Ended                    // a stream ended
+	Polled                   // a poll was answered, or failed
+	NoRoom                   // the server, asked for room, is still full
+)
+
+// Event is what a client decides on.
+type Event struct {
+	Kind    EventKind
+	Outcome observe.Outcome
+	// Status is the HTTP status of a refusal, or 0 if there was no answer. A shed with retry: has 200.
+	Status int
+	// Wait is what the server asked for, by Retry-After or in a shed with retry:, or 0.
+	Wait time.Duration
+	// Fatal is set for what no client gets past by trying again, such as a bad certificate.
+	Fatal bool
+
+	// Lifetime is how long an ended stream was open, and SinceEvent how long ago it last had an event, or opened.
+	Lifetime, SinceEvent time.Duration
+	// Slots is what a poll's answer said of free slots.
+	Slots Slots
+}
+
+// Step is what a client does next.
+type Step uint8
+
+// The steps.
+const (
+	Attempt    Step = iota // ask for a stream
+	Poll                   // ask the polling route
+	AskForRoom             // ask whether a stream would be accepted: attempt if so, or else report NoRoom
+	GiveUp
+)
+
+// Decision is a client's next step, and its time.
+type Decision struct {
+	Step Step
+	At   time.Duration
+	// DropCursor tells the client to forget its cursor.
+	DropCursor bool
+	// OutOfAttempts is set when the client gives up because of max_attempts.
+	OutOfAttempts bool
+}
+
+// Next decides what a client of this profile does after an event, and advances its state.
+func (p *Profile) Next(s *State, e Event, now time.Duration, rng *RNG) Decision {
+	switch {
+	case e.Outcome == observe.Left:
+		return Decision{Step: GiveUp}
+	case e.Kind == Refused:
+		return p.refused(s, e, now, rng)
+	case e.Kind == Ended:
+		return p.ended(s, e, now, rng)
+	case e.Kind == Polled:
+		return p.polled(s, e, now, rng)
+	}
+	return p.retry(s, e.Wait, now, rng)
+}
+
+func (p *Profile) refused(s *State, e Event, now time.Duration, rng *RNG) Decision {
+	switch {
+	case e.Outcome == observe.Local:
+		// The server saw nothing, so this neither grows the backoff nor uses up an attempt.
+		s.Due = now + time.Second/2 + rng.within(time.Second)
+		return s.plan()
+	case e.Outcome == observe.Expired && p.OnExpired == ExpiryResync:
+		s.Due = now + time.Duration(rng.forDelay()*float64(p.ResyncJitter))
+		decision := s.plan()
+		decision.DropCursor = true
+		return decision
+	case p.stopsAt(e):
+		return Decision{Step: GiveUp}
+	}
+	s.askFirst = e.Outcome == observe.Shed
+	return p.retry(s, e.Wait, now, rng)
+}
+
+// stopsAt reports whether the profile takes a refusal as final.
+func (p *Profile) stopsAt(e Event) bool {
+	switch {
+	case e.Fatal:
+		return true
+	case e.Outcome == observe.Failed, e.Outcome == observe.Local:
+		return false
+	case e.Outcome == observe.Expired:
+		return p.OnExpired == ExpiryStop
+	case e.Outcome == observe.Shed && e.Status < 400:
+		return p.StopsOnClose // to the client, this is a stream that ended cleanly
+	}
+	return !p.RetryOn.Has(e.Status)
+}
+
+func (p *Profile) ended(s *State, e Event, now time.Duration, rng *RNG) Decision {
+	if e.Fatal || (e.Outcome == observe.Closed && p.StopsOnClose) {
+		return Decision{Step: GiveUp}
+	}
+	healthy := e.Lifetime
+	if p.ResetFromEvent {
+		healthy = e.SinceEvent
+	}
+	if healthy >= p.ResetAfter {
+		s.retries = 0
+	}
+	s.polling, s.askFirst = false, false
+	return p.retry(s, 0, now, rng)
+}
+
+// retry plans the next attempt, if the profile allows one more. The server asked for a wait, or 0.
+func (p *Profile) retry(s *State, asked, now time.Duration, rng *RNG) Decision {
+	if p.MaxAttempts > 0 && s.Retries() >= p.MaxAttempts {
+		return Decision{Step: GiveUp, OutOfAttempts: true}
+	}
+	s.lastDelay = p.delay(s, rng)
+	s.retries++
+	s.Due, s.notBefore = now+s.lastDelay, now
+	if asked > 0 && p.HonoursRetryAfter {
+		s.Due = now + asked
+		s.notBefore = s.Due
+	}
+	p.considerPolling(s, now, rng)
+	return s.plan()
+}
+
+func (p *Profile) delay(s *State, rng *RNG) time.Duration {
+	if p.Schedule != nil {
+		return p.Schedule(s.Retries())
+	}
+	backoff := p.Backoff
+	backoff.Base = p.Base.At(s.basePoint)
+	if s.hasHint && p.HonoursHint {
+		backoff.Base, backoff.Steps = s.hint, nil
+	}
+	return backoff.Delay(s.Retries(), s.lastDelay, rng.forDelay())
+}
+
+func (s *State) plan() Decision {
+	switch {
+	case s.polling && s.nextPoll < s.Due:
+		return Decision{Step: Poll, At: s.nextPoll}
+	case s.polling && s.askFirst:
+		return Decision{Step: AskForRoom, At: s.Due}
+	}
+	return Decision{Step: Attempt, At: s.Due}
+}
