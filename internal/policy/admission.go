@@ -15,6 +15,10 @@ type Limits struct {
 	// MaxStreams is the cap; 0 is none.
 	MaxStreams int
 	Warmup     Warmup
+	// AcceptRate is the streams admitted a second, from a bucket that holds a tenth of that, and at least 1. 0 is no limit.
+	AcceptRate float64
+	// HandshakeTime is what each admission takes of one worker, in order of arrival, even if the client has left.
+	HandshakeTime time.Duration
 }
 
 // Validate says which limit is out of range.
@@ -22,9 +26,15 @@ func (l Limits) Validate() error {
 	switch {
 	case l.MaxStreams < 0 || l.MaxStreams >= NoLimit:
 		return errors.New("max-streams must be a count of streams, or 0 for no cap")
+	case !(l.AcceptRate >= 0 && l.AcceptRate < NoLimit):
+		return errors.New("accept-rate must be a number of streams a second, or 0 for no limit")
+	case l.HandshakeTime < 0 || l.HandshakeTime > time.Minute:
+		return errors.New("handshake-time must be 0s to 1m")
 	}
 	return l.Warmup.validate(l.MaxStreams)
 }
+
+func (l Limits) bucket() float64 { return max(l.AcceptRate/10, 1) }
 
 // Reason is why an arrival was refused.
 type Reason string
@@ -32,6 +42,7 @@ type Reason string
 // The reasons. Admission gives those that follow from its limits, and its owner the others.
 const (
 	ReasonCap      Reason = "cap"
+	ReasonRate     Reason = "rate"
 	ReasonOutage   Reason = "outage"
 	ReasonDraining Reason = "draining"
 )
@@ -43,11 +54,16 @@ type Admission struct {
 	override            int
 	overridden, warming bool
 	warmingSince        time.Duration
+	// tokens is what the bucket held at countedAt.
+	tokens    float64
+	countedAt time.Duration
+	// workerFreeAt is when every handshake admitted so far is done.
+	workerFreeAt time.Duration
 }
 
 // NewAdmission returns that of an instance that starts now.
 func NewAdmission(limits Limits, now time.Duration) Admission {
-	a := Admission{limits: limits}
+	a := Admission{limits: limits, tokens: limits.bucket(), countedAt: now}
 	if limits.Warmup.AtStart {
 		a.WarmUp(now)
 	}
@@ -82,11 +98,27 @@ func (a *Admission) Slots(held int, now time.Duration) (int, Reason) {
 	if free <= 0 {
 		return 0, ReasonCap
 	}
+	if a.limits.AcceptRate > 0 {
+		if free = min(free, int(a.tokensAt(now))); free == 0 {
+			return 0, ReasonRate
+		}
+	}
 	return free, ""
+}
+
+func (a *Admission) tokensAt(now time.Duration) float64 {
+	const rounding = 1e-9 // or an arrival exactly on time could find 0.999… of a token
+	return min(a.tokens+(now-a.countedAt).Seconds()*a.limits.AcceptRate+rounding, a.limits.bucket())
 }
 
 // Admit decides on one arrival. Unless it is refused, it holds a slot from now, and is answered at ready.
 func (a *Admission) Admit(held int, now time.Duration) (ready time.Duration, refused Reason) {
-	_, refused = a.Slots(held, now)
-	return now, refused
+	if _, refused = a.Slots(held, now); refused != "" {
+		return now, refused
+	}
+	if a.limits.AcceptRate > 0 {
+		a.tokens, a.countedAt = a.tokensAt(now)-1, now
+	}
+	a.workerFreeAt = max(a.workerFreeAt, now) + a.limits.HandshakeTime
+	return a.workerFreeAt, ""
 }

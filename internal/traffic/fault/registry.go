@@ -69,10 +69,15 @@ func (r *Registry) Admit(request *http.Request, arrival Arrival) (*Stream, *Refu
 	if refusal := r.unavailableTo(arrival); refusal != nil {
 		return nil, refusal
 	}
-	if _, reason := r.admission.Admit(len(r.streams), r.now()); reason != "" && !arrival.Uncapped {
+	held := len(r.streams)
+	if arrival.Uncapped {
+		held = -1 // under any cap
+	}
+	ready, reason := r.admission.Admit(held, r.now())
+	if reason != "" {
 		return nil, &Refusal{Reason: reason}
 	}
-	s := &Stream{registry: r, arrival: arrival, socket: socketOf(request)}
+	s := &Stream{registry: r, arrival: arrival, ready: ready, socket: socketOf(request)}
 	s.ctx, s.cancel = context.WithCancel(request.Context())
 	r.streams[s] = struct{}{}
 	r.handlers.Add(1)

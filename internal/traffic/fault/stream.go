@@ -20,8 +20,10 @@ type Stream struct {
 	registry *Registry
 	arrival  Arrival
 	socket   *socket
-	ctx      context.Context
-	cancel   context.CancelFunc
+	// ready is when its handshake is done, on the registry's clock.
+	ready  time.Duration
+	ctx    context.Context
+	cancel context.CancelFunc
 
 	// Guarded by the registry's lock.
 	open     bool
@@ -39,6 +41,20 @@ type Stream struct {
 
 // Context ends when the stream is cut or its client has gone.
 func (s *Stream) Context() context.Context { return s.ctx }
+
+// AwaitHandshake waits for the stream's turn with the worker, and reports whether it is still wanted.
+func (s *Stream) AwaitHandshake() bool {
+	wait := s.ready - s.registry.now()
+	if wait <= 0 {
+		return true
+	}
+	select {
+	case <-time.After(wait):
+		return true
+	case <-s.ctx.Done():
+		return false
+	}
+}
 
 // Open counts the stream as open and exposes it to faults. Call it just before the answer is sent, so
 // that a client never holds a stream that a drop would miss.

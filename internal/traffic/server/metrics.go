@@ -27,7 +27,7 @@ func newMetrics(s *Server) *metrics {
 		shed:     add.NewCounterVec(prometheus.CounterOpts{Name: "stormwatch_streams_shed_total", Help: "Streams refused."}, []string{"reason"}),
 	}
 	// A series that appears with its first burst hides that burst from rate().
-	for _, reason := range []policy.Reason{policy.ReasonCap, policy.ReasonOutage, policy.ReasonDraining} {
+	for _, reason := range []policy.Reason{policy.ReasonCap, policy.ReasonRate, policy.ReasonOutage, policy.ReasonDraining} {
 		m.shed.WithLabelValues(string(reason))
 	}
 	add.NewCounterFunc(

@@ -27,6 +27,10 @@ func (s *Server) subscribe(w http.ResponseWriter, r *http.Request, isSSE bool) (
 		s.config.Answer(refusal, isSSE).Send(w, r)
 		return subscription{}, false
 	}
+	if !stream.AwaitHandshake() {
+		stream.Release()
+		fault.Abort(r)
+	}
 	state, backlog := s.resync(w, r)
 	if state == nil {
 		stream.Release()
