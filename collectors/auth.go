@@ -2,7 +2,6 @@ package collectors
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/prometheus/common/config"
 
+	"stormwatch/collectors/internal/fetch"
 	"stormwatch/internal/input"
 )
 
@@ -37,32 +37,29 @@ type Auth struct {
 	HTTPConfigFile string `yaml:"http_config"`
 }
 
-// access is a checked [Auth].
-type access struct{ config config.HTTPClientConfig }
-
-func (a Auth) access() (access, error) {
+func (a Auth) access() (fetch.Access, error) {
 	c := config.HTTPClientConfig{EnableHTTP2: true}
 	if a.HTTPConfigFile != "" {
 		if err := loadHTTPConfig(a.HTTPConfigFile, &c); err != nil {
-			return access{}, fmt.Errorf("--http-config: %w", err)
+			return fetch.Access{}, fmt.Errorf("--http-config: %w", err)
 		}
 	}
 	c.ProxyFromEnvironment = c.ProxyFromEnvironment || c.ProxyURL.URL == nil
 	if (a.CertFile == "") != (a.KeyFile == "") {
-		return access{}, errors.New("--source-cert and --source-key go together: give both")
+		return fetch.Access{}, errors.New("--source-cert and --source-key go together: give both")
 	}
 	tls := &c.TLSConfig
 	tls.CAFile, tls.CertFile, tls.KeyFile = cmp.Or(a.CAFile, tls.CAFile), cmp.Or(a.CertFile, tls.CertFile), cmp.Or(a.KeyFile, tls.KeyFile)
 	if err := errors.Join(a.setCredentials(&c), a.setHeaders(&c)); err != nil {
-		return access{}, err
+		return fetch.Access{}, err
 	}
 	if err := c.Validate(); err != nil {
-		return access{}, fmt.Errorf("the sources can have one kind of credentials: %w", err)
+		return fetch.Access{}, fmt.Errorf("the sources can have one kind of credentials: %w", err)
 	}
 	if _, err := config.NewTLSConfig(tls); err != nil {
-		return access{}, fmt.Errorf("cannot use the TLS files for the sources: %w", err)
+		return fetch.Access{}, fmt.Errorf("cannot use the TLS files for the sources: %w", err)
 	}
-	return access{c}, nil
+	return fetch.Access{Config: c}, nil
 }
 
 // quotedValue is how the YAML library repeats a value, which may be a secret, in an error.
@@ -97,7 +94,7 @@ func (a Auth) setCredentials(c *config.HTTPClientConfig) error {
 	}
 	var err error
 	if a.BearerTokenFile != "" {
-		if _, err = readSecret(a.BearerTokenFile); err != nil {
+		if _, err = fetch.ReadSecret(a.BearerTokenFile); err != nil {
 			return fmt.Errorf("--bearer-token-file: %w", err)
 		}
 		if c.Authorization != nil {
@@ -107,7 +104,7 @@ func (a Auth) setCredentials(c *config.HTTPClientConfig) error {
 	}
 	c.BearerToken = config.Secret(token)
 	if a.BasicAuthFile != "" {
-		if basic, err = readSecret(a.BasicAuthFile); err != nil {
+		if basic, err = fetch.ReadSecret(a.BasicAuthFile); err != nil {
 			return fmt.Errorf("--basic-auth-file: %w", err)
 		}
 	}
@@ -119,20 +116,6 @@ func (a Auth) setCredentials(c *config.HTTPClientConfig) error {
 		c.BasicAuth = &config.BasicAuth{Username: user, Password: config.Secret(password)}
 	}
 	return nil
-}
-
-// secretFiles reads a secret again for each request, so that a rotated token is picked up.
-type secretFiles struct{}
-
-func (secretFiles) Fetch(_ context.Context, path string) (string, error) { return readSecret(path) }
-
-func readSecret(path string) (string, error) {
-	data, err := input.ReadFile(path)
-	secret := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
-	if err == nil && (secret == "" || strings.Contains(secret, "\n")) {
-		err = fmt.Errorf("%s must hold one line", path)
-	}
-	return secret, err
 }
 
 func (a Auth) setHeaders(c *config.HTTPClientConfig) error {
@@ -170,21 +153,4 @@ func setAuthorization(c *config.HTTPClientConfig, value string) error {
 		c.Authorization = &config.Authorization{Type: scheme, Credentials: config.Secret(credentials)}
 	}
 	return nil
-}
-
-func (a access) withoutCredentials() access {
-	return access{config.HTTPClientConfig{TLSConfig: a.config.TLSConfig, ProxyConfig: a.config.ProxyConfig, EnableHTTP2: true}}
-}
-
-// client returns a client that checks certificates against serverName, if there is one, and not against
-// the host of each URL.
-func (a access) client(serverName string) (*http.Client, error) {
-	c := a.config
-	c.TLSConfig.ServerName = cmp.Or(c.TLSConfig.ServerName, serverName)
-	client, err := config.NewClientFromConfig(c, "stormwatch", config.WithUserAgent("stormwatch"), config.WithSecretManager(secretFiles{}))
-	if err != nil {
-		return nil, err
-	}
-	client.CheckRedirect = stayOnHost
-	return client, nil
 }

@@ -11,14 +11,16 @@ import (
 	"net/url"
 	"time"
 
+	"stormwatch/collectors/internal/discovery"
+	"stormwatch/collectors/internal/extract"
+	"stormwatch/collectors/internal/fetch"
+	"stormwatch/collectors/internal/series"
+	"stormwatch/collectors/internal/source"
 	"stormwatch/model/observe"
 )
 
 // Sink takes observations from any number of goroutines, and is the clock that they are timed by.
-type Sink interface {
-	Now() time.Time
-	Observe(observe.Observation)
-}
+type Sink = source.Sink
 
 // Collector reads some sources until its context ends. A failed read is an observation, never an error.
 type Collector interface {
@@ -98,56 +100,6 @@ func New(c Config) ([]Collector, error) {
 	return collectors, err
 }
 
-// source is what each of this package's collectors can do.
-type source interface {
-	Collector
-	// inspect reads each of its sources once.
-	inspect(context.Context) []Inspection
-}
-
-// setup is what the sources of one Config share.
-type setup struct {
-	Config
-	lens   *lens
-	access access
-	names  *names
-}
-
-func (c Config) sources() ([]source, error) {
-	if err := c.validate(); err != nil {
-		return nil, err
-	}
-	s := setup{Config: c, names: &names{}}
-	var err error
-	if s.lens, err = newLens(c); err != nil {
-		return nil, err
-	}
-	if s.access, err = c.access(); err != nil {
-		return nil, err
-	}
-	var sources []source
-	for _, kind := range []struct {
-		used  bool
-		build func() (source, error)
-	}{
-		{len(c.Metrics) > 0, s.metrics},
-		{len(c.Probes) > 0, s.probes},
-		{len(c.Health) > 0, s.health},
-		{len(c.ClientStatus) > 0, s.clientStatus},
-		{c.Prometheus != "", s.prometheus},
-	} {
-		if !kind.used {
-			continue
-		}
-		built, err := kind.build()
-		if err != nil {
-			return nil, err
-		}
-		sources = append(sources, built)
-	}
-	return sources, nil
-}
-
 func (c Config) validate() error {
 	switch {
 	case c.Interval != 0 && c.Interval < minInterval:
@@ -171,17 +123,26 @@ func (c Config) validate() error {
 func Validate(key, value string) (err error) {
 	switch key {
 	case "active", "accepted", "shed", "server_version", "client_version":
-		err = new(selector).UnmarshalText([]byte(value))
+		err = new(series.Selector).UnmarshalText([]byte(value))
 	case "match":
-		_, err = parseMatchers(value)
+		_, err = series.ParseMatchers(value)
 	case "preset":
 		if value != "" {
-			_, err = findPreset(value)
+			_, err = extract.FindPreset(value)
 		}
 	case "metrics", "probe", "health", "client_status", "prometheus":
 		if value != "" || key != "prometheus" {
-			_, err = parseAddress(value, "", access{})
+			_, err = discovery.ParseAddress(value, "", fetch.Access{})
 		}
 	}
 	return err
 }
+
+// PresetNames lists the servers whose metric names are built in.
+func PresetNames() []string { return extract.PresetNames() }
+
+// IsPresetFile reports whether a value of [Config.Preset] is the path of a file, and not a name.
+func IsPresetFile(preset string) bool { return extract.IsPresetFile(preset) }
+
+// FileOf returns the path in an address that is written file:PATH.
+func FileOf(address string) (path string, isFile bool) { return discovery.FileOf(address) }

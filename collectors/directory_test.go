@@ -17,6 +17,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"stormwatch/collectors/internal/discovery"
+	"stormwatch/collectors/internal/fetch"
+	"stormwatch/collectors/internal/scrape"
+	"stormwatch/collectors/internal/source"
 	"stormwatch/internal/testkit"
 	"stormwatch/internal/traffic/control"
 	"stormwatch/model/observe"
@@ -53,8 +57,8 @@ func (d *dns) LookupSRV(context.Context, string, string, string) (_ string, reco
 }
 
 func withDNS(collectors []Collector, d *dns) []Collector {
-	for _, a := range collectors[0].(*pool).addresses {
-		a.resolver = d
+	for _, a := range collectors[0].(*discovery.Pool).Addresses {
+		a.Resolver = d
 	}
 	return collectors
 }
@@ -139,7 +143,7 @@ func TestFileDiscovery(t *testing.T) {
 	l := runAll(t, build(t, Config{Metrics: []string{"file:" + path}, Interval: quick}))
 	l.await(t, "the first target", contactOf(host(a), observe.ContactUp))
 	rewrite(`[{"targets": [`)
-	expectPart(t, l.await(t, "the broken file", contactOf("file:targets.json", observe.ContactDown)).Contact.Error, "not YAML")
+	expectPart(t, l.await(t, "the broken file", contactOf("file:targets.json", observe.ContactDown)).Contact.Error, "cut short")
 	rewrite(fmt.Sprintf("- targets: [%q]\n  labels: {__metrics_path__: /stats}\n", host(b)))
 	l.await(t, "the second target", contactOf(host(b)+"/stats", observe.ContactUp))
 	l.await(t, "the first to go", contactOf(host(a), observe.ContactRemoved))
@@ -155,7 +159,7 @@ func TestAHungSourceHoldsUpNoOther(t *testing.T) {
 	})
 	good := servePage(t, openPage)
 	collectors := build(t, Config{Metrics: []string{hung.URL, good.URL}, Interval: quick})
-	collectors[0].(*pool).timeout = time.Hour
+	collectors[0].(*discovery.Pool).Timeout = time.Hour
 	l := runAll(t, collectors)
 	testkit.Eventually(t, "many reads", func() bool { return requests.Load() > 0 && strings.Count(story(l, host(good)), "up") > 10 })
 	expect(t, story(l, host(hung)), "pending")
@@ -163,12 +167,12 @@ func TestAHungSourceHoldsUpNoOther(t *testing.T) {
 
 type readerFunc func(context.Context) error
 
-func (f readerFunc) read(ctx context.Context, _ func() time.Time) (found, error) {
-	return found{}, f(ctx)
+func (f readerFunc) Read(ctx context.Context, _ func() time.Time) (source.Result, error) {
+	return source.Result{}, f(ctx)
 }
 
 func TestSchedule(t *testing.T) {
-	busy := refusal{status: http.StatusServiceUnavailable}
+	busy := fetch.RefusalError{Status: http.StatusServiceUnavailable}
 	hang := errors.New("hang")
 	for _, c := range []struct {
 		name    string
@@ -177,8 +181,8 @@ func TestSchedule(t *testing.T) {
 	}{
 		{"a closed port is tried on time", []error{nil, net.ErrClosed, net.ErrClosed}, "[0s 1s 2s 3s]"},
 		{"a refusal slows us, until an answer", []error{busy, busy, busy, busy, nil}, "[0s 2s 6s 14s 22s 23s]"},
-		{"so does a page past the limit", []error{errTooManySeries}, "[0s 2s]"},
-		{"Retry-After is obeyed up to a minute", []error{refusal{status: 429, retryAfter: 9 * time.Second}, refusal{status: 429, retryAfter: time.Hour}}, "[0s 9s 1m9s]"},
+		{"so does a page past the limit", []error{scrape.ErrTooManySeries}, "[0s 2s]"},
+		{"Retry-After is obeyed up to a minute", []error{fetch.RefusalError{Status: 429, RetryAfter: 9 * time.Second}, fetch.RefusalError{Status: 429, RetryAfter: time.Hour}}, "[0s 9s 1m9s]"},
 		{"a hang times out, and is followed by a rest", []error{hang, nil}, "[0s 5.25s 6.25s]"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -186,7 +190,7 @@ func TestSchedule(t *testing.T) {
 			defer cancel()
 			began, l := time.Now(), &log{}
 			var times []time.Duration
-			scheduleOf(time.Second).poll(ctx, l, "s", readerFunc(func(ctx context.Context) error {
+			source.ScheduleOf(time.Second).Poll(ctx, l, "s", readerFunc(func(ctx context.Context) error {
 				if times = append(times, time.Since(began)); len(times) > len(c.answers) {
 					cancel()
 					return ctx.Err()
@@ -245,7 +249,7 @@ func TestHealth(t *testing.T) {
 		server.URL + "/login":  {Status: 302},
 		testkit.FreeAddress(t): {Error: "connection refused"},
 	} {
-		result, _ := firstReader(t, Config{Health: []string{url}}).read(t.Context(), time.Now)
-		expect(t, *result.observations[0].Health, want)
+		result, _ := firstReader(t, Config{Health: []string{url}}).Read(t.Context(), time.Now)
+		expect(t, *result.Observations[0].Health, want)
 	}
 }

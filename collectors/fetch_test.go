@@ -16,6 +16,8 @@ import (
 	"testing"
 	"time"
 
+	"stormwatch/collectors/internal/fetch"
+	"stormwatch/collectors/internal/source"
 	"stormwatch/internal/testkit"
 )
 
@@ -24,7 +26,7 @@ const openPage = "stormwatch_streams_active 5\n"
 func readOnce(t *testing.T, c Config, url string) string {
 	t.Helper()
 	c.Metrics = []string{url}
-	return inWords(firstReader(t, c).read(t.Context(), time.Now))
+	return inWords(firstReader(t, c).Read(t.Context(), time.Now))
 }
 
 func zipped(text string) []byte {
@@ -40,7 +42,7 @@ func TestAnswers(t *testing.T) {
 	endless := func(encoding string, piece []byte) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Encoding", encoding)
-			for sent := 0; sent < 2*maxPageBytes; sent += len(piece) {
+			for sent := 0; sent < 2*fetch.MaxPageBytes; sent += len(piece) {
 				if _, err := w.Write(piece); err != nil {
 					return
 				}
@@ -89,12 +91,12 @@ func TestATrickleTimesOut(t *testing.T) {
 		for r.Context().Err() == nil {
 			_, _ = io.WriteString(w, openPage)
 			_ = http.NewResponseController(w).Flush()
-			sleep(r.Context(), quick)
+			source.Sleep(r.Context(), quick)
 		}
 	})
 	ctx, cancel := context.WithTimeout(t.Context(), 10*quick)
 	defer cancel()
-	expectPart(t, inWords(firstReader(t, Config{Metrics: []string{server.URL}}).read(ctx, time.Now)), "error: no complete answer within")
+	expectPart(t, inWords(firstReader(t, Config{Metrics: []string{server.URL}}).Read(ctx, time.Now)), "error: no complete answer within")
 }
 
 func TestCredentials(t *testing.T) {
@@ -132,7 +134,7 @@ func TestCredentials(t *testing.T) {
 	expect(t, sent(Auth{BearerTokenFile: file("\ufefffrom-notepad")}, server.URL), "Bearer from-notepad")
 
 	// A health URL is often the public front door.
-	if _, err := firstReader(t, Config{Health: []string{server.URL}}).read(t.Context(), time.Now); err != nil || seen.Load() != "" {
+	if _, err := firstReader(t, Config{Health: []string{server.URL}}).Read(t.Context(), time.Now); err != nil || seen.Load() != "" {
 		t.Errorf("the health check sent %q: %v", seen.Load(), err)
 	}
 }

@@ -15,6 +15,10 @@ import (
 
 	"go.uber.org/goleak"
 
+	"stormwatch/collectors/internal/discovery"
+	"stormwatch/collectors/internal/extract"
+	"stormwatch/collectors/internal/fetch"
+	"stormwatch/collectors/internal/source"
 	"stormwatch/internal/testkit"
 	"stormwatch/model/observe"
 )
@@ -99,11 +103,12 @@ func servePage(tb testing.TB, text string) *httptest.Server {
 func host(server *httptest.Server) string { return server.Listener.Addr().String() }
 
 // firstReader returns the reader of c's first URL.
-func firstReader(tb testing.TB, c Config) reader {
+func firstReader(tb testing.TB, c Config) source.Reader {
 	tb.Helper()
-	p := build(tb, c)[0].(*pool)
-	tb.Cleanup(p.close)
-	return p.open(p.enrol(p.addresses[0], p.addresses[0].endpoint))
+	p := build(tb, c)[0].(*discovery.Pool)
+	tb.Cleanup(p.Close)
+	members, _ := p.List(tb.Context())
+	return p.Open(members[0])
 }
 
 // scrapes reads each of pages in turn from one source, and returns what each read gave in words.
@@ -115,17 +120,17 @@ func scrapes(t *testing.T, c Config, pages ...string) []string {
 	r := firstReader(t, c)
 	var results []string
 	for range pages {
-		results = append(results, strings.ReplaceAll(inWords(r.read(t.Context(), time.Now)), host(server), "HOST"))
+		results = append(results, strings.ReplaceAll(inWords(r.Read(t.Context(), time.Now)), host(server), "HOST"))
 	}
 	return results
 }
 
-func inWords(result found, err error) string {
+func inWords(result source.Result, err error) string {
 	if err != nil {
-		return "error: " + explain(err, time.Second)
+		return "error: " + fetch.Explain(err, time.Second)
 	}
 	var lines []string
-	for _, o := range result.observations {
+	for _, o := range result.Observations {
 		if o.Reading != nil {
 			lines = append(lines, readingInWords(o.Reading))
 		}
@@ -133,8 +138,8 @@ func inWords(result found, err error) string {
 			lines = append(lines, censusInWords(o.Census))
 		}
 	}
-	if len(result.warnings) > 0 {
-		lines = append(lines, "warning: "+summary(result.warnings))
+	if len(result.Warnings) > 0 {
+		lines = append(lines, "warning: "+source.Summary(result.Warnings))
 	}
 	return strings.Join(lines, " | ")
 }
@@ -152,11 +157,11 @@ func readingInWords(r *observe.Reading) string {
 		}
 	}
 	add("down", r.Down)
-	add("active", countText(r.Active))
-	add("cap", countText(r.Cap))
-	add("accepted", totalText(r.Accepted))
-	add("shed", totalText(r.Shed))
-	add("version", versionText(r.Version, r.Hash))
+	add("active", extract.CountText(r.Active))
+	add("cap", extract.CountText(r.Cap))
+	add("accepted", extract.TotalText(r.Accepted))
+	add("shed", extract.TotalText(r.Shed))
+	add("version", extract.VersionText(r.Version, r.Hash))
 	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
 }
 
@@ -166,7 +171,7 @@ func censusInWords(c *observe.Census) string {
 		if h.Error != "" {
 			clients = append(clients, h.ID+"?")
 		} else {
-			clients = append(clients, h.ID+"="+versionText(h.Version, h.Hash))
+			clients = append(clients, h.ID+"="+extract.VersionText(h.Version, h.Hash))
 		}
 	}
 	return fmt.Sprintf("clients%v", clients)

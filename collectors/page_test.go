@@ -11,9 +11,14 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/prometheus/common/expfmt"
+
+	"stormwatch/collectors/internal/discovery"
+	"stormwatch/collectors/internal/extract"
+	"stormwatch/collectors/internal/scrape"
+	"stormwatch/collectors/internal/series"
 	"stormwatch/internal/testkit"
 
-	"github.com/prometheus/common/expfmt"
 	prommodel "github.com/prometheus/common/model"
 	"pgregory.net/rapid"
 )
@@ -47,8 +52,8 @@ func TestBadPagesAreNamed(t *testing.T) {
 		{"open{a=\"1\"} 2\nopen{a=\"2} 3\n", "line 2 of the page, a sample of open, cannot be read"},
 		{"open{a=\"1\"} 2\n\nopen{a=\"2\"} many\n", "line 3 of the page"},
 		{"other 1\nopen\n", "line 2 of the page"},
-		{"other 1\nopen{a=\"" + strings.Repeat("x", maxLineBytes) + "\"} 1\n", "line 2 of the page"},
-		{strings.Repeat("open 1\n", maxSeries+1), "more than 200,000 series"},
+		{"other 1\nopen{a=\"" + strings.Repeat("x", scrape.MaxLineBytes) + "\"} 1\n", "line 2 of the page"},
+		{strings.Repeat("open 1\n", scrape.MaxSeries+1), "more than 200,000 series"},
 	} {
 		expectPart(t, scrapes(t, Config{Active: "open"}, c.page)[0], c.want)
 	}
@@ -56,15 +61,15 @@ func TestBadPagesAreNamed(t *testing.T) {
 
 func TestAPageThatIsCutShortIsNoPage(t *testing.T) {
 	for _, start := range []string{"open 5", "open 5\n" + strings.Repeat("other 1\n", 100), `{"open": 5}`} {
-		_, err := readPage(io.MultiReader(strings.NewReader(start), iotest.ErrReader(io.ErrUnexpectedEOF)), want(selector{{family: "open"}}))
+		_, err := scrape.ReadPage(io.MultiReader(strings.NewReader(start), iotest.ErrReader(io.ErrUnexpectedEOF)), scrape.Want(series.Selector{{Family: "open"}}))
 		if !errors.Is(err, io.ErrUnexpectedEOF) {
 			t.Errorf("%.10q: got %v", start, err)
 		}
 	}
 }
 
-// The sieve must keep exactly what expfmt finds in the whole page.
-func TestSieveAgreesWithExpfmt(t *testing.T) {
+// The lineFilter must keep exactly what expfmt finds in the whole page.
+func TestLineFilterAgreesWithExpfmt(t *testing.T) {
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 	value := rapid.StringOfN(rapid.RuneFrom([]rune("a5 {}#:,=\\\"\né")), 0, 4, -1)
 	testkit.Property(t, func(t *rapid.T) {
@@ -73,23 +78,23 @@ func TestSieveAgreesWithExpfmt(t *testing.T) {
 			name := rapid.SampledFrom([]string{"a", "a_b", "ab", "a:"}).Draw(t, "name")
 			fmt.Fprintf(&text, "%s{i=\"%d\",k=\"%s\"} %g\n", name, i, escape.Replace(value.Draw(t, "label")), rapid.Float64Range(0, 1e9).Draw(t, "value"))
 		}
-		m := matcher{label: "k", value: value.Draw(t, "wanted"), negative: rapid.Bool().Draw(t, "negative")}
-		var s selector
-		if err := s.UnmarshalText([]byte(selector{{"a", matchers{m}}}.String())); err != nil {
+		m := series.Matcher{Label: "k", Value: value.Draw(t, "wanted"), Negative: rapid.Bool().Draw(t, "negative")}
+		var s series.Selector
+		if err := s.UnmarshalText([]byte(series.Selector{{Family: "a", Matchers: series.Matchers{m}}}.String())); err != nil {
 			t.Fatal(err)
 		}
-		p, err := readPage(iotest.HalfReader(strings.NewReader(text.String())), want(s))
+		p, err := scrape.ReadPage(iotest.HalfReader(strings.NewReader(text.String())), scrape.Want(s))
 		parser := expfmt.NewTextParser(prommodel.UTF8Validation)
 		whole, wholeErr := parser.TextToMetricFamilies(strings.NewReader(text.String()))
 		if err != nil || wholeErr != nil {
 			t.Fatal(err, wholeErr)
 		}
 		var got, wanted []float64
-		for _, each := range s.pick(p.frame) {
-			got = append(got, each.value)
+		for _, each := range s.Pick(p.Frame) {
+			got = append(got, each.Value)
 		}
 		for _, metric := range whole["a"].GetMetric() {
-			if (metric.GetLabel()[1].GetValue() == m.value) != m.negative {
+			if (metric.GetLabel()[1].GetValue() == m.Value) != m.Negative {
 				wanted = append(wanted, metric.GetUntyped().GetValue())
 			}
 		}
@@ -104,18 +109,18 @@ func FuzzPage(f *testing.F) {
 		f.Add([]byte(capture(f, name)))
 	}
 	f.Add([]byte("open{a=\"\\\\\",} 1 2 # {} 3\r\nv{instance=\"a\"} 1e400\n{\"x\"} 1"))
-	l, err := newLens(Config{Active: "open", ClientVersion: "v"})
+	l, err := extract.New(extract.Options{Active: "open", ClientVersion: "v"})
 	if err != nil {
 		f.Fatal(err)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		p, err := readPage(bytes.NewReader(data), wanted{want(l.everything()).families, len(data)%2 == 0})
+		p, err := scrape.ReadPage(bytes.NewReader(data), scrape.Wanted{Families: scrape.Want(l.Everything()).Families, Others: len(data)%2 == 0})
 		if err != nil {
 			return
 		}
-		suggest(p.frame, []string{"active", "shed"})
-		result, _ := (&scraper{member: &member{}, lens: l, instances: map[string]*memory{}}).interpret(p, start2026)
-		for _, o := range result.observations {
+		extract.Suggest(p.Frame, []string{"active", "shed"})
+		result, _ := scrape.New(l, 0)(&discovery.Member{}).(*scrape.Scraper).Interpret(p, start2026)
+		for _, o := range result.Observations {
 			// Observations are recorded as JSON, which has no NaN and no year past 9999.
 			if _, err := json.Marshal(o); err != nil {
 				t.Fatal(err)
@@ -132,9 +137,9 @@ func FuzzSelector(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		_, _ = parseMatchers(text)
-		var s, again selector
-		if s.UnmarshalText([]byte(text)) != nil || len(s.String()) > maxSelectorBytes {
+		_, _ = series.ParseMatchers(text)
+		var s, again series.Selector
+		if s.UnmarshalText([]byte(text)) != nil || len(s.String()) > series.MaxSelectorBytes {
 			return
 		}
 		if err := again.UnmarshalText([]byte(s.String())); err == nil && len(again) != len(s) {
@@ -166,13 +171,13 @@ func largePage() []byte {
 func BenchmarkScrape(b *testing.B) {
 	text := largePage()
 	b.Run("stormwatch", func(b *testing.B) {
-		l, _ := newLens(Config{})
-		s := &scraper{member: &member{}, lens: l, wanted: want(l.everything()), instances: map[string]*memory{}}
+		l, _ := extract.New(extract.Options{})
+		s, wanted := scrape.New(l, 0)(&discovery.Member{}).(*scrape.Scraper), scrape.Want(l.Everything())
 		b.ReportAllocs()
 		b.SetBytes(int64(len(text)))
 		for b.Loop() {
-			p, _ := readPage(bytes.NewReader(text), s.wanted)
-			if result, err := s.interpret(p, start2026); err != nil || *result.observations[0].Reading.Active != 5050 {
+			p, _ := scrape.ReadPage(bytes.NewReader(text), wanted)
+			if result, err := s.Interpret(p, start2026); err != nil || *result.Observations[0].Reading.Active != 5050 {
 				b.Fatal(result, err)
 			}
 		}

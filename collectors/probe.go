@@ -5,20 +5,24 @@ import (
 	"strings"
 	"time"
 
+	"stormwatch/collectors/internal/discovery"
+	"stormwatch/collectors/internal/fetch"
+	"stormwatch/collectors/internal/source"
 	"stormwatch/internal/traffic/control"
+	"stormwatch/model"
 	"stormwatch/model/observe"
 )
 
-func (s setup) probes() (source, error) {
+func (s setup) probes() (source.Source, error) {
 	addresses := make([]string, len(s.Probes))
 	for i, address := range s.Probes {
 		addresses[i] = strings.TrimSuffix(strings.TrimSuffix(strings.TrimSpace(address), "/"), "/v1/clients")
 	}
-	d, err := s.directory("--probe", addresses, "", access{})
-	return &pool{d, func(m *member) memberReader {
-		return &probe{client: control.NewClient(m.url, s.Token), tell: func(kind observe.ProbeKind) {
+	d, err := s.directory("--probe", addresses, "", fetch.Access{})
+	return &discovery.Pool{Directory: d, Open: func(m *discovery.Member) discovery.MemberReader {
+		return &probe{client: control.NewClient(m.URL, s.Token), tell: func(kind observe.ProbeKind) {
 			if s.Probed != nil {
-				s.Probed(m.url, kind)
+				s.Probed(m.URL, kind)
 			}
 		}}
 	}}, err
@@ -31,11 +35,11 @@ type probe struct {
 	epoch, cursor string
 }
 
-func (p *probe) read(ctx context.Context, now func() time.Time) (found, error) {
+func (p *probe) Read(ctx context.Context, now func() time.Time) (source.Result, error) {
 	sent := now()
 	page, err := p.client.Clients(ctx, p.epoch, p.cursor)
 	if err != nil {
-		return found{}, err
+		return source.Result{}, err
 	}
 	at := now()
 	if page.Epoch != p.epoch {
@@ -43,11 +47,28 @@ func (p *probe) read(ctx context.Context, now func() time.Time) (found, error) {
 	}
 	p.epoch, p.cursor = page.Epoch, page.Cursor
 	page.RoundTrip = observe.Millis(at.UnixMilli() - sent.UnixMilli())
-	return found{observations: []observe.Observation{{At: at, Probe: page}}}, nil
+	return source.Result{Observations: []observe.Observation{{At: at, Probe: page}}}, nil
 }
 
 func (p *probe) Close() error {
 	p.tell("")
 	p.client.Close()
 	return nil
+}
+
+func (p *probe) Inspect(ctx context.Context) ([]source.Inspection, error) {
+	page, err := p.client.Clients(ctx, "", "")
+	if err != nil {
+		return nil, err
+	}
+	in := source.Inspection{Kind: string(page.Kind), Figures: []source.Figure{
+		{Name: "clients", Value: model.Count(len(page.Clients))},
+		{Name: "active", Value: model.Count(page.Streams)},
+		{Name: "accepted", Value: model.Count(page.Accepted)},
+		{Name: "shed", Value: model.Count(page.Shed)},
+	}}
+	if page.Ambiguous != "" {
+		in.Notes = []string{page.Ambiguous}
+	}
+	return []source.Inspection{in}, nil
 }

@@ -8,8 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidwall/gjson"
-
+	"stormwatch/collectors/internal/promapi"
 	"stormwatch/model"
 	"stormwatch/model/observe"
 )
@@ -29,7 +28,7 @@ func TestPrometheusGivesEachScrapeOnceAtItsOwnTime(t *testing.T) {
 	db.store(15, "c/a", centrifugo(5, 6, -99))
 	db.store(16, "other/x", "up 1; process_start_time_seconds 5")
 	db.store(17, "lb/h", `up 1; haproxy_server_current_sessions 5; haproxy_frontend_http_responses_total{code="5xx"} 2; haproxy_frontend_http_responses_total{code="2xx"} 9`)
-	first := db.readAt(20, "15 a centrifugo active=5 accepted=6 shed=0", "17 h haproxy proxy active=5 shed=2").observations[0].Reading
+	first := db.readAt(20, "15 a centrifugo active=5 accepted=6 shed=0", "17 h haproxy proxy active=5 shed=2").Observations[0].Reading
 	expect(t, first.Every, 15_000)
 	expect(t, first.Started, at(-99))
 	db.readAt(25)
@@ -110,7 +109,7 @@ func TestClientsThroughPrometheus(t *testing.T) {
 		db.store(second, "app/c", `up 1; v{h="x"} 1`)
 		db.store(second, "app/never", "up 0")
 	}
-	holding := db.readAt(14, "14 clients[a=1 (x) b=1 (x) c=1 (x) never?]").observations[0].Census.Clients[0]
+	holding := db.readAt(14, "14 clients[a=1 (x) b=1 (x) c=1 (x) never?]").Observations[0].Census.Clients[0]
 	expect(t, holding.Age, 4000)
 	expect(t, holding.Cohort, "app")
 
@@ -176,39 +175,18 @@ func TestPrometheusErrors(t *testing.T) {
 		{200, `{"database": "ok"}`, "not from Prometheus's query API"},
 		{200, `{"status": "success", "data": {"result": []}}`, "has no recent series"},
 		{200, `{"status": "success", "isPartial": true, "data": {"result": []}}`, "partial answer"},
-		{200, `{"status": "success", "data": {"result": [` + strings.Repeat("{},", 2*maxSeries) + `{}]}}`, "more than 400,000 series"},
+		{200, `{"status": "success", "data": {"result": [` + strings.Repeat("{},", 400_000) + `{}]}}`, "more than 400,000 series"},
 	} {
 		server := serve(t, func(w http.ResponseWriter, _ *http.Request) {
 			w.WriteHeader(c.status)
 			_, _ = io.WriteString(w, c.body)
 		})
-		p := build(t, Config{Prometheus: server.URL})[0].(*prometheus)
-		expectPart(t, inWords(p.read(t.Context(), time.Now)), c.want)
+		p := build(t, Config{Prometheus: server.URL})[0].(*promapi.Reader)
+		expectPart(t, inWords(p.Read(t.Context(), time.Now)), c.want)
 		if c.status != http.StatusOK {
 			expectPart(t, p.Backfill(t.Context(), time.Now())[0].Warning, c.want)
 		}
 	}
-}
-
-func FuzzQueryAnswer(f *testing.F) {
-	f.Add(`{"status":"success","data":{"result":[{"metric":{"__name__":"open","job":"a"},"values":[[1767621600,"1"],[1767621601.5,"NaN"]]},
-		{"metric":{"__name__":"up","job":"a"},"value":[1767621602,"0"]},{"metric":{"__name__":"v"},"values":[[1e300,"2"]]}]}}`)
-	l, err := newLens(Config{Active: "open", ClientVersion: "v"})
-	if err != nil {
-		f.Fatal(err)
-	}
-	f.Fuzz(func(t *testing.T, answer string) {
-		series, _ := (&session{}).decode(gjson.Parse(answer))
-		ts := targets{lens: l}
-		for range 2 {
-			result, _ := ts.take(batch{measures: series, context: series, from: at(-60), now: at(10)})
-			for _, o := range result.observations {
-				if o.At.After(at(10)) || o.At.Before(at(-60)) {
-					t.Fatalf("an observation at %v", o.At)
-				}
-			}
-		}
-	})
 }
 
 func TestTargetsAreNotAddedToServersThatAreReadDirectly(t *testing.T) {
@@ -226,7 +204,7 @@ func TestTargetsWithoutAVersionAreNamedOnce(t *testing.T) {
 	db.store(0, "database/d", "up 1")
 	for second, want := range []string{"not counted: 2 targets in the clients' jobs with no current version (down, mute)", ""} {
 		db.change(func() { db.now = at(second + 1) })
-		result, _ := db.reader.read(t.Context(), func() time.Time { return at(second + 1) })
-		expect(t, result.observations[len(result.observations)-1].Warning, want)
+		result, _ := db.reader.Read(t.Context(), func() time.Time { return at(second + 1) })
+		expect(t, result.Observations[len(result.Observations)-1].Warning, want)
 	}
 }

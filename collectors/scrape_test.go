@@ -55,9 +55,9 @@ func TestStartTimes(t *testing.T) {
 	} {
 		// An exporter's own start time says nothing of the server's counters.
 		page := capture(t, name) + map[bool]string{true: "process_start_time_seconds 17\n"}[want.IsZero()]
-		result, err := firstReader(t, Config{Metrics: []string{servePage(t, page).URL}}).read(t.Context(), time.Now)
-		if err != nil || !result.observations[0].Reading.Started.Equal(want) {
-			t.Errorf("%s: got %+v, %v; want %v", name, result.observations, err, want)
+		result, err := firstReader(t, Config{Metrics: []string{servePage(t, page).URL}}).Read(t.Context(), time.Now)
+		if err != nil || !result.Observations[0].Reading.Started.Equal(want) {
+			t.Errorf("%s: got %+v, %v; want %v", name, result.Observations, err, want)
 		}
 	}
 }

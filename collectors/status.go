@@ -11,6 +11,10 @@ import (
 	"sync"
 	"time"
 
+	"stormwatch/collectors/internal/discovery"
+	"stormwatch/collectors/internal/extract"
+	"stormwatch/collectors/internal/fetch"
+	"stormwatch/collectors/internal/source"
 	"stormwatch/model"
 	"stormwatch/model/observe"
 )
@@ -20,16 +24,16 @@ const statusRequests = 32
 
 // statusPoller asks applications for their JSON status. They are one source, and each is one client.
 type statusPoller struct {
-	*directory
+	*discovery.Directory
 	name                  string
 	versionPath, hashPath string
 	slots                 chan struct{}
 }
 
-func (s setup) clientStatus() (source, error) {
+func (s setup) clientStatus() (source.Source, error) {
 	d, err := s.directory("--client-status", s.ClientStatus, "/", s.access)
 	return &statusPoller{
-		directory: d, name: s.names.claim("client status"), slots: make(chan struct{}, statusRequests),
+		Directory: d, name: s.names.Claim("client status"), slots: make(chan struct{}, statusRequests),
 		versionPath: cmp.Or(s.VersionPath, "version"), hashPath: s.HashPath,
 	}, err
 }
@@ -42,23 +46,23 @@ type status struct {
 	err           error
 }
 
-func (p *statusPoller) ask(ctx context.Context, m *member, now func() time.Time) status {
+func (p *statusPoller) ask(ctx context.Context, m *discovery.Member, now func() time.Time) status {
 	select {
 	case p.slots <- struct{}{}:
 		defer func() { <-p.slots }()
 	case <-ctx.Done():
 		return status{err: ctx.Err()}
 	}
-	ctx, cancel := context.WithTimeout(ctx, p.timeout)
+	ctx, cancel := context.WithTimeout(ctx, p.Timeout)
 	defer cancel()
 	s := status{asked: now()}
-	document, err := fetch(ctx, m.endpoint, "application/json", readStatusJSON)
+	document, err := fetch.Page(ctx, m.Endpoint, "application/json", fetch.ReadStatusJSON)
 	if err != nil {
 		s.err = err
 		return s
 	}
-	version, hasVersion := jsonText(document.Get(p.versionPath))
-	hash, hasHash := jsonText(document.Get(p.hashPath))
+	version, hasVersion := fetch.JSONText(document.Get(p.versionPath))
+	hash, hasHash := fetch.JSONText(document.Get(p.hashPath))
 	switch {
 	case !hasVersion:
 		s.err = fmt.Errorf("its status has no version at %s: see --version-path", p.versionPath)
@@ -73,38 +77,38 @@ func (p *statusPoller) ask(ctx context.Context, m *member, now func() time.Time)
 
 // Run asks each client on a schedule of its own, so that one that hangs holds up no other, and reports on
 // all of them once an interval.
-func (p *statusPoller) Run(ctx context.Context, sink Sink) {
+func (p *statusPoller) Run(ctx context.Context, sink source.Sink) {
 	run := &statusRun{statusPoller: p, sink: sink, latest: map[string]status{}}
-	sink.Observe(p.contact(p.name, sink.Now(), observe.Contact{State: observe.ContactPending}))
+	sink.Observe(p.Contact(p.name, sink.Now(), observe.Contact{State: observe.ContactPending}))
 	var reporting sync.WaitGroup
 	reporting.Go(func() {
-		sleep(ctx, p.every/2) // between two rounds of requests, when most have been answered
-		p.repeat(ctx, run.report)
+		source.Sleep(ctx, p.Every/2) // between two rounds of requests, when most have been answered
+		p.Repeat(ctx, run.report)
 	})
-	p.follow(ctx, sink, run)
+	p.Follow(ctx, sink, run)
 	reporting.Wait()
 }
 
 type statusRun struct {
 	*statusPoller
-	sink Sink
+	sink source.Sink
 
 	guard  sync.Mutex
 	latest map[string]status
 }
 
-func (r *statusRun) set(m *member, s status) {
+func (r *statusRun) set(m *discovery.Member, s status) {
 	r.guard.Lock()
 	defer r.guard.Unlock()
-	r.latest[m.name] = s
+	r.latest[m.Name] = s
 }
 
-func (r *statusRun) join(m *member) func(context.Context) {
+func (r *statusRun) Join(m *discovery.Member) func(context.Context) {
 	r.set(m, status{})
 	return func(ctx context.Context) {
-		r.repeat(ctx, func() error {
+		r.Repeat(ctx, func() error {
 			s := r.ask(ctx, m, r.sink.Now)
-			if !ended(ctx) {
+			if !source.Ended(ctx) {
 				r.set(m, s)
 			}
 			return s.err
@@ -112,10 +116,10 @@ func (r *statusRun) join(m *member) func(context.Context) {
 	}
 }
 
-func (r *statusRun) leave(m *member) {
+func (r *statusRun) Leave(m *discovery.Member) {
 	r.guard.Lock()
 	defer r.guard.Unlock()
-	delete(r.latest, m.name)
+	delete(r.latest, m.Name)
 }
 
 func (r *statusRun) report() error {
@@ -125,7 +129,7 @@ func (r *statusRun) report() error {
 	now := r.sink.Now()
 	census, contact := r.census(latest, now)
 	r.sink.Observe(observe.Observation{At: now, Source: r.name, Census: census})
-	r.sink.Observe(r.contact(r.name, now, contact))
+	r.sink.Observe(r.Contact(r.name, now, contact))
 	return nil
 }
 
@@ -140,8 +144,8 @@ func (p *statusPoller) census(latest map[string]status, now time.Time) (*observe
 		case s.asked.IsZero():
 			h.Error, waiting = "not read yet", true
 		case s.err != nil:
-			h.Error = explain(s.err, p.timeout)
-		case age > p.timeout+p.every:
+			h.Error = fetch.Explain(s.err, p.Timeout)
+		case age > p.Timeout+p.Every:
 			h.Error = "not read for " + observe.ToMillis(age).String()
 		default:
 			h.Age, answered = observe.ToMillis(age), true
@@ -155,5 +159,24 @@ func (p *statusPoller) census(latest map[string]status, now time.Time) (*observe
 		return census, observe.Contact{State: observe.ContactPending}
 	}
 	first := census.Clients[0]
-	return census, p.outcome(nil, errors.New("no client answers; "+first.ID+": "+first.Error))
+	return census, p.Outcome(nil, errors.New("no client answers; "+first.ID+": "+first.Error))
+}
+
+func (p *statusPoller) Inspect(ctx context.Context) []source.Inspection {
+	defer p.Close()
+	members, failed := p.List(ctx)
+	if len(members) == 0 {
+		return failed
+	}
+	latest := map[string]status{}
+	for i, s := range discovery.Each(members, func(m *discovery.Member) status { return p.ask(ctx, m, time.Now) }) {
+		s.asked = time.Now() // however long the whole round took
+		latest[members[i].Name] = s
+	}
+	census, contact := p.census(latest, time.Now())
+	in := source.Inspection{Source: p.name, Error: contact.Error}
+	if in.Error == "" {
+		extract.AddClients(&in, census.Clients, "version-path", p.versionPath)
+	}
+	return append([]source.Inspection{in}, failed...)
 }

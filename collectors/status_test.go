@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"stormwatch/collectors/internal/discovery"
+	"stormwatch/collectors/internal/source"
 	"stormwatch/internal/testkit"
 	"stormwatch/model/observe"
 )
@@ -48,7 +50,7 @@ func TestClientStatusIsDownWhenNoClientAnswers(t *testing.T) {
 }
 
 func TestAnOldStatusIsNotCurrent(t *testing.T) {
-	p := statusPoller{directory: &directory{schedule: scheduleOf(time.Second)}}
+	p := statusPoller{Directory: &discovery.Directory{Schedule: source.ScheduleOf(time.Second)}}
 	census, _ := p.census(map[string]status{
 		"new": {asked: start2026.Add(-time.Second), version: "2"},
 		"old": {asked: start2026.Add(-time.Minute), version: "2"},

@@ -12,6 +12,10 @@ import (
 	"testing"
 	"time"
 
+	"stormwatch/collectors/internal/promapi"
+	"stormwatch/collectors/internal/scrape"
+	"stormwatch/collectors/internal/series"
+	"stormwatch/collectors/internal/source"
 	"stormwatch/model/observe"
 )
 
@@ -19,12 +23,12 @@ import (
 // end-to-end tests use a real Prometheus; this one can be late, partial and wrong about the time.
 type tsdb struct {
 	t      *testing.T
-	reader *prometheus
+	reader *promapi.Reader
 
 	mu      sync.Mutex
 	now     time.Time
 	ahead   time.Duration
-	series  []*stored
+	series  []*kept
 	extra   string
 	queries []string
 }
@@ -34,8 +38,8 @@ func newTSDB(t *testing.T, c Config) *tsdb {
 	db := &tsdb{t: t, now: start2026}
 	c.Prometheus = serve(t, db.answer).URL + "/prefix/graph"
 	all := build(t, c)
-	db.reader = all[len(all)-1].(*prometheus)
-	t.Cleanup(db.reader.api.client.CloseIdleConnections)
+	db.reader = all[len(all)-1].(*promapi.Reader)
+	t.Cleanup(db.reader.Close)
 	return db
 }
 
@@ -43,19 +47,19 @@ func newTSDB(t *testing.T, c Config) *tsdb {
 func (db *tsdb) store(second int, target, page string) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	p, err := readPage(strings.NewReader(strings.ReplaceAll(page, "; ", "\n")), wanted{others: true})
+	p, err := scrape.ReadPage(strings.NewReader(strings.ReplaceAll(page, "; ", "\n")), scrape.Wanted{Others: true})
 	if err != nil {
 		db.t.Fatal(err)
 	}
 	parts := strings.Split(target+"/", "/")
-	for _, samples := range p.frame {
+	for _, samples := range p.Frame {
 		for _, s := range samples {
-			l := sortLabels(append(s.labels, label{"job", parts[0]}, label{"instance", parts[1]}, label{"cluster", parts[2]}))
-			i := slices.IndexFunc(db.series, func(each *stored) bool { return each.name == s.name && slices.Equal(each.labels, l) })
+			l := series.SortLabels(append(s.Labels, series.Label{Name: "job", Value: parts[0]}, series.Label{Name: "instance", Value: parts[1]}, series.Label{Name: "cluster", Value: parts[2]}))
+			i := slices.IndexFunc(db.series, func(each *kept) bool { return each.name == s.Name && slices.Equal(each.labels, l) })
 			if i < 0 {
-				i, db.series = len(db.series), append(db.series, &stored{name: s.name, labels: l})
+				i, db.series = len(db.series), append(db.series, &kept{name: s.Name, labels: l})
 			}
-			db.series[i].points = append(db.series[i].points, point{at(second).Add(db.ahead), s.value})
+			db.series[i].points = append(db.series[i].points, keptPoint{at(second).Add(db.ahead), s.Value})
 		}
 	}
 }
@@ -74,7 +78,7 @@ func (db *tsdb) answer(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, `{"status": "error", "error": "not a raw range"}`, http.StatusBadRequest)
 		return
 	}
-	within, _ := parseMatchers(parts[2] + parts[4])
+	within, _ := series.ParseMatchers(parts[2] + parts[4])
 	seconds, _ := strconv.Atoi(parts[5])
 	now := db.now.Add(db.ahead)
 	results := []any{}
@@ -85,10 +89,10 @@ func (db *tsdb) answer(w http.ResponseWriter, r *http.Request) {
 				values = append(values, []any{float64(p.at.UnixMilli()) / 1000, fmt.Sprint(p.value)})
 			}
 		}
-		if values != nil && slices.Contains(strings.Split(parts[1]+parts[3], "|"), s.name) && within.accept(s.labels) {
+		if values != nil && slices.Contains(strings.Split(parts[1]+parts[3], "|"), s.name) && within.Accept(s.labels) {
 			metric := map[string]string{"__name__": s.name}
 			for _, l := range s.labels {
-				metric[l.name] = l.value
+				metric[l.Name] = l.Value
 			}
 			results = append(results, map[string]any{"metric": metric, "values": values})
 		}
@@ -105,17 +109,28 @@ func (db *tsdb) change(edit func()) {
 }
 
 // readAt reads at a second of the test's clock, and checks the lines of what is new.
-func (db *tsdb) readAt(second int, want ...string) found {
+func (db *tsdb) readAt(second int, want ...string) source.Result {
 	db.t.Helper()
 	db.change(func() { db.now = at(second) })
-	result, err := db.reader.read(db.t.Context(), func() time.Time { return at(second) })
+	result, err := db.reader.Read(db.t.Context(), func() time.Time { return at(second) })
 	var got []string
-	for _, o := range result.observations {
-		got = append(got, fmt.Sprintf("%d %s", o.At.Sub(start2026)/time.Second, inWords(found{observations: []observe.Observation{o}}, nil)))
+	for _, o := range result.Observations {
+		got = append(got, fmt.Sprintf("%d %s", o.At.Sub(start2026)/time.Second, inWords(source.Result{Observations: []observe.Observation{o}}, nil)))
 	}
-	if err != nil || len(result.warnings) > 0 {
-		got = append(got, inWords(found{warnings: result.warnings}, err))
+	if err != nil || len(result.Warnings) > 0 {
+		got = append(got, inWords(source.Result{Warnings: result.Warnings}, err))
 	}
 	expect(db.t, strings.Join(got, "\n     "), strings.Join(want, "\n     "))
 	return result
+}
+
+type kept struct {
+	name   string
+	labels series.Labels
+	points []keptPoint
+}
+
+type keptPoint struct {
+	at    time.Time
+	value float64
 }

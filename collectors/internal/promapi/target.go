@@ -1,10 +1,12 @@
-package collectors
+package promapi
 
 import (
 	"cmp"
 	"slices"
 	"time"
 
+	"stormwatch/collectors/internal/extract"
+	"stormwatch/collectors/internal/series"
 	"stormwatch/model/observe"
 )
 
@@ -19,7 +21,7 @@ const (
 
 // target is one process that Prometheus scrapes: a server, a client, both, or an exporter for many clients.
 type target struct {
-	labels labels
+	labels series.Labels
 	name   string
 	// gone is set while it is not listed. reported is set while the fold has it as an instance.
 	gone, reported bool
@@ -34,10 +36,10 @@ type target struct {
 	awaited time.Time
 	down    bool
 
-	memory memory
+	history extract.History
 	// preset is what it is read by, if it is a server. reading is its latest, made from frame.
-	preset   *preset
-	frame    frame
+	preset   *extract.Preset
+	frame    series.Frame
 	reading  *observe.Reading
 	warnings []string
 
@@ -48,11 +50,11 @@ type target struct {
 // scrape is the samples of a target that share a timestamp.
 type scrape struct {
 	at     time.Time
-	frame  frame
+	frame  series.Frame
 	series map[string]bool
 }
 
-func (s scrape) failed() bool { return len(s.frame[upFamily]) > 0 && s.frame[upFamily][0].value == 0 }
+func (s scrape) failed() bool { return len(s.frame[upFamily]) > 0 && s.frame[upFamily][0].Value == 0 }
 
 // scrapes returns those in fresh that are later than the last.
 func (t *target) scrapes(from, until time.Time) []scrape {
@@ -80,10 +82,10 @@ func (t *target) scrapes(from, until time.Time) []scrape {
 	for _, p := range points {
 		n := len(scrapes) - 1
 		if n < 0 || (p.at.After(scrapes[n].at) && !scrapes[n].continuedBy(p.at, p.key, p.of.name)) {
-			scrapes, n = append(scrapes, scrape{frame: frame{}, series: map[string]bool{}}), n+1
+			scrapes, n = append(scrapes, scrape{frame: series.Frame{}, series: map[string]bool{}}), n+1
 		}
 		scrapes[n].at, scrapes[n].series[p.key] = p.at, true
-		scrapes[n].frame.add(sample{name: p.of.name, labels: p.of.labels, value: p.value})
+		scrapes[n].frame.Add(series.Sample{Name: p.of.name, Labels: p.of.labels, Value: p.value})
 	}
 	return scrapes
 }
@@ -102,7 +104,7 @@ func (t *target) advance(b batch, ts *targets) (readings []observe.Observation) 
 			continue
 		}
 		if t.gone {
-			t.gone, t.name = false, ts.names.claim(cmp.Or(t.labels.get("instance"), t.labels.get("job"), "prometheus"))
+			t.gone, t.name = false, ts.names.Claim(cmp.Or(t.labels.Get("instance"), t.labels.Get("job"), "prometheus"))
 		}
 		if !t.last.IsZero() {
 			t.gaps = [2]time.Duration{s.at.Sub(t.last), t.gaps[0]}
@@ -110,7 +112,7 @@ func (t *target) advance(b batch, ts *targets) (readings []observe.Observation) 
 			t.gaps[0] = scrapes[i+1].at.Sub(s.at)
 		}
 		t.last = s.at
-		if reading := t.read(s, ts.lens); reading != nil {
+		if reading := t.read(s, ts.extractor); reading != nil {
 			reading.Instance, reading.Every = t.name, observe.ToMillis(t.every())
 			readings = append(readings, observe.Observation{At: b.local(s.at), Reading: reading})
 		}
@@ -147,19 +149,19 @@ func (t *target) restartedIn(s scrape) bool {
 	if t.reading == nil {
 		return false
 	}
-	started := startOf(t.preset.Started.pick(s.frame))
+	started := extract.StartOf(t.preset.Started.Pick(s.frame))
 	return !started.IsZero() && !started.Equal(t.reading.Started)
 }
 
-func (t *target) read(s scrape, l *lens) *observe.Reading {
+func (t *target) read(s scrape, l *extract.Extractor) *observe.Reading {
 	t.down, t.warnings = s.failed(), nil
 	why := scrapeFailed
 	if !t.down {
-		t.series, t.frame, t.holdings = s.series, s.frame, l.holdings(s.frame, t.name)
+		t.series, t.frame, t.holdings = s.series, s.frame, l.Holdings(s.frame, t.name)
 		t.client = t.client || len(t.holdings) > 0
-		if p := l.recognise(s.frame, &t.memory); p != nil {
+		if p := l.Recognise(s.frame, &t.history); p != nil {
 			t.preset = p
-			t.reading, t.warnings = l.reading(s.frame, p, &t.memory)
+			t.reading, t.warnings = l.Reading(s.frame, p, &t.history)
 			return new(*t.reading)
 		}
 		why = "it no longer exports the server's metrics"
@@ -178,21 +180,21 @@ func (t *target) every() time.Duration {
 	return cmp.Or(t.gaps[0], usualScrapeInterval)
 }
 
-// patience is how long its latest scrape speaks for it.
-func (t *target) patience() time.Duration { return max(3*t.every(), 2*time.Second) }
+// staleAfter is how long its latest scrape speaks for it.
+func (t *target) staleAfter() time.Duration { return max(3*t.every(), 2*time.Second) }
 
 // census returns its clients as of now.
 func (t *target) census(now time.Time, clientLabel string) []observe.Holding {
 	holdings := slices.Clone(t.holdings)
 	if t.client && t.down && len(holdings) == 0 {
-		holdings = []observe.Holding{{ID: cmp.Or(t.labels.get(clientLabel), t.name), Cohort: t.labels.get("job")}}
+		holdings = []observe.Holding{{ID: cmp.Or(t.labels.Get(clientLabel), t.name), Cohort: t.labels.Get("job")}}
 	}
 	age := max(0, now.Sub(t.last))
 	for i := range holdings {
 		holdings[i].Age = observe.ToMillis(age)
 		if t.down {
 			holdings[i].Error = scrapeFailed
-		} else if age > t.patience() {
+		} else if age > t.staleAfter() {
 			holdings[i].Error = "no sample for " + holdings[i].Age.String()
 		}
 	}

@@ -1,4 +1,5 @@
-package collectors
+// Package fetch makes bounded HTTP requests, and words their failures without any secret.
+package fetch
 
 import (
 	"compress/gzip"
@@ -9,6 +10,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -17,21 +19,30 @@ import (
 )
 
 const (
-	maxPageBytes       = 128 << 20
+	// MaxPageBytes bounds an answer, once it is unzipped.
+	MaxPageBytes       = 128 << 20
 	maxCompressedBytes = 32 << 20
 	maxRedirects       = 5
 )
 
-// overLimit is an answer that is too large to use. Asking again at once would only add load.
-type overLimit string
+// Endpoint is one URL to read.
+type Endpoint struct {
+	URL *url.URL
+	// Host is the Host header, when the URL has an address that was looked up from a name.
+	Host   string
+	Client *http.Client
+}
 
-func (e overLimit) Error() string { return string(e) }
+// LimitError is an answer that is too large to use. Asking again at once would only add load.
+type LimitError string
+
+func (e LimitError) Error() string { return string(e) }
 
 // boundedReader fails, where io.LimitReader would pass a cut page off as a whole one.
 type boundedReader struct {
 	from io.Reader
 	left int64
-	err  overLimit
+	err  LimitError
 }
 
 func (b *boundedReader) Read(p []byte) (int, error) {
@@ -42,47 +53,49 @@ func (b *boundedReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// refusal is an answer with a status other than 200.
-type refusal struct {
-	status     int
-	retryAfter time.Duration
-	// detail is the server's own explanation, where its API has one.
-	detail string
+// RefusalError is an answer with a status other than 200.
+type RefusalError struct {
+	Status     int
+	RetryAfter time.Duration
+	// Detail is the server's own explanation, where its API has one.
+	Detail string
 }
 
-func (r refusal) Error() string {
-	text := statusText(r.status)
+func (r RefusalError) Error() string {
+	text := StatusText(r.Status)
 	switch {
-	case r.status == http.StatusUnauthorized || r.status == http.StatusForbidden:
+	case r.Status == http.StatusUnauthorized || r.Status == http.StatusForbidden:
 		return text + ": credentials are missing or wrong; see --bearer-token-file, --basic-auth-file and --http-config"
-	case r.detail != "":
-		return text + ": " + r.detail
-	case r.status == http.StatusNotFound:
+	case r.Detail != "":
+		return text + ": " + r.Detail
+	case r.Status == http.StatusNotFound:
 		return text + ": check the path"
-	case r.status == http.StatusBadRequest:
+	case r.Status == http.StatusBadRequest:
 		return text + ": does the URL need https://?"
 	}
 	return text
 }
 
-func statusText(status int) string {
+// StatusText words an HTTP status.
+func StatusText(status int) string {
 	return strings.TrimSpace(fmt.Sprintf("answered %d %s", status, http.StatusText(status)))
 }
 
-func refusalOf(response *http.Response) refusal {
-	r := refusal{status: response.StatusCode}
+// RefusalOf describes an answer whose status is not 200.
+func RefusalOf(response *http.Response) RefusalError {
+	r := RefusalError{Status: response.StatusCode}
 	header := response.Header.Get("Retry-After")
 	if seconds, err := strconv.ParseInt(header, 10, 32); err == nil {
-		r.retryAfter = time.Duration(seconds) * time.Second
+		r.RetryAfter = time.Duration(seconds) * time.Second
 	} else if at, err := http.ParseTime(header); err == nil {
-		r.retryAfter = time.Until(at)
+		r.RetryAfter = time.Until(at)
 	}
 	return r
 }
 
-// get requests the endpoint and hands any answer, with its body unzipped and bounded, to read.
-func (e endpoint) get(ctx context.Context, accept string, read func(*http.Response, io.Reader) error) error {
-	response, err := e.send(ctx, http.Header{"Accept": {accept}, "Accept-Encoding": {"gzip"}})
+// Get requests the endpoint and hands any answer, with its body unzipped and bounded, to read.
+func (e Endpoint) Get(ctx context.Context, accept string, read func(*http.Response, io.Reader) error) error {
+	response, err := e.Send(ctx, http.Header{"Accept": {accept}, "Accept-Encoding": {"gzip"}})
 	if err != nil {
 		return err
 	}
@@ -92,22 +105,22 @@ func (e endpoint) get(ctx context.Context, accept string, read func(*http.Respon
 	switch {
 	case strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream"):
 		return errors.New("this is an event stream: give the server's metrics URL here, and this one to --stream")
-	case response.ContentLength > maxPageBytes:
-		return overLimit(tooLarge)
+	case response.ContentLength > MaxPageBytes:
+		return LimitError(tooLarge)
 	case strings.EqualFold(response.Header.Get("Content-Encoding"), "gzip"):
 		compressed := &boundedReader{body, maxCompressedBytes, "the answer is larger than the limit of 32 MiB of gzip"}
 		if body, err = gzip.NewReader(compressed); err != nil {
 			return fmt.Errorf("the answer is not the gzip that it claims to be: %w", err)
 		}
 	}
-	return read(response, &boundedReader{body, maxPageBytes, tooLarge})
+	return read(response, &boundedReader{body, MaxPageBytes, tooLarge})
 }
 
-// fetch is get for a page that must answer 200.
-func fetch[T any](ctx context.Context, e endpoint, accept string, read func(io.Reader) (T, error)) (result T, err error) {
-	err = e.get(ctx, accept, func(response *http.Response, body io.Reader) error {
+// Page is get for a page that must answer 200.
+func Page[T any](ctx context.Context, e Endpoint, accept string, read func(io.Reader) (T, error)) (result T, err error) {
+	err = e.Get(ctx, accept, func(response *http.Response, body io.Reader) error {
 		if response.StatusCode != http.StatusOK {
-			return refusalOf(response)
+			return RefusalOf(response)
 		}
 		result, err = read(body)
 		return err
@@ -115,13 +128,14 @@ func fetch[T any](ctx context.Context, e endpoint, accept string, read func(io.R
 	return result, err
 }
 
-func (e endpoint) send(ctx context.Context, header http.Header) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, e.url.String(), nil)
+// Send makes a GET request. The caller closes the body.
+func (e Endpoint) Send(ctx context.Context, header http.Header) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, e.URL.String(), nil)
 	if err != nil {
 		return nil, input.WithoutURL(err)
 	}
-	request.Header, request.Host = header, e.host
-	response, err := e.client.Do(request)
+	request.Header, request.Host = header, e.Host
+	response, err := e.Client.Do(request)
 	return response, input.WithoutURL(err)
 }
 
@@ -139,8 +153,8 @@ func stayOnHost(next *http.Request, via []*http.Request) error {
 	return nil
 }
 
-// explain words a failed read for the screen.
-func explain(err error, timeout time.Duration) string {
+// Explain words a failed read for the screen.
+func Explain(err error, timeout time.Duration) string {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return "no complete answer within " + timeout.String()
 	}

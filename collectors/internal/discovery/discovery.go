@@ -1,4 +1,5 @@
-package collectors
+// Package discovery turns addresses into the endpoints that they stand for, and follows them as they come and go.
+package discovery
 
 import (
 	"cmp"
@@ -6,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"net/netip"
 	"net/url"
 	"path/filepath"
@@ -14,18 +14,11 @@ import (
 	"strconv"
 	"strings"
 
+	"stormwatch/collectors/internal/fetch"
 	"stormwatch/internal/input"
 )
 
 const maxTargets = 10_000
-
-// endpoint is one URL to read.
-type endpoint struct {
-	url *url.URL
-	// host is the Host header, when the URL has an address that was looked up from a name.
-	host   string
-	client *http.Client
-}
 
 // resolver is the part of [net.Resolver] that discovery uses.
 type resolver interface {
@@ -33,39 +26,39 @@ type resolver interface {
 	LookupSRV(ctx context.Context, service, proto, name string) (string, []*net.SRV, error)
 }
 
-// address is what the user gave: a URL, or a way to discover some.
-type address struct {
+// Address is what the user gave: a URL, or a way to discover some.
+type Address struct {
 	// endpoint is the URL itself, or the pattern for those that are discovered.
-	endpoint
-	// by is "dns", "dnssrv" or "file", and empty for a plain URL.
-	by       string
+	fetch.Endpoint
+	// By is "dns", "dnssrv" or "file", and empty for a plain URL.
+	By       string
 	file     string
-	resolver resolver
+	Resolver resolver
 }
 
-// parseAddress reads text, and gives a URL without a path the default one.
-func parseAddress(text, defaultPath string, a access) (*address, error) {
+// ParseAddress reads text, and gives a URL without a path the default one.
+func ParseAddress(text, defaultPath string, a fetch.Access) (*Address, error) {
 	text = strings.TrimSpace(text)
-	found := &address{resolver: net.DefaultResolver}
+	found := &Address{Resolver: net.DefaultResolver}
 	var err error
 	if path, isFile := FileOf(text); isFile {
-		found.by, found.file, found.url = "file", path, &url.URL{Scheme: "http", Path: defaultPath}
+		found.By, found.file, found.URL = "file", path, &url.URL{Scheme: "http", Path: defaultPath}
 		if _, err = found.readFile(); err != nil {
 			return nil, err
 		}
-	} else if found.url, err = input.URL(text, "dns+http", "dns+https", "dnssrv+http", "dnssrv+https"); err != nil {
+	} else if found.URL, err = input.URL(text, "dns+http", "dns+https", "dnssrv+http", "dnssrv+https"); err != nil {
 		return nil, err
 	}
-	u := found.url
+	u := found.URL
 	u.Host, u.Path, u.Fragment = strings.ToLower(u.Host), cmp.Or(u.Path, defaultPath), ""
 	if by, scheme, discovered := strings.Cut(u.Scheme, "+"); discovered {
-		found.by, u.Scheme = by, scheme
+		found.By, u.Scheme = by, scheme
 	}
 	serverName := ""
-	if found.by == "dns" {
-		found.host, serverName = u.Host, u.Hostname()
+	if found.By == "dns" {
+		found.Host, serverName = u.Host, u.Hostname()
 	}
-	found.client, err = a.client(serverName)
+	found.Client, err = a.Client(serverName)
 	return found, err
 }
 
@@ -78,18 +71,18 @@ func FileOf(address string) (path string, isFile bool) {
 	return strings.TrimPrefix(address[len(scheme):], "//"), true
 }
 
-func (a *address) String() string {
-	if a.by == "file" {
+func (a *Address) String() string {
+	if a.By == "file" {
 		return "file:" + filepath.Base(a.file)
 	}
-	return a.by + "+" + a.url.Scheme + "://" + a.url.Host
+	return a.By + "+" + a.URL.Scheme + "://" + a.URL.Host
 }
 
 // discover returns the endpoints that a lists at present.
-func (a *address) discover(ctx context.Context) ([]endpoint, error) {
-	var found []endpoint
+func (a *Address) discover(ctx context.Context) ([]fetch.Endpoint, error) {
+	var found []fetch.Endpoint
 	var err error
-	switch a.by {
+	switch a.By {
 	case "dns":
 		found, err = a.lookUpHosts(ctx)
 	case "dnssrv":
@@ -97,7 +90,7 @@ func (a *address) discover(ctx context.Context) ([]endpoint, error) {
 	case "file":
 		found, err = a.readFile()
 	default:
-		found = []endpoint{a.endpoint}
+		found = []fetch.Endpoint{a.Endpoint}
 	}
 	if len(found) > maxTargets {
 		return nil, errors.New("lists more than the limit of 10,000 targets: read them through --prometheus")
@@ -105,15 +98,15 @@ func (a *address) discover(ctx context.Context) ([]endpoint, error) {
 	return found, err
 }
 
-func (a *address) at(host string) endpoint {
-	e := a.endpoint
-	e.url = new(*a.url)
-	e.url.Host = host
+func (a *Address) at(host string) fetch.Endpoint {
+	e := a.Endpoint
+	e.URL = new(*a.URL)
+	e.URL.Host = host
 	return e
 }
 
-func (a *address) lookUpHosts(ctx context.Context) ([]endpoint, error) {
-	ips, err := a.resolver.LookupNetIP(ctx, "ip", a.url.Hostname())
+func (a *Address) lookUpHosts(ctx context.Context) ([]fetch.Endpoint, error) {
+	ips, err := a.Resolver.LookupNetIP(ctx, "ip", a.URL.Hostname())
 	for i, ip := range ips {
 		ips[i] = ip.Unmap()
 	}
@@ -121,17 +114,17 @@ func (a *address) lookUpHosts(ctx context.Context) ([]endpoint, error) {
 	if slices.ContainsFunc(ips, netip.Addr.Is4) {
 		ips = slices.DeleteFunc(ips, netip.Addr.Is6)
 	}
-	port := cmp.Or(a.url.Port(), map[string]string{"http": "80", "https": "443"}[a.url.Scheme])
-	var found []endpoint
+	port := cmp.Or(a.URL.Port(), map[string]string{"http": "80", "https": "443"}[a.URL.Scheme])
+	var found []fetch.Endpoint
 	for _, ip := range ips {
 		found = append(found, a.at(net.JoinHostPort(ip.String(), port)))
 	}
 	return found, err
 }
 
-func (a *address) lookUpService(ctx context.Context) ([]endpoint, error) {
-	_, records, err := a.resolver.LookupSRV(ctx, "", "", a.url.Hostname())
-	var found []endpoint
+func (a *Address) lookUpService(ctx context.Context) ([]fetch.Endpoint, error) {
+	_, records, err := a.Resolver.LookupSRV(ctx, "", "", a.URL.Hostname())
+	var found []fetch.Endpoint
 	for _, record := range records {
 		found = append(found, a.at(net.JoinHostPort(strings.TrimSuffix(record.Target, "."), strconv.Itoa(int(record.Port)))))
 	}
@@ -139,7 +132,7 @@ func (a *address) lookUpService(ctx context.Context) ([]endpoint, error) {
 }
 
 // readFile reads Prometheus's file_sd format, in JSON or YAML.
-func (a *address) readFile() ([]endpoint, error) {
+func (a *Address) readFile() ([]fetch.Endpoint, error) {
 	root, err := input.LoadYAML(a.file)
 	if err != nil {
 		return nil, err
@@ -155,9 +148,9 @@ func (a *address) readFile() ([]endpoint, error) {
 	if err := root.Decode(&groups); err != nil {
 		return nil, err
 	}
-	var found []endpoint
+	var found []fetch.Endpoint
 	for _, group := range groups {
-		scheme, path := a.url.Scheme, a.url.Path
+		scheme, path := a.URL.Scheme, a.URL.Path
 		if err := errors.Join(group.Labels["__scheme__"].Decode(&scheme), group.Labels["__metrics_path__"].Decode(&path)); err != nil {
 			return nil, err
 		}
@@ -174,7 +167,7 @@ func (a *address) readFile() ([]endpoint, error) {
 				return nil, target.Errorf("%w", err)
 			}
 			u.Path = cmp.Or(u.Path, path)
-			found = append(found, endpoint{url: u, client: a.client})
+			found = append(found, fetch.Endpoint{URL: u, Client: a.Client})
 		}
 	}
 	return found, nil

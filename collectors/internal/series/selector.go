@@ -1,4 +1,4 @@
-package collectors
+package series
 
 import (
 	"errors"
@@ -12,33 +12,37 @@ import (
 	prommodel "github.com/prometheus/common/model"
 )
 
-const maxSelectorBytes = 4096
+// MaxSelectorBytes bounds the text of a selector.
+const MaxSelectorBytes = 4096
 
-// selector picks the series that match any of its terms. The empty selector picks none.
-type selector []term
+// Selector picks the series that match any of its terms. The empty selector picks none.
+type Selector []Term
 
-type term struct {
-	family   string
-	matchers matchers
+// Term picks series of one family.
+type Term struct {
+	Family   string
+	Matchers Matchers
 }
 
-type matchers []matcher
+// Matchers must all accept a series.
+type Matchers []Matcher
 
-type matcher struct {
-	label, value string
-	negative     bool
-	pattern      *regexp.Regexp
+// Matcher tests one label. With a pattern, Value is its text.
+type Matcher struct {
+	Label, Value string
+	Negative     bool
+	Pattern      *regexp.Regexp
 }
 
 // UnmarshalText reads PromQL selectors, alone or joined by "or" or "+". A sum() around them is allowed,
 // since that is what happens to them.
-func (s *selector) UnmarshalText(text []byte) error {
+func (s *Selector) UnmarshalText(text []byte) error {
 	*s = nil
 	query := strings.TrimSpace(string(text))
 	if query == "" {
 		return nil
 	}
-	if len(query) > maxSelectorBytes {
+	if len(query) > MaxSelectorBytes {
 		return errors.New("a selector may be 4 KiB at most")
 	}
 	expr, err := metricsql.Parse(query)
@@ -51,7 +55,7 @@ func (s *selector) UnmarshalText(text []byte) error {
 	return nil
 }
 
-func (s *selector) collect(expr metricsql.Expr) error {
+func (s *Selector) collect(expr metricsql.Expr) error {
 	switch e := expr.(type) {
 	case *metricsql.MetricExpr:
 		if len(e.LabelFilterss) == 0 {
@@ -78,23 +82,23 @@ func (s *selector) collect(expr metricsql.Expr) error {
 	return errors.New(`is an expression: give the raw series, such as name{code="503"}; sums and rates are worked out from them`)
 }
 
-func (s *selector) addTerm(filters []metricsql.LabelFilter) error {
-	var t term
+func (s *Selector) addTerm(filters []metricsql.LabelFilter) error {
+	var t Term
 	for _, f := range filters {
-		m := matcher{label: f.Label, value: f.Value, negative: f.IsNegative}
+		m := Matcher{Label: f.Label, Value: f.Value, Negative: f.IsNegative}
 		if f.IsRegexp {
 			var err error
-			if m.pattern, err = regexp.Compile("^(?s:" + f.Value + ")$"); err != nil {
+			if m.Pattern, err = regexp.Compile("^(?s:" + f.Value + ")$"); err != nil {
 				return fmt.Errorf("has a bad pattern for %s: %w", f.Label, err)
 			}
 		}
 		if f.Label != prommodel.MetricNameLabel {
-			t.matchers = append(t.matchers, m)
+			t.Matchers = append(t.Matchers, m)
 		} else if !f.IsRegexp && !f.IsNegative {
-			t.family = f.Value
+			t.Family = f.Value
 		}
 	}
-	if t.family == "" {
+	if t.Family == "" {
 		return errors.New("names no metric: start with its name, and join several with 'or'")
 	}
 	*s = append(*s, t)
@@ -104,8 +108,8 @@ func (s *selector) addTerm(filters []metricsql.LabelFilter) error {
 // bareValue is a matcher whose quotes the shell has taken.
 var bareValue = regexp.MustCompile(`(^|,)\s*(\w+)\s*(=~|!~|!=|=)\s*([^",\s~][^",]*?)\s*(,|$)`)
 
-// parseMatchers reads a list such as job="flags",zone=~"eu.*", with or without braces.
-func parseMatchers(text string) (matchers, error) {
+// ParseMatchers reads a list such as job="flags",zone=~"eu.*", with or without braces.
+func ParseMatchers(text string) (Matchers, error) {
 	list := strings.TrimSpace(text)
 	if strings.HasPrefix(list, "{") {
 		list = strings.TrimSuffix(list[1:], "}")
@@ -116,39 +120,40 @@ func parseMatchers(text string) (matchers, error) {
 			list = bareValue.ReplaceAllString(list, `$1$2$3"$4"$5`)
 		}
 	}
-	var s selector
+	var s Selector
 	if err := s.UnmarshalText([]byte("any{" + list + "}")); err != nil || len(s) != 1 {
 		return nil, fmt.Errorf(`%s is not a list of label matchers: write it like 'job="flags",zone=~"eu.*"'`, text)
 	}
-	return s[0].matchers, nil
+	return s[0].Matchers, nil
 }
 
-func (m matcher) accepts(value string) bool {
-	if m.pattern != nil {
-		return m.pattern.MatchString(value) != m.negative
+func (m Matcher) accepts(value string) bool {
+	if m.Pattern != nil {
+		return m.Pattern.MatchString(value) != m.Negative
 	}
-	return (value == m.value) != m.negative
+	return (value == m.Value) != m.Negative
 }
 
-func (ms matchers) accept(l labels) bool {
-	return !slices.ContainsFunc(ms, func(m matcher) bool { return !m.accepts(l.get(m.label)) })
+// Accept reports whether l passes every matcher.
+func (ms Matchers) Accept(l Labels) bool {
+	return !slices.ContainsFunc(ms, func(m Matcher) bool { return !m.accepts(l.Get(m.Label)) })
 }
 
-// tolerate is accept for series that need not carry the labels at all.
-func (ms matchers) tolerate(l labels) bool {
-	return !slices.ContainsFunc(ms, func(m matcher) bool {
-		value := l.get(m.label)
+// Tolerate is accept for series that need not carry the labels at all.
+func (ms Matchers) Tolerate(l Labels) bool {
+	return !slices.ContainsFunc(ms, func(m Matcher) bool {
+		value := l.Get(m.Label)
 		return value != "" && !m.accepts(value)
 	})
 }
 
-// pick returns the matching samples, each once.
-func (s selector) pick(f frame) []sample {
-	var picked []sample
+// Pick returns the matching samples, each once.
+func (s Selector) Pick(f Frame) []Sample {
+	var picked []Sample
 	for i, t := range s {
-		for _, each := range f[t.family] {
-			earlier := func(e term) bool { return e.family == t.family && e.matchers.accept(each.labels) }
-			if t.matchers.accept(each.labels) && !slices.ContainsFunc(s[:i], earlier) {
+		for _, each := range f[t.Family] {
+			earlier := func(e Term) bool { return e.Family == t.Family && e.Matchers.Accept(each.Labels) }
+			if t.Matchers.Accept(each.Labels) && !slices.ContainsFunc(s[:i], earlier) {
 				picked = append(picked, each)
 			}
 		}
@@ -156,27 +161,27 @@ func (s selector) pick(f frame) []sample {
 	return picked
 }
 
-// named reports whether one of its families is in the frame, whatever the labels.
-func (s selector) named(f frame) bool {
-	return slices.ContainsFunc(s, func(t term) bool {
-		_, found := f[t.family]
+// Named reports whether one of its families is in the frame, whatever the labels.
+func (s Selector) Named(f Frame) bool {
+	return slices.ContainsFunc(s, func(t Term) bool {
+		_, found := f[t.Family]
 		return found
 	})
 }
 
-func (s selector) String() string {
+func (s Selector) String() string {
 	terms := make([]string, len(s))
 	for i, t := range s {
-		terms[i] = t.query(nil)
+		terms[i] = t.Query(nil)
 	}
 	return strings.Join(terms, " or ")
 }
 
-// query writes the term as PromQL, narrowed by scope.
-func (t term) query(scope matchers) string {
-	name, all := t.family, slices.Concat(t.matchers, scope)
+// Query writes the term as PromQL, narrowed by scope.
+func (t Term) Query(scope Matchers) string {
+	name, all := t.Family, slices.Concat(t.Matchers, scope)
 	if !prommodel.LegacyValidation.IsValidMetricName(name) {
-		name, all = "", slices.Insert(all, 0, matcher{label: prommodel.MetricNameLabel, value: name})
+		name, all = "", slices.Insert(all, 0, Matcher{Label: prommodel.MetricNameLabel, Value: name})
 	}
 	if len(all) == 0 {
 		return name
@@ -184,34 +189,34 @@ func (t term) query(scope matchers) string {
 	return name + all.String()
 }
 
-func (ms matchers) String() string {
+func (ms Matchers) String() string {
 	parts := make([]string, len(ms))
 	for i, m := range ms {
 		operator := "="
 		switch {
-		case m.pattern != nil && m.negative:
+		case m.Pattern != nil && m.Negative:
 			operator = "!~"
-		case m.pattern != nil:
+		case m.Pattern != nil:
 			operator = "=~"
-		case m.negative:
+		case m.Negative:
 			operator = "!="
 		}
-		name := m.label
+		name := m.Label
 		if !prommodel.LegacyValidation.IsValidLabelName(name) {
 			name = strconv.Quote(name)
 		}
-		parts[i] = name + operator + strconv.Quote(m.value)
+		parts[i] = name + operator + strconv.Quote(m.Value)
 	}
 	return "{" + strings.Join(parts, ",") + "}"
 }
 
-// oneOf returns a matcher for any of values.
-func oneOf(label string, values []string) matcher {
+// OneOf returns a matcher for any of values.
+func OneOf(label string, values []string) Matcher {
 	quoted := make([]string, len(values))
 	for i, value := range values {
 		quoted[i] = regexp.QuoteMeta(value)
 	}
 	slices.Sort(quoted)
 	pattern := strings.Join(slices.Compact(quoted), "|")
-	return matcher{label: label, value: pattern, pattern: regexp.MustCompile("^(?s:" + pattern + ")$")}
+	return Matcher{Label: label, Value: pattern, Pattern: regexp.MustCompile("^(?s:" + pattern + ")$")}
 }

@@ -1,4 +1,4 @@
-package collectors
+package scrape
 
 import (
 	"bufio"
@@ -11,48 +11,54 @@ import (
 	"sync"
 
 	"github.com/prometheus/common/expfmt"
+
+	"stormwatch/collectors/internal/fetch"
+	"stormwatch/collectors/internal/series"
+
 	prommodel "github.com/prometheus/common/model"
 )
 
 const (
-	maxLineBytes = 64 << 10
-	// These bound what is kept of a page. Other families' lines cost nothing.
-	maxSeries      = 200_000
+	// MaxLineBytes bounds a line that is read.
+	MaxLineBytes = 64 << 10
+	// MaxSeries and maxWantedBytes bound what is kept of a page. Other families' lines cost nothing.
+	MaxSeries      = 200_000
 	maxWantedBytes = 32 << 20
 )
 
 var (
-	errTooManySeries = overLimit("more than 200,000 series or 32 MiB match: narrow the selectors")
-	errWebPage       = errors.New("the answer is a web page, perhaps a login page, and not metrics: check the path and the credentials")
+	// ErrTooManySeries is a page of which too much is wanted.
+	ErrTooManySeries = fetch.LimitError("more than 200,000 series or 32 MiB match: narrow the selectors")
 	errNotMetrics    = errors.New("the answer has no metrics in it: check the port and the path")
 )
 
-// wanted says which lines of a page to keep: those of its families that could match one of their terms.
-type wanted struct {
-	families map[string][]term
-	// others keeps every other family too.
-	others bool
+// Wanted says which lines of a page to keep: those of its families that could match one of their terms.
+type Wanted struct {
+	Families map[string][]series.Term
+	// Others keeps every other family too.
+	Others bool
 }
 
-func want(s selector) wanted {
-	w := wanted{families: map[string][]term{}}
+// Want keeps what s could pick.
+func Want(s series.Selector) Wanted {
+	w := Wanted{Families: map[string][]series.Term{}}
 	for _, t := range s {
-		w.families[t.family] = append(w.families[t.family], t)
+		w.Families[t.Family] = append(w.Families[t.Family], t)
 	}
 	return w
 }
 
-// page is the wanted part of a metrics or status page.
-type page struct {
-	frame frame
+// Page is the wanted part of a metrics or status page.
+type Page struct {
+	Frame series.Frame
 	// broken has the number of an unreadable line for each family that has one. Such a family is left out.
 	broken map[string]int
 }
 
-var lineReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, maxLineBytes) }}
+var lineReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, MaxLineBytes) }}
 
-// readPage reads Prometheus or OpenMetrics text, "name: value" text, or JSON.
-func readPage(body io.Reader, w wanted) (page, error) {
+// ReadPage reads Prometheus or OpenMetrics text, "name: value" text, or JSON.
+func ReadPage(body io.Reader, w Wanted) (Page, error) {
 	lines := lineReaders.Get().(*bufio.Reader)
 	lines.Reset(body)
 	defer func() {
@@ -62,21 +68,21 @@ func readPage(body io.Reader, w wanted) (page, error) {
 	start, err := pageStart(lines)
 	switch {
 	case err != nil:
-		return page{}, err
+		return Page{}, err
 	case bytes.HasPrefix(start, []byte("<")):
-		return page{}, errWebPage
+		return Page{}, fetch.ErrWebPage
 	case bytes.HasPrefix(start, []byte("{")), bytes.HasPrefix(start, []byte("[")):
 		return readJSONPage(lines, w)
 	}
-	s := sieve{wanted: w, kept: map[string]*familyLines{}, page: page{frame{}, map[string]int{}}}
+	s := lineFilter{Wanted: w, kept: map[string]*familyLines{}, Page: Page{series.Frame{}, map[string]int{}}}
 	if err := s.scan(lines); err != nil {
-		return page{}, err
+		return Page{}, err
 	}
 	if !s.plausible && len(s.broken) == 0 && len(start) > 0 {
-		return page{}, errNotMetrics
+		return Page{}, errNotMetrics
 	}
 	s.parse()
-	return s.page, nil
+	return s.Page, nil
 }
 
 // pageStart drops a byte order mark, and returns the first few bytes that are not blank.
@@ -93,11 +99,11 @@ func pageStart(lines *bufio.Reader) ([]byte, error) {
 	return bytes.TrimSpace(start), nil
 }
 
-// sieve passes only the wanted families' lines to expfmt, which takes a hundred times longer over a line
+// lineFilter passes only the wanted families' lines to expfmt, which takes a hundred times longer over a line
 // than finding its name does, and gives up at much that real pages contain.
-type sieve struct {
-	wanted
-	page
+type lineFilter struct {
+	Wanted
+	Page
 	kept          map[string]*familyLines
 	series, bytes int
 	// plausible is set once any line has looked like a metric.
@@ -111,13 +117,13 @@ type sieve struct {
 // familyLines are one family's samples, rewritten as name{labels} value.
 type familyLines struct {
 	name    string
-	terms   []term
+	terms   []series.Term
 	text    []byte
 	values  []string
 	numbers []int
 }
 
-func (s *sieve) scan(lines *bufio.Reader) error {
+func (s *lineFilter) scan(lines *bufio.Reader) error {
 	for number := 1; ; number++ {
 		line, err := lines.ReadSlice('\n')
 		tooLong := errors.Is(err, bufio.ErrBufferFull)
@@ -125,8 +131,8 @@ func (s *sieve) scan(lines *bufio.Reader) error {
 			return err
 		}
 		s.take(bytes.TrimSpace(line), number, tooLong)
-		if s.series > maxSeries || s.bytes > maxWantedBytes {
-			return errTooManySeries
+		if s.series > MaxSeries || s.bytes > maxWantedBytes {
+			return ErrTooManySeries
 		}
 		for errors.Is(err, bufio.ErrBufferFull) {
 			_, err = lines.ReadSlice('\n')
@@ -139,7 +145,7 @@ func (s *sieve) scan(lines *bufio.Reader) error {
 	}
 }
 
-func (s *sieve) take(line []byte, number int, tooLong bool) {
+func (s *lineFilter) take(line []byte, number int, tooLong bool) {
 	if len(line) == 0 || line[0] == '#' {
 		s.plausible = s.plausible || bytes.HasPrefix(line, []byte("# TYPE ")) || string(line) == "# EOF"
 		return
@@ -173,9 +179,9 @@ func (s *sieve) take(line []byte, number int, tooLong bool) {
 	}
 }
 
-func (s *sieve) family(name []byte) *familyLines {
-	terms, listed := s.families[string(name)]
-	if !listed && !s.others {
+func (s *lineFilter) family(name []byte) *familyLines {
+	terms, listed := s.Families[string(name)]
+	if !listed && !s.Others {
 		return nil
 	}
 	f := s.kept[string(name)]
@@ -188,16 +194,16 @@ func (s *sieve) family(name []byte) *familyLines {
 }
 
 // takeStatus takes a line such as "stored messages: 5" as the series stored_messages.
-func (s *sieve) takeStatus(line []byte) bool {
+func (s *lineFilter) takeStatus(line []byte) bool {
 	words, value, found := bytes.Cut(line, []byte(": "))
 	if !found || bytes.ContainsAny(words, "#{") {
 		return false
 	}
 	name := strings.ToLower(strings.Join(strings.Fields(string(words)), "_"))
-	status := textSample(name, string(bytes.TrimSpace(value)))
-	s.plausible = s.plausible || status.finite()
-	if _, listed := s.families[name]; (listed || s.others) && s.frame[name] == nil {
-		s.frame.add(status)
+	status := series.TextSample(name, string(bytes.TrimSpace(value)))
+	s.plausible = s.plausible || status.Finite()
+	if _, listed := s.Families[name]; (listed || s.Others) && s.Frame[name] == nil {
+		s.Frame.Add(status)
 		s.series, s.bytes, s.plausible = s.series+1, s.bytes+len(line), s.plausible || listed
 	}
 	return true
@@ -229,13 +235,13 @@ func splitSample(rest []byte) (labels, value []byte, ok bool) {
 
 // couldMatch rules a line out, without parsing it, when it lacks a value that every term requires.
 func (f *familyLines) couldMatch(labels []byte) bool {
-	lacks := func(m matcher) bool {
-		return m.pattern == nil && !m.negative && !strings.ContainsAny(m.value, "\"\\\n") && !bytes.Contains(labels, []byte(m.value))
+	lacks := func(m series.Matcher) bool {
+		return m.Pattern == nil && !m.Negative && !strings.ContainsAny(m.Value, "\"\\\n") && !bytes.Contains(labels, []byte(m.Value))
 	}
-	return f.terms == nil || slices.ContainsFunc(f.terms, func(t term) bool { return !slices.ContainsFunc(t.matchers, lacks) })
+	return f.terms == nil || slices.ContainsFunc(f.terms, func(t series.Term) bool { return !slices.ContainsFunc(t.Matchers, lacks) })
 }
 
-func (s *sieve) parse() {
+func (s *lineFilter) parse() {
 	parser := expfmt.NewTextParser(prommodel.UTF8Validation)
 	for name, f := range s.kept {
 		if s.broken[name] != 0 {
@@ -248,19 +254,19 @@ func (s *sieve) parse() {
 			s.broken[name] = f.numbers[min(max(at.Line, 1), len(f.numbers))-1]
 			continue
 		}
-		samples, seen := make([]sample, 0, len(metrics)), make(map[string]bool, len(metrics))
+		samples, seen := make([]series.Sample, 0, len(metrics)), make(map[string]bool, len(metrics))
 		for i, metric := range metrics {
-			l := make(labels, len(metric.GetLabel()))
+			l := make(series.Labels, len(metric.GetLabel()))
 			for j, pair := range metric.GetLabel() {
-				l[j] = label{pair.GetName(), pair.GetValue()}
+				l[j] = series.Label{Name: pair.GetName(), Value: pair.GetValue()}
 			}
 			// Like Prometheus, take the first value of a series that is on the page twice.
-			l = sortLabels(l)
+			l = series.SortLabels(l)
 			if key := l.String(); !seen[key] {
 				seen[key] = true
-				samples = append(samples, sample{name, l, metric.GetUntyped().GetValue(), f.values[i]})
+				samples = append(samples, series.Sample{Name: name, Labels: l, Value: metric.GetUntyped().GetValue(), Text: f.values[i]})
 			}
 		}
-		s.frame[name] = samples
+		s.Frame[name] = samples
 	}
 }

@@ -1,4 +1,4 @@
-package collectors
+package promapi
 
 import (
 	"cmp"
@@ -8,6 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"stormwatch/collectors/internal/extract"
+	"stormwatch/collectors/internal/series"
+	"stormwatch/collectors/internal/source"
 	"stormwatch/model"
 	"stormwatch/model/observe"
 )
@@ -30,11 +33,11 @@ func (b batch) local(at time.Time) time.Time { return at.Add(-b.skew) }
 
 // targets sorts Prometheus's series back into the processes that they were scraped from.
 type targets struct {
-	lens *lens
-	all  []*target
+	extractor *extract.Extractor
+	all       []*target
 	// byAddress has them by job and instance. Several clusters behind one API can share both.
 	byAddress map[string][]*target
-	names     names
+	names     source.Names
 	// notice is the latest that was given about targets that are not counted.
 	notice string
 }
@@ -43,11 +46,11 @@ type targets struct {
 func (ts *targets) jobs(series []stored, also func(*target) bool) []string {
 	jobs := map[string]bool{}
 	for _, s := range series {
-		jobs[s.labels.get("job")] = true
+		jobs[s.labels.Get("job")] = true
 	}
 	for _, t := range ts.all {
 		if !t.gone && also(t) {
-			jobs[t.labels.get("job")] = true
+			jobs[t.labels.Get("job")] = true
 		}
 	}
 	return slices.Sorted(maps.Keys(jobs))
@@ -63,37 +66,37 @@ func (ts *targets) longestWait(now time.Time) (longest time.Duration) {
 	return longest
 }
 
-func (ts *targets) find(l labels) *target {
-	for _, t := range ts.byAddress[l.scraped().String()] {
-		if l.includes(t.labels) {
+func (ts *targets) find(l series.Labels) *target {
+	for _, t := range ts.byAddress[l.Scraped().String()] {
+		if l.Includes(t.labels) {
 			return t
 		}
 	}
 	return nil
 }
 
-func (ts *targets) add(l labels) *target {
+func (ts *targets) add(l series.Labels) *target {
 	if ts.byAddress == nil {
 		ts.byAddress = map[string][]*target{}
 	}
-	t, address := &target{labels: l, gone: true}, l.scraped().String()
+	t, address := &target{labels: l, gone: true}, l.Scraped().String()
 	ts.all, ts.byAddress[address] = append(ts.all, t), append(ts.byAddress[address], t)
 	return t
 }
 
 // assign hands each series to its target, which has the labels of its up series if there is one.
 func (ts *targets) assign(b batch) {
-	ups := map[string][]labels{}
+	ups := map[string][]series.Labels{}
 	for _, s := range b.context {
-		if address := s.labels.scraped().String(); s.name == upFamily {
+		if address := s.labels.Scraped().String(); s.name == upFamily {
 			ups[address] = append(ups[address], s.labels)
 		}
 	}
 	for _, s := range b.measures {
 		t := ts.find(s.labels)
 		if t == nil {
-			identity := s.labels.scraped()
-			if i := slices.IndexFunc(ups[identity.String()], s.labels.includes); i >= 0 {
+			identity := s.labels.Scraped()
+			if i := slices.IndexFunc(ups[identity.String()], s.labels.Includes); i >= 0 {
 				identity = ups[identity.String()][i]
 			}
 			t = ts.add(identity)
@@ -113,7 +116,7 @@ func (ts *targets) adopt(b batch) (adopted []*target) {
 	siblings, shared := map[string]*target{}, map[string]bool{}
 	var strangers []stored
 	for _, s := range b.context {
-		switch t, job := ts.find(s.labels), s.labels.get("job"); {
+		switch t, job := ts.find(s.labels), s.labels.Get("job"); {
 		case s.name != upFamily:
 		case t != nil:
 			siblings[job] = cmp.Or(siblings[job], t)
@@ -124,7 +127,7 @@ func (ts *targets) adopt(b batch) (adopted []*target) {
 		}
 	}
 	for _, s := range strangers {
-		if job := s.labels.get("job"); siblings[job] != nil && !shared[job] {
+		if job := s.labels.Get("job"); siblings[job] != nil && !shared[job] {
 			t := ts.add(s.labels)
 			t.preset, t.client, t.fresh = siblings[job].preset, siblings[job].client, []stored{s}
 			adopted = append(adopted, t)
@@ -134,7 +137,7 @@ func (ts *targets) adopt(b batch) (adopted []*target) {
 }
 
 // take turns a batch into the readings that are new in it, and a census.
-func (ts *targets) take(b batch) (found, error) {
+func (ts *targets) take(b batch) (source.Result, error) {
 	ts.assign(b)
 	readings := map[*target][]observe.Observation{}
 	for _, t := range ts.all {
@@ -150,24 +153,24 @@ func (ts *targets) take(b batch) (found, error) {
 		}
 	}
 
-	var result found
+	var result source.Result
 	census := &observe.Census{Clients: []observe.Holding{}}
 	for _, t := range ts.all {
-		result.observations = append(result.observations, ts.report(t, readings[t], b, newest)...)
+		result.Observations = append(result.Observations, ts.report(t, readings[t], b, newest)...)
 		if !t.gone {
-			result.warnings = append(result.warnings, t.warnings...)
-			census.Clients = append(census.Clients, t.census(b.now, ts.lens.clientLabel)...)
+			result.Warnings = append(result.Warnings, t.warnings...)
+			census.Clients = append(census.Clients, t.census(b.now, ts.extractor.ClientLabel)...)
 		}
 	}
-	if len(census.Clients) > maxClients {
-		return found{}, errTooManyClients
+	if len(census.Clients) > extract.MaxClients {
+		return source.Result{}, extract.ErrTooManyClients
 	}
-	slices.SortStableFunc(result.observations, func(a, b observe.Observation) int { return a.At.Compare(b.At) })
-	if len(ts.lens.clientVersion) > 0 {
-		result.observations = append(result.observations, observe.Observation{At: b.local(b.now), Census: census})
+	slices.SortStableFunc(result.Observations, func(a, b observe.Observation) int { return a.At.Compare(b.At) })
+	if len(ts.extractor.ClientVersion) > 0 {
+		result.Observations = append(result.Observations, observe.Observation{At: b.local(b.now), Census: census})
 		if notice := ts.uncounted(b); notice != "" && notice != ts.notice {
 			ts.notice = notice
-			result.observations = append(result.observations, observe.Observation{At: b.local(b.now), Warning: notice})
+			result.Observations = append(result.Observations, observe.Observation{At: b.local(b.now), Warning: notice})
 		}
 	}
 	ts.forget(b.now)
@@ -181,11 +184,11 @@ func (ts *targets) uncounted(b batch) string {
 	var names []string
 	for _, s := range b.context {
 		n := len(s.points)
-		if s.name != upFamily || n == 0 || b.now.Sub(s.points[n-1].at) > 2*usualScrapeInterval || !slices.Contains(jobs, s.labels.get("job")) {
+		if s.name != upFamily || n == 0 || b.now.Sub(s.points[n-1].at) > 2*usualScrapeInterval || !slices.Contains(jobs, s.labels.Get("job")) {
 			continue
 		}
-		if t := ts.find(s.labels); t == nil || (t.gone && s.points[n-1].at.After(t.last.Add(t.patience()))) {
-			names = append(names, s.labels.get("instance"))
+		if t := ts.find(s.labels); t == nil || (t.gone && s.points[n-1].at.After(t.last.Add(t.staleAfter()))) {
+			names = append(names, s.labels.Get("instance"))
 		}
 	}
 	if len(names) == 0 {
@@ -199,7 +202,7 @@ func (ts *targets) uncounted(b batch) string {
 // report picks the readings to pass on, and retires a target that has missed three scrapes while others
 // had theirs. When all fall silent it is Prometheus that has stalled, and they stay, with their age.
 func (ts *targets) report(t *target, readings []observe.Observation, b batch, newest time.Time) []observe.Observation {
-	overdue := t.last.Add(t.patience())
+	overdue := t.last.Add(t.staleAfter())
 	leaving := !t.gone && !b.partial && (newest.After(overdue) || b.now.Sub(overdue) > lookback)
 	recent := slices.IndexFunc(readings, func(o observe.Observation) bool { return !o.At.Before(b.local(b.reportFrom)) })
 	switch {
@@ -216,7 +219,7 @@ func (ts *targets) report(t *target, readings []observe.Observation, b batch, ne
 			readings = append(readings, observe.Observation{At: b.local(overdue), Reading: &observe.Reading{Instance: t.name, Removed: true}})
 		}
 		t.gone, t.reported = true, false
-		ts.names.release(t.name)
+		ts.names.Release(t.name)
 	}
 	return readings
 }
@@ -228,7 +231,7 @@ func (ts *targets) forget(now time.Time) {
 		if !old(t) {
 			return false
 		}
-		address := t.labels.scraped().String()
+		address := t.labels.Scraped().String()
 		if ts.byAddress[address] = slices.DeleteFunc(ts.byAddress[address], old); len(ts.byAddress[address]) == 0 {
 			delete(ts.byAddress, address)
 		}

@@ -1,4 +1,4 @@
-package collectors
+package promapi
 
 import (
 	"context"
@@ -11,6 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"stormwatch/collectors/internal/fetch"
+	"stormwatch/collectors/internal/series"
+
 	prommodel "github.com/prometheus/common/model"
 	"github.com/tidwall/gjson"
 
@@ -21,8 +24,9 @@ const (
 	// A range reaches this much further back than it must, so that its edge never cuts a scrape in two.
 	rangeMargin = 5 * time.Second
 	// The Date header has whole seconds, so a smaller difference between clocks cannot be seen.
-	skewTolerance = 2 * time.Second
-	maxPoints     = 3_000_000
+	skewTolerance   = 2 * time.Second
+	maxPoints       = 3_000_000
+	maxSeriesInRead = 400_000
 )
 
 var errNotQueryAPI = errors.New("the answer is not from Prometheus's query API: give the URL under which it has /api/v1/query")
@@ -30,7 +34,7 @@ var errNotQueryAPI = errors.New("the answer is not from Prometheus's query API: 
 // stored is a series with its samples, as Prometheus keeps it.
 type stored struct {
 	name   string
-	labels labels
+	labels series.Labels
 	points []point
 }
 
@@ -39,10 +43,10 @@ type point struct {
 	value float64
 }
 
-// session is the queries of one read. They ask for raw ranges: an instant query would stamp an old sample
+// round is the queries of one read. They ask for raw ranges: an instant query would stamp an old sample
 // with its own time, and rate() would smear a storm over a minute.
-type session struct {
-	api   endpoint
+type round struct {
+	api   fetch.Endpoint
 	now   func() time.Time
 	began time.Time
 	// skew is how far Prometheus's clock is ahead of ours.
@@ -52,28 +56,28 @@ type session struct {
 	points   int
 }
 
-// samples returns the series that match promql, with their samples from back before the session began.
-func (s *session) samples(ctx context.Context, promql string, back time.Duration) ([]stored, error) {
+// samples returns the series that match promql, with their samples from back before the round began.
+func (s *round) samples(ctx context.Context, promql string, back time.Duration) ([]stored, error) {
 	reach := back + s.now().Sub(s.began) + rangeMargin
 	return s.query(ctx, fmt.Sprintf("%s[%ds]", promql, int(math.Ceil(reach.Seconds()))))
 }
 
-func (s *session) query(ctx context.Context, promql string) (series []stored, err error) {
+func (s *round) query(ctx context.Context, promql string) (series []stored, err error) {
 	request := s.api
-	request.url = new(*s.api.url)
-	parameters := request.url.Query()
+	request.URL = new(*s.api.URL)
+	parameters := request.URL.Query()
 	parameters.Set("query", promql)
-	request.url.RawQuery = parameters.Encode()
-	err = request.get(ctx, "application/json", func(response *http.Response, body io.Reader) error {
+	request.URL.RawQuery = parameters.Encode()
+	err = request.Get(ctx, "application/json", func(response *http.Response, body io.Reader) error {
 		if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
 			if skew := date.Add(time.Second / 2).Sub(s.now()); (skew - *s.skew).Abs() > skewTolerance {
 				*s.skew = skew
 			}
 		}
-		answer, err := readJSON(body)
+		answer, err := fetch.ReadJSON(body)
 		if response.StatusCode != http.StatusOK {
-			refused := refusalOf(response)
-			refused.detail = model.Plain(answer.Get("error").Str)
+			refused := fetch.RefusalOf(response)
+			refused.Detail = model.Plain(answer.Get("error").Str)
 			return refused
 		}
 		if err == nil {
@@ -84,7 +88,7 @@ func (s *session) query(ctx context.Context, promql string) (series []stored, er
 	return series, err
 }
 
-func (s *session) decode(answer gjson.Result) (all []stored, err error) {
+func (s *round) decode(answer gjson.Result) (all []stored, err error) {
 	fields := answer.Map()
 	switch fields["status"].Str {
 	case "success":
@@ -101,29 +105,29 @@ func (s *session) decode(answer gjson.Result) (all []stored, err error) {
 	}
 	fields["data"].Get("result").ForEach(func(_, result gjson.Result) bool {
 		all = append(all, s.decodeSeries(result))
-		if s.series++; s.series > 2*maxSeries || s.points > maxPoints {
-			err = overLimit("more than 400,000 series or 3,000,000 samples match: narrow --match, or shorten --since")
+		if s.series++; s.series > maxSeriesInRead || s.points > maxPoints {
+			err = fetch.LimitError("more than 400,000 series or 3,000,000 samples match: narrow --match, or shorten --since")
 		}
 		return err == nil
 	})
 	return all, err
 }
 
-func (s *session) decodeSeries(result gjson.Result) stored {
-	var series stored
+func (s *round) decodeSeries(result gjson.Result) stored {
+	var one stored
 	result.Get("metric").ForEach(func(name, value gjson.Result) bool {
 		// Cloned, or each kept label would keep the whole answer alive.
 		if name.Str == prommodel.MetricNameLabel {
-			series.name = strings.Clone(value.Str)
+			one.name = strings.Clone(value.Str)
 		} else {
-			series.labels = append(series.labels, label{strings.Clone(name.Str), strings.Clone(value.Str)})
+			one.labels = append(one.labels, series.Label{Name: strings.Clone(name.Str), Value: strings.Clone(value.Str)})
 		}
 		return true
 	})
-	series.labels = sortLabels(series.labels)
+	one.labels = series.SortLabels(one.labels)
 	add := func(_, pair gjson.Result) bool {
 		if value, err := strconv.ParseFloat(pair.Get("1").Str, 64); err == nil {
-			series.points = append(series.points, point{time.UnixMilli(int64(math.Round(pair.Get("0").Num * 1000))), value})
+			one.points = append(one.points, point{time.UnixMilli(int64(math.Round(pair.Get("0").Num * 1000))), value})
 		}
 		s.points++
 		return s.points <= maxPoints
@@ -133,16 +137,16 @@ func (s *session) decodeSeries(result gjson.Result) stored {
 	} else {
 		add(result, result.Get("value"))
 	}
-	return series
+	return one
 }
 
 // queryEndpoint finds the query API from a base URL, or from one copied out of a browser.
-func queryEndpoint(base endpoint) endpoint {
-	base.url = new(*base.url)
-	path := strings.TrimSuffix(base.url.Path, "/")
+func queryEndpoint(base fetch.Endpoint) fetch.Endpoint {
+	base.URL = new(*base.URL)
+	path := strings.TrimSuffix(base.URL.Path, "/")
 	for _, page := range []string{"/query_range", "/query", "/api/v1", "/graph"} {
 		path = strings.TrimSuffix(path, page)
 	}
-	base.url.Path, base.url.RawPath = path+"/api/v1/query", ""
+	base.URL.Path, base.URL.RawPath = path+"/api/v1/query", ""
 	return base
 }

@@ -1,4 +1,4 @@
-package collectors
+package extract
 
 import (
 	"cmp"
@@ -6,6 +6,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"stormwatch/collectors/internal/series"
+	"stormwatch/collectors/internal/source"
 )
 
 const suggestionsPerFigure = 3
@@ -22,8 +25,8 @@ var (
 	// otherWords are about something else: sizes, times, limits, endings, and the runtime or its database.
 	otherWords = words(`bytes|seconds|ms|bucket|sum|created|max|limit|closed|errors?|failed|messages?|events?|sent|go|process|promhttp|python|jvm|nodejs|build|db|sql|pool|redis|prometheus|conntrack`)
 
-	// likelyName is the loosest form of all that, for Prometheus to narrow the search with.
-	likelyName = regexp.MustCompile(`.*(stream|sse|socket|subscriber|conn|client|session|shed|reject|refus|throttl|requests_total|responses_total|version|revision).*`)
+	// LikelyName is the loosest form of all that, for Prometheus to narrow the search with.
+	LikelyName = regexp.MustCompile(`.*(stream|sse|socket|subscriber|conn|client|round|shed|reject|refus|throttl|requests_total|responses_total|version|revision).*`)
 )
 
 func words(alternatives string) *regexp.Regexp {
@@ -55,36 +58,36 @@ func likeness(figure, name string) int {
 }
 
 // refusalsOf returns the term for the refusals in a family that counts requests by status.
-func refusalsOf(family string, samples []sample) (term, bool) {
+func refusalsOf(family string, samples []series.Sample) (series.Term, bool) {
 	if counterWords.MatchString(family) && len(samples) > 0 {
 		for _, name := range []string{"code", "status", "status_code", "http_code"} {
-			if len(samples[0].labels.get(name)) == len("503") {
-				return term{family, matchers{oneOf(name, []string{"429", "503"})}}, true
+			if len(samples[0].Labels.Get(name)) == len("503") {
+				return series.Term{Family: family, Matchers: series.Matchers{series.OneOf(name, []string{"429", "503"})}}, true
 			}
 		}
 	}
-	return term{}, false
+	return series.Term{}, false
 }
 
-// suggest returns the likeliest series in f for each of the figures.
-func suggest(f frame, figures []string) (suggestions []Figure) {
+// Suggest returns the likeliest series in f for each of the figures.
+func Suggest(f series.Frame, figures []string) (suggestions []source.Figure) {
 	type candidate struct {
-		term
+		series.Term
 		score int
 	}
 	for _, figure := range figures {
 		var candidates []candidate
 		for _, family := range slices.Sorted(maps.Keys(f)) {
 			if score := likeness(figure, family); score > 0 {
-				candidates = append(candidates, candidate{term{family: family}, score})
+				candidates = append(candidates, candidate{series.Term{Family: family}, score})
 			} else if t, counts := refusalsOf(family, f[family]); counts && figure == string(signalShed) && !strings.HasPrefix(family, "prom") {
 				candidates = append(candidates, candidate{t, 1})
 			}
 		}
 		slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(b.score, a.score) })
 		for _, c := range candidates[:min(suggestionsPerFigure, len(candidates))] {
-			if total := streams(selector{c.term}.pick(f), 0); total != nil {
-				suggestions = append(suggestions, Figure{figure, countText(total), c.query(nil)})
+			if total := streams(series.Selector{c.Term}.Pick(f), 0); total != nil {
+				suggestions = append(suggestions, source.Figure{Name: figure, Value: CountText(total), From: c.Query(nil)})
 			}
 		}
 	}

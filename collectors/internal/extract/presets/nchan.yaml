@@ -1,0 +1,3 @@
+name: nchan
+detect: total_published_messages or nchan_version
+active: subscribers

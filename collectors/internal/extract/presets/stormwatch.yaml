@@ -1,0 +1,12 @@
+name: stormwatch
+detect: stormwatch_streams_active
+active: stormwatch_streams_active
+cap: stormwatch_streams_limit
+accepted: stormwatch_streams_accepted_total
+shed: stormwatch_streams_shed_total
+polls: stormwatch_polls_total
+origin_reads: stormwatch_origin_reads_total
+started: stormwatch_start_time_seconds
+server_version: stormwatch_flags_version
+hash_label: hash
+created_on_use: [shed]

@@ -1,0 +1,46 @@
+package scrape
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	"stormwatch/collectors/internal/extract"
+	"stormwatch/collectors/internal/series"
+	"stormwatch/collectors/internal/source"
+)
+
+// Inspect reads the page once, and suggests series for what is missing.
+func (s *Scraper) Inspect(ctx context.Context) ([]source.Inspection, error) {
+	// Every family is kept, to suggest from. A page too large for that is read again without.
+	p, err := s.page(ctx, Wanted{s.wanted.Families, true})
+	if errors.Is(err, ErrTooManySeries) {
+		p, err = s.page(ctx, s.wanted)
+	}
+	if err != nil {
+		return nil, err
+	}
+	all := maps.Clone(p.Frame)
+	maps.DeleteFunc(p.Frame, func(family string, _ []series.Sample) bool { return s.wanted.Families[family] == nil })
+	result, err := s.Interpret(p, time.Now())
+	if _, unrecognised := errors.AsType[unrecognisedError](err); unrecognised {
+		return []source.Inspection{s.extractor.Unrecognised(all)}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var inspections []source.Inspection
+	frames := byInstance(p.Frame)
+	for _, o := range result.Observations {
+		if r := o.Reading; r != nil {
+			f := frames[r.Instance]
+			in := s.extractor.Describe(r, f, cmp.Or(s.extractor.Recognise(f, s.instances[r.Instance]), s.extractor.Own))
+			if in.Unusable || r.Preset == "" {
+				in.Suggestions = extract.Suggest(all, extract.Missing(in))
+			}
+			inspections = append(inspections, in)
+		}
+	}
+	return s.extractor.WithClients(inspections, result), nil
+}
