@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"stormwatch/internal/output/internal/format"
 	"stormwatch/model"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
@@ -14,8 +15,8 @@ import (
 
 // Lines prints a status line about once a second, and each event and drill step as it happens.
 type Lines struct {
-	last    *view.Snapshot
-	printed time.Time
+	last           *view.Snapshot
+	began, printed time.Time
 }
 
 // Print writes what is new in a snapshot.
@@ -25,10 +26,18 @@ func (l *Lines) Print(w io.Writer, s *view.Snapshot) error {
 		last = &view.Snapshot{}
 	}
 	l.last = s
+	if l.began.Unix() <= 0 {
+		l.began = s.Time
+	}
 
 	var b strings.Builder
-	line := func(at time.Time, text string) { fmt.Fprintf(&b, "%s  %s\n", at.Local().Format(time.TimeOnly), text) }
-	for _, entry := range newEntries(last.Log, s.Log) {
+	line := func(at time.Time, text string) {
+		if s.Simulated {
+			text = "SIMULATED  " + text
+		}
+		fmt.Fprintf(&b, "%s  %s\n", stamp(at, l.began), text)
+	}
+	for _, entry := range format.NewEntries(last.Log, s.Log) {
 		line(entry.At, "- "+entry.Text)
 	}
 	for _, step := range newSteps(last.Drill, s.Drill) {
@@ -41,23 +50,6 @@ func (l *Lines) Print(w io.Writer, s *view.Snapshot) error {
 	}
 	_, err := io.WriteString(w, b.String())
 	return err
-}
-
-// newEntries does not go by place, because the log is trimmed, and a backfill puts the past in front.
-func newEntries(before, now []view.LogEntry) (entries []view.LogEntry) {
-	if len(before) == len(now) && (len(now) == 0 || before[0] == now[0]) {
-		return nil
-	}
-	seen := make(map[view.LogEntry]bool, len(before))
-	for _, entry := range before {
-		seen[entry] = true
-	}
-	for _, entry := range now {
-		if !seen[entry] {
-			entries = append(entries, entry)
-		}
-	}
-	return entries
 }
 
 func newSteps(before, now *observe.Drill) (lines []string) {
@@ -82,7 +74,23 @@ func figures(s *view.Snapshot) string {
 	if s.Streams.Cap != nil {
 		streams += "/" + model.Count(*s.Streams.Cap)
 	}
+	if expected := s.Streams.Expected; expected != nil && !s.AllClear {
+		streams += "  expected " + model.Count(*expected)
+	}
+	if pending := s.Streams.Pending; pending != nil && *pending > 0 {
+		streams += "  pending " + count(pending, s.Streams.Partial)
+	}
 	text := fmt.Sprintf("streams %s  shed %s  arrivals %s", streams, rate(s.Shed.PerSecond, s.Shed.Partial), rate(s.Arrivals.PerSecond, false))
+	if abandoned := s.Abandoned.PerSecond; abandoned != nil && *abandoned > 0 {
+		text += "  abandoned " + rate(abandoned, s.Abandoned.Partial)
+	}
+	for _, b := range s.Beside {
+		value := unknown
+		if b.Value != nil {
+			value = format.Number(*b.Value)
+		}
+		text += "  " + b.Name + " " + value
+	}
 	if c := s.Clients; c.Total > c.Unknown {
 		text += "  converged " + model.Percent(c.Converged, c.Total)
 	} else if c.Total > 0 {
@@ -91,25 +99,26 @@ func figures(s *view.Snapshot) string {
 	return text
 }
 
+// stamp gives the date too, of a time that is not on the same day as another.
+func stamp(t, other time.Time) string {
+	if t, other = t.Local(), other.Local(); t.Year() != other.Year() || t.YearDay() != other.YearDay() {
+		return t.Format("Jan 2 " + time.TimeOnly)
+	}
+	return t.Format(time.TimeOnly)
+}
+
 const unknown = "?"
 
 func count(n *int64, partial bool) string {
 	if n == nil {
 		return unknown
 	}
-	return atLeast(model.Count(*n), partial)
+	return format.AtLeast(model.Count(*n), partial)
 }
 
 func rate(perSecond *float64, partial bool) string {
 	if perSecond == nil {
 		return unknown
 	}
-	return atLeast(model.PerSecond(*perSecond), partial)
-}
-
-func atLeast(figure string, partial bool) string {
-	if partial {
-		return ">=" + figure
-	}
-	return figure
+	return format.AtLeast(model.PerSecond(*perSecond), partial)
 }

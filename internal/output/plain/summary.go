@@ -6,8 +6,8 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
-	"time"
 
+	"stormwatch/internal/output/internal/format"
 	"stormwatch/model"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
@@ -16,16 +16,33 @@ import (
 // Summary writes the few lines that a run leaves in the scrollback, and a drill's verdict.
 func Summary(w io.Writer, s *view.Snapshot) error {
 	var b strings.Builder
-	row := func(label, format string, args ...any) {
-		fmt.Fprintf(&b, "  %-9s %s\n", label, fmt.Sprintf(format, args...))
+	row := func(label, layout string, args ...any) {
+		fmt.Fprintf(&b, "  %-9s %s\n", label, fmt.Sprintf(layout, args...))
 	}
 	fmt.Fprintf(&b, "%s: %s (%s)\n", cmp.Or(s.Target, "stormwatch"), strings.ToUpper(string(s.State)), s.Reason)
+	if s.Simulated {
+		row("SIMULATED", "%s", format.Simulated)
+	}
 	if s.Streams.Peak != nil {
 		row("streams", "%s open, peak %s; %s, %s", count(s.Streams.Active, s.Streams.Partial), count(s.Streams.Peak, false),
 			total(s.Accepted, "accepted"), total(s.Shed, "shed"))
 	}
+	if s.Streams.Route != "" {
+		row("route", "%s", s.Streams.Route)
+	}
+	if flows := format.Flows(s); flows != "" && !s.AllClear {
+		row("flows", "%s", flows)
+	}
 	if s.Storm != nil {
 		row(fmt.Sprint("storm ", s.Storm.Number), "%s", storm(s))
+	}
+	if s.Deploy != nil {
+		row("deploy", "%s, since %s", format.Deploy(s.Deploy), stamp(s.Deploy.Began, s.Time))
+	}
+	for i, g := range s.Groups {
+		if worst := i == 0 || g.Label != s.Groups[i-1].Label; worst && !s.AllClear && format.Missing(g) > 0 {
+			row("worst", "%s %s: %s of %s missing", g.Label, format.GroupName(g), model.Count(format.Missing(g)), model.Count(*g.Expected))
+		}
 	}
 	if s.Clients.Total > 0 {
 		row("clients", "%s", convergence(s.Clients))
@@ -59,14 +76,17 @@ func total(f view.Flow, name string) string {
 }
 
 func storm(s *view.Snapshot) string {
-	text := s.Storm.Cause + " at " + s.Storm.Onset.Local().Format(time.TimeOnly)
+	text := s.Storm.Cause + " at " + stamp(s.Storm.Onset, s.Time)
 	if s.Arrivals.PeakPerSecond != nil {
 		text += ", arrivals peaked at " + model.PerSecond(*s.Arrivals.PeakPerSecond)
 	}
-	if s.Storm.Recovered == nil {
-		return text + ", not recovered"
+	switch {
+	case s.Storm.Recovered != nil:
+		return text + ", recovered in " + s.Storm.Recovered.String()
+	case s.Storm.Outlook != "":
+		return text + ", not recovered; " + s.Storm.Outlook
 	}
-	return text + ", recovered in " + s.Storm.Recovered.String()
+	return text + ", not recovered"
 }
 
 func convergence(c view.Clients) string {

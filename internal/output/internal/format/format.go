@@ -1,0 +1,100 @@
+// Package format words the parts of a snapshot that the plain lines, the reports and the export share.
+package format
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"stormwatch/model"
+	"stormwatch/model/view"
+)
+
+// Simulated is the caution that goes with every simulated figure.
+const Simulated = "These figures come from a simulation on virtual time, not from real clients or servers."
+
+// Flows says what becomes of the attempts, leaving out what is not measured. It is empty without a rate of attempts.
+func Flows(s *view.Snapshot) string {
+	if s.Attempts.PerSecond == nil {
+		return ""
+	}
+	var parts []string
+	add := func(name string, f view.Flow) {
+		if f.PerSecond != nil {
+			parts = append(parts, name+" "+AtLeast(model.PerSecond(*f.PerSecond), f.Partial))
+		}
+	}
+	add("attempts", s.Attempts)
+	add("admitted", s.Accepted)
+	add("refused", s.Shed)
+	add("abandoned", s.Abandoned)
+	if s.Streams.Pending != nil {
+		parts = append(parts, "pending "+AtLeast(model.Count(*s.Streams.Pending), s.Streams.Partial))
+	}
+	add("ended", s.Ended)
+	return strings.Join(parts, ", ")
+}
+
+// AtLeast marks a figure that is only a lower bound.
+func AtLeast(figure string, partial bool) string {
+	if partial {
+		return ">=" + figure
+	}
+	return figure
+}
+
+// Deploy gives a deploy's progress.
+func Deploy(d *view.Deploy) string {
+	return fmt.Sprintf("%s of %s done", model.Count(d.Done), model.CountOf(d.Total, "instance"))
+}
+
+// GroupName is a group's value, which a row for the rest or for a missing label does not have.
+func GroupName(g view.Group) string {
+	switch {
+	case g.Value != "":
+		return g.Value
+	case g.Rest:
+		return "(others)"
+	}
+	return "(none)"
+}
+
+// Missing is how many streams a group is short of those expected; 0 when that is not known.
+func Missing(g view.Group) int64 {
+	if g.Active == nil || g.Expected == nil {
+		return 0
+	}
+	return max(0, *g.Expected-*g.Active)
+}
+
+// Number formats a value of unknown unit and size.
+func Number(n float64) string {
+	if size := math.Abs(n); size >= 100 && size < 1e15 {
+		return model.Count(int64(math.Round(n)))
+	}
+	return strconv.FormatFloat(n, 'g', 3, 64)
+}
+
+// RoundUp returns the next of 1, 2, 5, 10, 20 and so on, or of their tenths and hundredths.
+func RoundUp(x float64) float64 {
+	unit := math.Pow(10, math.Floor(math.Log10(x)))
+	for _, factor := range []float64{1, 2, 5} {
+		if x <= factor*unit {
+			return factor * unit
+		}
+	}
+	return 10 * unit
+}
+
+// TimeStep returns the shortest round time that cuts a span into no more than so many parts.
+func TimeStep(span time.Duration, parts int) time.Duration {
+	for _, seconds := range []time.Duration{1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200} {
+		if step := seconds * time.Second; span <= time.Duration(parts)*step {
+			return step
+		}
+	}
+	const day = 24 * time.Hour
+	return day * (1 + (span-1)/time.Duration(parts)/day)
+}
