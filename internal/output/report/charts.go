@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
+	"stormwatch/internal/output/internal/format"
 	"stormwatch/model"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
@@ -17,6 +17,8 @@ const (
 	// columns is how many steps a chart's time is cut into, each keeping its extremes.
 	columns = 360
 	maxBars = 200
+	// A value beyond maxDrawn is a gap, so that no arithmetic on a scale overflows.
+	maxDrawn = 1e30
 )
 
 // chart is what to draw, in no format yet.
@@ -29,6 +31,8 @@ type chart struct {
 	marks  []mark
 	// percent fixes the scale at 0 to 100.
 	percent bool
+	// fractional lets the scale's steps be less than 1.
+	fractional bool
 }
 
 // trace is one series, as equal steps across the window. NaN is a gap.
@@ -46,13 +50,6 @@ type window struct {
 	from, to time.Duration
 	// clock labels the axis with the time of day instead of the time since the origin.
 	clock bool
-}
-
-// mark is an event on a chart's time axis.
-type mark struct {
-	at    time.Duration
-	kind  view.LogKind
-	label string
 }
 
 // windowOf shows a storm with a little of the calm on each side.
@@ -79,11 +76,12 @@ func between(low, high float64) string {
 }
 
 var (
-	streamSignal  = signal{title: "Open streams", class: "streams", summary: between, of: func(p view.Point) (float64, float64) { return p.ActiveLow, p.ActiveHigh }}
-	capSignal     = signal{class: "cap", summary: between, of: func(p view.Point) (float64, float64) { return p.Cap, p.Cap }}
-	shedSignal    = signal{title: "Sheds per second", class: "sheds", summary: peak, of: func(p view.Point) (float64, float64) { return p.Shed, p.Shed }}
-	arrivalSignal = signal{title: "Arrivals per second", class: "first", summary: peak, of: func(p view.Point) (float64, float64) { return p.Arrivals, p.Arrivals }}
-	shareSignal   = signal{
+	streamSignal   = signal{title: "Open streams", class: "streams", summary: between, of: func(p view.Point) (float64, float64) { return p.ActiveLow, p.ActiveHigh }}
+	capSignal      = signal{class: "cap", summary: between, of: func(p view.Point) (float64, float64) { return p.Cap, p.Cap }}
+	expectedSignal = signal{class: "expected", summary: between, of: func(p view.Point) (float64, float64) { return p.Expected, p.Expected }}
+	shedSignal     = signal{title: "Sheds per second", class: "sheds", summary: peak, of: func(p view.Point) (float64, float64) { return p.Shed, p.Shed }}
+	arrivalSignal  = signal{title: "Arrivals per second", class: "first", summary: peak, of: func(p view.Point) (float64, float64) { return p.Arrivals, p.Arrivals }}
+	shareSignal    = signal{
 		title: "Clients converged", class: "converged", percent: true,
 		of:      func(p view.Point) (float64, float64) { return 100 * p.Converged, 100 * p.Converged },
 		summary: func(low, _ float64) string { return "low " + model.Percent(int(low*1e4+1e-6), 1e6) },
@@ -100,6 +98,9 @@ func (c *chart) plot(g signal, name, class string, h view.History, origin, until
 	lowest, highest := math.Inf(1), math.Inf(-1)
 	for _, p := range h.Resample(origin.Add(t.from), origin.Add(t.to), columns) {
 		low, high := g.of(p)
+		if max(-low, high) > maxDrawn {
+			low, high = math.NaN(), math.NaN()
+		}
 		t.low, t.high = append(t.low, low), append(t.high, high)
 		if !math.IsNaN(low) {
 			lowest, highest = min(lowest, low), max(highest, high)
@@ -117,6 +118,7 @@ func historyCharts(h view.History, w window, log []view.LogEntry, signals ...sig
 		c := g.chart(w, marksOf(log, w))
 		c.plot(g, "", g.class, h, w.origin, w.origin.Add(w.to))
 		if g.class == streamSignal.class && len(c.Traces) > 0 {
+			c.plot(expectedSignal, "expected", expectedSignal.class, h, w.origin, w.origin.Add(w.to))
 			c.plotCap(h)
 		}
 		charts = append(charts, c)
@@ -126,19 +128,40 @@ func historyCharts(h view.History, w window, log []view.LogEntry, signals ...sig
 
 // plotCap only names a cap that is so high that drawing it would flatten the streams.
 func (c *chart) plotCap(h view.History) {
-	streams := c.top()
+	streams, others := c.top(), len(c.Traces)
 	c.plot(capSignal, "cap", capSignal.class, h, c.window.origin, c.window.origin.Add(c.window.to))
 	if streams > 0 && c.top() > 3*streams {
-		c.Note, c.Traces = "cap "+c.Traces[1].Summary+", off the scale", c.Traces[:1]
+		c.Note, c.Traces = "cap "+c.Traces[others].Summary+", off the scale", c.Traces[:others]
 	}
 }
 
-func runCharts(h view.History, log []view.LogEntry) []chart {
+// besideCharts draws the user's own queries in the same window as the rest, with the same marks.
+func besideCharts(queries []view.Beside, w window, log []view.LogEntry) []chart {
+	g := signal{of: streamSignal.of, summary: func(low, high float64) string {
+		if low == high {
+			return format.Number(low)
+		}
+		return format.Number(low) + " to " + format.Number(high)
+	}}
+	var charts []chart
+	for _, query := range queries {
+		c := chart{Title: query.Name, Note: query.Error, window: w, marks: marksOf(log, w), fractional: true}
+		c.plot(g, "", "beside", query.History, w.origin, w.origin.Add(w.to))
+		charts = append(charts, c)
+	}
+	return charts
+}
+
+func runCharts(h view.History, log []view.LogEntry, beside ...view.Beside) []chart {
 	if len(h) == 0 {
 		return nil
 	}
 	w := window{origin: h[0].From, to: h[len(h)-1].To.Sub(h[0].From), clock: true}
-	return historyCharts(h, w, log, streamSignal, shedSignal, arrivalSignal, shareSignal)
+	return clockCharts(h, w, log, beside)
+}
+
+func clockCharts(h view.History, w window, log []view.LogEntry, beside []view.Beside) []chart {
+	return append(historyCharts(h, w, log, streamSignal, shedSignal, arrivalSignal, shareSignal), besideCharts(beside, w, log)...)
 }
 
 func stormCharts(s *storm, log []view.LogEntry) []chart {
@@ -155,7 +178,7 @@ func stormCharts(s *storm, log []view.LogEntry) []chart {
 	} else if s.arrivals.Source != "" {
 		arrivals.Note = "No arrivals were seen."
 	}
-	return slices.Insert(historyCharts(s.history, w, log, streamSignal, shedSignal, shareSignal), 2, arrivals)
+	return append(slices.Insert(historyCharts(s.history, w, log, streamSignal, shedSignal, shareSignal), 2, arrivals), besideCharts(s.beside, w, log)...)
 }
 
 func comparedCharts(after, before *storm) []chart {
@@ -183,7 +206,7 @@ func comparedCharts(after, before *storm) []chart {
 // barWidth is the narrowest round number of bins that leaves bars wide enough to see.
 func barWidth(w window, bin observe.Millis) observe.Millis {
 	bin = max(bin, 1)
-	return bin * observe.Millis(roundUp(max(1, float64(observe.ToMillis(w.to))/float64(maxBars*bin))))
+	return bin * observe.Millis(format.RoundUp(max(1, float64(observe.ToMillis(w.to))/float64(maxBars*bin))))
 }
 
 // bars adds a histogram, its bins summed into bars. A bin that lies across two bars is shared between them.
@@ -209,41 +232,6 @@ func sum(counts []int) (total int) {
 	return total
 }
 
-// roundUp returns the next of 1, 2, 5, 10, 20 and so on.
-func roundUp(x float64) float64 {
-	unit := math.Pow(10, math.Floor(math.Log10(x)))
-	for _, factor := range []float64{1, 2, 5} {
-		if x <= factor*unit {
-			return factor * unit
-		}
-	}
-	return 10 * unit
-}
-
-// marked lists the events that charts show, those with the first claim to a label first.
-var marked = []view.LogKind{view.LogStorm, view.LogMark, view.LogRecovered, view.LogRestart, view.LogPublish}
-
-func marksOf(log []view.LogEntry, w window) []mark {
-	var marks []mark
-	for _, entry := range log {
-		m := mark{at: entry.At.Sub(w.origin), kind: entry.Kind, label: string(entry.Kind)}
-		if m.at < w.from || m.at >= w.to || !slices.Contains(marked, m.kind) {
-			continue
-		}
-		switch text := []rune(entry.Text); {
-		case m.kind == view.LogStorm:
-			m.label, _, _ = strings.Cut(entry.Text, ":")
-		case m.kind == view.LogMark && len(text) > 18:
-			m.label = string(text[:17]) + "…"
-		case m.kind == view.LogMark:
-			m.label = entry.Text
-		}
-		marks = append(marks, m)
-	}
-	slices.SortStableFunc(marks, func(a, b mark) int { return cmp.Compare(slices.Index(marked, a.kind), slices.Index(marked, b.kind)) })
-	return marks
-}
-
 // top is the highest value that the chart must show.
 func (c chart) top() float64 {
 	if c.percent {
@@ -258,6 +246,18 @@ func (c chart) top() float64 {
 		}
 	}
 	return top
+}
+
+// bottom is the lowest value that the chart must show: 0, unless a query went below it.
+func (c chart) bottom() (bottom float64) {
+	for _, t := range c.Traces {
+		for _, value := range t.low {
+			if value < bottom {
+				bottom = value
+			}
+		}
+	}
+	return bottom
 }
 
 // Missing says why a chart has no traces.

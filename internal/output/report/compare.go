@@ -18,6 +18,7 @@ const noise = 0.1
 // compare turns the head of after's page into that of a comparison, and returns the sections that compare.
 func compare(p *page, after, before *Run) []section {
 	p.Title = fmt.Sprintf("%s against %s", after.name, before.name)
+	p.Simulated = p.Simulated || before.last.Simulated
 	p.Subtitle = "Two runs, aligned at their drops"
 	for i, caution := range p.Cautions {
 		p.Cautions[i] = "After: " + caution

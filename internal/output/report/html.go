@@ -4,16 +4,17 @@ import (
 	"embed"
 	"html/template"
 	"io"
+	"sync"
 )
 
-//go:embed page.html page.css page.md
+//go:embed page.html content.html page.css page.md
 var templates embed.FS
+
+var htmlTemplates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.ParseFS(templates, "page.html", "content.html", "page.css"))
+})
 
 // HTML writes a run as one page that needs no network and runs no script. With a baseline, it compares the two.
 func HTML(w io.Writer, run, baseline *Run) error {
-	t, err := template.ParseFS(templates, "page.html", "page.css")
-	if err != nil {
-		return err
-	}
-	return t.Execute(w, compose(run, baseline))
+	return htmlTemplates().Execute(w, compose(run, baseline))
 }

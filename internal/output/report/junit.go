@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"stormwatch/internal/output/internal/format"
 	"stormwatch/model"
 	"stormwatch/model/observe"
 )
@@ -28,7 +29,8 @@ type junitSuites struct {
 
 type junitSuite struct {
 	junitTotals
-	Cases []junitCase `xml:"testcase"`
+	Cases  []junitCase `xml:"testcase"`
+	Output string      `xml:"system-out,omitempty"`
 }
 
 type junitCase struct {
@@ -45,11 +47,28 @@ type junitProblem struct {
 	Text    string         `xml:",chardata"`
 }
 
+// Drill is how a drill ended.
+type Drill struct {
+	Name string
+	// Verdict is nil for a drill that did not finish.
+	Verdict   *observe.Verdict
+	Took      time.Duration
+	Simulated bool
+}
+
+// JUnit is [Drill.JUnit] for a drill on real sockets.
+func JUnit(w io.Writer, name string, verdict *observe.Verdict, took time.Duration) error {
+	return Drill{Name: name, Verdict: verdict, Took: took}.JUnit(w)
+}
+
 // JUnit writes a drill's verdict with a test case for each check. An inconclusive check is an error and
 // not a skip, because CI shows a skip as green. So is a nil verdict, that of a drill that did not finish.
-func JUnit(w io.Writer, name string, verdict *observe.Verdict, took time.Duration) error {
-	suite := junitSuite{junitTotals: junitTotals{Name: model.Plain(name), Time: fmt.Sprintf("%.3f", took.Seconds())}}
-	for _, check := range casesOf(verdict) {
+func (d Drill) JUnit(w io.Writer) error {
+	suite := junitSuite{junitTotals: junitTotals{Name: model.Plain(d.Name), Time: fmt.Sprintf("%.3f", d.Took.Seconds())}}
+	if d.Simulated { // in the name, which is all that some CI systems show
+		suite.Name, suite.Output = suite.Name+" (simulated)", format.Simulated
+	}
+	for _, check := range casesOf(d.Verdict) {
 		c := junitCase{Name: model.Plain(check.Name), Class: "stormwatch." + suite.Name}
 		said := model.Plain(check.Measured)
 		if check.Limit != "" {

@@ -45,11 +45,11 @@ func escapeMarkdown(s string) string {
 
 const sparklineWidth = 48
 
-// sparklines draws charts of one window as rows of blocks, for a code block. It holds no outside text.
+// sparklines draws charts of one window as rows of blocks, for a code block. A query's name is the only outside text in it.
 func sparklines(charts []chart) string {
 	var rows strings.Builder
 	for _, c := range charts {
-		title := c.Title
+		title := strings.ReplaceAll(c.Title, "`", "'") // or it could end the block
 		for _, t := range c.Traces {
 			if t.Class == capSignal.class {
 				continue
@@ -68,7 +68,11 @@ func sparklines(charts []chart) string {
 	w := charts[0].window
 	from, to := "-"+observe.ToMillis(-w.from).String(), observe.ToMillis(w.to).String()+" after the onset"
 	if w.clock {
-		from, to = clock(w.origin), clock(w.origin.Add(w.to))+" UTC"
+		layout := time.TimeOnly
+		if w.to >= day/2 {
+			layout = dateAndClock
+		}
+		from, to = w.origin.UTC().Format(layout), w.origin.Add(w.to).UTC().Format(layout)+" UTC"
 	}
 	fmt.Fprintf(&rows, "%34s %s%*s", "", from, sparklineWidth-len(from), to)
 	return rows.String()
@@ -77,7 +81,7 @@ func sparklines(charts []chart) string {
 // blocks keeps each column's worst: the dip of a level, the peak of a rate. Only none is the lowest
 // block, only the top is the highest, and a gap is blank.
 func (c chart) blocks(t trace) string {
-	levels, top := []rune("▁▂▃▄▅▆▇█"), c.top()
+	levels, bottom, top := []rune("▁▂▃▄▅▆▇█"), c.bottom(), c.top()
 	dips := c.percent || c.Title == streamSignal.title
 	row := []rune(strings.Repeat(" ", sparklineWidth))
 	column := func(step int) float64 {
@@ -92,8 +96,8 @@ func (c chart) blocks(t trace) string {
 			continue
 		}
 		block := levels[0]
-		if value > 0 {
-			block = levels[1+int(value/top*float64(len(levels)-2))]
+		if value > bottom {
+			block = levels[1+int((value-bottom)/(top-bottom)*float64(len(levels)-2))]
 		}
 		for x := int(column(i)); x < sparklineWidth && float64(x) < column(i+1); x++ {
 			if row[x] == ' ' || (block < row[x]) == dips {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"stormwatch/internal/output/internal/format"
 	"stormwatch/model"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
@@ -15,7 +16,9 @@ import (
 // page is a report in no format yet, so that HTML and Markdown cannot say different things. Its text is
 // plain: each format escapes it.
 type page struct {
-	Title, Subtitle string
+	// Kind stands above the title.
+	Kind, Title, Subtitle string
+	Simulated             bool
 	// Outcome is the verdict or the last state in a word or two, and Reason what lies behind it.
 	Outcome cell
 	Reason  string
@@ -32,6 +35,24 @@ type section struct {
 	Table       *table
 	Charts      []chart
 	Footnote    string
+}
+
+// Measured returns the section without the figures and charts that have no value, for a format that would
+// give each of them much room. Its footnote names them.
+func (s section) Measured() section {
+	var names []string
+	missing := func(name string, is bool) bool {
+		if is {
+			names = append(names, strings.ToLower(name))
+		}
+		return is
+	}
+	s.Figures = slices.DeleteFunc(slices.Clone(s.Figures), func(f figure) bool { return missing(f.Name, f.Text == notMeasured) })
+	s.Charts = slices.DeleteFunc(slices.Clone(s.Charts), func(c chart) bool { return missing(c.Title, len(c.Traces) == 0 && c.Note == "") })
+	if len(names) > 0 {
+		s.Footnote = strings.TrimSpace(s.Footnote + " Not measured: " + strings.Join(names, ", ") + ".")
+	}
+	return s
 }
 
 type finding struct {
@@ -85,7 +106,7 @@ func (t *table) add(cells ...cell) { t.Rows = append(t.Rows, cells) }
 
 // compose lays out the report of a run, compared with a baseline if there is one.
 func compose(run, baseline *Run) page {
-	p := page{Title: run.name, Subtitle: run.span(), Cautions: run.cautions()}
+	p := page{Kind: "report", Title: run.name, Subtitle: run.span(), Simulated: run.last.Simulated, Cautions: run.cautions()}
 	p.Outcome, p.Reason = run.outcome()
 	var sections []section
 	if baseline == nil {
@@ -93,7 +114,10 @@ func compose(run, baseline *Run) page {
 	} else {
 		sections = compare(&p, run, baseline)
 	}
-	details := []section{run.wholeRun(baseline != nil), run.timeline(), run.steps(), run.cohorts(), run.staleClients(), run.instances(), run.sources(), run.settings()}
+	details := []section{
+		run.wholeRun(baseline != nil), breakdown("At the end.", run.last.Groups), run.timeline(),
+		run.steps(), run.cohorts(), run.staleClients(), run.instances(), run.sourceSection("At the end"), run.settings(),
+	}
 	for _, s := range details {
 		if baseline != nil && s.Title != "" {
 			s.Title += " (after)"
@@ -109,7 +133,10 @@ func (r *Run) span() string {
 	if r.Empty() {
 		return "nothing was observed"
 	}
-	span := fmt.Sprintf("%s UTC, for %s", r.began.UTC().Format(time.DateTime), observe.ToMillis(r.last.Time.Sub(r.began)))
+	span := fmt.Sprintf("%s UTC, for %s", r.began.UTC().Format(time.DateTime), length(r.last.Time.Sub(r.began)))
+	if r.route != "" {
+		span = "route " + r.route + " · " + span
+	}
 	if r.last.Target != "" {
 		span = r.last.Target + " · " + span
 	}
@@ -162,21 +189,43 @@ func tallyChecks(checks []observe.Check) string {
 func (r *Run) cautions() []string {
 	s := r.last
 	var list []string
-	add := func(applies bool, format string, args ...any) {
+	add := func(applies bool, layout string, args ...any) {
 		if applies {
-			list = append(list, fmt.Sprintf(format, args...))
+			list = append(list, fmt.Sprintf(layout, args...))
 		}
 	}
-	add(r.cut, "The recording was cut short at %s UTC. What happened after that is not known.", clock(s.Time))
+	add(s.Simulated, "%s", format.Simulated)
+	add(r.cut, "The recording was cut short at %s UTC. What happened after that is not known.", r.clock(s.Time))
 	add(s.Warning != "", "Warning: %s.", s.Warning)
 	for _, doubt := range s.Doubts {
 		add(true, "In doubt: %s.", doubt)
 	}
+	unmeasured := r.spent[view.StateNoData]
+	add(unmeasured >= time.Minute, "There was no data for %s of this run. A storm in that time would not be seen.", length(unmeasured))
 	add(r.restarted, "A server restarted. What it counted between its last reading and the restart is missing from the totals.")
-	add(s.Streams.Partial || s.Shed.Partial || s.Accepted.Partial, "Some instances were not answering at the end, so the last figures are lower bounds.")
+	add(s.Streams.Partial || s.Shed.Partial || s.Accepted.Partial, "Some instances did not answer the last reading, so the last figures are lower bounds.")
 	add(s.Clients.Delivered, "A tap sees which version was delivered to a client, not whether the client applied it.")
 	add(s.Clients.Ambiguous != "", "A tap's clients are left out: %s.", s.Clients.Ambiguous)
 	return list
 }
 
 func clock(t time.Time) string { return t.UTC().Format(time.TimeOnly) }
+
+const dateAndClock = "Jan 2 " + time.TimeOnly
+
+// clock gives the date too, in a run that has more than one.
+func (r *Run) clock(t time.Time) string {
+	if r.began.UTC().Format(time.DateOnly) != r.last.Time.UTC().Format(time.DateOnly) {
+		return t.UTC().Format(dateAndClock)
+	}
+	return clock(t)
+}
+
+const day = 24 * time.Hour
+
+func length(d time.Duration) string {
+	if d >= 2*day {
+		return fmt.Sprintf("%dd%02dh", d/day, d%day/time.Hour)
+	}
+	return observe.ToMillis(d).String()
+}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"stormwatch/internal/output/internal/format"
 	"stormwatch/model"
 	"stormwatch/model/view"
 )
@@ -15,6 +16,7 @@ const (
 	maxStorms   = 100
 	maxCharted  = 6
 	maxFindings = 200
+	maxGroups   = 500
 	// Marks, storms and actions are kept apart from the rest of the log, so that a flapping source cannot push them out.
 	maxKeyEvents   = 300
 	maxOtherEvents = 100
@@ -26,6 +28,10 @@ type Run struct {
 	began time.Time
 	last  *view.Snapshot
 	cut   bool
+	// spent is the time in each state.
+	spent map[view.State]time.Duration
+	// route is the latest that was named.
+	route string
 
 	storms []*storm
 	// findings holds the latest wording of each finding that was ever made, oldest first.
@@ -46,7 +52,7 @@ type findingSpan struct {
 
 // NewRun returns an empty run. The name is the recording's or the drill's.
 func NewRun(name string) *Run {
-	return &Run{name: model.Plain(name), last: model.NewFold().Snapshot()}
+	return &Run{name: model.Plain(name), last: model.NewFold().Snapshot(), spent: map[view.State]time.Duration{}}
 }
 
 // Add takes the run's next snapshot. Give it every one: peaks and times are read from them.
@@ -54,7 +60,10 @@ func (r *Run) Add(s *view.Snapshot) {
 	if s.Time.Unix() <= 0 {
 		return // from before the first tick
 	}
-	r.began = cmp.Or(r.began, s.Time)
+	if !r.Empty() {
+		r.spent[r.last.State] += s.Time.Sub(r.last.Time)
+	}
+	r.began, r.route = cmp.Or(r.began, s.Time), cmp.Or(s.Streams.Route, r.route)
 	r.addLog(s.Log)
 	r.addStorm(s)
 	for _, f := range s.Findings {
@@ -92,7 +101,8 @@ func (r *Run) dropShortestChart() {
 	charted := slices.DeleteFunc(slices.Clone(r.storms[:len(r.storms)-1]), func(s *storm) bool { return s.history == nil })
 	if len(charted) >= maxCharted {
 		slices.Reverse(charted) // of equals, the earliest stays
-		slices.MinFunc(charted, func(a, b *storm) int { return cmp.Compare(a.length(), b.length()) }).history = nil
+		shortest := slices.MinFunc(charted, func(a, b *storm) int { return cmp.Compare(a.length(), b.length()) })
+		shortest.history, shortest.beside, shortest.groups = nil, nil, nil
 	}
 }
 
@@ -113,16 +123,11 @@ func among(list []view.Finding, f view.Finding) bool {
 
 // addLog keeps the entries that the previous snapshot did not have.
 func (r *Run) addLog(log []view.LogEntry) {
-	known := len(r.last.Log)
-	// The fold trims its log from the front, which moves the last entry that we know.
-	for known > 0 && (known > len(log) || log[known-1] != r.last.Log[len(r.last.Log)-1]) {
-		known--
-	}
-	for _, entry := range log[known:] {
+	for _, entry := range format.NewEntries(r.last.Log, log) {
 		r.logged++
 		r.restarted = r.restarted || entry.Kind == view.LogRestart
 		switch entry.Kind {
-		case view.LogStorm, view.LogRecovered, view.LogAction, view.LogMark, view.LogFinding:
+		case view.LogStorm, view.LogRecovered, view.LogAction, view.LogMark, view.LogFinding, view.LogDeploy:
 			r.keyEvents = append(r.keyEvents[max(0, len(r.keyEvents)-maxKeyEvents+1):], entry)
 		default:
 			r.otherEvents = append(r.otherEvents[max(0, len(r.otherEvents)-maxOtherEvents+1):], entry)

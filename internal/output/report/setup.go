@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"stormwatch/model"
 	"stormwatch/model/view"
 )
 
@@ -16,23 +15,17 @@ func (r *Run) instances() section {
 		return section{} // one instance says what the figures of the whole run say
 	}
 	t := &table{Columns: []column{{"Instance", prose}, {"Layer", word}, {"At the end", prose}, {"Streams", number}, {"Cap", number}, {"Restarts", number}, {"Version", prose}}}
-	optional := func(n *int64) cell {
-		if n == nil {
-			return unknown
-		}
-		return text(model.Count(*n))
-	}
 	for _, in := range downFirst(r.last.Instances, func(in view.Instance) bool { return in.Up }) {
 		t.add(text(in.Name), text(in.Layer), health(in.Up, in.Error, ""), optional(in.Active), optional(in.Cap), amount(in.Restarts, warn), text(in.Version))
 	}
 	return section{Title: "Instances", Table: t, Footnote: leftOut(len(r.last.Instances), "instance")}
 }
 
-func (r *Run) sources() section {
+func (r *Run) sourceSection(stateHeading string) section {
 	if len(r.last.Sources) == 0 {
 		return section{}
 	}
-	t := &table{Columns: []column{{"Source", prose}, {"At the end", prose}}}
+	t := &table{Columns: []column{{"Source", prose}, {stateHeading, prose}}}
 	for _, s := range downFirst(r.last.Sources, func(s view.Source) bool { return s.Up }) {
 		t.add(text(s.Name), health(s.Up, s.Error, s.Warning))
 	}

@@ -2,9 +2,11 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"stormwatch/internal/output/internal/format"
 	"stormwatch/model"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
@@ -29,15 +31,24 @@ type storm struct {
 	// converged is since when all of them have held it; zero while some do not.
 	converged time.Time
 
+	// flows are as they stood at busiest, the time of the most attempts.
+	flows   string
+	busiest time.Time
+	most    float64
+	// groups has each group as it stood when it was shortest, and findings the ids of those made meanwhile.
+	groups   []view.Group
+	findings []string
+
 	// history is the run's, taken before age made the storm's part coarse. It is nil when no chart is kept.
 	history view.History
+	beside  []view.Beside
 	// until is where its charts must stop.
 	until time.Time
 }
 
 func (s *storm) follow(now *view.Snapshot) {
 	if s.Recovered == nil || now.Time.Sub(s.end) <= chartedAfter {
-		s.history, s.until = now.History, now.Time
+		s.history, s.beside, s.until = now.History, now.Beside, now.Time
 	}
 	if s.Recovered != nil {
 		return
@@ -47,6 +58,7 @@ func (s *storm) follow(now *view.Snapshot) {
 		s.end = s.Onset.Add(s.Recovered.Duration())
 	}
 	s.arrivals, s.shedPeak, s.shedPartial, s.clients = now.Arrivals, now.Shed.PeakPerSecond, now.Shed.Partial, now.Clients.Tally
+	s.keepWorst(now)
 
 	c := now.Clients
 	s.judged = s.judged || (c.Total > 0 && c.Reference != nil)
@@ -55,6 +67,26 @@ func (s *storm) follow(now *view.Snapshot) {
 		s.fellBehind, s.converged = true, time.Time{}
 	case s.converged.IsZero() && c.AsOf.After(s.Onset):
 		s.converged = now.Time
+	}
+}
+
+func (s *storm) keepWorst(now *view.Snapshot) {
+	if attempts := now.Attempts.PerSecond; attempts != nil && *attempts > s.most {
+		s.flows, s.busiest, s.most = format.Flows(now), now.Time, *attempts
+	}
+	for _, f := range now.Findings {
+		s.findings = appendNew(s.findings, f.ID)
+	}
+	for _, g := range now.Groups {
+		i := slices.IndexFunc(s.groups, func(kept view.Group) bool {
+			return kept.Label == g.Label && kept.Value == g.Value && kept.Rest == g.Rest
+		})
+		switch {
+		case i < 0 && len(s.groups) < maxGroups:
+			s.groups = append(s.groups, g)
+		case i >= 0 && format.Missing(g) > format.Missing(s.groups[i]):
+			s.groups[i] = g
+		}
 	}
 }
 
@@ -97,6 +129,7 @@ const (
 	peakArrivals  = "Peak arrivals"
 	sheds         = "Sheds"
 	clientsLost   = "Clients lost"
+	fewestStreams = "Fewest streams"
 )
 
 // measures returns the same figures, in the same order, for every storm.
@@ -105,7 +138,7 @@ func (s *storm) measures() []measure {
 	if shed.known && s.shedPartial {
 		shed.text, shed.atLeast = "at least "+shed.text, true
 	}
-	before, low := counted("Streams before", s.Baseline), counted("Fewest streams", s.Low)
+	before, low := counted("Streams before", s.Baseline), counted(fewestStreams, s.Low)
 	before.neutral, low.neutral = true, true
 	return []measure{
 		s.timeTo(timeToRecover, s.Recovered), s.timeToConverge(),

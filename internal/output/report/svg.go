@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/go-analyze/charts/chartdraw"
 
-	"stormwatch/model"
+	"stormwatch/internal/output/internal/format"
 	"stormwatch/model/observe"
 )
 
@@ -32,7 +32,7 @@ func classed(class string) chartdraw.Style {
 func (c chart) SVG() (template.HTML, error) {
 	yTicks := c.valueTicks()
 	x := &chartdraw.ContinuousRange{Min: c.window.from.Seconds(), Max: c.window.to.Seconds()}
-	y := &chartdraw.ContinuousRange{Max: yTicks[len(yTicks)-1].Value}
+	y := &chartdraw.ContinuousRange{Min: yTicks[0].Value, Max: yTicks[len(yTicks)-1].Value}
 	drawing := chartdraw.Chart{
 		Width: chartWidth, Height: chartHeight,
 		Background:     chartdraw.Style{ClassName: "blank", Padding: chartMargins},
@@ -94,15 +94,22 @@ func (t trace) series(right float64) []chartdraw.Series {
 }
 
 func (c chart) valueTicks() []chartdraw.Tick {
-	top, unit := max(c.top(), 1), ""
-	step := max(1, roundUp(top/5))
+	bottom, top, unit := c.bottom(), c.top(), ""
+	if top == bottom || !c.fractional {
+		top = max(top, 1)
+	}
+	step := format.RoundUp(max(top/5-bottom/5, 1e-12))
+	if !c.fractional {
+		step = max(step, 1)
+	}
 	if c.percent {
 		step, unit = 25, "%"
 	}
 	var ticks []chartdraw.Tick
-	for value := 0.0; value < top+step; value += step {
-		label := model.Count(int64(value)) + unit
-		if top >= 1e5 {
+	for i := math.Floor(bottom / step); len(ticks) < 2 || (i-1)*step < top; i++ {
+		value := i * step
+		label := format.Number(value) + unit
+		if top-bottom >= 1e5 {
 			label = strings.ReplaceAll(humanize.SI(value, ""), " ", "")
 		}
 		ticks = append(ticks, chartdraw.Tick{Value: value, Label: label})
@@ -111,16 +118,11 @@ func (c chart) valueTicks() []chartdraw.Tick {
 }
 
 func (w window) ticks() []chartdraw.Tick {
-	step, most := 6*time.Hour, 8.0
-	if w.clock {
+	most := 8
+	if w.clock && w.to-w.from < 3*day {
 		most = 5 // its labels are wider
 	}
-	for _, seconds := range []float64{10800, 7200, 3600, 1800, 900, 600, 300, 120, 60, 30, 15, 10, 5, 2, 1} {
-		if (w.to - w.from).Seconds() <= most*seconds {
-			step = time.Duration(seconds) * time.Second
-		}
-	}
-	step = max(step, ((w.to - w.from) / 8).Truncate(step)) // a clock that jumped can stretch a window over years
+	step := format.TimeStep(w.to-w.from, most)
 	first := w.from.Truncate(step)
 	if w.clock {
 		first = w.origin.Add(step - 1).Truncate(step).Sub(w.origin)
@@ -129,6 +131,8 @@ func (w window) ticks() []chartdraw.Tick {
 	for at := first; at <= w.to && at >= first; at += step {
 		label := observe.ToMillis(at.Abs()).String()
 		switch {
+		case w.clock && w.origin.Add(at).Unix()%86400 == 0:
+			label = w.origin.Add(at).UTC().Format("Jan 2")
 		case w.clock && step >= time.Minute:
 			label = w.origin.Add(at).UTC().Format("15:04")
 		case w.clock:

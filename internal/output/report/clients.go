@@ -1,0 +1,107 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
+)
+
+func (r *Run) cohorts() section {
+	c := r.last.Clients
+	if c.Total == 0 {
+		return section{Title: "Cohorts", Lead: "No client was being read at the end. Add --probe, --stream or --client-version to see who holds the current state."}
+	}
+	t := &table{Columns: []column{{"Cohort", prose}}}
+	for _, name := range []string{"Clients", "Converged", "Behind", "Diverged", "Unknown", "Streaming", "Polling", "Waiting", "Gone"} {
+		t.Columns = append(t.Columns, column{name, number})
+	}
+	row := func(name string, n view.Tally) {
+		t.add(text(name), amount(n.Total, ""), text(model.Percent(n.Converged, n.Total)), amount(n.Behind, warn), amount(n.Diverged, bad), amount(n.Unknown, warn),
+			transport(n, n.Streaming, ""), transport(n, n.Polling, warn), transport(n, n.Waiting, warn), transport(n, n.Gone, bad))
+	}
+	s := section{Title: "Cohorts", Lead: "At the end, with no version to compare clients with.", Table: t}
+	if ref := c.Reference; ref != nil {
+		from := map[view.ReferenceFrom]string{
+			view.ReferenceWant: "given with --want", view.ReferenceServer: "the newest that a server held", view.ReferenceClients: "the newest that a client held",
+		}
+		s.Lead = fmt.Sprintf("At the end, against version %s, %s.", ref.Version, from[ref.From])
+	}
+	cohorts := slices.Clone(c.Cohorts)
+	slices.SortStableFunc(cohorts, func(a, b view.Cohort) int { return cmp.Compare(b.Total-b.Converged, a.Total-a.Converged) })
+	for _, cohort := range cohorts[:min(len(cohorts), maxRows)] {
+		row(cmp.Or(cohort.Name, "(no name)"), cohort.Tally)
+	}
+	if len(cohorts) > 1 {
+		row("all", c.Tally)
+	}
+	s.Footnote = leftOut(len(cohorts), "cohort")
+	return s
+}
+
+// maxRows is how many cohorts, instances or sources a table lists, the troubled ones first.
+const maxRows = 50
+
+func leftOut(total int, noun string) string {
+	if total <= maxRows {
+		return ""
+	}
+	return fmt.Sprintf("%d of %s are listed, those in trouble first.", maxRows, model.CountOf(total, noun))
+}
+
+// amount takes its tone only when there is something to see.
+func amount(n int, t tone) cell {
+	if n == 0 {
+		t = faint
+	}
+	return cell{model.Count(n), t}
+}
+
+func transport(of view.Tally, n int, t tone) cell {
+	if !probed(of) {
+		return unknown
+	}
+	return amount(n, t)
+}
+
+var unknown = cell{"n/a", faint}
+
+func (r *Run) staleClients() section {
+	s, moment := section{Title: "Stale clients"}, r.last
+	c := moment.Clients
+	stale := func(c view.Clients) string {
+		return fmt.Sprintf("%s of %s", model.Count(c.Total-c.Converged), model.CountOf(c.Total, "client"))
+	}
+	switch {
+	case c.Total == 0 || (c.Reference == nil && len(c.Worst) == 0):
+		return section{}
+	case len(c.Worst) > 0:
+		s.Lead = fmt.Sprintf("Not converged at the end: %s.", stale(c))
+	case r.lastStale == nil:
+		s.Lead = "None at the end."
+		return s
+	default:
+		moment, c = r.lastStale, r.lastStale.Clients
+		s.Lead = fmt.Sprintf("None at the end. The last to converge in a storm, as they stood at %s UTC: %s.", r.clock(moment.Time), stale(c))
+	}
+	s.Table = &table{Columns: []column{
+		{"Client", prose}, {"Cohort", prose}, {"Status", word}, {"Transport", word}, {"Version", prose}, {"Behind for", number}, {"Attempts", number}, {"Last error", prose},
+	}}
+	for _, client := range c.Worst {
+		status, behind := cell{string(client.Status), warn}, text(client.Behind.String())
+		if client.Status == view.Unknown {
+			behind = unknown
+		}
+		if client.Status == view.Diverged || client.Transport == observe.Gone {
+			status.Tone = bad
+		}
+		s.Table.add(text(client.ID), text(client.Cohort), status, text(string(client.Transport)), text(client.Version), behind, amount(client.Attempts, ""), text(client.LastError))
+	}
+	if len(c.Worst) < c.Total-c.Converged {
+		s.Footnote = fmt.Sprintf("These are the %d furthest off. The client table of stormwatch replay has them all.", len(c.Worst))
+	}
+	return s
+}
