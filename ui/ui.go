@@ -32,6 +32,8 @@ type Options struct {
 	Actor Actor
 	// Mark puts a label on the timeline. It is nil when marks cannot be made.
 	Mark func(label string)
+	// AcceptLevel records that the present number of streams is normal. It is nil when that cannot be done.
+	AcceptLevel func()
 	// Save writes what is still in memory to a new file. It is nil when there is nothing to save to.
 	Save func() (path string, err error)
 	// Player is nil unless replaying.
