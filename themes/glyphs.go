@@ -12,6 +12,7 @@ const (
 	GlyphStorm   = "▼"
 	GlyphPublish = "◆"
 	GlyphRestart = "R"
+	GlyphDeploy  = "D"
 	GlyphMark    = "●"
 )
 

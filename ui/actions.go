@@ -71,6 +71,26 @@ func (d *dashboard) mark(label string) tea.Cmd {
 	}
 }
 
+func (d *dashboard) whyNoAccept() string {
+	switch streams := d.latest.Streams; {
+	case d.AcceptLevel == nil:
+		return "a level cannot be accepted here"
+	case d.frozen:
+		return "the view is frozen: press f to see the level first"
+	case streams.Active == nil || streams.Partial:
+		return "the number of streams is not known in full"
+	}
+	return ""
+}
+
+func (d *dashboard) acceptLevel() tea.Cmd {
+	accept, level := d.AcceptLevel, model.CountOf(*d.latest.Streams.Active, "stream")
+	return func() tea.Msg {
+		accept()
+		return outcome{"accepted " + level + " as normal", normal}
+	}
+}
+
 func (d *dashboard) save() tea.Cmd {
 	d.notice = notice{text(muted, "saving…"), d.notice.number + 1}
 	save := d.Save

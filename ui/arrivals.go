@@ -14,7 +14,7 @@ type histogram struct {
 	name   string
 	counts []int
 	bin    observe.Millis
-	// top is the count that fills the histogram.
+	// top is the highest count on its scale.
 	top   int
 	style style
 }
@@ -101,9 +101,10 @@ func busiest(counts []int) (top int) {
 
 func (h histogram) draw(c canvas, length time.Duration, ownBin bool) {
 	labels, plot := c.splitLeft(gutter)
-	bars(plot, h.columns(length, plot.width), float64(h.top), h.style)
+	top := roundTop(float64(h.top))
+	bars(plot, h.columns(length, plot.width), top, h.style)
 	if c.height > 1 {
-		labels.writeRight(0, text(muted, brief(float64(h.top))+" "))
+		labels.writeRight(0, text(muted, brief(top)+" "))
 	}
 	labels.writeRight(c.height-1, text(h.style, h.name+" "))
 	if ownBin {

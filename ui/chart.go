@@ -5,54 +5,9 @@ import (
 	"strings"
 
 	"github.com/guptarohit/asciigraph"
+
+	"stormwatch/model/view"
 )
-
-// gutter is the width of a chart's scale, with the space after it.
-const gutter = 6
-
-// scale places values from 0 to top on the rows of a plot.
-type scale struct {
-	top  float64
-	rows int
-}
-
-// newScale reaches at least to the highest value, in steps of a round number for each row.
-func newScale(highest float64, rows int) scale {
-	steps := float64(max(1, rows-1))
-	step := max(1, highest/steps)
-	unit := math.Pow(10, math.Floor(math.Log10(step)))
-	for _, round := range []float64{1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10} {
-		if round*unit >= step {
-			step = math.Ceil(round * unit)
-			break
-		}
-	}
-	return scale{step * steps, rows}
-}
-
-// step is the value of one row.
-func (s scale) step() float64 { return s.top / float64(max(1, s.rows-1)) }
-
-// level is a value's height in rows.
-func (s scale) level(value float64) float64 {
-	if !measured(value) {
-		return math.NaN()
-	}
-	return math.Round(max(0, value) / s.top * float64(s.rows-1))
-}
-
-func (s scale) y(value float64) int { return s.rows - 1 - int(s.level(value)) }
-
-// label writes the scale into a gutter: its top, its floor and a few rows between.
-func (s scale) label(c canvas) {
-	steps := s.rows - 1
-	every := max(2, (steps+3)/4)
-	for y := range s.rows {
-		if above := steps - y; y == 0 || above == 0 || (above%every == 0 && y > 1) {
-			c.writeRight(y, text(muted, brief(s.top*float64(above)/float64(steps))+" "))
-		}
-	}
-}
 
 // plot draws one value in each column as a line, with a gap wherever nothing was measured.
 func (s scale) plot(c canvas, values []float64, in style) {
@@ -77,6 +32,20 @@ func (s scale) plot(c canvas, values []float64, in style) {
 			x++
 		}
 	}
+}
+
+// plotRange draws a level with both its extremes in each column, and returns the values that the line follows.
+func (s scale) plotRange(c canvas, points []view.Point, in style) []float64 {
+	values := extremes(points)
+	s.plot(c, values, in)
+	for x, p := range points {
+		if measured(p.ActiveHigh) && measured(p.ActiveLow) {
+			for y := s.y(p.ActiveHigh); y <= s.y(p.ActiveLow); y++ {
+				c.underlay(x, y, "│", in)
+			}
+		}
+	}
+	return values
 }
 
 // restyle changes the style of what is drawn in one column.

@@ -3,7 +3,6 @@ package ui
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -52,11 +51,14 @@ func (d *dashboard) drawConvergence(c canvas) {
 }
 
 func whyNoClients(s *view.Snapshot) string {
-	if !answered(s) {
-		return noAnswer
-	}
 	if why := s.Clients.Ambiguous; why != "" {
 		return "Clients cannot be told apart: " + why + ". Set --client-id."
+	}
+	if tap := tapAddress(s); tap != "" {
+		return "No client is on the tap. Point them at " + tap
+	}
+	if !answered(s) {
+		return noAnswer
 	}
 	return "No client reports its version. Add --client-version, --probe or --stream."
 }
@@ -186,9 +188,9 @@ func worstLines(worst []view.Client, width int) []line {
 // drawStaleShare charts the share of clients that are not converged, over the time window.
 func (d *dashboard) drawStaleShare(c canvas) {
 	labels, plot := c.splitLeft(gutter)
-	stale := newTimeline(d.shown, d.timeWindow(), plot.width).series(staleShare)
+	stale := d.timeline(plot.width).series(staleShare)
 	top, _ := highest(stale)
-	top = max(1, math.Ceil(top))
+	top = roundTop(top)
 	bars(plot, stale, top, warn)
 	labels.writeRight(0, text(muted, brief(top)+"% "))
 	labels.writeRight(c.height-1, text(muted, "stale "))

@@ -25,6 +25,8 @@ const (
 	shedPage
 	arrivalsPage
 	convergencePage
+	besidePage
+	groupsPage
 	clientsPage
 	clientPage
 	instancesPage
@@ -53,7 +55,9 @@ type dashboard struct {
 
 	page page
 	// scroll is the first line shown of a page of text.
-	scroll  int
+	scroll int
+	// label is the one picked for the breakdown, if any.
+	label   string
 	clients clientTable
 	dialog  *dialog
 	prompt  *prompt

@@ -23,6 +23,8 @@ func (d *dashboard) document(p page, width int) document {
 	switch p {
 	case clientPage:
 		return d.clientDocument(width)
+	case groupsPage:
+		return d.groupsDocument(width)
 	case instancesPage:
 		return instancesDocument(d.shown, width)
 	case findingsPage:
@@ -58,5 +60,8 @@ func (d *dashboard) move(by int) {
 		return
 	}
 	last := len(d.document(d.page, d.width).lines) - d.pageRows()
+	if d.page == besidePage {
+		last = len(d.shown.Beside) - d.besideRoom()
+	}
 	d.scroll = clamp(min(d.scroll, last)+by, 0, last)
 }

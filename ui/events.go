@@ -11,7 +11,7 @@ func (d *dashboard) eventsDocument(width, limit int) document {
 	doc := document{title: panelTitle("e", "Events"), notes: []line{text(muted, "newest first")}}
 	log := d.shown.Log
 	for _, entry := range slices.Backward(log[max(0, len(log)-limit):]) {
-		doc.lines = append(doc.lines, wrap(width-margins, eventLead(entry), normal, entry.Text)...)
+		doc.lines = append(doc.lines, wrap(width-margins, d.eventLead(entry), normal, entry.Text)...)
 	}
 	if len(log) == 0 {
 		doc.lines = []line{text(muted, "Nothing has happened yet.")}
@@ -19,6 +19,6 @@ func (d *dashboard) eventsDocument(width, limit int) document {
 	return doc
 }
 
-func eventLead(entry view.LogEntry) line {
-	return line{{clock(entry.At) + " ", muted}, logSign(entry.Kind), {" ", normal}}
+func (d *dashboard) eventLead(entry view.LogEntry) line {
+	return line{{stamp(entry.At, d.shown.Time) + " ", muted}, logSign(entry.Kind), {" ", normal}}
 }

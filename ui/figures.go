@@ -56,7 +56,16 @@ func (f figure) with(context ...line) figure {
 
 func streamsFigure(s *view.Snapshot) figure {
 	streams := s.Streams
-	f := headline(s, count(streams.Active), capStyle(streams.Active, streams.Cap), "streams", streams.Origin).with(labelled("cap", count(streams.Cap)))
+	f := headline(s, count(streams.Active), capStyle(streams.Active, streams.Cap), "streams", streams.Origin)
+	if positive(streams.Pending) {
+		f = f.with(line{{"+" + count(streams.Pending), styleIf(!s.AllClear, warn)}, {" pending", muted}})
+	}
+	expected, limit := labelled("expected", count(streams.Expected)), labelled("cap", count(streams.Cap))
+	if s.AllClear || capStyle(streams.Active, streams.Cap) != normal {
+		f = f.with(limit, expected)
+	} else {
+		f = f.with(expected, limit)
+	}
 	if s.Storm != nil {
 		f = f.with(labelled("low", count(s.Storm.Low)))
 	}
@@ -64,8 +73,11 @@ func streamsFigure(s *view.Snapshot) figure {
 }
 
 func shedFigure(s *view.Snapshot) figure {
-	shed := s.Shed
-	return headline(s, rate(shed.PerSecond), styleIf(shed.PerSecond != nil && *shed.PerSecond > 0, bad), "shed", shed.Origin).
+	shed, name := s.Shed, "shed"
+	if positive(shed.PerSecond) && shed.Layer != s.Streams.Layer && s.Streams.Layer != "" {
+		name += " by " + shed.Layer
+	}
+	return headline(s, rate(shed.PerSecond), styleIf(positive(shed.PerSecond), bad), name, shed.Origin).
 		with(labelled("peak", rate(shed.PeakPerSecond)), labelled("total", count(shed.Total)))
 }
 

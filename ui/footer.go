@@ -8,6 +8,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"stormwatch/model"
+	"stormwatch/model/view"
 )
 
 // notice is the answer to a key. It stands in the footer until the next key, or for a few seconds.
@@ -70,9 +71,22 @@ func (d *dashboard) usefulKeys() string {
 		if len(d.problems()) > 0 {
 			urgent += "w "
 		}
+		if s := d.shown; s.State == view.StateStuck || s.State != view.StateSteady && len(s.Undecided) > 0 {
+			urgent += "A "
+		}
+		if len(d.shown.Groups) > 0 {
+			urgent += "tab "
+		}
+		if len(d.shown.Beside) > 0 {
+			urgent += "5 "
+		}
 		return urgent + "space n [ < . v d p c 1 o b r w i e f + m s t"
 	case streamsPage, shedPage, arrivalsPage, convergencePage:
 		return urgent + "esc space d p 1 + r f m"
+	case besidePage:
+		return urgent + "esc space up + f m"
+	case groupsPage:
+		return urgent + "esc tab up f"
 	case clientsPage:
 		return urgent + "esc enter / left R up f"
 	default:

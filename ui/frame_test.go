@@ -19,7 +19,7 @@ import (
 	"stormwatch/themes"
 )
 
-var everyPage = []string{"", "1", "2", "3", "4", "c down", "c enter", "i", "w", "e", "v", "?", "o", "/ x"}
+var everyPage = []string{"", "1", "2", "3", "4", "5", "tab", "c", "c down", "c enter", "i", "w", "e", "v", "?", "o", "/ x"}
 
 func (t *session) fits() error {
 	rows := strings.Split(t.View(), "\n")
@@ -55,6 +55,8 @@ func TestEveryPageFitsWithWideText(t *testing.T) {
 	t.Parallel()
 	scene := stuckScene()
 	scene.Drill, scene.Verdict = verdictScene().Drill, verdictScene().Verdict
+	more := brokenDownScene()
+	scene.Groups, scene.Beside, scene.Deploy = more.Groups, more.Beside, deployScene().Deploy
 	fillText(reflect.ValueOf(scene), strings.Repeat("東京e\u0301👩‍🚀 x", 12))
 	for _, keys := range everyPage {
 		s := newSession(t, scene, 80, 24)

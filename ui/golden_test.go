@@ -46,6 +46,7 @@ func TestPageFrames(t *testing.T) {
 		{"recovering", "1"}, {"recovering", "2"}, {"storm", "3"}, {"recovering", "4"},
 		{"recovering", "c down down"}, {"recovering", "c enter"}, {"patchy", "i"}, {"stuck", "w"}, {"steady", "e"},
 		{"verdict", "v"}, {"steady", "?"}, {"steady", "d left"}, {"steady", "o"}, {"steady", "r right"},
+		{"broken-down", "5"}, {"broken-down", "tab"}, {"overload", "w"},
 	} {
 		for _, size := range [][2]int{{30, 8}, {80, 24}} {
 			screen := newSession(t, scenes[p.scene](), size[0], size[1]).keys(p.keys).screen()

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"stormwatch/model"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
 	"stormwatch/themes"
@@ -13,10 +15,18 @@ import (
 // drawHeader draws the first row: what is watched, what keys may do to it, and how fresh the data is.
 func (d *dashboard) drawHeader(c canvas) {
 	s, mode := d.shown, d.mode()
-	// The target gives up its tail before the state of the sources is left out.
 	target := text(bold, s.Target)
+	// Where clients must connect outlasts the target, since it is shown nowhere else once they have.
+	if tap := tapAddress(s); tap != "" {
+		via := text(muted, "via ").and(bold, tap).and(normal, gap)
+		target = text(bold, strings.TrimSuffix(s.Target, " via "+tap))
+		if via.width()+mode.width() <= c.width {
+			mode = slices.Concat(via, mode)
+		}
+	}
+	// The target gives up its tail before the state of the sources is left out.
 	room := c.width - mode.width() - min(target.width(), c.width/4) - 2*len(gap)
-	right := fit(room, gap, sourcesUp(s), dataAge(s), d.clock())
+	right := fit(room, gap, sourcesUp(s), dataAge(s), d.clock(), d.date())
 	c.writeRight(0, right)
 
 	left := c.part(0, 0, c.width-right.width()-len(gap)*min(1, len(right)), 1)
@@ -28,7 +38,18 @@ func (d *dashboard) drawHeader(c canvas) {
 	left.write(end+len(gap)*min(1, end), 0, mode)
 }
 
+// tapAddress is where the run's own tap listens, if it has one.
+func tapAddress(s *view.Snapshot) string { return model.Plain(s.Settings.Shown["tap"]) }
+
 func (d *dashboard) mode() line {
+	if d.shown.Simulated {
+		return slices.Concat(text(second|badge, " SIMULATED "), text(normal, " "), d.control())
+	}
+	return d.control()
+}
+
+// control says what moves the screen, and what keys may do.
+func (d *dashboard) control() line {
 	switch {
 	case d.frozen:
 		return text(warn|badge, " FROZEN ")
@@ -93,6 +114,14 @@ func (d *dashboard) clock() line {
 		return nil
 	}
 	return text(normal, clock(d.shown.Time)).and(muted, " UTC")
+}
+
+// date is for a replay, which may be of any day.
+func (d *dashboard) date() line {
+	if d.Player == nil || d.shown.Time.Unix() <= 0 {
+		return nil
+	}
+	return text(muted, d.shown.Time.UTC().Format(time.DateOnly))
 }
 
 // stateLines give the state in a word, and its reason.

@@ -57,8 +57,10 @@ func legend() []line {
 		entry(logSign(view.LogStorm), "a storm's onset"),
 		entry(logSign(view.LogPublish), "a new version"),
 		entry(logSign(view.LogRestart), "a restart"),
+		entry(logSign(view.LogDeploy), "a deploy"),
 		entry(logSign(view.LogMark), "your mark"),
 		entry(span{capGlyph, warn}, "the cap"),
+		entry(span{expectedGlyph, second | bold}, "expected streams"),
 		entry(span{"≥", normal}, "some instances are unread"),
 	}
 }

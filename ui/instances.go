@@ -53,8 +53,8 @@ func instanceLines(instances []view.Instance, width int) []line {
 		load := capStyle(in.Active, in.Cap)
 		t.rows = append(t.rows, []span{
 			upSpan(in.Up, in.Name), {in.Layer, muted}, known(count(in.Active), load), known(count(in.Cap), normal),
-			{loadBar(in), cmp.Or(load, accent)},
-			known(rate(in.ShedPerSecond), styleIf(in.ShedPerSecond != nil && *in.ShedPerSecond > 0, bad)), known(in.Version, normal),
+			{fillBar(in.Active, in.Cap), cmp.Or(load, accent)},
+			known(rate(in.ShedPerSecond), styleIf(positive(in.ShedPerSecond), bad)), known(in.Version, normal),
 			known(elapsed(in.Uptime), normal), {strconv.Itoa(in.Restarts), styleIf(in.Restarts > 0, warn)}, {in.Age.String(), muted},
 		})
 	}
@@ -66,13 +66,13 @@ func instanceLines(instances []view.Instance, width int) []line {
 	return lines
 }
 
-// loadBar draws an instance's streams against its cap.
-func loadBar(in view.Instance) string {
+// fillBar draws a part of a whole, such as an instance's streams against its cap.
+func fillBar(part, whole *int64) string {
 	const width = 8
-	if in.Active == nil || in.Cap == nil || *in.Cap <= 0 {
+	if part == nil || whole == nil || *whole <= 0 {
 		return ""
 	}
-	filled := clamp(int(*in.Active*width / *in.Cap), int(min(*in.Active, 1)), width)
+	filled := clamp(int(*part*width / *whole), int(max(0, min(*part, 1))), width)
 	return strings.Repeat("■", filled) + strings.Repeat("·", width-filled)
 }
 

@@ -74,6 +74,10 @@ func pageKeys() []binding {
 			group: "Show", keys: []string{"1", "2", "3", "4"}, label: "1-4", hint: "zoom", help: "zoom a panel",
 			do: just(func(d *dashboard, key string) { d.open(streamsPage + page(key[0]-'1')) }),
 		},
+		show("5", "beside", "--beside charts", besidePage),
+		{group: "Show", keys: []string{"tab"}, label: "tab", hint: "breakdown", help: "breakdown; its next label", do: just(func(d *dashboard, _ string) {
+			d.nextBreakdown()
+		})},
 		show("c", "clients", "clients", clientsPage),
 		show("i", "instances", "instances and sources", instancesPage),
 		show("w", "why", "why: findings and fixes", findingsPage),
@@ -97,6 +101,10 @@ func viewKeys() []binding {
 			return d.mark("")
 		}},
 		{keys: []string{"M"}, label: "M", help: "mark it with a label", refusal: markable, do: just(func(d *dashboard, _ string) { d.askForMark() })},
+		{
+			keys: []string{"A"}, label: "A", hint: "accept level", help: "accept this level as normal",
+			refusal: (*dashboard).whyNoAccept, do: func(d *dashboard, _ string) tea.Cmd { return d.acceptLevel() },
+		},
 		{
 			keys: []string{"s"}, label: "s", hint: "save", help: "save a recording",
 			refusal: unless(func(d *dashboard) bool { return d.Save != nil }, "there is nothing to save here"),
@@ -130,30 +138,31 @@ func moveKeys() []binding {
 	})
 }
 
-const seekStep = 10 * time.Second
+// leastSeek is the step of a seek, unless a long window was picked.
+const leastSeek = 10 * time.Second
 
 func replayKeys() []binding {
-	play := func(label, hint, help string, keys []string, do func(p Player, key string)) binding {
+	play := func(label, hint, help string, keys []string, do func(d *dashboard, key string)) binding {
 		return binding{
 			group: "Replay", keys: keys, label: label, hint: hint, help: help,
 			refusal: unless(func(d *dashboard) bool { return d.Player != nil }, "that key works in a replay"),
-			do:      just(func(d *dashboard, key string) { do(d.Player, key) }),
+			do:      just(do),
 		}
 	}
 	return []binding{
-		play("space", "pause", "pause or play", []string{" "}, func(p Player, _ string) { p.TogglePause() }),
-		play(".", "step", "step one tick", []string{"."}, func(p Player, _ string) { p.Step() }),
-		play("< >", "speed", "slower, faster", []string{"<", ">"}, func(p Player, key string) {
+		play("space", "pause", "pause or play", []string{" "}, func(d *dashboard, _ string) { d.Player.TogglePause() }),
+		play(".", "step", "step one tick", []string{"."}, func(d *dashboard, _ string) { d.Player.Step() }),
+		play("< >", "speed", "slower, faster", []string{"<", ">"}, func(d *dashboard, key string) {
 			if key == ">" {
-				p.Faster()
+				d.Player.Faster()
 			} else {
-				p.Slower()
+				d.Player.Slower()
 			}
 		}),
-		play("[ ]", "seek", "back, forward 10s", []string{"[", "]"}, func(p Player, key string) {
-			p.Seek(time.Duration(sign(key == "]")) * seekStep)
+		play("[ ]", "seek", "back, forward", []string{"[", "]"}, func(d *dashboard, key string) {
+			d.Player.Seek(time.Duration(sign(key == "]")) * max(leastSeek, d.window/12))
 		}),
-		play("n N", "jump", "next, prior storm or mark", []string{"n", "N"}, func(p Player, key string) { p.Jump(key == "n") }),
+		play("n N", "jump", "next, prior storm or mark", []string{"n", "N"}, func(d *dashboard, key string) { d.Player.Jump(key == "n") }),
 	}
 }
 

@@ -89,7 +89,7 @@ func TestActionOutcomeIsShown(t *testing.T) {
 }
 
 func everyKey() []string {
-	keys := []string{"y", "tab", "backspace", "é"}
+	keys := []string{"y", "shift+tab", "backspace", "é"}
 	for _, b := range keyTable() {
 		keys = append(keys, b.keys...)
 	}
@@ -113,17 +113,23 @@ func (t *session) readOnly() *session {
 }
 
 func TestAnyKeysAndResizesLeaveAFrameThatFits(t *testing.T) {
-	names := []string{"no-data", "stuck", "storm", "patchy", "verdict"}
+	names := []string{"no-data", "stuck", "storm", "patchy", "verdict", "broken-down", "deploy", "tap"}
+	// Most mistakes are at the smallest sizes.
+	size := func(most int) *rapid.Generator[int] {
+		return rapid.OneOf(rapid.IntRange(1, 8), rapid.IntRange(1, most))
+	}
 	testkit.Property(t, func(r *rapid.T) {
-		s := newSession(t, steadyScene(), 80, 24)
+		s := newSession(t, steadyScene(), size(170).Draw(r, "width"), size(50).Draw(r, "height"))
+		s.AcceptLevel = func() {}
 		s.Mark, s.Save = func(string) {}, func() (string, error) { return "a.jsonl", nil }
 		if rapid.Bool().Draw(r, "replay") {
 			s.readOnly().Player = s.world
 		}
+		s.keys(rapid.SampledFrom(everyPage).Draw(r, "page"))
 		for range 25 {
 			switch rapid.IntRange(0, 5).Draw(r, "event") {
 			case 0:
-				s.resize(rapid.IntRange(1, 170).Draw(r, "width"), rapid.IntRange(1, 50).Draw(r, "height"))
+				s.resize(size(170).Draw(r, "width"), size(50).Draw(r, "height"))
 			case 1:
 				s.send(scenes[rapid.SampledFrom(names).Draw(r, "scene")]())
 			default:

@@ -13,6 +13,9 @@ func (d *dashboard) draw(screen canvas) {
 	if top.height > 2 {
 		d.drawFigures(top.part(0, top.height-2, top.width, 2))
 	}
+	if top.height > 4 && flowsExplain(d.shown) {
+		top.write(2, 2, flowLine(d.shown, top.width-2))
+	}
 	body, keys := rest.splitTop(rest.height - 1)
 	d.drawPage(body)
 	// Bubble Tea erases the last cell of a frame that has become lower, so that cell stays empty.
@@ -48,6 +51,8 @@ func (d *dashboard) drawPage(c canvas) {
 		d.drawArrivals(c)
 	case convergencePage:
 		d.drawConvergence(c)
+	case besidePage:
+		d.drawBesidePage(c)
 	case clientsPage:
 		d.drawClients(c)
 	default:
@@ -60,7 +65,11 @@ func (d *dashboard) roomy() bool { return d.width >= 110 && d.height >= 36 }
 
 func (d *dashboard) drawOverview(c canvas) {
 	if d.roomy() {
-		panels, tables := c.splitTop(c.height * 62 / 100 &^ 1)
+		rows := c.height * 62 / 100 &^ 1
+		if len(d.panels(6)) > 4 {
+			rows = c.height * 72 / 100 / 3 * 3
+		}
+		panels, tables := c.splitTop(rows)
 		d.drawPanels(panels)
 		d.drawTables(tables)
 		return
@@ -70,30 +79,58 @@ func (d *dashboard) drawOverview(c canvas) {
 	if c.height > 3 && len(d.problems()) > 0 {
 		rows = max(rows, 1)
 	}
+	rows = max(rows, min(d.bulletinRows(), c.height-2*panelHeight))
 	rows += (c.height - rows) % 2 * min(1, rows) // an even height gives both rows of panels the same
-	panels, latest := c.splitTop(c.height - rows)
+	panels, rest := c.splitTop(c.height - rows)
 	d.drawPanels(panels)
-	latest.writeLines(d.latestLines(rows))
+	rest.writeLines(d.bulletin(rest.width, rows))
 }
 
-// drawPanels draws as many of the four panels as fit, or a sparkline for each.
+// panels picks so many at most. Of those that the user asked for, the first takes the place of an empty Convergence.
+func (d *dashboard) panels(most int) []func(canvas) {
+	s := d.shown
+	var asked []func(canvas)
+	if len(s.Groups) > 0 {
+		asked = append(asked, d.drawGroups)
+	}
+	for i := range s.Beside {
+		asked = append(asked, func(c canvas) { d.drawBeside(c, i) })
+	}
+	panels := []func(canvas){d.drawStreams, d.drawShed, d.drawArrivals}
+	if most < 4 {
+		panels = []func(canvas){d.drawStreams, d.drawArrivals}
+	}
+
+	if s.Clients.Total > 0 || s.Clients.Ambiguous != "" || tapAddress(s) != "" || len(asked) == 0 {
+		panels = append(panels, d.drawConvergence)
+	} else if len(asked)%2 == 0 { // an even number of panels keeps the charts to one width, and so to one time axis
+		asked = append(asked, d.drawConvergence)
+	}
+	panels = append(panels, asked...)
+	return panels[:min(most, len(panels))]
+}
+
+// drawPanels draws as many of the panels as fit, or a sparkline for each.
 func (d *dashboard) drawPanels(c canvas) {
 	columns, rows := clamp(c.width/panelWidth, 1, 4), min(c.height/panelHeight, 4)
 	if rows > 1 && columns > 1 {
 		columns, rows = 2, 2
 	}
-	panels := []func(canvas){d.drawStreams, d.drawShed, d.drawArrivals, d.drawConvergence}
-	switch columns * rows {
-	case 0, 1:
+	if d.roomy() {
+		rows = 3
+	}
+	if columns*rows < 2 {
 		d.drawSparklines(c)
 		return
-	case 2:
-		panels = []func(canvas){d.drawStreams, d.drawArrivals}
-	case 3:
-		panels = []func(canvas){d.drawStreams, d.drawArrivals, d.drawConvergence}
 	}
+	panels := d.panels(columns * rows)
+	rows = (len(panels) + columns - 1) / columns
 	for i, draw := range panels {
-		draw(c.tile(i, columns, rows))
+		if i == len(panels)-1 && i%columns == 0 { // alone in its row
+			draw(c.tile(rows-1, 1, rows))
+		} else {
+			draw(c.tile(i, columns, rows))
+		}
 	}
 }
 
@@ -104,7 +141,7 @@ func (d *dashboard) drawTables(c canvas) {
 	if d.shown.Drill != nil || d.shown.Verdict != nil {
 		stacked = append(stacked, drillDocument(d.shown, left.width))
 	}
-	if len(d.problems()) > 0 || d.shown.Clients.Total == 0 {
+	if len(d.problems())+len(situation(d.shown)) > 0 || d.shown.Clients.Total == 0 {
 		stacked = append(stacked, d.findingsDocument(left.width, false))
 	}
 	for i, doc := range stacked {

@@ -82,6 +82,7 @@ func (t *clientTable) selected() int { return indexOf(t.page, t.query.Around) }
 
 // top is the index in the page of the first row on screen.
 func (t *clientTable) top(rows int) int {
+	rows = max(1, rows) // a screen may have room for none
 	return clamp(t.selected()-min(t.row, rows-1), 0, len(t.page.Rows)-rows)
 }
 
@@ -90,7 +91,7 @@ const toEnd = 1 << 30
 
 // move takes the selection up or down on a screen of some rows.
 func (t *clientTable) move(by, rows int) {
-	n := len(t.page.Rows)
+	n, rows := len(t.page.Rows), max(1, rows)
 	if n == 0 {
 		return
 	}

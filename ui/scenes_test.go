@@ -188,4 +188,5 @@ func verdictScene() *view.Snapshot {
 var scenes = map[string]func() *view.Snapshot{
 	"no-data": noDataScene, "steady": steadyScene, "storm": stormScene, "recovering": recoveringScene, "stuck": stuckScene,
 	"patchy": patchyScene, "drill": drillScene, "verdict": verdictScene,
+	"overload": overloadScene, "broken-down": brokenDownScene, "deploy": deployScene, "tap": tapScene,
 }

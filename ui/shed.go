@@ -9,7 +9,7 @@ func (d *dashboard) drawShed(c canvas) {
 	s := d.shown
 	inside := c.box(faint, panelTitle("2", "Shed per second"), origin(s.Shed.Origin)...)
 	labels, plot := inside.splitLeft(gutter)
-	t := newTimeline(s, d.timeWindow(), plot.width)
+	t := d.timeline(plot.width)
 	shed := t.series(func(p view.Point) float64 { return p.Shed })
 	peak, found := highest(shed)
 	if !found {

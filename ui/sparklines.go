@@ -7,7 +7,7 @@ import (
 // drawSparklines stands in for the panels on a screen too small for them. Each line has its own scale.
 func (d *dashboard) drawSparklines(c canvas) {
 	labels, plots := c.splitLeft(len("arrivals "))
-	t := newTimeline(d.shown, d.timeWindow(), plots.width)
+	t := d.timeline(plots.width)
 	sparks := []struct {
 		span
 		values []float64

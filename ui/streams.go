@@ -3,22 +3,30 @@ package ui
 import (
 	"math"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"stormwatch/model/view"
 )
 
 const (
-	capGlyph = "╌"
-	noAnswer = "No source has answered yet."
+	capGlyph      = "╌"
+	expectedGlyph = "·"
+	noAnswer      = "No source has answered yet."
 )
 
 func panelTitle(key, name string) line { return line{{key + " ", accent}, {name, bold}} }
 
-// origin says which layer a figure comes from, and whether it is only a lower bound.
-func origin(o view.Origin) []line {
+// origin says whether a figure is only a lower bound, what more there is to say, and which layer it comes from.
+func origin(o view.Origin, more ...line) []line {
 	if o.Partial {
-		return []line{text(warn, "lower bound"), text(muted, o.Layer)}
+		more = append([]line{text(warn, "lower bound")}, more...)
 	}
-	return []line{text(muted, o.Layer)}
+	return append(more, text(muted, o.Layer))
+}
+
+// routeNote cuts a long route short, where leaving it out would hide that one was chosen.
+func routeNote(route string, room int) line {
+	return labelled("route", ansi.Truncate(route, max(4, room-len("route ")), "…"))
 }
 
 // whyEmpty says why a chart has nothing in it, and which flag would fill it.
@@ -41,13 +49,14 @@ func answered(s *view.Snapshot) bool {
 	return false
 }
 
-// drawStreams charts the open streams against their cap.
+// drawStreams charts the open streams against those expected and their cap.
 func (d *dashboard) drawStreams(c canvas) {
 	s := d.shown
-	inside := c.box(faint, panelTitle("1", "Active streams"), origin(s.Streams.Origin)...)
+	title := panelTitle("1", "Active streams")
+	inside := c.box(faint, title, origin(s.Streams.Origin, routeNote(s.Streams.Route, c.width-title.width()-6))...)
 	labels, plot := inside.splitLeft(gutter)
-	t := newTimeline(s, d.timeWindow(), plot.width)
-	active, caps := extremes(t.points), t.series(func(p view.Point) float64 { return p.Cap })
+	t := d.timeline(plot.width)
+	expected, caps := t.series(func(p view.Point) float64 { return p.Expected }), t.series(func(p view.Point) float64 { return p.Cap })
 	peak, found := highest(t.series(func(p view.Point) float64 { return p.ActiveHigh }))
 	if !found {
 		explain(inside, whyEmpty(s, s.Streams.Origin, "--active"))
@@ -60,27 +69,43 @@ func (d *dashboard) drawStreams(c canvas) {
 		}
 	}
 	limit, capped := highest(caps)
-	scale := newScale(max(peak, limit), plot.height)
+	wanted, _ := highest(expected)
+	scale := newScale(max(peak, limit, wanted), plot.height)
 	scale.label(labels)
-	scale.plot(plot, active, accent|bold)
-	for x, p := range t.points {
-		if measured(p.ActiveHigh) {
-			for y := scale.y(p.ActiveHigh); y <= scale.y(p.ActiveLow); y++ {
-				plot.underlay(x, y, "│", accent|bold)
-			}
-		}
+	active := scale.plotRange(plot, t.points, accent|bold)
+	for x := range t.points {
 		if atCap(active[x], caps[x]) {
 			restyle(plot, x, warn|bold)
+		}
+		if measured(expected[x]) && expected[x] > 0 {
+			plot.underlay(x, scale.y(expected[x]), expectedGlyph, second|bold)
 		}
 		if measured(caps[x]) {
 			plot.underlay(x, scale.y(caps[x]), capGlyph, warn)
 		}
 	}
 	t.mark(plot, s.Log)
+	nameExpected(plot)
 	scale.shade(plot, active, faint)
 	t.label(below(c, plot))
 	if capped {
 		c.part(1, c.height-1, gutter, 1).write(0, 0, text(warn, capGlyph+" cap "))
+	}
+}
+
+// nameExpected writes the name of the expected line into its last stretch that is long enough.
+func nameExpected(plot canvas) {
+	const name = "expected"
+	for y := range plot.height {
+		for x, run := plot.width-1, 0; x >= 0; x-- {
+			if run++; plot.row(y)[x].glyph != expectedGlyph {
+				run = 0
+			}
+			if run == len(name)+2 {
+				plot.write(x+1, y, text(second, name))
+				return
+			}
+		}
 	}
 }
 

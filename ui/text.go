@@ -130,21 +130,36 @@ func elapsed(m *observe.Millis) string {
 	return m.String()
 }
 
-// brief formats a number for an axis in at most five columns: 0.5, 950, 2.4k, 120k, 1.5M.
+// brief formats a number for an axis in at most five columns: 0.5, 950, 2.4k, 120k, 1.5M, 2e-4.
 func brief(n float64) string {
 	unit := ""
 	for _, larger := range []string{"k", "M", "G", "T"} {
-		if math.Round(n) < 1000 {
+		if math.Abs(math.Round(n)) < 1000 {
 			break
 		}
 		n, unit = n/1000, larger
 	}
-	return strconv.FormatFloat(n, 'g', 3, 64) + unit
+	short := strconv.FormatFloat(n, 'g', 3, 64) + unit
+	if len(short) >= gutter && math.Abs(n) < 1 {
+		return strings.Replace(strconv.FormatFloat(n, 'e', 0, 64), "e-0", "e-", 1)
+	}
+	return short
 }
 
-// briefSpan formats a round length of time: 30s, 1m30s, 5m, 1h.
+// briefSpan formats a round length of time: 30s, 1m30s, 5m, 1h, 2d.
 func briefSpan(d time.Duration) string {
+	if d > day && d%day == 0 {
+		return strconv.Itoa(int(d/day)) + "d"
+	}
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
 
 func clock(t time.Time) string { return t.UTC().Format(time.TimeOnly) }
+
+// stamp gives the date too, of a time that is not on the same day as now.
+func stamp(t, now time.Time) string {
+	if t.Truncate(day).Equal(now.Truncate(day)) {
+		return clock(t)
+	}
+	return t.UTC().Format("Jan 2 ") + clock(t)
+}

@@ -10,8 +10,10 @@ import (
 
 // windows are the lengths of time that the charts can show.
 var windows = []time.Duration{
-	30 * time.Second, time.Minute, 2 * time.Minute, 5 * time.Minute, 15 * time.Minute, time.Hour, 6 * time.Hour, 24 * time.Hour,
+	30 * time.Second, time.Minute, 2 * time.Minute, 5 * time.Minute, 15 * time.Minute, time.Hour, 6 * time.Hour, day, 2 * day, 4 * day, 8 * day,
 }
+
+const day = 24 * time.Hour
 
 // recent is how long the automatic window looks back when no storm is going on.
 const recent = 15 * time.Minute
@@ -37,11 +39,15 @@ type timeline struct {
 	points []view.Point
 }
 
-func newTimeline(s *view.Snapshot, window time.Duration, columns int) timeline {
+func (d *dashboard) timeline(columns int) timeline {
+	return newTimeline(d.shown.History, d.shown.Time, d.timeWindow(), columns)
+}
+
+func newTimeline(h view.History, now time.Time, window time.Duration, columns int) timeline {
 	// Columns keep their place in time. Otherwise a chart's shape would shimmer as it scrolls.
 	step := window / time.Duration(max(1, columns))
-	to := s.Time.Add(step - 1).Truncate(step)
-	return timeline{window, s.History.Resample(to.Add(-step*time.Duration(columns)), to, columns)}
+	to := now.Add(step - 1).Truncate(step)
+	return timeline{window, h.Resample(to.Add(-step*time.Duration(columns)), to, columns)}
 }
 
 func (t timeline) series(value func(view.Point) float64) []float64 {
@@ -56,9 +62,11 @@ func (t timeline) series(value func(view.Point) float64) []float64 {
 func (t timeline) label(border canvas) {
 	parts := 2
 	if border.width >= 60 {
-		parts = 3
-		if t.window == 5*time.Minute {
+		switch parts = 3; {
+		case t.window == 5*time.Minute:
 			parts = 5
+		case t.window == 2*time.Minute, t.window > day:
+			parts = 4
 		}
 	}
 	axis(border, parts, func(part int) string {
@@ -70,7 +78,7 @@ func (t timeline) label(border canvas) {
 }
 
 // marked lists the kinds of log entry that charts show. In a shared column the last one wins.
-var marked = []view.LogKind{view.LogMark, view.LogPublish, view.LogRestart, view.LogStorm}
+var marked = []view.LogKind{view.LogMark, view.LogPublish, view.LogRestart, view.LogDeploy, view.LogStorm}
 
 // mark draws events behind what a plot already holds: a glyph as high as there is room, and a rule below it.
 func (t timeline) mark(plot canvas, log []view.LogEntry) {
@@ -91,7 +99,7 @@ func (t timeline) mark(plot canvas, log []view.LogEntry) {
 		}
 		sign := logSign(marked[rank-1])
 		y := 0
-		for y < plot.height && plot.row(y)[x] != blank && plot.row(y)[x].glyph != capGlyph {
+		for y < plot.height && !slices.Contains([]string{blank.glyph, capGlyph, expectedGlyph}, plot.row(y)[x].glyph) {
 			y++
 		}
 		if y == plot.height { // the line fills the column, and its ends must stay in sight
@@ -116,6 +124,8 @@ func logSign(kind view.LogKind) span {
 		return span{themes.GlyphPublish, second}
 	case view.LogRestart:
 		return span{themes.GlyphRestart, warn}
+	case view.LogDeploy:
+		return span{themes.GlyphDeploy, accent}
 	case view.LogMark:
 		return span{themes.GlyphMark, normal}
 	case view.LogWarning:

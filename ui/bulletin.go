@@ -1,0 +1,77 @@
+package ui
+
+import (
+	"slices"
+	"strings"
+
+	"stormwatch/model"
+	"stormwatch/model/view"
+)
+
+// bulletinRows is the room that would show every problem and all that is under way.
+func (d *dashboard) bulletinRows() int { return len(d.problems()) + len(d.underWay(d.width)) }
+
+// underWay has a row for each note of the situation, and one for the flows where they explain the state.
+func (d *dashboard) underWay(width int) (lines []line) {
+	s := d.shown
+	if flowsExplain(s) {
+		lines = append(lines, flowLine(s, width))
+	}
+	state := stateLines(s, unbounded)[0]
+	for _, n := range situation(s) {
+		if n.text == "" || s.Storm != nil && n.text == s.Storm.Outlook && state.width() <= width && strings.Contains(s.Reason, n.text) {
+			continue // the second row says it already
+		}
+		lines = append(lines, n.label.and(normal, n.text))
+	}
+	return lines
+}
+
+// bulletin fills the rows between the panels and the keys: with what is under way, with the problems, and
+// with the newest events in what is left. Problems have the first claim to half of the rows.
+func (d *dashboard) bulletin(width, rows int) []line {
+	problems, lines := d.problems(), d.underWay(width)
+	lines = lines[:min(len(lines), rows-min(len(problems), (rows+1)/2))]
+	lines = append(lines, problemLines(problems, rows-len(lines))...)
+	if len(problems) == 1 && len(lines) < rows && problems[0].advice != "" {
+		lines = append(lines, text(accent, gap+problems[0].label+": ").and(normal, problems[0].advice))
+	}
+	var events []line
+	for _, entry := range slices.Backward(d.shown.Log) {
+		if len(lines)+len(events) >= rows {
+			break
+		}
+		if storm := d.shown.Storm; entry.Kind == view.LogStorm && storm != nil && storm.Recovered == nil && !entry.At.Before(storm.Onset) {
+			continue // the open storm has a row of its own
+		}
+		events = slices.Insert(events, 0, d.eventLead(entry).and(normal, entry.Text))
+	}
+	return append(lines, events...)
+}
+
+// problemLines gives each problem a row. When there are too many, the last row counts the rest by their
+// kind, so that findings cannot push a doubt out of sight.
+func problemLines(problems []problem, rows int) (lines []line) {
+	for i, p := range problems[:min(rows, len(problems))] {
+		l := p.heading()
+		if rest := problems[i+1:]; i == rows-1 && len(rest) > 0 {
+			l = l.and(muted, " and "+countByKind(rest))
+		}
+		lines = append(lines, l.and(normal, gap+p.evidence))
+	}
+	return lines
+}
+
+func countByKind(problems []problem) string {
+	var kinds []string
+	counts := map[string]int{}
+	for _, p := range problems {
+		if counts[p.kind]++; counts[p.kind] == 1 {
+			kinds = append(kinds, p.kind)
+		}
+	}
+	for i, kind := range kinds {
+		kinds[i] = model.CountOf(counts[kind], kind)
+	}
+	return strings.Join(kinds, ", ")
+}

@@ -1,0 +1,89 @@
+package ui
+
+import (
+	"slices"
+	"strings"
+
+	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
+	"stormwatch/themes"
+)
+
+// note is a sentence on what is under way, after a label.
+type note struct {
+	label line
+	text  string
+}
+
+// lines gives the text lines of its own when little room is left beside the label.
+func (n note) lines(width int) []line {
+	if beside := wrap(width, n.label, normal, n.text); len(beside) == 1 || n.label.width() < width/3 {
+		return beside
+	}
+	return append([]line{n.label}, wrap(width, text(normal, gap), normal, n.text)...)
+}
+
+// situation says what is under way: the open storm with its cause and outlook, and a deploy with its progress.
+func situation(s *view.Snapshot) []note {
+	var notes []note
+	if storm := s.Storm; storm != nil && storm.Recovered == nil {
+		notes = append(notes, stormNote(s))
+		if storm.Outlook != "" {
+			notes = append(notes, note{text(accent, themes.GlyphCurrent+" ").and(muted, "outlook: "), storm.Outlook})
+		}
+	}
+	if deploy := s.Deploy; deploy != nil {
+		bar := fillBar(new(int64(deploy.Done)), new(int64(deploy.Total)))
+		notes = append(notes, note{
+			line{logSign(view.LogDeploy), {" deploy ", muted}, {bar + " ", accent}},
+			model.Count(deploy.Done) + " of " + model.CountOf(deploy.Total, "instance") + " done, " + observe.ToMillis(s.Time.Sub(deploy.Began)).String() + " so far",
+		})
+	}
+	return notes
+}
+
+func stormNote(s *view.Snapshot) note {
+	sign := logSign(view.LogStorm)
+	if s.Storm.Recovered != nil {
+		sign.style = muted
+	}
+	return note{line{sign, {" storm " + model.Count(s.Storm.Number) + " at " + stamp(s.Storm.Onset, s.Time) + ": ", muted}}, s.Storm.Cause}
+}
+
+// flowsExplain reports whether the balance of flows is worth a row of the overview.
+func flowsExplain(s *view.Snapshot) bool {
+	return s.Attempts.PerSecond != nil && s.State != view.StateNoData && (s.State != view.StateSteady || len(s.Findings) > 0)
+}
+
+// flowParts say what becomes of the attempts, and how many streams end. What is not measured is left out.
+func flowParts(s *view.Snapshot) []line {
+	part := func(value string, o view.Origin, in style, name string) line {
+		if value == "" {
+			return nil
+		}
+		if o.Partial {
+			value = "≥" + value
+		}
+		return line{{value, in}, {" " + name, muted}}
+	}
+	flow := func(f view.Flow, in style, name string) line {
+		return part(rate(f.PerSecond), f.Origin, styleIf(positive(f.PerSecond), in), name)
+	}
+	return []line{
+		flow(s.Attempts, normal, "attempts"), flow(s.Accepted, normal, "admitted"), flow(s.Shed, bad, "refused"), flow(s.Abandoned, bad, "abandoned"),
+		part(count(s.Streams.Pending), s.Streams.Origin, styleIf(positive(s.Streams.Pending), warn), "pending"), flow(s.Ended, normal, "ended"),
+	}
+}
+
+// flowLine puts the flows on one row. Where they do not fit, those that are zero go first.
+func flowLine(s *view.Snapshot, width int) line {
+	parts := slices.DeleteFunc(flowParts(s), func(l line) bool { return l == nil })
+	if all := fit(unbounded, dot, parts...); all.width() <= width {
+		return all
+	}
+	parts = slices.DeleteFunc(parts, func(l line) bool { return strings.TrimSuffix(l[0].text, "/s") == "0" && l[1].text != " admitted" })
+	return fit(width, gap, parts...)
+}
+
+func positive[N int64 | float64](n *N) bool { return n != nil && *n > 0 }
