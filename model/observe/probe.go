@@ -10,6 +10,9 @@ type ProbePage struct {
 	Now    Millis `json:"now_ms"`
 	// Full is set when Clients lists every client, and not only those that changed.
 	Full bool `json:"full,omitempty"`
+	// More is set when the answer was cut at the reader's limit, and the next page carries on from it. The
+	// list that a Full page begins then ends with the first page that has no More.
+	More bool `json:"more,omitempty"`
 	// Lost counts events that were overwritten before the caller came for them.
 	Lost int `json:"lost"`
 
@@ -17,7 +20,16 @@ type ProbePage struct {
 	Streams  int64 `json:"streams"`
 	Accepted int64 `json:"accepted"`
 	Shed     int64 `json:"shed"`
+	// Pending attempts await an answer now. From the probe's start, Attempts counts those that reached the
+	// server, Abandoned those among them whose client stopped waiting, and Left the streams that their own
+	// client hung up. Each is nil from a probe that does not count it.
+	Pending   *int64 `json:"pending,omitempty"`
+	Attempts  *int64 `json:"attempts,omitempty"`
+	Abandoned *int64 `json:"abandoned,omitempty"`
+	Left      *int64 `json:"left,omitempty"`
 	ProbeState
+	// Faults are those that the probe itself imposes, whoever asked for them: in force, or lifted of late.
+	Faults []FaultReport `json:"faults,omitempty"`
 
 	Clients []ClientReport `json:"clients"`
 	Events  []ClientEvent  `json:"events"`
@@ -32,6 +44,19 @@ type ProbeState struct {
 	Ramping bool `json:"ramping,omitempty"`
 	// Ambiguous says why ids do not each name one client. No per-client claim is made while it is set.
 	Ambiguous string `json:"ambiguous,omitempty"`
+	// Resolution is the step of a log's timestamps; 0 means a millisecond or finer.
+	Resolution Millis `json:"resolution_ms,omitempty"`
+}
+
+// FaultReport is an action that a probe carried out on its streams.
+type FaultReport struct {
+	// Number counts the probe's actions from 1.
+	Number   int    `json:"number"`
+	Action   Action `json:"action"`
+	Affected int    `json:"affected"`
+	// Until is when it lifts, or did. For a drop that is From.
+	From  Millis `json:"from_ms"`
+	Until Millis `json:"until_ms"`
 }
 
 // ProbeKind tells test clients from real ones seen in passing.
@@ -41,6 +66,9 @@ type ProbeKind string
 const (
 	ProbeFleet ProbeKind = "fleet" // versions are those that clients applied
 	ProbeTap   ProbeKind = "tap"   // versions are those delivered to clients
+	// ProbeLog is a proxy's access log. A request is logged when it ends, so Streams and every Transport are
+	// unknown, and events come late and out of order.
+	ProbeLog ProbeKind = "log"
 )
 
 // ClientReport is the present state of one client.
@@ -55,7 +83,43 @@ type ClientReport struct {
 	// NextRetry is when the next stream attempt is planned; 0 when none is, or the probe cannot know.
 	NextRetry Millis `json:"next_retry_ms,omitempty"`
 	LastError string `json:"last_error,omitempty"`
+
+	// VersionIs says whether Version can be compared between clients.
+	VersionIs VersionKind `json:"version_is,omitempty"`
+	// Protocol is that of the latest attempt: [ProtocolSSE], [ProtocolWebSocket], or a name such as "mqtt".
+	Protocol string `json:"protocol,omitempty"`
+	// PendingSince is when an attempt began that has no answer yet. A probe may leave out its first second.
+	PendingSince Millis `json:"pending_since_ms,omitempty"`
+	// Left is set from when the client hangs up on a healthy stream until it is seen again.
+	Left bool `json:"left,omitempty"`
+	// Streams is set when a loss has left the client with more than one.
+	Streams int `json:"streams,omitempty"`
+
+	// Encoding is the content coding of the open stream, such as "gzip".
+	Encoding string `json:"encoding,omitempty"`
+	// SilentSince is when the stream opened, until a byte of its content, once decoded, has come. With Held,
+	// it is when the probe's blackhole took the stream, and Heartbeat is its longest pause before that.
+	SilentSince Millis `json:"silent_since_ms,omitempty"`
+	Held        bool   `json:"held,omitempty"`
+	Heartbeat   Millis `json:"heartbeat_ms,omitempty"`
 }
+
+// VersionKind says what a client's version is. Left empty, a tap's is an event id and a fleet's is shared.
+type VersionKind string
+
+// The kinds of version.
+const (
+	// VersionShared is one that every client should reach, as the user or the protocol says.
+	VersionShared VersionKind = "shared"
+	// VersionEventID may be a cursor in a feed of the client's own. It is compared only on evidence.
+	VersionEventID VersionKind = "event-id"
+)
+
+// The protocols that have no layer above them.
+const (
+	ProtocolSSE       = "sse"
+	ProtocolWebSocket = "websocket"
+)
 
 // Transport is how a client gets its updates now. It is empty for an application that only reports a version.
 type Transport string
@@ -83,6 +147,10 @@ type ClientEvent struct {
 	Planned Millis `json:"planned_ms,omitempty"`
 	// Status is the HTTP status of the answer, if there was one.
 	Status int `json:"status,omitempty"`
+	// Reason is the server's own, for a refusal inside an open socket, whose Status tells nothing.
+	Reason string `json:"reason,omitempty"`
+	// Abandoned is set on an attempt that failed because its client stopped waiting for the answer.
+	Abandoned bool `json:"abandoned,omitempty"`
 	// RetryAfter is the wait that the answer's Retry-After header asked for, honoured or not.
 	RetryAfter Millis `json:"retry_after_ms,omitempty"`
 	// RetryHint is the retry: value in force after a shed or the end of a stream.
@@ -91,6 +159,8 @@ type ClientEvent struct {
 	// Lifetime is how long an ended stream was open, and Silence its longest time without a byte.
 	Lifetime Millis `json:"lifetime_ms,omitempty"`
 	Silence  Millis `json:"silence_ms,omitempty"`
+	// Idle is the time from its last byte to its end.
+	Idle Millis `json:"idle_ms,omitempty"`
 }
 
 // EventKind is the kind of a [ClientEvent].
@@ -112,7 +182,7 @@ const (
 	Accepted Outcome = "accepted"
 	Shed     Outcome = "shed"     // a status that means "later", or a 200 that carried only retry:
 	Expired  Outcome = "expired"  // 410: the cursor is too old
-	Rejected Outcome = "rejected" // any other status, or a bad certificate
+	Rejected Outcome = "rejected" // any other status, a denial inside the socket, or a bad certificate
 	Failed   Outcome = "failed"   // no answer: a refused socket, DNS, a timeout
 	Local    Outcome = "local"    // the probe itself was out of files or ports; the server saw nothing
 )

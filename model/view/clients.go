@@ -11,6 +11,8 @@ type Clients struct {
 	Tally
 	// Retired counts clients that vanished and were forgotten. They are not in Total.
 	Retired int `json:"retired"`
+	// Left counts real clients that went away of their own accord. They are not in Total either.
+	Left int `json:"left"`
 	// Worst lists up to ten clients that are not converged, the furthest off first.
 	Worst   []Client `json:"worst"`
 	Cohorts []Cohort `json:"cohorts"`
@@ -27,7 +29,7 @@ type Clients struct {
 	AsOf time.Time `json:"as_of,omitzero"`
 }
 
-// Tally counts clients twice. The four statuses sum to Total. The transports count only clients with a
+// Tally counts clients twice. The five statuses sum to Total. The transports count only clients with a
 // fresh report from a probe.
 type Tally struct {
 	Total     int `json:"total"`
@@ -35,11 +37,19 @@ type Tally struct {
 	Behind    int `json:"behind"`
 	Diverged  int `json:"diverged"`
 	Unknown   int `json:"unknown"`
+	// Unversioned counts clients that report, and have no shared version to be compared by.
+	Unversioned int `json:"unversioned"`
 
 	Streaming int `json:"streaming"`
 	Polling   int `json:"polling"`
 	Waiting   int `json:"waiting"`
 	Gone      int `json:"gone"`
+	// Pending counts those among Waiting and Polling whose attempt has no answer yet.
+	Pending int `json:"pending"`
+
+	// Logged counts clients known only from an access log, which cannot say where they are now. They are in
+	// no other count.
+	Logged int `json:"logged,omitempty"`
 }
 
 // Cohort is the tally of clients that share a name, such as one SDK.
@@ -83,7 +93,9 @@ const (
 	Converged Status = "converged"
 	Behind    Status = "behind"   // an older version, or none, or a client that is gone
 	Diverged  Status = "diverged" // the reference version with another hash, or a version ahead of it
-	Unknown   Status = "unknown"  // no fresh report, or nothing to compare
+	Unknown   Status = "unknown"  // no fresh report, or a version that no server was read after
+	// Unversioned is no fault: the client's event ids are its own, or it has none.
+	Unversioned Status = "unversioned"
 )
 
 // Client is one row of the client table.
@@ -99,6 +111,11 @@ type Client struct {
 	// NextRetry is the time until its next planned attempt.
 	NextRetry *observe.Millis `json:"next_retry_ms"`
 	LastError string          `json:"last_error"`
+	// Pending is how long its attempt has gone unanswered, and Silent how long its stream has carried nothing.
+	Pending observe.Millis `json:"pending_ms,omitempty"`
+	Silent  observe.Millis `json:"silent_ms,omitempty"`
+	// Streams is set when it holds more than one.
+	Streams int `json:"streams,omitempty"`
 }
 
 // ClientColumn is a column that the client table sorts by.

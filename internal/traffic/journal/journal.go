@@ -5,16 +5,11 @@ package journal
 import (
 	"container/list"
 	"crypto/rand"
-	"fmt"
-	"slices"
 	"sync"
 	"time"
 
 	"stormwatch/model/observe"
 )
-
-// cursorFormat joins the count of client changes and the count of events that a reader has seen.
-const cursorFormat = "%d-%d"
 
 const blockSize = 512
 
@@ -35,7 +30,8 @@ type Journal struct {
 	blocks   []*[blockSize]observe.ClientEvent
 	recorded uint64
 
-	streams, accepted, shed int64
+	streams, accepted, shed            int64
+	pending, attempts, abandoned, left int64
 }
 
 // Entry is one client's place in a journal. The zero Entry is added by its first update.
@@ -69,6 +65,7 @@ func (j *Journal) Update(e *Entry, report observe.ClientReport, events ...observ
 		event.Client = report.ID
 		j.record(event)
 	}
+	j.pending += pendingIn(report) - pendingIn(e.report)
 	switch {
 	case e.element == nil:
 		e.element = j.clients.PushBack(e)
@@ -81,6 +78,8 @@ func (j *Journal) Update(e *Entry, report observe.ClientReport, events ...observ
 	e.report, e.change = report, j.changes
 }
 
+func pendingIn(report observe.ClientReport) int64 { return min(int64(report.PendingSince), 1) }
+
 // Forget removes a client that has no open stream, and tells readers so.
 func (j *Journal) Forget(e *Entry) {
 	j.mu.Lock()
@@ -89,12 +88,21 @@ func (j *Journal) Forget(e *Entry) {
 		return
 	}
 	j.clients.Remove(e.element)
+	j.pending -= pendingIn(e.report)
 	j.record(observe.ClientEvent{Kind: observe.EventForget, Client: e.report.ID, At: j.Offset(time.Now())})
 	*e = Entry{}
 }
 
 func (j *Journal) record(event observe.ClientEvent) {
+	if event.Kind == observe.EventAttempt && event.Outcome != observe.Local {
+		j.attempts++
+	}
 	switch {
+	case event.Abandoned:
+		j.abandoned++
+	case event.Kind == observe.EventEnd && event.Outcome == observe.Left:
+		j.streams--
+		j.left++
 	case event.Kind == observe.EventEnd:
 		j.streams--
 	case event.Kind == observe.EventAttempt && event.Outcome == observe.Accepted:
@@ -113,42 +121,4 @@ func (j *Journal) record(event observe.ClientEvent) {
 func (j *Journal) event(number uint64) *observe.ClientEvent {
 	place := number % j.capacity
 	return &j.blocks[place/blockSize][place%blockSize]
-}
-
-// Read returns what is new since the page that gave epoch and cursor. With any other epoch or cursor
-// it returns every client and every event still kept.
-func (j *Journal) Read(epoch, cursor string) observe.ProbePage {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	page := observe.ProbePage{
-		Kind: j.kind, Epoch: j.epoch, Cursor: fmt.Sprintf(cursorFormat, j.changes, j.recorded),
-		Now: j.Offset(time.Now()), ProbeState: j.state,
-		Streams: j.streams, Accepted: j.accepted, Shed: j.shed,
-		Clients: []observe.ClientReport{},
-	}
-	oldest := j.recorded - min(j.recorded, j.capacity)
-	var seenChanges, seenEvents uint64
-	_, err := fmt.Sscanf(cursor, cursorFormat, &seenChanges, &seenEvents)
-	switch {
-	case err != nil || epoch != j.epoch || seenChanges > j.changes || seenEvents > j.recorded:
-		page.Full, seenChanges, seenEvents = true, 0, oldest
-	case seenEvents < oldest:
-		// A lost event may have been a forget, so the reader needs the whole list again.
-		page.Lost = int(oldest - seenEvents)
-		page.Full, seenChanges, seenEvents = true, 0, oldest
-	}
-
-	for element := j.clients.Back(); element != nil; element = element.Prev() {
-		e, _ := element.Value.(*Entry)
-		if e.change <= seenChanges {
-			break
-		}
-		page.Clients = append(page.Clients, e.report)
-	}
-	slices.Reverse(page.Clients)
-	page.Events = make([]observe.ClientEvent, 0, j.recorded-seenEvents)
-	for i := seenEvents; i < j.recorded; i++ {
-		page.Events = append(page.Events, *j.event(i))
-	}
-	return page
 }
