@@ -7,19 +7,19 @@ import "slices"
 func (f *Fold) Diagnosed(findings, undecided []Finding) {
 	for _, finding := range findings {
 		if !slices.ContainsFunc(f.findings, sameAs(finding)) {
-			f.note(f.now, LogFinding, "%s: %s", finding.Title(), finding.Evidence)
+			f.run.Note(f.run.Now, LogFinding, "%s: %s", finding.Title(), finding.Evidence)
 		}
 	}
 	for _, finding := range f.findings {
 		if !slices.ContainsFunc(findings, sameAs(finding)) {
-			f.note(f.now, LogFinding, "%s withdrawn", finding.Title())
+			f.run.Note(f.run.Now, LogFinding, "%s withdrawn", finding.Title())
 		}
 	}
 	f.findings = findings
 
 	s := *f.snapshot
 	s.Findings, s.Undecided = append([]Finding{}, findings...), append([]Finding{}, undecided...)
-	s.Log = slices.Clip(f.log)
+	s.Log = f.run.Entries()
 	if s.AllClear && len(findings) > 0 {
 		s.AllClear, s.Reason = false, s.Reason+", "+CountOf(len(findings), "finding")
 	}

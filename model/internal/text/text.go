@@ -3,6 +3,7 @@ package text
 
 import (
 	"cmp"
+	"math"
 	"strconv"
 	"strings"
 	"unicode"
@@ -79,4 +80,12 @@ func stem(name string) string {
 		end--
 	}
 	return name[:end]
+}
+
+// RoundRate drops the digits that mean nothing, without letting a trickle read as zero.
+func RoundRate(perSecond float64) *float64 {
+	if perSecond > 0 {
+		perSecond = max(0.01, math.Round(perSecond*100)/100)
+	}
+	return &perSecond
 }

@@ -1,33 +1,37 @@
-package model
+package clients
 
 import (
 	"cmp"
 	"strconv"
+
+	"stormwatch/model/internal/timeline"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 const (
 	// A loss this long after the one before starts a new wave, once the old one is big enough to learn from.
-	waveGap       = second
+	waveGap       = timeline.Second
 	minWave       = 20
-	maxWaveLength = 600 * second
+	maxWaveLength = 600 * timeline.Second
 	maxWaves      = 8
 	maxCohorts    = 256
 	// A client that already waits this long may be at its ceiling, which is not a lack of backoff.
-	longWait = 10 * second
+	longWait = 10 * timeline.Second
 )
 
-// conduct is what one client has done since it last had a stream.
-type conduct struct {
-	wave *Wave
+// retryTrace is what one client has done since it last had a stream.
+type retryTrace struct {
+	wave *view.Wave
 	// last is the time of its loss or latest attempt, on its probe's clock; 0 while it has a stream.
-	last  Millis
+	last  observe.Millis
 	tries int
 	// retryAfter and hint are what the server last asked for.
-	retryAfter, hint Millis
-	firstGap         Millis
+	retryAfter, hint observe.Millis
+	firstGap         observe.Millis
 	// held is the cursor that it had at its loss, and sent the one on its latest attempt.
 	held, sent string
-	lifetime   Millis
+	lifetime   observe.Millis
 	expired    int
 
 	away, told, early bool
@@ -36,24 +40,24 @@ type conduct struct {
 }
 
 // settle takes a client that is back, or no longer tracked, out of its wave's running counts.
-func (c *conduct) settle() {
+func (c *retryTrace) settle() {
 	if c.away {
 		c.wave.Away--
 	}
 	if c.expired >= 3 {
 		c.wave.Looping--
 	}
-	*c = conduct{sent: c.sent, lifetime: c.lifetime}
+	*c = retryTrace{sent: c.sent, lifetime: c.lifetime}
 }
 
-type conductLog struct {
-	waves    map[string][]*Wave
+type waveLog struct {
+	byCohort map[string][]*view.Wave
 	switches int
 }
 
 // away counts the clients that lost a stream and have not had one since.
-func (l *conductLog) away() (n int) {
-	for _, waves := range l.waves {
+func (l *waveLog) away() (n int) {
+	for _, waves := range l.byCohort {
 		for _, w := range waves {
 			n += w.Away
 		}
@@ -62,71 +66,71 @@ func (l *conductLog) away() (n int) {
 }
 
 // waveFor returns the cohort's latest wave, or a new one if a loss at this time begins one.
-func (l *conductLog) waveFor(c *client, at instant, loss bool) *Wave {
-	waves := l.waves[c.group.cohort]
+func (l *waveLog) waveFor(c *client, at timeline.Instant, loss bool) *view.Wave {
+	waves := l.byCohort[c.group.cohort]
 	if n := len(waves); n > 0 {
 		w := waves[n-1]
-		apart := at.since(instantOf(w.LastLoss)) > waveGap || at.since(instantOf(w.FirstLoss)) > maxWaveLength
+		apart := at.Since(timeline.InstantOf(w.LastLoss)) > waveGap || at.Since(timeline.InstantOf(w.FirstLoss)) > maxWaveLength
 		if !loss || (w.Lost > 0 && (w.Lost < minWave || !apart)) {
 			return w
 		}
 	}
-	w := &Wave{Planned: !c.source.isTap(), Switches: l.switches}
-	if l.waves == nil {
-		l.waves = map[string][]*Wave{}
+	w := &view.Wave{Planned: !c.source.isTap(), Switches: l.switches}
+	if l.byCohort == nil {
+		l.byCohort = map[string][]*view.Wave{}
 	}
-	if waves != nil || len(l.waves) < maxCohorts {
-		l.waves[c.group.cohort] = append(waves[max(0, len(waves)-maxWaves+1):], w)
+	if waves != nil || len(l.byCohort) < maxCohorts {
+		l.byCohort[c.group.cohort] = append(waves[max(0, len(waves)-maxWaves+1):], w)
 	}
 	return w
 }
 
 // study adds a client's event to the evidence.
-func (f *Fold) study(c *client, at instant, e *ClientEvent) {
+func (r *Roster) study(c *client, at timeline.Instant, e *observe.ClientEvent) {
 	switch {
-	case e.Kind == EventEnd && e.Outcome == Left:
+	case e.Kind == observe.EventEnd && e.Outcome == observe.Left:
 		c.settle()
 		return
-	case e.Kind == EventEnd:
+	case e.Kind == observe.EventEnd:
 		c.settle()
-		c.wave = f.conduct.waveFor(c, at, true)
-		f.studyLoss(c, at, e)
+		c.wave = r.waves.waveFor(c, at, true)
+		r.studyLoss(c, at, e)
 	case c.wave == nil:
-		c.wave = f.conduct.waveFor(c, at, false)
+		c.wave = r.waves.waveFor(c, at, false)
 	}
 	w := c.wave
-	if at > instantOf(w.LastSign) {
-		w.LastSign = at.time()
+	if at > timeline.InstantOf(w.LastSign) {
+		w.LastSign = at.Time()
 	}
 	switch {
-	case e.Outcome == Local:
+	case e.Outcome == observe.Local:
 		w.Local++
 		c.last, c.steered = 0, true
-	case e.Kind == EventAttempt:
+	case e.Kind == observe.EventAttempt:
 		c.studyAttempt(e)
 	}
-	if !w.Planned && !w.Unseen && e.Kind != EventPoll && c.tries <= 1 {
-		w.Unseen = f.faults.around(at, 0, func(a Action) bool { return a.Kind == ActionOutage && a.Status == 0 })
+	if !w.Planned && !w.Unseen && e.Kind != observe.EventPoll && c.tries <= 1 {
+		w.Unseen = r.run.Faults.Around(at, 0, func(a observe.Action) bool { return a.Kind == observe.ActionOutage && a.Status == 0 })
 	}
 }
 
-func (f *Fold) studyLoss(c *client, at instant, e *ClientEvent) {
+func (r *Roster) studyLoss(c *client, at timeline.Instant, e *observe.ClientEvent) {
 	w := c.wave
 	if w.Lost == 0 {
-		w.FirstLoss = at.time()
+		w.FirstLoss = at.Time()
 	}
-	if at > instantOf(w.LastLoss) {
-		w.LastLoss = at.time()
+	if at > timeline.InstantOf(w.LastLoss) {
+		w.LastLoss = at.Time()
 	}
 	w.Lost++
 	w.Away++
-	if e.Outcome == Closed {
+	if e.Outcome == observe.Closed {
 		w.Closed++
 	}
 	w.Lifetime.Add(e.Lifetime)
 	c.away, c.last, c.held, c.hint = true, e.At, e.Cursor, e.RetryHint
 
-	if f.faults.around(at, second, func(a Action) bool { return a.Kind != ActionIdleTimeout && a.Kind != ActionCap }) {
+	if r.run.Faults.Around(at, timeline.Second, func(a observe.Action) bool { return a.Kind != observe.ActionIdleTimeout && a.Kind != observe.ActionCap }) {
 		c.lifetime = 0
 		return
 	}
@@ -140,7 +144,7 @@ func (f *Fold) studyLoss(c *client, at instant, e *ClientEvent) {
 	c.lifetime = e.Lifetime
 }
 
-func (c *conduct) studyAttempt(e *ClientEvent) {
+func (c *retryTrace) studyAttempt(e *observe.ClientEvent) {
 	w := c.wave
 	if e.Planned != 0 {
 		w.Late.Add(e.At - e.Planned)
@@ -154,13 +158,13 @@ func (c *conduct) studyAttempt(e *ClientEvent) {
 			c.studyRetry(gap)
 		}
 	}
-	if e.Outcome == Accepted {
+	if e.Outcome == observe.Accepted {
 		c.sent = e.Cursor
 		c.settle()
 		return
 	}
 
-	if e.Outcome == Expired && (c.expired == 0 || e.Cursor == c.sent) {
+	if e.Outcome == observe.Expired && (c.expired == 0 || e.Cursor == c.sent) {
 		if c.expired++; c.expired == 3 {
 			w.Looping++
 		}
@@ -180,7 +184,7 @@ func (c *conduct) studyAttempt(e *ClientEvent) {
 }
 
 // studyReturn looks at the first attempt after a loss.
-func (c *conduct) studyReturn(delay Millis, cursor string) {
+func (c *retryTrace) studyReturn(delay observe.Millis, cursor string) {
 	w := c.wave
 	w.FirstDelay.Add(delay)
 	if follows(delay, c.hint) {
@@ -205,7 +209,7 @@ func (c *conduct) studyReturn(delay Millis, cursor string) {
 }
 
 // studyRetry looks at the wait after a refusal.
-func (c *conduct) studyRetry(gap Millis) {
+func (c *retryTrace) studyRetry(gap observe.Millis) {
 	w := c.wave
 	if gap*10 < c.retryAfter*9 && !c.early {
 		c.early = true
@@ -229,6 +233,6 @@ func (c *conduct) studyRetry(gap Millis) {
 }
 
 // follows reports whether a wait is the one that was asked for, allowing for queueing.
-func follows(wait, asked Millis) bool {
-	return asked > 0 && wait*10 >= asked*9 && wait <= asked+asked/10+second/2
+func follows(wait, asked observe.Millis) bool {
+	return asked > 0 && wait*10 >= asked*9 && wait <= asked+asked/10+timeline.Second/2
 }

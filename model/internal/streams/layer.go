@@ -1,14 +1,18 @@
-package model
+package streams
 
 import (
 	"cmp"
 	"math"
 	"slices"
+
+	"stormwatch/model/internal/text"
+	"stormwatch/model/internal/timeline"
+	"stormwatch/model/observe"
 )
 
-// layer is a set of instances whose figures add up. A proxy, its backend and the probes see the same
+// Layer is a set of instances whose figures add up. A proxy, its backend and the probes see the same
 // streams, so each figure is taken from one layer, and layers are never added.
-type layer struct {
+type Layer struct {
 	name      string
 	rank      int
 	instances []*instance
@@ -17,7 +21,7 @@ type layer struct {
 	accepted, shed int64
 	// first is the time of its first reading, and lost the last reading of the latest instance to go
 	// dark or leave while it held streams.
-	first, lost instant
+	first, lost timeline.Instant
 	// changes are the recent ones, which the storm detector looks at.
 	changes []change
 }
@@ -39,28 +43,28 @@ const (
 	signalCount
 )
 
-func (f *Fold) layerFor(r *Reading) *layer {
+func (t *Tiers) layerFor(r *observe.Reading) *Layer {
 	if r.Proxy {
-		return f.layerNamed(cmp.Or(Plain(r.Preset), "proxy"), rankProxy)
+		return t.layerNamed(cmp.Or(text.Plain(r.Preset), "proxy"), rankProxy)
 	}
-	return f.layerNamed("server", rankServer)
+	return t.layerNamed("server", rankServer)
 }
 
-func (f *Fold) layerNamed(name string, rank int) *layer {
-	wanted := layer{name: name, rank: rank}
-	i, found := slices.BinarySearchFunc(f.layers, &wanted, func(a, b *layer) int {
+func (t *Tiers) layerNamed(name string, rank int) *Layer {
+	wanted := Layer{name: name, rank: rank}
+	i, found := slices.BinarySearchFunc(t.layers, &wanted, func(a, b *Layer) int {
 		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.name, b.name))
 	})
 	if !found {
-		f.layers = slices.Insert(f.layers, i, new(wanted))
+		t.layers = slices.Insert(t.layers, i, new(wanted))
 	}
-	return f.layers[i]
+	return t.layers[i]
 }
 
 // layerOf returns the best layer that has ever exported a signal, or nil. When that layer goes dark the
 // figure has a gap: it does not jump to another layer's count.
-func (f *Fold) layerOf(s signal) *layer {
-	for _, l := range f.layers {
+func (t *Tiers) layerOf(s signal) *Layer {
+	for _, l := range t.layers {
 		if l.exports[s] {
 			return l
 		}
@@ -68,21 +72,7 @@ func (f *Fold) layerOf(s signal) *layer {
 	return nil
 }
 
-// arrivalLayer prefers probes, which also see the attempts that got no answer.
-func (f *Fold) arrivalLayer() *layer {
-	accepted := f.layerOf(signalAccepted)
-	if f.storms.latest != nil && f.storms.latest.source() == FromMetrics && accepted != nil {
-		return accepted
-	}
-	for _, l := range f.layers {
-		if l.rank >= rankTap {
-			return l
-		}
-	}
-	return accepted
-}
-
-func (l *layer) absorb(c change) {
+func (l *Layer) absorb(c change) {
 	in := c.instance
 	l.exports[signalActive] = l.exports[signalActive] || in.hasActive
 	l.exports[signalAccepted] = l.exports[signalAccepted] || in.accepted.exported
@@ -93,9 +83,9 @@ func (l *layer) absorb(c change) {
 	l.changes = append(l.changes, c)
 }
 
-func (l *layer) judge(now instant) {
+func (l *Layer) judge(now timeline.Instant) {
 	for _, in := range l.instances {
-		up := in.down == "" && in.source.fresh(now, in.read, in.every)
+		up := in.down == "" && in.source.Fresh(now, in.read, in.every)
 		if in.up && !up && in.active != nil && *in.active > 0 {
 			l.lost = max(l.lost, in.read)
 		}
@@ -104,12 +94,12 @@ func (l *layer) judge(now instant) {
 }
 
 // cadence is the longest time between the samples of any of its instances.
-func (l *layer) cadence() Millis {
-	var longest Millis
+func (l *Layer) cadence() observe.Millis {
+	var longest observe.Millis
 	for _, in := range l.instances {
-		longest = max(longest, cmp.Or(in.every, in.source.every, second))
+		longest = max(longest, cmp.Or(in.every, in.source.Every, timeline.Second))
 	}
-	return cmp.Or(longest, second)
+	return cmp.Or(longest, timeline.Second)
 }
 
 // gauges is the sum of a layer's open streams over the instances that answer.
@@ -118,7 +108,7 @@ type gauges struct {
 	read, missing, capped    int
 }
 
-func (l *layer) gauges() gauges {
+func (l *Layer) gauges() gauges {
 	var g gauges
 	for _, in := range l.instances {
 		switch {
@@ -146,7 +136,7 @@ func acceptedMeter(in *instance) *meter { return &in.accepted.meter }
 func shedMeter(in *instance) *meter     { return &in.shed.meter }
 func arrivalMeter(in *instance) *meter  { return &in.arrivals }
 
-func (l *layer) rates(of func(*instance) *meter) rates {
+func (l *Layer) rates(of func(*instance) *meter) rates {
 	var r rates
 	if l == nil {
 		return r
@@ -172,7 +162,7 @@ func (r rates) orGap() float64 {
 }
 
 // settle starts the next tick's extremes afresh.
-func (l *layer) settle() {
+func (l *Layer) settle() {
 	for _, in := range l.instances {
 		in.low, in.high = math.MaxInt64, 0
 		in.accepted.highest, in.shed.highest, in.arrivals.highest = 0, 0, 0

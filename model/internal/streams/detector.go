@@ -1,16 +1,20 @@
-package model
+package streams
 
 import (
 	"fmt"
 	"math"
 	"slices"
+
+	"stormwatch/model/internal/text"
+	"stormwatch/model/internal/timeline"
+	"stormwatch/model/observe"
 )
 
 const (
-	// The detector sums changes over this long, or over one scrape interval if that is longer.
-	stormWindow = 5 * second
+	// Window is how long the detector sums changes over, or one scrape interval if that is longer.
+	Window = 5 * timeline.Second
 	// usualMemory is how far back an instance's usual rates reach.
-	usualMemory = 120 * second
+	usualMemory = 120 * timeline.Second
 	// Ordinary churn must not reach a threshold by chance: it is this many standard deviations away.
 	noiseMargin = 6
 )
@@ -19,7 +23,7 @@ const (
 type change struct {
 	instance *instance
 	// from is 0 for an instance's first reading. seen is when the fold got it.
-	from, at, seen instant
+	from, at, seen timeline.Instant
 	accepted, shed int64
 	// ended is the streams that must have ended, and fell how many fewer are open.
 	ended, fell int64
@@ -31,7 +35,7 @@ type change struct {
 type usual struct{ seconds, accepted, shed, ended float64 }
 
 func (u *usual) learn(c change) {
-	span := float64(c.at.since(c.from))
+	span := float64(c.at.Since(c.from))
 	keep := math.Exp(-span / float64(usualMemory))
 	*u = usual{
 		u.seconds*keep + span/1000, u.accepted*keep + float64(c.accepted),
@@ -48,7 +52,7 @@ func (u *usual) perSecond(sum float64) float64 {
 }
 
 // measure works out the streams that ended. It runs before the instance takes the reading's gauges.
-func (c *change) measure(r *Reading, restarted bool) {
+func (c *change) measure(r *observe.Reading, restarted bool) {
 	in := c.instance
 	unwatched := in.unwatched
 	in.unwatched = false
@@ -75,7 +79,7 @@ func (c *change) measure(r *Reading, restarted bool) {
 }
 
 // lookAway keeps the detector from reading hours of ordinary drift as one sudden change.
-func (l *layer) lookAway() {
+func (l *Layer) lookAway() {
 	l.changes = nil
 	for _, in := range l.instances {
 		in.unwatched = true
@@ -85,7 +89,7 @@ func (l *layer) lookAway() {
 // excess is a count over the window, beside what calm times would have given.
 type excess struct{ seen, expected float64 }
 
-func (e *excess) add(seen int64, perSecond float64, span Millis) {
+func (e *excess) add(seen int64, perSecond float64, span observe.Millis) {
 	e.seen += float64(seen)
 	e.expected += max(0, perSecond) * float64(span) / 1000
 }
@@ -96,14 +100,14 @@ func (e *excess) over(floor float64) bool {
 
 // alarm is the evidence for a storm in one layer.
 type alarm struct {
-	onset instant
+	onset timeline.Instant
 	cause string
 	// loss is set when streams were lost, and not only refused.
 	loss bool
 }
 
 // alarm looks at the changes that began after a time.
-func (l *layer) alarm(now, after instant) (alarm, bool) {
+func (l *Layer) alarm(now, after timeline.Instant) (alarm, bool) {
 	var ended, shed, accepted excess
 	var fell int64
 	for _, c := range l.changes {
@@ -111,7 +115,7 @@ func (l *layer) alarm(now, after instant) (alarm, bool) {
 			continue
 		}
 		fell += c.fell
-		if u, span := &c.instance.usual, c.at.since(c.from); c.judged {
+		if u, span := &c.instance.usual, c.at.Since(c.from); c.judged {
 			ended.add(c.ended, u.perSecond(u.ended), span)
 			shed.add(c.shed, u.perSecond(u.shed), span)
 			accepted.add(c.accepted, u.perSecond(u.accepted), span)
@@ -125,25 +129,25 @@ func (l *layer) alarm(now, after instant) (alarm, bool) {
 	switch {
 	case ended.over(lossFloor) || float64(fell) >= max(lossFloor, noiseMargin*math.Sqrt(ended.expected)):
 		onset := l.onset(after, func(c change) int64 { return max(c.ended, c.fell) })
-		return alarm{onset, "at least " + CountOf(max(int64(ended.seen), fell), "stream") + " ended", true}, true
-	case l.lost > after && now.since(l.lost) <= l.cadence()+30*second && accepted.over(lossFloor):
-		return alarm{l.lost, fmt.Sprintf("an instance went dark and %s arrived elsewhere", CountOf(int64(accepted.seen), "stream")), true}, true
+		return alarm{onset, "at least " + text.CountOf(max(int64(ended.seen), fell), "stream") + " ended", true}, true
+	case l.lost > after && now.Since(l.lost) <= l.cadence()+30*timeline.Second && accepted.over(lossFloor):
+		return alarm{l.lost, fmt.Sprintf("an instance went dark and %s arrived elsewhere", text.CountOf(int64(accepted.seen), "stream")), true}, true
 	case shed.over(max(10, before/50)):
-		return alarm{l.onset(after, func(c change) int64 { return c.shed }), "at least " + CountOf(int64(shed.seen), "stream") + " shed", false}, true
+		return alarm{l.onset(after, func(c change) int64 { return c.shed }), "at least " + text.CountOf(int64(shed.seen), "stream") + " shed", false}, true
 	}
 	return alarm{}, false
 }
 
 // onset is the start of the first change that is large beside the largest, so that the ordinary churn
 // before a storm does not move it earlier.
-func (l *layer) onset(after instant, size func(change) int64) instant {
+func (l *Layer) onset(after timeline.Instant, size func(change) int64) timeline.Instant {
 	var largest int64
 	for _, c := range l.changes {
 		if c.from > after {
 			largest = max(largest, size(c))
 		}
 	}
-	onset := instant(math.MaxInt64)
+	onset := timeline.Instant(math.MaxInt64)
 	for _, c := range l.changes {
 		if c.from > after && size(c)*4 >= largest {
 			onset = min(onset, c.from)
@@ -153,10 +157,10 @@ func (l *layer) onset(after instant, size func(change) int64) instant {
 }
 
 // age lets old changes out of the window. Those from calm times teach each instance what is usual.
-func (l *layer) age(now instant, calmSince instant, calm bool) {
-	window := max(stormWindow, l.cadence())
+func (l *Layer) age(now timeline.Instant, calmSince timeline.Instant, calm bool) {
+	window := max(Window, l.cadence())
 	l.changes = slices.DeleteFunc(l.changes, func(c change) bool {
-		old := now.since(c.seen) > window
+		old := now.Since(c.seen) > window
 		if old && calm && c.judged && c.from > calmSince {
 			c.instance.usual.learn(c)
 		}
@@ -165,31 +169,9 @@ func (l *layer) age(now instant, calmSince instant, calm bool) {
 }
 
 // usually sums one of the usual rates over the layer.
-func (l *layer) usually(of func(usual) float64) (perSecond float64) {
+func (l *Layer) usually(of func(usual) float64) (perSecond float64) {
 	for _, in := range l.instances {
 		perSecond += in.usual.perSecond(of(in.usual))
 	}
 	return perSecond
-}
-
-// detect starts a storm when the data shows one.
-func (f *Fold) detect() {
-	log := &f.storms
-	var found *alarm
-	for _, l := range f.layers {
-		l.age(f.now, log.judgeAfter, !log.open())
-		if l.rank < rankTap && l != f.layerOf(signalActive) && l != f.layerOf(signalShed) {
-			continue
-		}
-		if a, raised := l.alarm(f.now, log.judgeAfter); raised && (found == nil || (a.loss && !found.loss)) {
-			found = &a
-		}
-	}
-	losing := found != nil && found.loss
-	switch {
-	case !log.open() && found != nil, log.open() && losing && log.latest.lossesEnded:
-		f.beginStorm(found.onset, found.cause, "onset")
-	case log.open() && !losing && f.now.since(log.latest.noticed) > stormWindow:
-		log.latest.lossesEnded = true
-	}
 }

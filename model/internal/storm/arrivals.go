@@ -1,16 +1,24 @@
-package model
+package storm
 
-import "slices"
+import (
+	"slices"
+
+	"stormwatch/model/internal/streams"
+	"stormwatch/model/internal/text"
+	"stormwatch/model/internal/timeline"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
+)
 
 const (
-	clientBin Millis = 50
+	clientBin observe.Millis = 50
 	// Past this many bins, neighbours are merged and the bin width doubles.
 	maxBins = 1200
 )
 
 // histogram counts attempts by their time after an onset.
 type histogram struct {
-	bin            Millis
+	bin            observe.Millis
 	first, retries []int
 	// peak is the busiest second so far, kept because merging bins would blur it.
 	peak float64
@@ -18,7 +26,7 @@ type histogram struct {
 
 func (h *histogram) empty() bool { return len(h.first) == 0 }
 
-func (h *histogram) add(after Millis, n int, retry bool) {
+func (h *histogram) add(after observe.Millis, n int, retry bool) {
 	if n == 0 {
 		return
 	}
@@ -47,8 +55,8 @@ func halve(bins []int) []int {
 
 // busiest returns the most attempts in any one second, or per second of one bin where bins are wider.
 func (h *histogram) busiest() float64 {
-	width := int(max(1, second/h.bin))
-	seconds := float64(max(second, h.bin)) / 1000
+	width := int(max(1, timeline.Second/h.bin))
+	seconds := float64(max(timeline.Second, h.bin)) / 1000
 	sum := 0
 	for i := range h.first {
 		sum += h.first[i] + h.retries[i]
@@ -61,45 +69,42 @@ func (h *histogram) busiest() float64 {
 }
 
 // source picks the exact histogram, unless the storm passed the probes by.
-func (s *storm) source() ArrivalSource {
+func (s *storm) source() view.ArrivalSource {
 	if s.sawClients || s.metrics.empty() {
-		return FromClients
+		return view.FromClients
 	}
-	return FromMetrics
+	return view.FromMetrics
 }
 
-func (f *Fold) arrivals() Arrivals {
-	a := Arrivals{First: []int{}, Retries: []int{}}
-	l := f.arrivalLayer()
+func (t *Tracker) arrivalLayer() *streams.Layer {
+	return t.streams.ArrivalLayer(t.latest != nil && t.latest.source() == view.FromMetrics)
+}
+
+func (t *Tracker) arrivals() view.Arrivals {
+	a := view.Arrivals{First: []int{}, Retries: []int{}}
+	l := t.arrivalLayer()
 	if l == nil {
 		return a
 	}
-	a.Source, a.Bin = FromClients, clientBin
-	if l.rank < rankTap {
-		a.Source, a.Bin = FromMetrics, l.cadence()
+	a.Source, a.Bin = view.FromClients, clientBin
+	if bin := l.Bin(); bin != 0 {
+		a.Source, a.Bin = view.FromMetrics, bin
 	}
-	if r := l.rates(arrivalMeter); r.read > 0 {
-		a.PerSecond = roundRate(r.now)
-		if f.storms.latest == nil || f.storms.open() {
-			f.peaks.arrivals = higher(f.peaks.arrivals, *roundRate(r.highest))
+	if now, highest := l.Arrivals(); now != nil {
+		a.PerSecond = now
+		if (t.latest == nil || t.open()) && (t.peakArrivals == nil || *highest > *t.peakArrivals) {
+			t.peakArrivals = highest
 		}
 	}
-	a.PeakPerSecond = f.peaks.arrivals
+	a.PeakPerSecond = t.peakArrivals
 
-	switch s := f.storms.latest; {
+	switch s := t.latest; {
 	case s == nil:
-	case a.Source == FromClients && !s.clients.empty():
+	case a.Source == view.FromClients && !s.clients.empty():
 		a.Bin, a.First, a.Retries = s.clients.bin, slices.Clone(s.clients.first), slices.Clone(s.clients.retries)
-		a.PeakPerSecond = roundRate(s.clients.busiest())
-	case a.Source == FromMetrics && !s.metrics.empty():
+		a.PeakPerSecond = text.RoundRate(s.clients.busiest())
+	case a.Source == view.FromMetrics && !s.metrics.empty():
 		a.Bin, a.First = s.metrics.bin, slices.Clone(s.metrics.first)
 	}
 	return a
-}
-
-func orZero[N int64 | float64](n *N) N {
-	if n == nil {
-		return 0
-	}
-	return *n
 }

@@ -1,9 +1,15 @@
-package model
+package clients
 
 import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"stormwatch/model/internal/sources"
+	"stormwatch/model/internal/text"
+	"stormwatch/model/internal/timeline"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 // client is one row of the roster. There can be a million, so it is kept small.
@@ -16,17 +22,17 @@ type client struct {
 	// A group lists its members in the order that they joined, which they did at changed.
 	group      *group
 	prev, next *client
-	changed    instant
+	changed    timeline.Instant
 
 	attempts  int
-	nextRetry instant
+	nextRetry timeline.Instant
 	lastError string
 	// listing is the latest complete list that named it, and vanished when one first did not.
 	listing  int
-	vanished instant
+	vanished timeline.Instant
 
-	conduct
-	moments
+	retryTrace
+	history
 }
 
 // group is the clients that are in the same state. Counting groups instead of clients makes a tick cost
@@ -36,8 +42,8 @@ type group struct {
 	index, size int
 	first, last *client
 	// status and since are judged at each tick; since is when its version fell behind.
-	status Status
-	since  instant
+	status view.Status
+	since  timeline.Instant
 	fresh  bool
 }
 
@@ -45,12 +51,21 @@ type groupKey struct {
 	source       *source
 	cohort, hash string
 	version      *version
-	transport    Transport
+	transport    observe.Transport
 	// silent is set without a usable report, and left for a client that hung up of its own accord.
 	silent, left bool
 }
 
-type roster struct {
+// Roster is every client of a run. It is the state of this package.
+type Roster struct {
+	run      *timeline.Run
+	settings observe.Settings
+	sources  []*source
+	bySource map[*sources.Source]*source
+	waves    waveLog
+	// events are those of the latest page.
+	events []Event
+
 	all      []*client
 	byID     map[string]*client
 	groups   []*group
@@ -63,20 +78,13 @@ type roster struct {
 	convergence
 }
 
-func newRoster() roster {
-	return roster{
-		byID: map[string]*client{}, byKey: map[groupKey]*group{},
-		versions: versionTable{byText: map[string]*version{}},
-	}
-}
-
 // enrol returns a source's client, adding it if it is new. It returns nil for a tap's view of a client
 // that reports for itself.
-func (r *roster) enrol(s *source, key string) *client {
+func (r *Roster) enrol(s *source, key string) *client {
 	if c := s.clients[key]; c != nil {
 		return c
 	}
-	id := Plain(key)
+	id := text.Plain(key)
 	switch other := r.byID[id]; {
 	case other == nil:
 	case other.vanished != 0 || (other.source.isTap() && !s.isTap()):
@@ -84,7 +92,7 @@ func (r *roster) enrol(s *source, key string) *client {
 	case s.isTap() && !other.source.isTap():
 		return nil
 	default:
-		for id += "@" + s.name; r.byID[id] != nil; {
+		for id += "@" + s.Name; r.byID[id] != nil; {
 			id += "'"
 		}
 	}
@@ -95,14 +103,14 @@ func (r *roster) enrol(s *source, key string) *client {
 }
 
 // place moves a client to the group for its state.
-func (r *roster) place(c *client, key groupKey, at instant) {
+func (r *Roster) place(c *client, key groupKey, at timeline.Instant) {
 	if c.group != nil && c.group.groupKey == key {
 		return
 	}
 	r.leave(c)
 	g := r.byKey[key]
 	if g == nil {
-		g = &group{groupKey: key, index: len(r.groups), status: Unknown}
+		g = &group{groupKey: key, index: len(r.groups), status: view.Unknown}
 		r.byKey[key] = g
 		r.groups = append(r.groups, g)
 		r.judge(g, at)
@@ -117,7 +125,7 @@ func (r *roster) place(c *client, key groupKey, at instant) {
 	g.size++
 }
 
-func (r *roster) leave(c *client) {
+func (r *Roster) leave(c *client) {
 	g := c.group
 	if g == nil {
 		return
@@ -140,7 +148,7 @@ func (r *roster) leave(c *client) {
 	}
 }
 
-func (r *roster) remove(c *client) {
+func (r *Roster) remove(c *client) {
 	r.leave(c)
 	c.settle()
 	r.all[len(r.all)-1].index = c.index
@@ -157,13 +165,13 @@ func swapOut[T any](list []*T, i int) []*T {
 	return list[:last]
 }
 
-func (r *roster) newListing() int {
+func (r *Roster) newListing() int {
 	r.listings++
 	return r.listings
 }
 
 // vanishUnlisted turns unknown the source's clients that a complete listing did not name.
-func (r *roster) vanishUnlisted(s *source, at instant, listing int) {
+func (r *Roster) vanishUnlisted(s *source, at timeline.Instant, listing int) {
 	var missing []*client
 	for _, c := range s.clients {
 		if c.listing != listing && c.vanished == 0 {
@@ -182,46 +190,14 @@ func (r *roster) vanishUnlisted(s *source, at instant, listing int) {
 }
 
 // retire forgets the clients that vanished long enough ago, and returns how many.
-func (r *roster) retire(now instant, after Millis) int {
+func (r *Roster) retire(now timeline.Instant, after observe.Millis) int {
 	before := r.retired
 	r.vanishing = slices.DeleteFunc(r.vanishing, func(c *client) bool {
-		if c.vanished != 0 && now.since(c.vanished) >= cmp.Or(after, 60*second) {
+		if c.vanished != 0 && now.Since(c.vanished) >= cmp.Or(after, 60*timeline.Second) {
 			r.remove(c)
 			r.retired++
 		}
 		return c.vanished == 0
 	})
 	return r.retired - before
-}
-
-func (f *Fold) census(s *source, at instant, census *Census) {
-	r := &f.roster
-	s.yielded, s.reported = true, at
-	listing := r.newListing()
-	for _, h := range census.Clients {
-		c := r.enrol(s, h.ID)
-		if c == nil || (c.listing == listing && !r.worse(h, c, at)) {
-			continue
-		}
-		key := groupKey{source: s, cohort: Plain(h.Cohort), version: r.versions.sight(h.Version, at), hash: Plain(h.Hash)}
-		switch {
-		case h.Error == "" && h.Version != "":
-			s.reported = min(s.reported, at.add(-h.Age))
-			if c.group == nil || c.group.version != key.version {
-				c.remember(moment{at: at, version: key.version})
-			}
-		case c.group != nil:
-			key.version, key.hash, key.silent = c.group.version, c.group.hash, true
-		default:
-			key.silent = true
-		}
-		c.listing, c.vanished, c.lastError = listing, 0, Plain(h.Error)
-		r.place(c, key, at)
-	}
-	r.vanishUnlisted(s, at, listing)
-}
-
-// worse decides between two entries with one id in a census: a current one must not hide a stale one.
-func (r *roster) worse(h Holding, than *client, at instant) bool {
-	return !than.group.silent && (h.Error != "" || r.versions.sight(h.Version, at).compare(than.group.version) < 0)
 }

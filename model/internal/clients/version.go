@@ -1,10 +1,13 @@
-package model
+package clients
 
 import (
 	"cmp"
 	"math/big"
 	"regexp"
 	"unicode/utf8"
+
+	"stormwatch/model/internal/text"
+	"stormwatch/model/internal/timeline"
 )
 
 // version is an opaque version, interned so that clients compare by pointer. Nil means none.
@@ -14,9 +17,9 @@ type version struct {
 	number *big.Rat
 	// order and sighted say when it was first seen anywhere.
 	order   int
-	sighted instant
+	sighted timeline.Instant
 	// superseded is when the reference moved past it.
-	superseded instant
+	superseded timeline.Instant
 	// hash is the one that a server gave for it.
 	hash string
 	// used marks it during a sweep.
@@ -69,21 +72,21 @@ type versionTable struct {
 	swept     int
 }
 
-func (t *versionTable) sight(text string, at instant) *version {
-	if text == "" {
+func (t *versionTable) sight(given string, at timeline.Instant) *version {
+	if given == "" {
 		return nil
 	}
-	if !utf8.ValidString(text) {
-		text = string([]rune(text)) // as a recording will have it
+	if !utf8.ValidString(given) {
+		given = string([]rune(given)) // as a recording will have it
 	}
-	v := t.byText[text]
+	v := t.byText[given]
 	if v == nil {
 		t.sightings++
-		v = &version{text: Plain(text), order: t.sightings, sighted: at}
-		if decimal.MatchString(text) {
-			v.number, _ = new(big.Rat).SetString(text)
+		v = &version{text: text.Plain(given), order: t.sightings, sighted: at}
+		if decimal.MatchString(given) {
+			v.number, _ = new(big.Rat).SetString(given)
 		}
-		t.byText[text] = v
+		t.byText[given] = v
 	}
 	return v
 }

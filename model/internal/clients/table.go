@@ -1,4 +1,4 @@
-package model
+package clients
 
 import (
 	"cmp"
@@ -7,35 +7,38 @@ import (
 	"strings"
 
 	"stormwatch/model/internal/text"
+	"stormwatch/model/internal/timeline"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
-func (c *client) row(now instant) Client {
+func (c *client) row(now timeline.Instant) view.Client {
 	g := c.group
-	row := Client{
+	row := view.Client{
 		ID: c.id, Cohort: g.cohort, Transport: g.transport, Status: g.status, Version: g.version.String(),
 		Behind: c.behindFor(now), Attempts: c.attempts, LastError: c.lastError,
 	}
 	if !g.fresh {
-		row.Transport, row.LastError = "", cmp.Or(c.lastError, "no fresh report from "+c.source.name)
+		row.Transport, row.LastError = "", cmp.Or(c.lastError, "no fresh report from "+c.source.Name)
 	} else if c.nextRetry != 0 {
-		row.NextRetry = new(max(0, c.nextRetry.since(now)))
+		row.NextRetry = new(max(0, c.nextRetry.Since(now)))
 	}
 	return row
 }
 
 // Client returns one client with its history.
-func (f *Fold) Client(id string) (ClientDetail, bool) {
-	c := f.roster.byID[id]
+func (r *Roster) Client(id string) (view.ClientDetail, bool) {
+	c := r.byID[id]
 	if c == nil {
-		return ClientDetail{}, false
+		return view.ClientDetail{}, false
 	}
-	return ClientDetail{Client: c.row(f.now), Source: c.source.name, Hash: c.group.hash, History: c.describe()}, true
+	return view.ClientDetail{Client: c.row(r.run.Now), Source: c.source.Name, Hash: c.group.hash, History: c.describe()}, true
 }
 
 // Clients returns a page of the client table. It takes one pass over the clients and sorts only the page.
-func (f *Fold) Clients(q ClientQuery) ClientPage {
-	matches, order := f.roster.filter(q.Filter), tableOrder(q, f.now)
-	anchor := f.roster.byID[q.Around]
+func (r *Roster) Clients(q view.ClientQuery) view.ClientPage {
+	matches, order := r.filter(q.Filter), tableOrder(q, r.run.Now)
+	anchor := r.byID[q.Around]
 	if anchor != nil && !matches(anchor) {
 		anchor = nil
 	}
@@ -45,7 +48,7 @@ func (f *Fold) Clients(q ClientQuery) ClientPage {
 	}
 	before := nearest{keep: reach, order: func(a, b *client) int { return order(b, a) }}
 	after := nearest{keep: reach, order: order}
-	for _, c := range f.roster.all {
+	for _, c := range r.all {
 		switch {
 		case c == anchor || !matches(c):
 		case anchor == nil && q.Last, anchor != nil && order(c, anchor) < 0:
@@ -57,13 +60,13 @@ func (f *Fold) Clients(q ClientQuery) ClientPage {
 
 	clients := before.sorted()
 	slices.Reverse(clients)
-	page := ClientPage{Offset: before.offered - len(clients), Matched: before.offered + after.offered}
+	page := view.ClientPage{Offset: before.offered - len(clients), Matched: before.offered + after.offered}
 	if anchor != nil {
 		clients = append(clients, anchor)
 		page.Matched++
 	}
 	for _, c := range append(clients, after.sorted()...) {
-		page.Rows = append(page.Rows, c.row(f.now))
+		page.Rows = append(page.Rows, c.row(r.run.Now))
 	}
 	return page
 }
@@ -93,24 +96,24 @@ func (n *nearest) sorted() []*client {
 	return n.kept
 }
 
-func tableOrder(q ClientQuery, now instant) func(a, b *client) int {
+func tableOrder(q view.ClientQuery, now timeline.Instant) func(a, b *client) int {
 	column := func(a, b *client) int {
 		switch q.Sort {
-		case ByStatus:
+		case view.ByStatus:
 			return cmp.Compare(a.group.severity(), b.group.severity())
-		case ByCohort:
+		case view.ByCohort:
 			return strings.Compare(a.group.cohort, b.group.cohort)
-		case ByTransport:
+		case view.ByTransport:
 			return cmp.Compare(transportOrder(a.group.transport), transportOrder(b.group.transport))
-		case ByVersion:
+		case view.ByVersion:
 			return a.group.version.compare(b.group.version)
-		case ByBehind:
+		case view.ByBehind:
 			return cmp.Compare(b.behindFor(now), a.behindFor(now))
-		case ByAttempts:
+		case view.ByAttempts:
 			return cmp.Compare(b.attempts, a.attempts)
-		case ByNextRetry:
+		case view.ByNextRetry:
 			return cmp.Compare(cmp.Or(a.nextRetry, math.MaxInt64), cmp.Or(b.nextRetry, math.MaxInt64))
-		case ByLastError:
+		case view.ByLastError:
 			return strings.Compare(b.lastError, a.lastError)
 		default:
 			return 0
@@ -127,11 +130,11 @@ func tableOrder(q ClientQuery, now instant) func(a, b *client) int {
 	}
 }
 
-func transportOrder(t Transport) int {
-	return slices.Index([]Transport{Gone, Waiting, Polling, Streaming}, t)
+func transportOrder(t observe.Transport) int {
+	return slices.Index([]observe.Transport{observe.Gone, observe.Waiting, observe.Polling, observe.Streaming}, t)
 }
 
-func (r *roster) filter(text string) func(*client) bool {
+func (r *Roster) filter(text string) func(*client) bool {
 	words := strings.Fields(strings.ToLower(text))
 	if len(words) == 0 {
 		return func(*client) bool { return true }

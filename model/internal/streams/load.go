@@ -1,34 +1,40 @@
-package model
+package streams
 
-import "slices"
+import (
+	"slices"
+
+	"stormwatch/model/internal/timeline"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
+)
 
 const (
 	// Polls slower than this may each miss a short cache for good reason.
 	busyPollsPerSecond = 50
 	// A pause this long ends a burst of polls, a spell of shedding, or a spell at the cap.
-	spellGap      = 10 * second
+	spellGap      = 10 * timeline.Second
 	maxDepartures = 64
 )
 
-// pressure builds the [Pressure] evidence.
-type pressure struct {
-	Pressure
+// loadTracker builds the [Pressure] evidence.
+type loadTracker struct {
+	view.Pressure
 	overrunStorm int
 
-	fullSince, lastFull instant
-	fullCap, shedBefore int64
+	fullSince, lastFull            timeline.Instant
+	fullCap, shedBefore, lastTotal int64
 
-	sheddingSince, lastShed instant
-	lastPolls               instant
+	sheddingSince, lastShed timeline.Instant
+	lastPolls               timeline.Instant
 
 	// health counts the whole run, and unjudged the checks since the last tick.
-	health, unjudged HealthRecord
+	health, unjudged view.HealthRecord
 	unhealthy        bool
 }
 
-func (p *pressure) checked(status int) {
+func (p *loadTracker) checked(status int) {
 	p.unhealthy = status < 200 || status > 299
-	for _, record := range []*HealthRecord{&p.health, &p.unjudged} {
+	for _, record := range []*view.HealthRecord{&p.health, &p.unjudged} {
 		record.Checks++
 		if p.unhealthy {
 			record.Failed++
@@ -39,25 +45,25 @@ func (p *pressure) checked(status int) {
 	}
 }
 
-func (p *pressure) healthRecord() *HealthRecord {
+func (p *loadTracker) healthRecord() *view.HealthRecord {
 	if p.health.Checks == 0 {
 		return nil
 	}
 	return new(p.health)
 }
 
-func (p *pressure) polled(at, from instant, polls, originReads int64, exported bool) {
+func (p *loadTracker) polled(at, from timeline.Instant, polls, originReads int64, exported bool) {
 	if !exported || from == 0 || polls == 0 || polls*1000 < busyPollsPerSecond*int64(at-from) {
 		return
 	}
-	if from.since(p.lastPolls) > spellGap {
+	if from.Since(p.lastPolls) > spellGap {
 		p.Polls, p.OriginReads = 0, 0
 	}
 	p.Polls, p.OriginReads, p.lastPolls = p.Polls+polls, p.OriginReads+originReads, at
 }
 
 // checkCap runs before the instance takes the reading's gauges.
-func (p *pressure) checkCap(in *instance, r *Reading, storm int) {
+func (p *loadTracker) checkCap(in *instance, r *observe.Reading, storm int) {
 	if r.Active == nil || r.Cap == nil {
 		return
 	}
@@ -67,7 +73,7 @@ func (p *pressure) checkCap(in *instance, r *Reading, storm int) {
 	switch {
 	case active > limit+1 && (limit >= in.highestCap || grew): // +1: some servers count the scrape itself
 		if p.Overrun == nil || active-limit > p.Overrun.Active-p.Overrun.Cap {
-			p.Overrun = &Overrun{Instance: in.name, Active: active, Cap: limit}
+			p.Overrun = &view.Overrun{Instance: in.name, Active: active, Cap: limit}
 		}
 		p.overrunStorm = storm
 	case p.Overrun != nil && storm > p.overrunStorm && active == limit && in.name == p.Overrun.Instance:
@@ -75,46 +81,47 @@ func (p *pressure) checkCap(in *instance, r *Reading, storm int) {
 	}
 }
 
-func (p *pressure) departed(in *instance, at instant) {
-	midlife := in.joined.add(at.since(in.joined) / 2)
+func (p *loadTracker) departed(in *instance, at timeline.Instant) {
+	midlife := in.joined.Add(at.Since(in.joined) / 2)
 	replaced := slices.ContainsFunc(in.layer.instances, func(other *instance) bool { return other.joined > midlife })
-	p.Departures = append(slices.Clone(p.Departures[max(0, len(p.Departures)-maxDepartures+1):]), Departure{
-		Instance: in.name, Joined: in.joined.time(), Left: at.time(), Streams: in.peak, Replaced: replaced,
+	p.Departures = append(slices.Clone(p.Departures[max(0, len(p.Departures)-maxDepartures+1):]), view.Departure{
+		Instance: in.name, Joined: in.joined.Time(), Left: at.Time(), Streams: in.peak, Replaced: replaced,
 	})
 }
 
-func (p *pressure) tick(f *Fold, s *Snapshot) {
+func (p *loadTracker) tick(t *Tiers, s *view.Snapshot) {
 	shedding := orZero(s.Shed.PerSecond) > 0
 	if shedding {
-		if f.now.since(p.lastShed) > spellGap {
-			p.sheddingSince = f.now
+		if t.run.Now.Since(p.lastShed) > spellGap {
+			p.sheddingSince = t.run.Now
 		}
-		p.lastShed = f.now
+		p.lastShed = t.run.Now
 	}
 	p.Shedding = 0
-	if f.now.since(p.lastShed) <= spellGap {
-		p.Shedding = p.lastShed.since(p.sheddingSince)
+	if t.run.Now.Since(p.lastShed) <= spellGap {
+		p.Shedding = p.lastShed.Since(p.sheddingSince)
 	}
 
 	active, limit := orZero(s.Streams.Active), orZero(s.Streams.Cap)
 	full := limit > 0 && active*100 >= limit*99
 	if !full || limit != p.fullCap {
-		p.fullSince, p.fullCap, p.shedBefore = f.now, limit, orZero(f.snapshot.Shed.Total)
+		p.fullSince, p.fullCap, p.shedBefore = t.run.Now, limit, p.lastTotal
 	}
-	p.Full, p.ShedWhileFull = f.now.since(p.fullSince), orZero(s.Shed.Total)-p.shedBefore
-	p.CapLowered = full && slices.ContainsFunc(f.layerOf(signalActive).instances, func(in *instance) bool {
+	p.Full, p.ShedWhileFull = t.run.Now.Since(p.fullSince), orZero(s.Shed.Total)-p.shedBefore
+	p.CapLowered = full && slices.ContainsFunc(t.layerOf(signalActive).instances, func(in *instance) bool {
 		return in.limit != nil && *in.limit < in.highestCap
 	})
 
 	// An instance that is in an outage, or draining, is right to fail its health check.
-	loaded := (full || (limit == 0 && shedding && active > 0)) && !f.faults.any(ActionOutage, ActionDrain)
+	loaded := (full || (limit == 0 && shedding && active > 0)) && !t.run.Faults.Any(observe.ActionOutage, observe.ActionDrain)
 	if loaded && p.unjudged.Checks > 0 {
-		if f.now.since(p.lastFull) > spellGap {
-			p.HealthWhileFull = HealthRecord{}
+		if t.run.Now.Since(p.lastFull) > spellGap {
+			p.HealthWhileFull = view.HealthRecord{}
 		}
 		p.HealthWhileFull.Checks += p.unjudged.Checks
 		p.HealthWhileFull.Refused += p.unjudged.Refused
-		p.lastFull = f.now
+		p.lastFull = t.run.Now
 	}
-	p.unjudged = HealthRecord{}
+	p.lastTotal = orZero(s.Shed.Total)
+	p.unjudged = view.HealthRecord{}
 }

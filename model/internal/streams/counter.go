@@ -1,12 +1,15 @@
-package model
+package streams
 
-import "math"
+import (
+	"stormwatch/model/internal/timeline"
+	"stormwatch/model/observe"
+)
 
 const (
 	// A rate spans at least this long where it can: a second, less some jitter in the readings.
-	rateSpan Millis = 900
+	rateSpan observe.Millis = 900
 	// A series that has been absent for this long is forgotten, and would count from zero again.
-	seriesMemory = 3600 * second
+	seriesMemory = 3600 * timeline.Second
 )
 
 // counter turns one instance's raw series into increments.
@@ -17,11 +20,11 @@ type counter struct {
 
 type seriesValue struct {
 	value int64
-	seen  instant
+	seen  timeline.Instant
 }
 
 // wentDown reports whether any series is lower than it was, which only a reset can cause.
-func (c *counter) wentDown(values Counters) bool {
+func (c *counter) wentDown(values observe.Counters) bool {
 	for name, raw := range values {
 		if whole(raw) < c.series[name].value {
 			return true
@@ -32,7 +35,7 @@ func (c *counter) wentDown(values Counters) bool {
 
 // read returns how much the series have grown. One that is new, or lower than before, counts from
 // zero, unless this reading is the baseline that everything counts from.
-func (c *counter) read(at instant, values Counters, baseline bool) (grown int64) {
+func (c *counter) read(at timeline.Instant, values observe.Counters, baseline bool) (grown int64) {
 	if c.series == nil {
 		c.series = make(map[string]seriesValue, len(values))
 	}
@@ -47,7 +50,7 @@ func (c *counter) read(at instant, values Counters, baseline bool) (grown int64)
 	}
 	if len(c.series) > len(values) {
 		for name, s := range c.series {
-			if at.since(s.seen) > seriesMemory {
+			if at.Since(s.seen) > seriesMemory {
 				delete(c.series, name)
 			}
 		}
@@ -78,16 +81,16 @@ type meter struct {
 }
 
 type meterSample struct {
-	at    instant
+	at    timeline.Instant
 	total int64
 }
 
-func (m *meter) add(at instant, n int64, present bool) {
+func (m *meter) add(at timeline.Instant, n int64, present bool) {
 	m.exported, m.present = m.exported || present, present
 	m.total += n
 	m.recent = append(m.recent, meterSample{at, m.total})
 	old := 0
-	for old+2 < len(m.recent) && at.since(m.recent[old+1].at) >= rateSpan {
+	for old+2 < len(m.recent) && at.Since(m.recent[old+1].at) >= rateSpan {
 		old++
 	}
 	m.recent = append(m.recent[:0], m.recent[old:]...)
@@ -105,12 +108,4 @@ func (m *meter) rate() (perSecond float64, ok bool) {
 		return 0, false
 	}
 	return float64(last.total-first.total) * 1000 / float64(last.at-first.at), true
-}
-
-// roundRate drops the digits that mean nothing, without letting a trickle read as zero.
-func roundRate(perSecond float64) *float64 {
-	if perSecond > 0 {
-		perSecond = max(0.01, math.Round(perSecond*100)/100)
-	}
-	return &perSecond
 }
