@@ -33,13 +33,13 @@ var fixes = map[string]string{
 	"scale-flap":          "Scale on held streams, smoothed, and not on the arrival spike.",
 	"imbalance":           "Drain instances gradually, and bound the age of a stream.",
 	"split-brain":         "Check that the server replays every missed delta and that clients apply it.",
+	"retry-overload":      "Shed early and cheaply, drop queued requests whose client has left, and make clients back off.",
+	"flapping":            "Find what closes streams so soon: the latest release, or a timeout on the way. Make clients wait before they reopen.",
+	"duplicate-streams":   "Close the old stream and cancel its timer before opening a new one.",
 	"generator-limited":   "Run fewer clients per agent, or give it more files, source addresses and CPU.",
 }
 
 var (
-	systemRules = []func(*facts) ruling{
-		capExceeded, capTooLow, healthCheckShed, resyncStampede, strandedByMetrics, scaleFlap, imbalance,
-	}
 	cohortRules = []func(*facts, *view.CohortEvidence) ruling{
 		splitBrain, stranded, resumeLoop, periodicDrop, backoffRatchet,
 	}
@@ -69,20 +69,20 @@ func (f *facts) since(t time.Time) observe.Millis { return observe.ToMillis(f.Ti
 
 // ruling is what one rule concludes. The zero ruling means that it saw nothing either way.
 type ruling struct {
-	standing standing
-	finding  view.Finding
+	outcome outcome
+	finding view.Finding
 }
 
-type standing int
+type outcome int
 
 const (
-	silent standing = iota
+	silent outcome = iota
 	cleared
 	undecided
 	raised
 )
 
-var allWell = ruling{standing: cleared}
+var allWell = ruling{outcome: cleared}
 
 func raise(id, evidence string, args ...any) ruling {
 	return ruling{raised, view.Finding{ID: id, Evidence: fmt.Sprintf(evidence, args...), Fix: fixes[id]}}
@@ -90,7 +90,7 @@ func raise(id, evidence string, args ...any) ruling {
 
 // unproven turns a finding into a hint, saying what stands in the way and how to get past it.
 func (r ruling) unproven(because, next string) ruling {
-	r.standing, r.finding.Fix = undecided, next
+	r.outcome, r.finding.Fix = undecided, next
 	r.finding.Evidence += ", but " + because
 	return r
 }
@@ -100,7 +100,7 @@ func Judge(s *view.Snapshot, e view.Evidence) (findings, hints []view.Finding) {
 	f := &facts{s, e}
 	add := func(r ruling, cohort string) {
 		r.finding.Cohort = cohort
-		switch r.standing {
+		switch r.outcome {
 		case raised:
 			findings = append(findings, r.finding)
 		case undecided:
@@ -126,9 +126,9 @@ func Judge(s *view.Snapshot, e view.Evidence) (findings, hints []view.Finding) {
 func newest(f *facts, waves []*view.Wave, rule func(*facts, *view.Wave) ruling) (hint ruling) {
 	for _, w := range slices.Backward(waves) {
 		switch r := rule(f, w); {
-		case r.standing == raised, r.standing == cleared:
+		case r.outcome == raised, r.outcome == cleared:
 			return r
-		case hint.standing == silent:
+		case hint.outcome == silent:
 			hint = r
 		}
 	}

@@ -38,9 +38,9 @@ func firstDelays(f *facts, w *view.Wave) ruling {
 		enough = w.Lost >= minObserved && w.FirstDelay.N*100 >= minObserved*95
 	}
 	switch {
-	case r.standing != raised && (!enough || w.Unseen):
+	case r.outcome != raised && (!enough || w.Unseen):
 		return ruling{}
-	case r.standing != raised:
+	case r.outcome != raised:
 		return r
 	case w.Unseen:
 		return r.unproven("the port was closed, so their first attempts went unseen", "Repeat with a drop, or an outage that answers with a status.")
