@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// memoryBudget is how many compressed bytes a [Memory] keeps, unless two stretches alone take more.
+	// memoryBudget is how many compressed bytes a [Memory] keeps, unless two segments alone take more.
 	memoryBudget = 8 << 20
-	// memoryStretches is how many parts the budget is dropped in.
-	memoryStretches = 8
+	// memorySegments is how many parts the budget is dropped in.
+	memorySegments = 8
 )
 
 // Memory keeps the latest part of a run, for whoever did not think of recording it. It is safe for
@@ -24,20 +24,20 @@ type Memory struct {
 	mu     sync.Mutex
 	budget int
 	packer packer
-	// stretches are oldest first. The last one is still growing, partly inside the packer.
-	stretches []stretch
-	standing  standing
-	began     time.Time
+	// segments are oldest first. The last one is still growing, partly inside the packer.
+	segments []segment
+	state    runState
+	began    time.Time
 }
 
-// stretch is a part of the run that a recording can begin with.
-type stretch struct {
-	// opening restates what held when the stretch began, and is saved only for the first one.
+// segment is a part of the run that a recording can begin with.
+type segment struct {
+	// opening restates what held when the segment began, and is saved only for the first one.
 	opening, body []byte
 }
 
 // NewMemory returns an empty memory.
-func NewMemory() *Memory { return &Memory{budget: memoryBudget, stretches: []stretch{{}}} }
+func NewMemory() *Memory { return &Memory{budget: memoryBudget, segments: []segment{{}}} }
 
 // Append adds an observation, and forgets the oldest ones when there are too many.
 func (m *Memory) Append(o observe.Observation) {
@@ -45,37 +45,37 @@ func (m *Memory) Append(o observe.Observation) {
 	defer m.mu.Unlock()
 	m.began = cmp.Or(m.began, o.At)
 	m.packer.observation(o)
-	m.standing.apply(o)
+	m.state.apply(o)
 	// A large fleet makes for large openings, which must not crowd out what happened.
-	last := m.stretches[len(m.stretches)-1]
-	if o.Tick && len(last.body)+m.packer.packed.Len() >= max(m.budget/memoryStretches, 2*len(last.opening)) {
-		m.beginStretch(o.At)
+	last := m.segments[len(m.segments)-1]
+	if o.Tick && len(last.body)+m.packer.packed.Len() >= max(m.budget/memorySegments, 2*len(last.opening)) {
+		m.beginSegment(o.At)
 	}
 }
 
-func (m *Memory) beginStretch(at time.Time) {
+func (m *Memory) beginSegment(at time.Time) {
 	m.settle()
 	// This comes first, so that the fold's clock starts here and what follows keeps its true age.
 	m.packer.observation(observe.Observation{At: at, Warning: fmt.Sprintf(
 		"the first %s of this run were no longer in memory: totals start here, and a storm already under way may not show as one",
 		observe.ToMillis(at.Sub(m.began)))})
-	for _, o := range m.standing.restate(at) {
+	for _, o := range m.state.restate(at) {
 		m.packer.observation(o)
 	}
-	m.stretches = append(m.stretches, stretch{opening: m.packer.take()})
-	for len(m.stretches) > 2 && m.size() > m.budget-m.budget/memoryStretches {
-		m.stretches = slices.Delete(m.stretches, 0, 1)
+	m.segments = append(m.segments, segment{opening: m.packer.take()})
+	for len(m.segments) > 2 && m.size() > m.budget-m.budget/memorySegments {
+		m.segments = slices.Delete(m.segments, 0, 1)
 	}
 }
 
-// settle moves what the packer holds into the last stretch.
+// settle moves what the packer holds into the last segment.
 func (m *Memory) settle() {
-	last := &m.stretches[len(m.stretches)-1]
+	last := &m.segments[len(m.segments)-1]
 	last.body = slices.Concat(last.body, m.packer.take())
 }
 
 func (m *Memory) size() (bytes int) {
-	for _, s := range m.stretches {
+	for _, s := range m.segments {
 		bytes += len(s.opening) + len(s.body)
 	}
 	return bytes
@@ -99,8 +99,8 @@ func (m *Memory) contents() []byte {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.settle()
-	members := [][]byte{m.packer.member(header{formatName, formatVersion}), m.stretches[0].opening}
-	for _, s := range m.stretches {
+	members := [][]byte{m.packer.member(header{formatName, formatVersion}), m.segments[0].opening}
+	for _, s := range m.segments {
 		members = append(members, s.body)
 	}
 	return slices.Concat(append(members, m.packer.member(trailer{End: true}))...)

@@ -39,7 +39,7 @@ func (p *Player) Slower() { p.control(func() { p.speed = max(p.speed/2, slowest)
 // Seek moves by a time, and by one tick at least.
 func (p *Player) Seek(by time.Duration) {
 	p.control(func() {
-		goal := p.heading().Add(by)
+		goal := p.destination().Add(by)
 		if by < 0 && goal.After(p.before) && p.goal.IsZero() {
 			goal = p.before
 		}
@@ -57,7 +57,7 @@ func (p *Player) Jump(forward bool) { p.control(func() { p.jumps = append(p.jump
 func (p *Player) Position() ui.Position {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	at := p.heading().Sub(p.index.start)
+	at := p.destination().Sub(p.index.start)
 	return ui.Position{At: at, Length: max(at, p.index.end.Sub(p.index.start)), Speed: p.speed, Paused: p.paused}
 }
 
@@ -66,21 +66,21 @@ func (p *Player) Snapshots() <-chan *view.Snapshot { return p.newest }
 
 // Clients returns a page of the client table.
 func (p *Player) Clients(q view.ClientQuery) view.ClientPage {
-	t := p.shownTape()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.analyzer.Clients(q)
+	c := p.shownCursor()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.analyzer.Clients(q)
 }
 
 // Client returns one client with its history.
 func (p *Player) Client(id string) (view.ClientDetail, bool) {
-	t := p.shownTape()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.analyzer.Client(id)
+	c := p.shownCursor()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.analyzer.Client(id)
 }
 
-func (p *Player) shownTape() *tape {
+func (p *Player) shownCursor() *cursor {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.shown

@@ -26,13 +26,13 @@ const (
 type Player struct {
 	newest chan *view.Snapshot
 	wake   chan struct{}
-	// These three belong to Run. After a rewind, tape is not the one shown until it has caught up.
-	tape *tape
-	due  time.Time
-	err  error
+	// These three belong to Run. After a rewind, cursor is not the one shown until it has caught up.
+	cursor *cursor
+	due    time.Time
+	err    error
 
 	mu    sync.Mutex
-	shown *tape
+	shown *cursor
 	// at is the time of the snapshot shown, and before that of the tick before it.
 	before, at time.Time
 	ended      bool
@@ -51,16 +51,16 @@ func Open(ctx context.Context, path string) (*Player, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
 		return nil, fmt.Errorf("%s cannot be read twice, which seeking needs: save it to a file, or use --json", path)
 	}
-	t, err := openTape(path)
+	c, err := openCursor(path)
 	if err != nil {
 		return nil, err
 	}
-	if err := t.advance(ctx); err != nil {
-		t.close()
+	if err := c.advance(ctx); err != nil {
+		c.close()
 		return nil, err
 	}
-	p := &Player{newest: make(chan *view.Snapshot, 1), wake: make(chan struct{}, 1), tape: t, speed: 1}
-	p.index = index{start: t.snapshot.Time, end: t.snapshot.Time}
+	p := &Player{newest: make(chan *view.Snapshot, 1), wake: make(chan struct{}, 1), cursor: c, speed: 1}
+	p.index = index{start: c.snapshot.Time, end: c.snapshot.Time}
 	p.show()
 	return p, nil
 }
@@ -68,13 +68,13 @@ func Open(ctx context.Context, path string) (*Player, error) {
 // Run plays until ctx ends. It returns the last snapshot shown, and the damage that it ran into, if any.
 func (p *Player) Run(ctx context.Context) (*view.Snapshot, error) {
 	var indexing sync.WaitGroup
-	path := p.tape.path
+	path := p.cursor.path
 	indexing.Go(func() { p.buildIndex(ctx, path) })
 	for ctx.Err() == nil {
 		p.move(ctx)
 	}
 	indexing.Wait()
-	p.tape.close()
+	p.cursor.close()
 	return p.shown.snapshot, p.err
 }
 
@@ -88,16 +88,16 @@ func (p *Player) move(ctx context.Context) {
 	}
 	p.mu.Unlock()
 
-	switch t := p.tape; {
+	switch c := p.cursor; {
 	case goal.IsZero() && !stepping && (paused || time.Now().Before(p.due)):
 		p.wait(ctx, paused)
 	case goal.IsZero():
 		if p.advance(ctx) {
 			p.show()
 		}
-	case !goal.After(t.before):
+	case !goal.After(c.before):
 		p.rewind(ctx)
-	case goal.After(t.snapshot.Time) && !t.ended:
+	case goal.After(c.snapshot.Time) && !c.ended:
 		p.advance(ctx)
 	default:
 		p.arrive(goal)
@@ -117,38 +117,38 @@ func (p *Player) wait(ctx context.Context, paused bool) {
 }
 
 func (p *Player) advance(ctx context.Context) (ok bool) {
-	if p.tape.ended {
+	if p.cursor.ended {
 		return true
 	}
-	err := p.tape.advance(ctx)
+	err := p.cursor.advance(ctx)
 	if ctx.Err() != nil {
 		return false
 	}
 	switch {
-	case errors.Is(err, io.EOF) && p.tape.reader.Cut():
-		p.tape.warn("the recording was cut short here")
+	case errors.Is(err, io.EOF) && p.cursor.reader.Cut():
+		p.cursor.warn("the recording was cut short here")
 	case err != nil && !errors.Is(err, io.EOF):
 		p.err = err
-		p.tape.warn("the recording cannot be read past this point")
+		p.cursor.warn("the recording cannot be read past this point")
 	}
 	return true
 }
 
 func (p *Player) rewind(ctx context.Context) {
-	t, err := openTape(p.tape.path)
+	c, err := openCursor(p.cursor.path)
 	if err == nil {
-		if err = t.advance(ctx); err != nil {
-			t.close()
+		if err = c.advance(ctx); err != nil {
+			c.close()
 		}
 	}
 	if err != nil { // the file was moved or changed: stay where we are
-		p.tape.warn("cannot go back: " + err.Error())
+		p.cursor.warn("cannot go back: " + err.Error())
 		p.control(func() { p.goal = time.Time{} })
 		p.show()
 		return
 	}
-	p.tape.close()
-	p.tape = t
+	p.cursor.close()
+	p.cursor = c
 }
 
 // arrive ends a seek, unless another has been asked for meanwhile.
@@ -161,12 +161,12 @@ func (p *Player) arrive(goal time.Time) {
 	}
 }
 
-// show hands the tape's snapshot to the dashboard. The next is due after as long as this one took live.
+// show hands the cursor's snapshot to the dashboard. The next is due after as long as this one took live.
 func (p *Player) show() {
-	t := p.tape
+	c := p.cursor
 	p.mu.Lock()
-	p.shown, p.before, p.at, p.ended = t, t.before, t.snapshot.Time, t.ended
-	p.paused = p.paused || t.ended
+	p.shown, p.before, p.at, p.ended = c, c.before, c.snapshot.Time, c.ended
+	p.paused = p.paused || c.ended
 	gap := p.at.Sub(p.before)
 	if gap > longestGap {
 		gap = 0
@@ -183,17 +183,17 @@ func (p *Player) show() {
 	case <-p.newest:
 	default:
 	}
-	p.newest <- t.snapshot
+	p.newest <- c.snapshot
 }
 
 // resolveJumps turns jumps into a goal, as far as the index can answer them yet. The caller holds mu.
 func (p *Player) resolveJumps() {
 	for len(p.jumps) > 0 {
-		from, forward := p.heading(), p.jumps[0]
+		from, forward := p.destination(), p.jumps[0]
 		if !forward && !p.paused {
 			from = from.Add(-time.Duration(float64(jumpGrace) * p.speed))
 		}
-		to, known := p.index.landmark(from, forward)
+		to, known := p.index.jumpTarget(from, forward)
 		if !known {
 			return
 		}
@@ -203,8 +203,8 @@ func (p *Player) resolveJumps() {
 	}
 }
 
-// heading is where the player stands, or will once a seek is done. The caller holds mu.
-func (p *Player) heading() time.Time {
+// destination is where the player stands, or will once a seek is done. The caller holds mu.
+func (p *Player) destination() time.Time {
 	switch {
 	case p.goal.IsZero():
 		return p.at

@@ -15,8 +15,8 @@ import (
 	"stormwatch/model/view"
 )
 
-// tape is one pass over a recording. One goroutine advances it; others may query it under mu.
-type tape struct {
+// cursor is one pass over a recording. One goroutine advances it; others may query it under mu.
+type cursor struct {
 	path   string
 	reader *recording.Reader
 	// snapshot is that of the latest tick, and before the time of the tick before it.
@@ -30,58 +30,58 @@ type tape struct {
 	analyzer *monitor.Analyzer
 }
 
-func openTape(path string) (*tape, error) {
+func openCursor(path string) (*cursor, error) {
 	reader, err := recording.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	return &tape{path: path, reader: reader, analyzer: monitor.NewAnalyzer()}, nil
+	return &cursor{path: path, reader: reader, analyzer: monitor.NewAnalyzer()}, nil
 }
 
-func (t *tape) close() { _ = t.reader.Close() } // it was only read
+func (c *cursor) close() { _ = c.reader.Close() } // it was only read
 
 // advance folds up to the next tick, or returns io.EOF when there is none.
-func (t *tape) advance(ctx context.Context) error {
+func (c *cursor) advance(ctx context.Context) error {
 	for ctx.Err() == nil {
-		o, err := t.reader.Next()
-		if errors.Is(err, io.EOF) && t.snapshot == nil {
-			return fmt.Errorf("%s: the recording ends before its first snapshot", t.path)
+		o, err := c.reader.Next()
+		if errors.Is(err, io.EOF) && c.snapshot == nil {
+			return fmt.Errorf("%s: the recording ends before its first snapshot", c.path)
 		}
-		if t.ended = err != nil; t.ended {
+		if c.ended = err != nil; c.ended {
 			return err
 		}
-		t.mu.Lock()
-		t.analyzer.Apply(o)
-		t.mu.Unlock()
+		c.mu.Lock()
+		c.analyzer.Apply(o)
+		c.mu.Unlock()
 		switch {
 		case o.Tick:
-			if t.snapshot != nil {
-				t.before = t.snapshot.Time
+			if c.snapshot != nil {
+				c.before = c.snapshot.Time
 			}
-			t.snapshot = t.analyzer.Snapshot()
+			c.snapshot = c.analyzer.Snapshot()
 			return nil
 		case o.Mark != "":
-			t.marks++
+			c.marks++
 		}
 	}
 	return context.Cause(ctx)
 }
 
 // warn puts trouble with the file itself on the latest snapshot.
-func (t *tape) warn(text string) {
-	warned := *t.snapshot
+func (c *cursor) warn(text string) {
+	warned := *c.snapshot
 	warned.Warning = model.Plain(text)
-	t.snapshot = &warned
+	c.snapshot = &warned
 }
 
-func (t *tape) each(ctx context.Context, visit func(*view.Snapshot) error) error {
+func (c *cursor) each(ctx context.Context, visit func(*view.Snapshot) error) error {
 	for {
-		err := t.advance(ctx)
+		err := c.advance(ctx)
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err == nil {
-			err = visit(t.snapshot)
+			err = visit(c.snapshot)
 		}
 		if err != nil {
 			return err
@@ -92,11 +92,11 @@ func (t *tape) each(ctx context.Context, visit func(*view.Snapshot) error) error
 // Each gives visit every snapshot of a recording, as fast as it can, and stops at its first error. cut
 // reports whether the recording ends before its run did.
 func Each(ctx context.Context, path string, visit func(*view.Snapshot) error) (cut bool, err error) {
-	t, err := openTape(path)
+	c, err := openCursor(path)
 	if err != nil {
 		return false, err
 	}
-	defer t.close()
-	err = t.each(ctx, visit)
-	return t.reader.Cut(), err
+	defer c.close()
+	err = c.each(ctx, visit)
+	return c.reader.Cut(), err
 }

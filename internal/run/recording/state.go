@@ -10,34 +10,34 @@ import (
 	"stormwatch/model/observe"
 )
 
-// standing is what is said once and then holds: the settings, each source's last word, the faults in
+// runState is what is said once and then holds: the settings, each source's last word, the faults in
 // force, and the clients that probes report only when they change.
-type standing struct {
+type runState struct {
 	settings, drill, verdict observe.Observation
 	faults                   []observe.Observation
-	sources                  map[string]*standingSource
+	sources                  map[string]*sourceState
 	// sightings numbers versions in the order that they were first seen.
 	sightings map[string]int
 	sighted   int
 }
 
-type standingSource struct {
+type sourceState struct {
 	contact, census observe.Observation
 	readings        map[string]observe.Observation
 	// probe is the latest page, without its clients and events.
 	probe   observe.Observation
-	clients map[string]standingClient
+	clients map[string]clientState
 }
 
-// standingClient is kept small, because there can be a million.
-type standingClient struct {
+// clientState is kept small, because there can be a million.
+type clientState struct {
 	// shared is the report without the fields that differ from client to client.
 	shared    unique.Handle[observe.ClientReport]
 	attempts  int
 	nextRetry observe.Millis
 }
 
-func (s *standing) apply(o observe.Observation) {
+func (s *runState) apply(o observe.Observation) {
 	switch {
 	case o.Settings != nil:
 		s.settings = o
@@ -65,34 +65,34 @@ func (s *standing) apply(o observe.Observation) {
 			s.sight(h.Version)
 		}
 	case o.Probe != nil:
-		s.source(o.Source).turnPage(o)
+		s.source(o.Source).applyPage(o)
 		for _, report := range o.Probe.Clients {
 			s.sight(report.Version)
 		}
 	}
 }
 
-func (s *standing) source(name string) *standingSource {
+func (s *runState) source(name string) *sourceState {
 	if s.sources == nil {
-		s.sources, s.sightings = map[string]*standingSource{}, map[string]int{}
+		s.sources, s.sightings = map[string]*sourceState{}, map[string]int{}
 	}
 	if s.sources[name] == nil {
-		s.sources[name] = &standingSource{readings: map[string]observe.Observation{}}
+		s.sources[name] = &sourceState{readings: map[string]observe.Observation{}}
 	}
 	return s.sources[name]
 }
 
-func (s *standing) sight(version string) {
+func (s *runState) sight(version string) {
 	if version != "" && s.sightings[version] == 0 {
 		s.sighted++
 		s.sightings[version] = s.sighted
 	}
 }
 
-func (s *standingSource) turnPage(o observe.Observation) {
+func (s *sourceState) applyPage(o observe.Observation) {
 	page := *o.Probe
 	if s.probe.Probe == nil || page.Full || page.Epoch != s.probe.Probe.Epoch {
-		s.clients = make(map[string]standingClient, len(page.Clients))
+		s.clients = make(map[string]clientState, len(page.Clients))
 	}
 	for _, event := range page.Events {
 		if event.Kind == observe.EventForget {
@@ -101,7 +101,7 @@ func (s *standingSource) turnPage(o observe.Observation) {
 	}
 	var shared unique.Handle[observe.ClientReport]
 	for i, report := range page.Clients {
-		id, client := report.ID, standingClient{attempts: report.Attempts, nextRetry: report.NextRetry}
+		id, client := report.ID, clientState{attempts: report.Attempts, nextRetry: report.NextRetry}
 		report.ID, report.Attempts, report.NextRetry = "", 0, 0
 		if i == 0 || shared.Value() != report {
 			shared = unique.Make(report)
@@ -114,7 +114,7 @@ func (s *standingSource) turnPage(o observe.Observation) {
 }
 
 // restate returns observations that bring a new fold to the present, each with its own true time.
-func (s *standing) restate(now time.Time) []observe.Observation {
+func (s *runState) restate(now time.Time) []observe.Observation {
 	s.faults = slices.DeleteFunc(s.faults, func(o observe.Observation) bool { return !o.At.Add(o.Acted.Action.Lifetime()).After(now) })
 	var facts, contacts []observe.Observation
 	for _, name := range slices.Sorted(maps.Keys(s.sources)) {
@@ -128,7 +128,7 @@ func (s *standing) restate(now time.Time) []observe.Observation {
 	return slices.DeleteFunc(all, func(o observe.Observation) bool { return o.At.IsZero() })
 }
 
-func (s *standingSource) fullPage() observe.Observation {
+func (s *sourceState) fullPage() observe.Observation {
 	o := s.probe
 	if o.Probe == nil {
 		return o
@@ -147,7 +147,7 @@ func (s *standingSource) fullPage() observe.Observation {
 // inOrderOfSighting makes the newest version the last that a new fold sees, since that is how it ranks
 // versions that are not numbers: the facts come first without that version's holders, and then whole.
 // It also forgets the versions that nobody holds.
-func (s *standing) inOrderOfSighting(facts []observe.Observation) []observe.Observation {
+func (s *runState) inOrderOfSighting(facts []observe.Observation) []observe.Observation {
 	held, newest := map[string]int{}, ""
 	for _, o := range facts {
 		holding(o, func(version string) bool {
