@@ -3,17 +3,9 @@ package monitor
 import (
 	"context"
 	"slices"
-	"time"
 
 	"stormwatch/collectors"
 	"stormwatch/model/observe"
-)
-
-// Ticks in the past are a second apart, or more for a long past, but never so far that the fold would
-// think that it had been asleep.
-const (
-	pastTicks       = 3600
-	slowestPastTick = 15 * time.Second
 )
 
 // backfill fetches the past while the other sources are already being shown. The fold only runs
@@ -42,9 +34,8 @@ func (m *Monitor) backfill(ctx context.Context, sources []collectors.Collector) 
 			m.options.Record(o)
 		}
 	}
-	if len(past) > 0 {
-		apply(observe.Observation{At: past[0].At, Settings: &m.options.Settings})
-		withTicks(past, began, apply)
+	for o := range WithSettings(WithTicks(StreamOf(past), began), m.options.Settings) {
+		apply(o)
 	}
 
 	m.mu.Lock()
@@ -53,20 +44,4 @@ func (m *Monitor) backfill(ctx context.Context, sources []collectors.Collector) 
 		apply(o)
 	}
 	m.analyzer, m.held, m.backfilling = rebuilt, nil, false
-}
-
-// withTicks applies observations with the ticks that a live run would have made among them.
-func withTicks(past []observe.Observation, until time.Time, apply func(observe.Observation)) {
-	step := min(max(slowestTick, until.Sub(past[0].At)/pastTicks), slowestPastTick).Truncate(time.Second)
-	next := past[0].At.Truncate(time.Millisecond).Add(tickLag)
-	tickUntil := func(t time.Time) {
-		for ; next.Before(t) && next.Before(until); next = next.Add(step) {
-			apply(observe.Observation{At: next, Tick: true})
-		}
-	}
-	for _, o := range past {
-		tickUntil(o.At)
-		apply(o)
-	}
-	tickUntil(until)
 }
