@@ -35,7 +35,6 @@ type Options struct {
 type Monitor struct {
 	options Options
 	now     func() time.Time
-	newest  chan *view.Snapshot
 
 	mu       sync.Mutex
 	analyzer *Analyzer
@@ -47,7 +46,7 @@ type Monitor struct {
 
 // New returns a monitor that holds what it is told until it starts.
 func New(o Options) *Monitor {
-	m := &Monitor{options: o, now: systemClock().now, newest: make(chan *view.Snapshot, 1), analyzer: NewAnalyzer(), backfilling: true}
+	m := &Monitor{options: o, now: systemClock().now, analyzer: NewAnalyzer(), backfilling: true}
 	if o.Clock != nil {
 		m.now = func() time.Time { return o.Clock().UTC().Truncate(time.Millisecond) }
 	}
@@ -163,19 +162,8 @@ func (m *Monitor) tick(last bool) *view.Snapshot {
 	if m.options.Each != nil {
 		m.options.Each(s)
 	}
-	if !last {
-		select {
-		case <-m.newest:
-		default:
-		}
-		m.newest <- s
-	}
 	return s
 }
-
-// Snapshots holds the newest snapshot for one reader, so that a slow reader holds nothing up. The
-// last snapshot is not sent: stopping returns it.
-func (m *Monitor) Snapshots() <-chan *view.Snapshot { return m.newest }
 
 // Snapshot returns the state at the latest tick.
 func (m *Monitor) Snapshot() *view.Snapshot {

@@ -53,7 +53,7 @@ func (a archive) Backfill(_ context.Context, now time.Time) (past []observe.Obse
 func TestStoppingIsNoFailureOfASource(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stop := New(Options{Interval: time.Second}).Start([]collectors.Collector{steady("a")})
-		time.Sleep(3500 * time.Millisecond) // and nobody reads the snapshots
+		time.Sleep(3500 * time.Millisecond)
 		if last := stop(); !last.AllClear {
 			t.Errorf("last snapshot is %s: %s", last.State, last.Reason)
 		}
@@ -66,7 +66,7 @@ func TestBackfillHoldsNothingUpAndReplaysAlike(t *testing.T) {
 		m := New(Options{Settings: observe.Settings{Target: "prod"}, Interval: time.Second, Record: replay.Apply})
 		stop := m.Start([]collectors.Collector{archive{"prometheus"}, steady("direct")})
 		time.Sleep(2 * time.Second)
-		if s := <-m.Snapshots(); *s.Streams.Active != 200 || !s.Streams.Partial || s.AllClear {
+		if s := m.Snapshot(); *s.Streams.Active != 200 || !s.Streams.Partial || s.AllClear {
 			t.Errorf("while the past is fetched: %+v, all clear %v", s.Streams, s.AllClear)
 		}
 		time.Sleep(10 * time.Second)

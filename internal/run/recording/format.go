@@ -26,12 +26,18 @@ const (
 	maxLine = 160 << 20
 	// maxHeader lets a file that is no recording be refused without reading it.
 	maxHeader = 64 << 10
+	// memberText ends a gzip member early, since a seek has to unpack one from its start.
+	memberText = 4 << 20
 )
+
+var plainHeader = header{Format: formatName, Version: formatVersion}
 
 // header is the first line.
 type header struct {
 	Format  string `json:"format"`
 	Version int    `json:"version"`
+	// KeptAs is the name of the file, if a [Directory] wrote it and so may remove it.
+	KeptAs string `json:"kept_as,omitempty"`
 }
 
 // trailer is the last line of a recording that was closed. Without it, the run went on for longer.
@@ -45,11 +51,28 @@ type packer struct {
 	zip    *gzip.Writer
 	packed bytes.Buffer
 	open   bool
+	// drill is the latest that was packed, which the next is written as a change of.
+	drill *observe.Drill
+	// text counts the bytes of the open member.
+	text int
+}
+
+// stepsLine stands for an observation of a drill.
+type stepsLine struct {
+	At    time.Time   `json:"at"`
+	Steps stepChanges `json:"steps"`
 }
 
 func (p *packer) observation(o observe.Observation) {
 	o.At = o.At.UTC().Truncate(time.Millisecond) // all that the fold uses
-	if err := p.line(o); err != nil {
+	var value any = o
+	if o.Drill != nil {
+		if changes := changedSteps(p.drill, o.Drill); changes != nil {
+			value = stepsLine{o.At, changes}
+		}
+		p.drill = o.Drill
+	}
+	if err := p.line(value); err != nil {
 		_ = p.line(observe.Observation{At: o.At, Warning: fmt.Sprintf("an observation of %s was not recorded: %v", model.Plain(o.Source), err)})
 	}
 }
@@ -71,18 +94,26 @@ func (p *packer) Write(line []byte) (int, error) {
 	case !p.open:
 		p.zip.Reset(&p.packed)
 	}
-	p.open = true
-	return p.zip.Write(line)
+	p.open, p.text = true, p.text+len(line)
+	n, err := p.zip.Write(line)
+	if p.text >= memberText {
+		p.endMember()
+	}
+	return n, err
+}
+
+func (p *packer) endMember() {
+	if p.open {
+		_ = p.zip.Close() // it writes to memory
+		p.open, p.text = false, 0
+	}
 }
 
 // take ends the member and hands over what has been packed since the last call.
 func (p *packer) take() []byte {
-	if !p.open {
-		return nil
-	}
-	_ = p.zip.Close() // it writes to memory
+	p.endMember()
 	packed := bytes.Clone(p.packed.Bytes())
-	p.packed, p.open = bytes.Buffer{}, false
+	p.packed = bytes.Buffer{}
 	return packed
 }
 

@@ -23,7 +23,9 @@ const (
 type Memory struct {
 	mu     sync.Mutex
 	budget int
-	packer packer
+	// segmentSpan, if set, makes it forget on purpose what is older than two or three times as long.
+	segmentSpan time.Duration
+	packer      packer
 	// segments are oldest first. The last one is still growing, partly inside the packer.
 	segments []segment
 	state    runState
@@ -34,6 +36,7 @@ type Memory struct {
 type segment struct {
 	// opening restates what held when the segment began, and is saved only for the first one.
 	opening, body []byte
+	began         time.Time
 }
 
 // NewMemory returns an empty memory.
@@ -48,7 +51,8 @@ func (m *Memory) Append(o observe.Observation) {
 	m.state.apply(o)
 	// A large fleet makes for large openings, which must not crowd out what happened.
 	last := m.segments[len(m.segments)-1]
-	if o.Tick && len(last.body)+m.packer.packed.Len() >= max(m.budget/memorySegments, 2*len(last.opening)) {
+	full := len(last.body)+m.packer.packed.Len() >= max(m.budget/memorySegments, 2*len(last.opening))
+	if o.Tick && (full || (m.segmentSpan > 0 && o.At.Sub(cmp.Or(last.began, m.began)) >= m.segmentSpan)) {
 		m.beginSegment(o.At)
 	}
 }
@@ -56,14 +60,19 @@ func (m *Memory) Append(o observe.Observation) {
 func (m *Memory) beginSegment(at time.Time) {
 	m.settle()
 	// This comes first, so that the fold's clock starts here and what follows keeps its true age.
-	m.packer.observation(observe.Observation{At: at, Warning: fmt.Sprintf(
-		"the first %s of this run were no longer in memory: totals start here, and a storm already under way may not show as one",
-		observe.ToMillis(at.Sub(m.began)))})
+	first := observe.Observation{At: at, Settings: m.state.settings.Settings}
+	if m.segmentSpan == 0 {
+		first = observe.Observation{At: at, Warning: fmt.Sprintf(
+			"the first %s of this run were no longer in memory: totals start here, and a storm already under way may not show as one",
+			observe.ToMillis(at.Sub(m.began)))}
+	}
+	m.packer.drill = nil
+	m.packer.observation(first)
 	for _, o := range m.state.restate(at) {
 		m.packer.observation(o)
 	}
-	m.segments = append(m.segments, segment{opening: m.packer.take()})
-	for len(m.segments) > 2 && m.size() > m.budget-m.budget/memorySegments {
+	m.segments = append(m.segments, segment{opening: m.packer.take(), began: at})
+	for len(m.segments) > 2 && (m.size() > m.budget-m.budget/memorySegments || (m.segmentSpan > 0 && at.Sub(m.segments[1].began) >= 2*m.segmentSpan)) {
 		m.segments = slices.Delete(m.segments, 0, 1)
 	}
 }
@@ -96,12 +105,18 @@ func (m *Memory) Save(path string) error {
 }
 
 func (m *Memory) contents() []byte {
+	var p packer
+	return slices.Concat(p.member(plainHeader), m.members(), p.member(trailer{End: true}))
+}
+
+// members returns the observations that are in memory, packed.
+func (m *Memory) members() []byte {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.settle()
-	members := [][]byte{m.packer.member(header{formatName, formatVersion}), m.segments[0].opening}
+	members := [][]byte{m.segments[0].opening}
 	for _, s := range m.segments {
 		members = append(members, s.body)
 	}
-	return slices.Concat(append(members, m.packer.member(trailer{End: true}))...)
+	return slices.Concat(members...)
 }

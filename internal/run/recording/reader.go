@@ -3,21 +3,17 @@ package recording
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 
-	"github.com/klauspost/compress/gzip"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"stormwatch/model/observe"
 )
 
 var (
-	gzipMagic       = []byte{0x1f, 0x8b}
 	errNotRecording = errors.New("not a Stormwatch recording: make one with --record")
 	errNewer        = errors.New("install a newer release")
 )
@@ -26,7 +22,11 @@ var (
 type Reader struct {
 	name   string
 	closer io.Closer
+	header header
+	text   *text
 	lines  *bufio.Reader
+	// drill is the latest, which a line may give as a change of steps.
+	drill *observe.Drill
 	// number is that of the line last read, and spent is set once the input has ended.
 	number       int
 	spent, whole bool
@@ -56,30 +56,22 @@ func Is(path string) bool {
 
 func newReader(name string, file io.ReadCloser) (*Reader, error) {
 	r := &Reader{name: name, closer: file}
-	if err := r.begin(bufio.NewReader(file)); err != nil {
+	if err := r.begin(file); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return r, nil
 }
 
-func (r *Reader) begin(file *bufio.Reader) error {
-	var text io.Reader = file
-	switch magic, err := file.Peek(len(gzipMagic)); {
-	case len(magic) == 0 && errors.Is(err, io.EOF):
-		return errors.New("the file is empty")
-	case err != nil && !errors.Is(err, io.EOF):
+func (r *Reader) begin(file io.Reader) (err error) {
+	if r.text, err = newText(file, offset{}); err != nil {
 		return err
-	case bytes.Equal(magic, gzipMagic):
-		if text, err = gzip.NewReader(file); err != nil {
-			return errNotRecording
-		}
 	}
-	r.lines = bufio.NewReaderSize(transform.NewReader(text, unicode.BOMOverride(transform.Nop)), maxHeader)
+	r.lines = bufio.NewReaderSize(r.text, maxHeader)
 
-	var h header
+	h := &r.header
 	line, err := r.line(maxHeader)
 	switch {
-	case err != nil || json.Unmarshal(line, &h) != nil || h.Format != formatName || h.Version < 1:
+	case err != nil || json.Unmarshal(line, h) != nil || h.Format != formatName || h.Version < 1:
 		return errNotRecording
 	case h.Version > formatVersion:
 		return fmt.Errorf("the recording has format version %d, and this Stormwatch reads version %d: %w", h.Version, formatVersion, errNewer)
@@ -94,11 +86,15 @@ func (r *Reader) Next() (observe.Observation, error) {
 		var entry struct {
 			observe.Observation
 			trailer
-			Format string `json:"format"`
+			Format string      `json:"format"`
+			Steps  stepChanges `json:"steps"`
 		}
 		line, err := r.line(maxLine)
 		if err == nil {
 			err = json.Unmarshal(line, &entry)
+		}
+		if err == nil && len(entry.Steps) > 0 {
+			entry.Drill, err = entry.Steps.applyTo(r.drill)
 		}
 		_, malformed := errors.AsType[*json.SyntaxError](err)
 		switch {
@@ -113,9 +109,46 @@ func (r *Reader) Next() (observe.Observation, error) {
 		case entry.At.Unix() <= 0:
 			return observe.Observation{}, r.damaged(errors.New(`the observation has no time in "at"`))
 		default:
+			r.drill = cmp.Or(entry.Drill, r.drill)
 			return entry.Observation, nil
 		}
 	}
+}
+
+// Position is a place between two observations.
+type Position struct {
+	restart offset
+	text    int64
+	line    int
+	drill   *observe.Drill
+	whole   bool
+}
+
+// Position returns the place of the observation that Next would return.
+func (r *Reader) Position() Position {
+	at := r.text.read.text - int64(r.lines.Buffered())
+	return Position{restart: r.text.restartFor(at), text: at, line: r.number, drill: r.drill, whole: r.whole}
+}
+
+// OpenAt opens a recording at a position that an earlier reader of it gave.
+func OpenAt(path string, p Position) (*Reader, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	r := &Reader{name: path, closer: file, number: p.line, drill: p.drill, whole: p.whole}
+	if _, err = file.Seek(p.restart.file, io.SeekStart); err == nil {
+		r.text, err = newText(file, p.restart)
+	}
+	if err == nil {
+		r.lines = bufio.NewReaderSize(r.text, maxHeader)
+		_, err = r.lines.Discard(int(p.text - p.restart.text))
+	}
+	if err != nil {
+		_ = file.Close()
+		return nil, fmt.Errorf("%s has changed since it was opened: %w", path, err)
+	}
+	return r, nil
 }
 
 // Cut reports, once Next has returned io.EOF, whether the recording stops before its run did.

@@ -73,7 +73,7 @@ func gunzip(t *testing.T, packed []byte) []byte {
 // smallRun returns a recording with a gzip member for each tick, and what it holds.
 func smallRun() (packed []byte, all []observe.Observation) {
 	var p packer
-	packed = p.member(header{formatName, formatVersion})
+	packed = p.member(plainHeader)
 	world := sim.New(1, func(o observe.Observation) {
 		all = append(all, o)
 		if p.observation(o); o.Tick {
@@ -215,7 +215,7 @@ func FuzzReader(f *testing.F) {
 	f.Fuzz(func(t *testing.T, file []byte) {
 		first, _, _ := read(bytes.NewReader(file))
 		var p packer
-		again := p.member(header{formatName, formatVersion})
+		again := p.member(plainHeader)
 		for _, o := range first {
 			p.observation(o)
 		}

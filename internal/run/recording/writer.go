@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// flushEvery bounds what a kill -9 can lose.
+	// flushEvery, with what waits in a [Queue], bounds what a kill -9 can lose.
 	flushEvery = 500 * time.Millisecond
 	// maxBacklog is how many compressed bytes may wait for a disk that hangs.
 	maxBacklog = 64 << 20
@@ -26,20 +26,26 @@ type Writer struct {
 	backlog       int
 	closing, done chan struct{}
 
-	mu     sync.Mutex
-	packer packer
-	closed bool
-	err    error
+	mu                sync.Mutex
+	packer            packer
+	flushed           int64
+	closed, abandoned bool
+	err               error
 }
 
 // Create starts a recording in a file that must not exist yet. At the first write error the recording
 // stops, what it holds stays readable, and failed is called from another goroutine.
 func Create(path string, failed func(error)) (*Writer, error) {
+	return create(path, plainHeader, nil, failed)
+}
+
+// create starts the recording with members that are packed already.
+func create(path string, h header, members []byte, failed func(error)) (*Writer, error) {
 	file, err := createNew(path)
 	if err != nil {
 		return nil, err
 	}
-	w, err := newWriter(file, failed)
+	w, err := newWriter(file, append(new(packer).member(h), members...), failed)
 	if err != nil {
 		_ = file.Close()
 		_ = os.Remove(path) // left there, an empty file would make the next try fail too
@@ -47,16 +53,30 @@ func Create(path string, failed func(error)) (*Writer, error) {
 	return w, err
 }
 
-func newWriter(file io.WriteCloser, failed func(error)) (*Writer, error) {
-	w := &Writer{file: file, failed: failed, backlog: maxBacklog, closing: make(chan struct{}), done: make(chan struct{})}
-	if _, err := file.Write(w.packer.member(header{formatName, formatVersion})); err != nil {
+func newWriter(file io.WriteCloser, start []byte, failed func(error)) (*Writer, error) {
+	if _, err := file.Write(start); err != nil {
 		return nil, err
 	}
+	w := &Writer{file: file, failed: failed, backlog: maxBacklog, flushed: int64(len(start)), closing: make(chan struct{}), done: make(chan struct{})}
 	go w.flushUntilClosed()
 	return w, nil
 }
 
-// Append adds an observation. It compresses in the caller's time, and never waits for the disk.
+// size is what the file will hold once the packer has been flushed, less a block that is still being compressed.
+func (w *Writer) size() int64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.flushed + int64(w.packer.packed.Len())
+}
+
+// Abandon makes Close leave the recording as one that was cut short.
+func (w *Writer) Abandon() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.abandoned = true
+}
+
+// Append adds an observation. It compresses in the caller's time (see [Queue]), and never waits for the disk.
 func (w *Writer) Append(o observe.Observation) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -75,7 +95,7 @@ func (w *Writer) Close() error {
 	if !w.closed {
 		w.closed = true
 		close(w.closing)
-		if w.err == nil {
+		if w.err == nil && !w.abandoned {
 			_ = w.packer.line(trailer{End: true}) // it always encodes
 		}
 	}
@@ -107,8 +127,9 @@ func (w *Writer) flushUntilClosed() {
 func (w *Writer) flush() (err error) {
 	w.mu.Lock()
 	packed := w.packer.take()
+	w.flushed += int64(len(packed))
 	w.mu.Unlock()
-	if packed != nil {
+	if len(packed) > 0 {
 		_, err = w.file.Write(packed)
 	}
 	return err

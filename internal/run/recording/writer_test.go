@@ -48,7 +48,7 @@ func (d *disk) contents() []byte {
 func recordTo(t *testing.T, d *disk) (*Writer, <-chan error) {
 	t.Helper()
 	failures := make(chan error, 10)
-	w, err := newWriter(d, func(err error) { failures <- err })
+	w, err := newWriter(d, new(packer).member(plainHeader), func(err error) { failures <- err })
 	if err != nil {
 		t.Fatal(err)
 	}

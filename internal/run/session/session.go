@@ -23,8 +23,21 @@ type Options struct {
 	Interval time.Duration
 	// RecordTo is a new file to record to. Empty means none.
 	RecordTo string
+	// Storms, if it has a Dir, keeps a recording of each storm.
+	Storms StormRecordings
+	// Remember keeps the latest part of the run in memory, for Save.
+	Remember bool
 	// Clock replaces the system's, as for a simulation. The session then ticks only when Tick is called.
 	Clock func() time.Time
+}
+
+// StormRecordings says where each storm's recording goes.
+type StormRecordings struct {
+	Dir string
+	// Limit is the most bytes that they may take.
+	Limit int64
+	// Began is told the path of each, from another goroutine.
+	Began func(path string)
 }
 
 // Session is one live run. It is safe for concurrent use.
@@ -35,9 +48,13 @@ type Session struct {
 
 	observations subscribers[observe.Observation]
 	snapshots    subscribers[*view.Snapshot]
-	writer       *recording.Writer
-	stop         func() *view.Snapshot
-	stopping     atomic.Bool
+	// recorders compress off the monitor's lock. Any of writer, memory and storms may be nil.
+	recorders recording.Queue
+	writer    *recording.Writer
+	memory    *recording.Memory
+	storms    *recording.Directory
+	stop      func() *view.Snapshot
+	stopping  atomic.Bool
 }
 
 // New creates the recording, so call it once nothing else can fail. Subscribe, then call Start and Stop.
@@ -48,12 +65,25 @@ func New(o Options) (*Session, error) {
 		Record: s.observations.publish, Each: s.snapshots.publish,
 	})
 	s.Router = rig.NewRouter(s.Monitor)
+	var err error
+	if o.Storms.Dir != "" {
+		// The monitor may be waiting for the recorders, so they cannot wait for it.
+		notify := recording.Notifier{Began: o.Storms.Began, Warn: func(err error) { go s.Warn(err) }}
+		if s.storms, err = recording.OpenDirectory(o.Storms.Dir, o.Storms.Limit, notify); err != nil {
+			return nil, fmt.Errorf("--record-dir: %w", err)
+		}
+		s.OnObservation(s.recorders.Observations(s.storms.Append))
+		s.OnSnapshot(func(snapshot *view.Snapshot) { s.recorders.Add(func() { s.storms.Follow(snapshot) }) })
+	}
 	if o.RecordTo != "" {
-		var err error
 		if s.writer, err = recording.Create(o.RecordTo, s.Warn); err != nil {
 			return nil, fmt.Errorf("--record: %w", err)
 		}
-		s.OnObservation(s.writer.Append)
+		s.OnObservation(s.recorders.Observations(s.writer.Append))
+	}
+	if o.Remember {
+		s.memory = recording.NewMemory()
+		s.OnObservation(s.recorders.Observations(s.memory.Append))
 	}
 	return s, nil
 }
@@ -78,11 +108,21 @@ func (s *Session) LiftFaults(ctx context.Context) {
 	}
 }
 
+// Save writes what is remembered to a new file. It needs [Options.Remember].
+func (s *Session) Save(path string) error {
+	s.recorders.Wait()
+	return s.memory.Save(path)
+}
+
 // Stop ends the run and closes its recording. It always returns the last snapshot, and an error if the
 // recording is not whole.
 func (s *Session) Stop() (last *view.Snapshot, err error) {
 	s.stopping.Store(true)
 	last = s.stop()
+	s.recorders.Wait()
+	if s.storms != nil {
+		s.storms.Close()
+	}
 	if s.writer != nil {
 		err = s.writer.Close()
 	}
