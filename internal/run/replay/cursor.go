@@ -38,6 +38,18 @@ func openCursor(path string) (*cursor, error) {
 	return &cursor{path: path, reader: reader, analyzer: monitor.NewAnalyzer()}, nil
 }
 
+func atFirstTick(ctx context.Context, path string) (*cursor, error) {
+	c, err := openCursor(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.advance(ctx); err != nil {
+		c.close()
+		return nil, err
+	}
+	return c, nil
+}
+
 func (c *cursor) close() { _ = c.reader.Close() } // it was only read
 
 // advance folds up to the next tick, or returns io.EOF when there is none.

@@ -24,6 +24,7 @@ func (p *Player) buildIndex(ctx context.Context, path string) {
 	}
 	defer c.close()
 	passed := 0
+	p.checkpoints.taken = time.Now()
 	// The player reports damage when it gets there.
 	_ = c.each(ctx, func(s *view.Snapshot) error {
 		count := c.marks
@@ -36,6 +37,7 @@ func (p *Player) buildIndex(ctx context.Context, path string) {
 			}
 		})
 		passed = count
+		p.checkpoints.offer(c)
 		return nil
 	})
 }

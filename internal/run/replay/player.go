@@ -22,11 +22,12 @@ const (
 )
 
 // Player plays a recording at a chosen pace. It is a dashboard's ui.Feed and ui.Player, and is safe
-// for concurrent use. It keeps no past: going back folds the file again from its start.
+// for concurrent use. A seek folds the file again from the nearest checkpoint.
 type Player struct {
-	newest chan *view.Snapshot
-	wake   chan struct{}
-	// These three belong to Run. After a rewind, cursor is not the one shown until it has caught up.
+	newest      chan *view.Snapshot
+	wake        chan struct{}
+	checkpoints checkpoints
+	// These three belong to Run. During a seek, cursor is not the one shown until it has caught up.
 	cursor *cursor
 	due    time.Time
 	err    error
@@ -51,15 +52,12 @@ func Open(ctx context.Context, path string) (*Player, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
 		return nil, fmt.Errorf("%s cannot be read twice, which seeking needs: save it to a file, or use --json", path)
 	}
-	c, err := openCursor(path)
+	c, err := atFirstTick(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	if err := c.advance(ctx); err != nil {
-		c.close()
-		return nil, err
-	}
 	p := &Player{newest: make(chan *view.Snapshot, 1), wake: make(chan struct{}, 1), cursor: c, speed: 1}
+	p.checkpoints.spacing, p.checkpoints.budget = checkpointSpacing, checkpointBudget
 	p.index = index{start: c.snapshot.Time, end: c.snapshot.Time}
 	p.show()
 	return p, nil
@@ -96,9 +94,11 @@ func (p *Player) move(ctx context.Context) {
 			p.show()
 		}
 	case !goal.After(c.before):
-		p.rewind(ctx)
+		p.restart(ctx, goal)
 	case goal.After(c.snapshot.Time) && !c.ended:
-		p.advance(ctx)
+		if !p.skipTowards(goal) {
+			p.advance(ctx)
+		}
 	default:
 		p.arrive(goal)
 	}
@@ -134,12 +134,28 @@ func (p *Player) advance(ctx context.Context) (ok bool) {
 	return true
 }
 
-func (p *Player) rewind(ctx context.Context) {
-	c, err := openCursor(p.cursor.path)
+// skipTowards goes to a checkpoint ahead, unless folding on from here is as quick.
+func (p *Player) skipTowards(goal time.Time) bool {
+	nearest, _ := p.checkpoints.latestBefore(goal)
+	if previous, ok := p.checkpoints.latestBefore(nearest.at); !ok || previous.at.Before(p.cursor.snapshot.Time) {
+		return false
+	}
+	c, err := nearest.resume(p.cursor.path)
 	if err == nil {
-		if err = c.advance(ctx); err != nil {
-			c.close()
-		}
+		p.cursor.close()
+		p.cursor = c
+	}
+	return err == nil
+}
+
+// restart goes back to the latest checkpoint before goal, or to the start.
+func (p *Player) restart(ctx context.Context, goal time.Time) {
+	var c *cursor
+	var err error
+	if nearest, ok := p.checkpoints.latestBefore(goal); ok {
+		c, err = nearest.resume(p.cursor.path)
+	} else {
+		c, err = atFirstTick(ctx, p.cursor.path)
 	}
 	if err != nil { // the file was moved or changed: stay where we are
 		p.cursor.warn("cannot go back: " + err.Error())

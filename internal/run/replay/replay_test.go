@@ -132,12 +132,14 @@ func TestReplayEqualsLive(outer *testing.T) {
 
 // tenMinutes is the run of the size and speed budget: 10,000 clients read four times a second, three
 // storms with sheds, and a new version for everyone every 20 seconds.
-func tenMinutes(put func(observe.Observation)) {
+func tenMinutes(put func(observe.Observation)) { busyRun(put, 10*time.Minute) }
+
+func busyRun(put func(observe.Observation), length time.Duration) {
 	world := sim.New(1, put,
 		sim.Cohort{Name: "sdk", Clients: 9000, Delay: sim.Jittered(500, 0)},
 		sim.Cohort{Name: "legacy", Clients: 1000, Delay: sim.Fixed(1000), IgnoresRetryAfter: true})
 	world.RetryAfter, world.Queueing = sim.Jittered(5000, 0.2), 20
-	for i := range 30 {
+	for i := range length / (20 * time.Second) {
 		world.Run(10 * time.Second)
 		if i%10 == 4 {
 			world.Outage(10 * time.Second)
