@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -43,6 +44,9 @@ type display struct {
 	// every is the least time between lines of JSON, and printed the time of the last.
 	every   time.Duration
 	printed time.Time
+	// sparse prints a plain line only when something happened, and once a minute. shown is the last printed.
+	sparse bool
+	shown  *view.Snapshot
 }
 
 func (o *outputFlags) open(command *cobra.Command) (*display, error) {
@@ -50,7 +54,7 @@ func (o *outputFlags) open(command *cobra.Command) (*display, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--theme: %w", err)
 	}
-	screen := !o.json && term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("TERM") != "dumb"
+	screen := !o.json && isTerminal(os.Stdout)
 	return &display{outputFlags: *o, out: command.OutOrStdout(), screen: screen, colors: colors}, nil
 }
 
@@ -75,6 +79,10 @@ func (d *display) follow(ctx context.Context, o ui.Options) error {
 // print shows one snapshot without a screen.
 func (d *display) print(s *view.Snapshot) error {
 	if !d.json {
+		if d.sparse && d.shown != nil && uneventful(d.shown, s) {
+			return nil
+		}
+		d.shown = s
 		return d.lines.Print(d.out, s)
 	}
 	if s.Time.Sub(d.printed) < d.every {
@@ -82,6 +90,30 @@ func (d *display) print(s *view.Snapshot) error {
 	}
 	d.printed = s.Time
 	return json.NewEncoder(d.out).Encode(s)
+}
+
+func uneventful(before, now *view.Snapshot) bool {
+	return now.State == before.State && now.AllClear == before.AllClear && now.Time.Sub(before.Time) < time.Minute && slices.Equal(now.Log, before.Log)
+}
+
+// printAll shows the whole of a run that each goes through, without a screen.
+func (d *display) printAll(each func(visit func(*view.Snapshot) error) error) error {
+	// Each snapshot is printed once the next is known, because the last one is printed differently.
+	var held *view.Snapshot
+	err := each(func(s *view.Snapshot) error {
+		previous := held
+		if held = s; previous == nil {
+			return nil
+		}
+		return d.print(previous)
+	})
+	if err == nil {
+		return d.finish(held)
+	}
+	if held != nil {
+		_ = d.print(held) // the first error is the one to tell
+	}
+	return err
 }
 
 // finish ends the output with a run's last snapshot, which print has not had.
@@ -105,4 +137,8 @@ func quitting(err error) error {
 		return nil
 	}
 	return err
+}
+
+func isTerminal(file *os.File) bool {
+	return term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }

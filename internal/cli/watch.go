@@ -16,11 +16,12 @@ import (
 )
 
 type watch struct {
-	sources   sourceFlags
-	reference referenceFlags
-	duration  runFor
-	live      liveFlags
-	probes    ownProbes
+	sources    sourceFlags
+	reference  referenceFlags
+	duration   runFor
+	live       liveFlags
+	probes     ownProbes
+	unattended unattendedFlags
 
 	allowActions   bool
 	serverControls []string
@@ -39,7 +40,8 @@ func watchCommand() *cobra.Command {
   stormwatch watch dns+http://flags-headless:9100 --record storm.jsonl.gz
   stormwatch watch app:9100 --active open_streams --shed 'requests_total{code="503"}'
   stormwatch watch --stream https://staging/events --clients 500 --allow-actions
-  stormwatch watch --tap https://staging --client-id query:id --allow-actions`,
+  stormwatch watch --tap https://staging --client-id query:id --allow-actions
+  stormwatch watch --prometheus prom:9090 --export 9093 --record-dir storms   # with nobody looking`,
 		RunE: w.run,
 	}
 	flags := command.Flags()
@@ -52,6 +54,7 @@ func watchCommand() *cobra.Command {
 		flags.StringArrayVar(&w.serverControls, "server-control", nil, "`URL` of the control port of a reference server, to send actions to; repeatable")
 		flags.StringVar(&w.publishCommand, "publish-command", "", "shell `command` that publishes a new version when p is pressed")
 	})
+	w.unattended.register(command)
 	section(command, "Sources", func() { w.sources.register(command) })
 	w.probes.register(command)
 	return command
@@ -90,11 +93,18 @@ func (w *watch) run(command *cobra.Command, args []string) error {
 	settings.Target = cmp.Or(settings.Target, w.probes.target)
 	if w.probes.clientsConnect != "" {
 		settings.Target += " via " + w.probes.clientsConnect
+		settings.Shown["tap"] = w.probes.clientsConnect
 		fmt.Fprintln(command.ErrOrStderr(), "point the clients at", w.probes.clientsConnect)
 	}
-	if run, err = w.live.newSession(display, command, session.Options{Settings: settings, Interval: readEvery(config)}); err != nil {
+	options := session.Options{Settings: settings, Interval: readEvery(config)}
+	defer w.unattended.close()
+	if err := w.unattended.open(command, display, &options); err != nil {
 		return err
 	}
+	if run, err = w.live.newSession(display, command, options); err != nil {
+		return err
+	}
+	w.unattended.serve(command, run)
 	for _, port := range ports {
 		run.Router.Add(port)
 	}
