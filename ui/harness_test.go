@@ -44,7 +44,7 @@ func (w *world) Clients(q view.ClientQuery) view.ClientPage {
 		from, to = len(rows)-2*q.Reach, len(rows)
 	}
 	from, to = max(0, from), min(to, len(rows))
-	return view.ClientPage{Rows: rows[from:to], Offset: from, Matched: len(rows)}
+	return view.ClientPage{Rows: rows[from:to:to], Offset: from, Matched: len(rows)}
 }
 
 func (w *world) Client(id string) (view.ClientDetail, bool) {

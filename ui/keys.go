@@ -102,7 +102,7 @@ func viewKeys() []binding {
 		}},
 		{keys: []string{"M"}, label: "M", help: "mark it with a label", refusal: markable, do: just(func(d *dashboard, _ string) { d.askForMark() })},
 		{
-			keys: []string{"A"}, label: "A", hint: "accept level", help: "accept this level as normal",
+			keys: []string{"A"}, label: "A", hint: "accept level", help: "accept the level as normal",
 			refusal: (*dashboard).whyNoAccept, do: func(d *dashboard, _ string) tea.Cmd { return d.acceptLevel() },
 		},
 		{
