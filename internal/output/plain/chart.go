@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"stormwatch/internal/output/internal/format"
-	"stormwatch/model/observe"
 )
 
 // Chart is one series over time, drawn as text.
@@ -77,7 +76,7 @@ func (c Chart) timeAxis(width int) string {
 	const labelRoom = 10
 	axis, step := " 0", format.TimeStep(c.Length, max(1, width/labelRoom))
 	for at := step; at < c.Length; at += step {
-		label := observe.ToMillis(at).String()
+		label := format.Tick(at)
 		if x := 1 + int(float64(width)*float64(at)/float64(c.Length)); x > len(axis) && x+len(label) <= width+1 {
 			axis += strings.Repeat(" ", x-len(axis)) + label
 		}

@@ -47,3 +47,31 @@ func TestUnknownIsNotZeroAndAPartIsALowerBound(t *testing.T) {
 		t.Errorf("got %q, want %q", &out, want)
 	}
 }
+
+func TestEveryLineOfASimulationSaysSo(t *testing.T) {
+	s := &view.Snapshot{Time: sim.Start, State: view.StateSteady, Simulated: true, Log: []view.LogEntry{{At: sim.Start, Text: "version 2"}}}
+	var lines, summary strings.Builder
+	_, _ = new(plain.Lines).Print(&lines, s), plain.Summary(&summary, s)
+	if strings.Count(lines.String(), "SIMULATED") != 2 || !strings.Contains(summary.String(), "SIMULATED") {
+		t.Errorf("got\n%s%s", &lines, &summary)
+	}
+}
+
+func TestAnOverloadInPlainWords(t *testing.T) {
+	s := &view.Snapshot{
+		Time: sim.Start, State: view.StateStuck,
+		Streams:  view.Streams{Active: new(int64(48)), Expected: new(int64(240)), Pending: new(int64(170)), Route: "be_events"},
+		Attempts: view.Flow{PerSecond: new(120.0)}, Abandoned: view.Flow{PerSecond: new(112.0)},
+		Storm:  &view.Storm{Number: 1, Onset: sim.Start, Cause: "push-0 restarted", Outlook: "not at this rate"},
+		Groups: []view.Group{{Label: "tenant", Value: "acme", Active: new(int64(19)), Expected: new(int64(80))}},
+	}
+	var out strings.Builder
+	_, _ = new(plain.Lines).Print(&out, s), plain.Summary(&out, s)
+	for _, want := range []string{
+		"streams 48  expected 240  pending 170", "be_events", "attempts 120/s, abandoned 112/s, pending 170\n", "not recovered; not at this rate", "tenant acme: 61 of 80 missing",
+	} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("no %q in\n%s", want, &out)
+		}
+	}
+}

@@ -200,8 +200,7 @@ func (r *Run) cautions() []string {
 	for _, doubt := range s.Doubts {
 		add(true, "In doubt: %s.", doubt)
 	}
-	unmeasured := r.spent[view.StateNoData]
-	add(unmeasured >= time.Minute, "There was no data for %s of this run. A storm in that time would not be seen.", length(unmeasured))
+	add(r.unmeasured >= time.Minute, "There was no data for %s of this run. A storm in that time would not be seen.", length(r.unmeasured))
 	add(r.restarted, "A server restarted. What it counted between its last reading and the restart is missing from the totals.")
 	add(s.Streams.Partial || s.Shed.Partial || s.Accepted.Partial, "Some instances did not answer the last reading, so the last figures are lower bounds.")
 	add(s.Clients.Delivered, "A tap sees which version was delivered to a client, not whether the client applied it.")

@@ -28,8 +28,8 @@ type Run struct {
 	began time.Time
 	last  *view.Snapshot
 	cut   bool
-	// spent is the time in each state.
-	spent map[view.State]time.Duration
+	// unmeasured is the time without data, and earlierStorms that in every storm but the latest.
+	unmeasured, earlierStorms time.Duration
 	// route is the latest that was named.
 	route string
 
@@ -52,7 +52,7 @@ type findingSpan struct {
 
 // NewRun returns an empty run. The name is the recording's or the drill's.
 func NewRun(name string) *Run {
-	return &Run{name: model.Plain(name), last: model.NewFold().Snapshot(), spent: map[view.State]time.Duration{}}
+	return &Run{name: model.Plain(name), last: model.NewFold().Snapshot()}
 }
 
 // Add takes the run's next snapshot. Give it every one: peaks and times are read from them.
@@ -60,8 +60,8 @@ func (r *Run) Add(s *view.Snapshot) {
 	if s.Time.Unix() <= 0 {
 		return // from before the first tick
 	}
-	if !r.Empty() {
-		r.spent[r.last.State] += s.Time.Sub(r.last.Time)
+	if !r.Empty() && r.last.State == view.StateNoData {
+		r.unmeasured += s.Time.Sub(r.last.Time)
 	}
 	r.began, r.route = cmp.Or(r.began, s.Time), cmp.Or(s.Streams.Route, r.route)
 	r.addLog(s.Log)
@@ -85,6 +85,7 @@ func (r *Run) addStorm(s *view.Snapshot) {
 	if n := len(r.storms); n == 0 || r.storms[n-1].Number != s.Storm.Number {
 		if n > 0 {
 			r.storms[n-1].supersede(s)
+			r.earlierStorms += r.storms[n-1].length()
 		}
 		r.storms = append(r.storms[max(0, n-maxStorms+1):], &storm{})
 		r.dropShortestChart()

@@ -40,12 +40,12 @@ func (r *Run) findingsSection() section {
 	return s
 }
 
-// conditions are the findings that go when what they describe is over. Any other goes because later
-// evidence spoke against it.
-var conditions = []string{"retry-overload", "flapping", "duplicate-streams", "silent-streams", "refused-loop", "fallback-failing"}
+// revisable are the findings that go because later evidence spoke against them. Any other goes when what it
+// describes is over, and its fix still belongs in a post-mortem.
+var revisable = []string{"stranded", "lockstep", "narrow-jitter", "burst", "no-backoff"}
 
 func (r *Run) pastFinding(f findingSpan) finding {
-	if slices.Contains(conditions, f.ID) {
+	if !slices.Contains(revisable, f.ID) {
 		return finding{f.Finding, cell{fmt.Sprintf("over: first seen %s, last %s", r.clock(f.from), r.clock(f.to)), warn}}
 	}
 	f.Fix = ""
@@ -76,8 +76,8 @@ func (r *Run) wholeRun(always bool) section {
 	} {
 		whole.Figures = append(whole.Figures, figure{m.name, m.cell()})
 	}
-	if stormy := r.spent[view.StateStorm] + r.spent[view.StateRecovering] + r.spent[view.StateStuck]; stormy > 0 {
-		whole.Figures = append(whole.Figures, figure{"Time in storms", text(length(stormy))})
+	if n := len(r.storms); n > 0 {
+		whole.Figures = append(whole.Figures, figure{"Time in storms", text(length(r.earlierStorms + r.storms[n-1].length()))})
 	}
 	if len(r.storms) == 1 && !always {
 		if w := windowOf(r.storms[0]); 2*(w.to-w.from) >= s.Time.Sub(r.began) {

@@ -24,7 +24,7 @@ func (r *Run) stormSections() []section {
 		}
 		if short := s.shortGroups(); len(short) > 0 {
 			detail.Table = groupTable(short)
-			detail.Footnote = "The table has each group that lost streams, as it stood at its worst."
+			detail.Lead += " The table has each group that lost streams, as it stood at its worst."
 		}
 		sections = append(sections, detail)
 	}

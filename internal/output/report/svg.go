@@ -11,7 +11,6 @@ import (
 	"github.com/go-analyze/charts/chartdraw"
 
 	"stormwatch/internal/output/internal/format"
-	"stormwatch/model/observe"
 )
 
 // Shapes get a class and no colour, so that the page's style sheet can follow the reader's light or dark.
@@ -129,7 +128,7 @@ func (w window) ticks() []chartdraw.Tick {
 	}
 	var ticks []chartdraw.Tick
 	for at := first; at <= w.to && at >= first; at += step {
-		label := observe.ToMillis(at.Abs()).String()
+		label := format.Tick(at.Abs())
 		switch {
 		case w.clock && w.origin.Add(at).Unix()%86400 == 0:
 			label = w.origin.Add(at).UTC().Format("Jan 2")

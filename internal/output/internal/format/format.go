@@ -98,3 +98,8 @@ func TimeStep(span time.Duration, parts int) time.Duration {
 	const day = 24 * time.Hour
 	return day * (1 + (span-1)/time.Duration(parts)/day)
 }
+
+// Tick labels a round time: 30s, 1m30s, 5m, 1h.
+func Tick(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+}
