@@ -80,6 +80,8 @@ type Census struct {
 	Clients []Holding `json:"clients"`
 	// Labels holds each client's values for the labels of [Settings.By], by its id.
 	Labels map[string]map[string]string `json:"labels,omitempty"`
+	// Uncounted names the targets that are read beside the clients, and give no version.
+	Uncounted []string `json:"uncounted,omitempty"`
 }
 
 // Holding is what one application says it holds.

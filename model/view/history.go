@@ -18,11 +18,11 @@ type Point struct {
 	Converged float64
 }
 
-// History is a run's points, oldest first: one per tick for recent time, coarser with age, a day at most.
+// History is a run's points, oldest first: one per tick for recent time, coarser with age, eight days at most.
 type History []Point
 
 const (
-	historySpan = 24 * time.Hour
+	historySpan = 8 * 24 * time.Hour
 	// A point may be as wide as its age divided by this, so any window still has a point per column.
 	historyDetail = 500
 )
