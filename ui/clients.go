@@ -20,7 +20,7 @@ type clientColumn struct {
 var clientColumns = []clientColumn{
 	{column{name: "id"}, view.ByID, func(c view.Client) span { return span{c.ID, normal} }},
 	{column{name: "cohort", spare: 7}, view.ByCohort, func(c view.Client) span { return known(c.Cohort, muted) }},
-	{column{name: "transport", spare: 2}, view.ByTransport, func(c view.Client) span { return transportSpan(c.Transport) }},
+	{column{name: "transport", spare: 2}, view.ByTransport, transportSpan},
 	{column{name: "status", least: 9}, view.ByStatus, func(c view.Client) span { return statusSpan(c.Status) }},
 	{column{name: "ver", right: true, spare: 4}, view.ByVersion, func(c view.Client) span { return known(c.Version, normal) }},
 	{column{name: "behind", right: true, spare: 1}, view.ByBehind, behindSpan},
@@ -30,10 +30,20 @@ var clientColumns = []clientColumn{
 }
 
 func statusSpan(s view.Status) span {
-	return span{string(s), cmp.Or(styleIf(s == view.Behind, warn), styleIf(s == view.Diverged, bad), styleIf(s == view.Unknown, muted))}
+	return span{string(s), cmp.Or(styleIf(s == view.Behind, warn), styleIf(s == view.Diverged, bad), styleIf(s == view.Unknown || s == view.Unversioned, muted))}
 }
 
-func transportSpan(t observe.Transport) span {
+// transportSpan says how a client is connected or, where that would mislead, what is wrong with the connection.
+func transportSpan(c view.Client) span {
+	switch {
+	case c.Pending > 0:
+		return span{"pending " + c.Pending.String(), warn}
+	case c.Streams > 1:
+		return span{model.CountOf(c.Streams, "stream"), warn}
+	case c.Silent > 0:
+		return span{"silent " + c.Silent.String(), normal}
+	}
+	t := c.Transport
 	return known(string(t), cmp.Or(styleIf(t == observe.Gone, bad), styleIf(t == observe.Streaming, muted)))
 }
 
@@ -127,7 +137,7 @@ func (d *dashboard) clientDocument(width int) document {
 	if behind := behindSpan(c.Client); behind.text != absent {
 		status = status.and(muted, " for ").and(normal, behind.text)
 	}
-	doc.lines = flow(width, status, text(transportSpan(c.Transport).style, string(c.Transport)),
+	doc.lines = flow(width, status, line{transportSpan(c.Client)},
 		labelled("version", c.Version), labelled("hash", c.Hash), labelled("cohort", c.Cohort),
 		labelled("attempts", model.Count(c.Attempts)), labelled("next retry in", elapsed(c.NextRetry)), labelled("seen by", c.Source))
 	if c.LastError != "" {

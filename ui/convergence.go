@@ -21,15 +21,16 @@ func (d *dashboard) drawConvergence(c canvas) {
 		explain(inside, whyNoClients(s))
 		return
 	}
-	lines := slices.Concat(
-		[]line{shareBar(clients.Tally, inside.width, s.AllClear)},
-		flow(inside.width, statusCounts(clients)...),
-		milestones(clients.Reference, inside.width),
-	)
+	lines := flow(inside.width, statusCounts(clients)...)
+	if compared(clients.Tally) > 0 {
+		lines = slices.Concat([]line{shareBar(clients.Tally, inside.width, s.AllClear)}, lines, milestones(clients.Reference, inside.width))
+	} else if len(clients.Worst) == 0 {
+		lines = append(lines, wrap(inside.width, nil, muted, "They share no version. If they should, name it with --version-from.")...)
+	}
 	if clients.Ambiguous != "" {
 		lines = append(lines, text(warn, themes.GlyphWarn+" not counted: "+clients.Ambiguous))
 	}
-	if inside.height-len(lines) > 3 || len(clients.Worst) == 0 {
+	if inside.height-len(lines) > 3 || len(clients.Worst) == 0 || clients.Pending > 0 || compared(clients.Tally) == 0 {
 		lines = append(lines, flow(inside.width, transportCounts(clients.Tally)...)...)
 	}
 	top, rest := inside.splitTop(len(lines))
@@ -40,15 +41,18 @@ func (d *dashboard) drawConvergence(c canvas) {
 		_, top = top.splitTop(1)
 		top.writeLines(cohortTable(clients.Cohorts, top.width))
 	}
-	if spare := rest.height - len(clients.Worst); spare >= 5 {
+	if spare := rest.height - len(clients.Worst); spare >= 5 && compared(clients.Tally) > 0 {
 		top, rest = rest.splitTop(spare)
 		d.drawStaleShare(top.part(0, 1, top.width, top.height-1-min(1, len(clients.Worst))))
 	}
 	rest.writeLines(worstLines(clients.Worst[:min(len(clients.Worst), rest.height)], rest.width))
-	if clients.Delivered {
+	if clients.Delivered && compared(clients.Tally) > 0 {
 		c.footnote(text(warn, "delivered, not applied"))
 	}
 }
+
+// compared counts the clients that have a version to be judged by.
+func compared(t view.Tally) int { return t.Total - t.Unversioned }
 
 func whyNoClients(s *view.Snapshot) string {
 	if why := s.Clients.Ambiguous; why != "" {
@@ -59,6 +63,9 @@ func whyNoClients(s *view.Snapshot) string {
 	}
 	if !answered(s) {
 		return noAnswer
+	}
+	if n := s.Clients.Logged; n > 0 {
+		return "The log names " + model.CountOf(n, "client") + ", but not what they hold. Add --client-version or --probe."
 	}
 	return "No client reports its version. Add --client-version, --probe or --stream."
 }
@@ -87,8 +94,8 @@ func referenceNote(c view.Clients, width int) line {
 
 // shareBar draws the statuses in proportion. One client is enough for a status to take a column.
 func shareBar(t view.Tally, width int, allClear bool) line {
-	percent := fmt.Sprintf(" %6s", model.Percent(t.Converged, t.Total))
-	if t.Unknown == t.Total {
+	percent := fmt.Sprintf(" %6s", model.Percent(t.Converged, compared(t)))
+	if t.Unknown == compared(t) {
 		percent = " unknown"
 	}
 	width = max(4, width-len(percent))
@@ -101,7 +108,7 @@ func shareBar(t view.Tally, width int, allClear bool) line {
 	}
 	columns, used, widest := make([]int, len(parts)), 0, 0
 	for i, p := range parts {
-		columns[i] = max(min(1, p.clients), p.clients*width/t.Total)
+		columns[i] = max(min(1, p.clients), p.clients*width/compared(t))
 		if used += columns[i]; columns[i] > columns[widest] {
 			widest = i
 		}
@@ -123,17 +130,21 @@ func counted(n int, in style, name string) line {
 }
 
 func statusCounts(c view.Clients) []line {
+	if compared(c.Tally) == 0 {
+		return []line{text(normal, model.CountOf(c.Total, "client")), counted(c.Left, normal, "left"), counted(c.Retired, normal, "retired")}
+	}
 	return []line{
-		{{model.Count(c.Converged), normal}, {" of " + model.Count(c.Total), muted}},
+		{{model.Count(c.Converged), normal}, {" of " + model.Count(compared(c.Tally)), muted}},
 		counted(c.Behind, warn, "behind"), counted(c.Diverged, bad, "diverged"),
-		counted(c.Unknown, normal, "unknown"), counted(c.Retired, normal, "retired"),
+		counted(c.Unknown, normal, "unknown"), counted(c.Unversioned, normal, "unversioned"),
+		counted(c.Left, normal, "left"), counted(c.Retired, normal, "retired"),
 	}
 }
 
 func transportCounts(t view.Tally) []line {
 	return []line{
 		counted(t.Streaming, normal, "streaming"), counted(t.Polling, warn, "polling"),
-		counted(t.Waiting, warn, "waiting"), counted(t.Gone, bad, "gone"),
+		counted(t.Waiting, warn, "waiting"), counted(t.Pending, warn, "pending"), counted(t.Gone, bad, "gone"),
 	}
 }
 
@@ -162,7 +173,7 @@ func cohortTable(cohorts []view.Cohort, width int) []line {
 	}}
 	for _, c := range cohorts {
 		t.rows = append(t.rows, []span{
-			{c.Name, normal}, {model.Count(c.Total), normal}, {model.Percent(c.Converged, c.Total), styleIf(c.Converged < c.Total, warn)},
+			{c.Name, normal}, {model.Count(c.Total), normal}, {model.Percent(c.Converged, compared(c.Tally)), styleIf(c.Converged < compared(c.Tally), warn)},
 			{model.Count(c.Streaming), normal}, {model.Count(c.Polling), styleIf(c.Polling > 0, warn)},
 			{model.Count(c.Waiting), styleIf(c.Waiting > 0, warn)}, {model.Count(c.Gone), styleIf(c.Gone > 0, bad)},
 		})
@@ -179,8 +190,11 @@ func styleIf(condition bool, in style) style {
 
 func worstLines(worst []view.Client, width int) []line {
 	t := table{columns: []column{{}, {}, {right: true, spare: 1}, {spare: 2}, {spare: 3}}}
+	if slices.ContainsFunc(worst, func(c view.Client) bool { return c.Pending > 0 || c.Status == view.Unversioned }) {
+		t.columns[1].spare, t.columns[2].spare, t.columns[3].spare = 1, 2, 0 // there the transport says more than the status
+	}
 	for _, c := range worst {
-		t.rows = append(t.rows, []span{{c.ID, normal}, statusSpan(c.Status), behindSpan(c), transportSpan(c.Transport), {c.LastError, muted}})
+		t.rows = append(t.rows, []span{{c.ID, normal}, statusSpan(c.Status), behindSpan(c), transportSpan(c), {c.LastError, muted}})
 	}
 	return t.lines(width)[1:]
 }

@@ -96,20 +96,31 @@ func convergedFigure(s *view.Snapshot) figure {
 	if c.Total == 0 && answered(s) {
 		return figure{text(muted, absent+" "+name), []line{text(muted, "no clients")}}
 	}
-	share, in := model.Percent(c.Converged, c.Total), styleIf(c.Converged < c.Total, warn)
-	if c.Unknown == c.Total {
+	total := compared(c.Tally)
+	if total == 0 && c.Total > 0 {
+		return connectedFigure(s)
+	}
+	share, in := model.Percent(c.Converged, total), styleIf(c.Converged < total, warn)
+	if c.Unknown == total {
 		share = ""
 	}
-	if s.AllClear && c.Converged == c.Total {
+	if s.AllClear && c.Converged == total {
 		in = good
 	}
 	f := headline(s, share, in, name, view.Origin{Layer: "clients"})
 	switch {
 	case share == "":
 		return f
-	case c.Converged == c.Total:
-		return f.with(labelled("all", model.Count(c.Total)))
+	case c.Converged == total:
+		return f.with(labelled("all", model.Count(total)))
 	}
 	return f.with(counted(c.Diverged, bad, "diverged"), counted(c.Behind, warn, "behind"),
 		counted(c.Unknown, normal, "unknown"), counted(c.Gone, bad, "gone"))
+}
+
+// connectedFigure stands in for convergence among clients that share no version.
+func connectedFigure(s *view.Snapshot) figure {
+	c := s.Clients
+	f := headline(s, model.Percent(c.Streaming, c.Total), styleIf(!s.AllClear && c.Streaming < c.Total, warn), "streaming", view.Origin{Layer: "clients"})
+	return f.with(counted(c.Gone, bad, "gone"), counted(c.Pending, warn, "pending"), labelled("of", model.CountOf(c.Total, "client")))
 }

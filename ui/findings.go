@@ -75,7 +75,7 @@ func (d *dashboard) findingsDocument(width int, full bool) document {
 }
 
 func whyNoFindings(s *view.Snapshot) string {
-	if answered(s) && s.Arrivals.Source != view.FromClients {
+	if answered(s) && s.Arrivals.Source != view.FromClients && s.Clients.Logged == 0 {
 		return "No findings. Many need each client's own attempts: add --access-log, --probe, --stream or --tap."
 	}
 	return "No findings."

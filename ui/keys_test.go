@@ -113,7 +113,7 @@ func (t *session) readOnly() *session {
 }
 
 func TestAnyKeysAndResizesLeaveAFrameThatFits(t *testing.T) {
-	names := []string{"no-data", "stuck", "storm", "patchy", "verdict", "broken-down", "deploy", "tap"}
+	names := []string{"no-data", "stuck", "storm", "patchy", "verdict", "broken-down", "deploy", "tap", "private-feeds"}
 	// Most mistakes are at the smallest sizes.
 	size := func(most int) *rapid.Generator[int] {
 		return rapid.OneOf(rapid.IntRange(1, 8), rapid.IntRange(1, most))

@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"stormwatch/internal/testkit"
+	"stormwatch/model/observe"
 	"stormwatch/model/view"
 )
 
@@ -226,4 +227,26 @@ func TestNoTwoKeysPanicOnATinyTerminal(t *testing.T) {
 			}
 		}
 	}
+}
+
+// privateFeedsScene is a tap's view of visitors with feeds of their own, two of whom await an answer.
+func privateFeedsScene() *view.Snapshot {
+	s := recoveringScene()
+	s.Clients = view.Clients{Tally: view.Tally{Total: 10, Unversioned: 10, Streaming: 8, Waiting: 2, Pending: 2}, Left: 3, Delivered: true}
+	s.Clients.Worst = []view.Client{{ID: "visitor-1", Transport: observe.Waiting, Status: view.Unversioned, Pending: 12_000}}
+	return s
+}
+
+func TestClientsWithNoVersionAreNotCalledStale(t *testing.T) {
+	s := newSession(t, privateFeedsScene(), 80, 24)
+	s.expect(t, "80% streaming", "2 pending", "3 left", "pending 12s")
+	if screen := s.screen(); strings.Contains(screen, "0% delivered") || strings.Contains(screen, "0 of") {
+		t.Errorf("they are judged by a version:\n%s", screen)
+	}
+	s.world.rows = privateFeedsScene().Clients.Worst
+	s.keys("c").expect(t, "pending 12s")
+
+	mixed := privateFeedsScene()
+	mixed.Clients.Converged, mixed.Clients.Unversioned = 6, 4
+	newSession(t, mixed, 80, 24).expect(t, "100% delivered", "6 of 6", "4 unversioned")
 }

@@ -189,4 +189,5 @@ var scenes = map[string]func() *view.Snapshot{
 	"no-data": noDataScene, "steady": steadyScene, "storm": stormScene, "recovering": recoveringScene, "stuck": stuckScene,
 	"patchy": patchyScene, "drill": drillScene, "verdict": verdictScene,
 	"overload": overloadScene, "broken-down": brokenDownScene, "deploy": deployScene, "tap": tapScene,
+	"private-feeds": privateFeedsScene,
 }

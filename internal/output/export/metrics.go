@@ -112,7 +112,9 @@ func (m samples) figures(s *view.Snapshot) {
 		}
 	}
 	if c := s.Clients; c.Total > 0 {
-		for status, n := range map[view.Status]int{view.Converged: c.Converged, view.Behind: c.Behind, view.Diverged: c.Diverged, view.Unknown: c.Unknown} {
+		for status, n := range map[view.Status]int{
+			view.Converged: c.Converged, view.Behind: c.Behind, view.Diverged: c.Diverged, view.Unknown: c.Unknown, view.Unversioned: c.Unversioned,
+		} {
 			m.add(clientsMetric, float64(n), string(status))
 		}
 	}

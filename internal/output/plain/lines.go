@@ -91,9 +91,9 @@ func figures(s *view.Snapshot) string {
 		}
 		text += "  " + b.Name + " " + value
 	}
-	if c := s.Clients; c.Total > c.Unknown {
-		text += "  converged " + model.Percent(c.Converged, c.Total)
-	} else if c.Total > 0 {
+	if c := s.Clients; format.Compared(c.Tally) > c.Unknown {
+		text += "  converged " + format.Converged(c.Tally)
+	} else if c.Unknown > 0 {
 		text += "  converged " + unknown
 	}
 	return text

@@ -90,14 +90,14 @@ func storm(s *view.Snapshot) string {
 }
 
 func convergence(c view.Clients) string {
-	if c.Reference == nil {
+	if c.Reference == nil || format.Compared(c.Tally) == 0 {
 		return model.Count(c.Total) + ", with no version to compare"
 	}
 	verb := "hold"
 	if c.Delivered {
 		verb = "were delivered"
 	}
-	text := fmt.Sprintf("%s of %s (%s) %s version %s", model.Count(c.Converged), model.Count(c.Total), model.Percent(c.Converged, c.Total), verb, c.Reference.Version)
+	text := fmt.Sprintf("%s of %s (%s) %s version %s", model.Count(c.Converged), model.Count(format.Compared(c.Tally)), format.Converged(c.Tally), verb, c.Reference.Version)
 	add := func(n int, state string) {
 		if n > 0 {
 			text += ", " + model.Count(n) + " " + state
@@ -106,7 +106,10 @@ func convergence(c view.Clients) string {
 	add(c.Behind, "behind")
 	add(c.Diverged, "diverged")
 	add(c.Unknown, "unknown")
+	add(c.Unversioned, "unversioned")
+	add(c.Pending, "pending")
 	add(c.Gone, "gone")
+	add(c.Left, "left")
 	add(c.Retired, "retired")
 	return text
 }
@@ -126,8 +129,8 @@ func Stale(w io.Writer, clients []view.Client, of int) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, c := range clients {
 		text := fmt.Sprintf("  %s\t%s\tversion %s", c.ID, c.Status, cmp.Or(c.Version, "none"))
-		if c.Transport == observe.Gone {
-			text += ", gone"
+		if c.Transport == observe.Gone || c.Pending > 0 {
+			text += ", " + format.Transport(c)
 		}
 		if c.LastError != "" {
 			text += ", " + c.LastError

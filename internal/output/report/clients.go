@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"stormwatch/internal/output/internal/format"
 	"stormwatch/model"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
@@ -12,6 +13,9 @@ import (
 
 func (r *Run) cohorts() section {
 	c := r.last.Clients
+	if c.Total == 0 && c.Logged > 0 {
+		return loggedCohorts(c)
+	}
 	if c.Total == 0 {
 		return section{Title: "Cohorts", Lead: "No client was being read at the end. Add --probe, --stream or --client-version to see who holds the current state."}
 	}
@@ -20,7 +24,7 @@ func (r *Run) cohorts() section {
 		t.Columns = append(t.Columns, column{name, number})
 	}
 	row := func(name string, n view.Tally) {
-		t.add(text(name), amount(n.Total, ""), text(model.Percent(n.Converged, n.Total)), amount(n.Behind, warn), amount(n.Diverged, bad), amount(n.Unknown, warn),
+		t.add(text(name), amount(n.Total, ""), text(format.Converged(n)), amount(n.Behind, warn), amount(n.Diverged, bad), amount(n.Unknown, warn),
 			transport(n, n.Streaming, ""), transport(n, n.Polling, warn), transport(n, n.Waiting, warn), transport(n, n.Gone, bad))
 	}
 	s := section{Title: "Cohorts", Lead: "At the end, with no version to compare clients with.", Table: t}
@@ -31,15 +35,29 @@ func (r *Run) cohorts() section {
 		s.Lead = fmt.Sprintf("At the end, against version %s, %s.", ref.Version, from[ref.From])
 	}
 	cohorts := slices.Clone(c.Cohorts)
-	slices.SortStableFunc(cohorts, func(a, b view.Cohort) int { return cmp.Compare(b.Total-b.Converged, a.Total-a.Converged) })
+	slices.SortStableFunc(cohorts, func(a, b view.Cohort) int { return cmp.Compare(format.Stale(b.Tally), format.Stale(a.Tally)) })
 	for _, cohort := range cohorts[:min(len(cohorts), maxRows)] {
 		row(cmp.Or(cohort.Name, "(no name)"), cohort.Tally)
 	}
 	if len(cohorts) > 1 {
 		row("all", c.Tally)
 	}
+	if c.Left > 0 {
+		s.Lead += fmt.Sprintf(" Not counted: %s that left of their own accord.", model.CountOf(c.Left, "client"))
+	}
 	s.Footnote = leftOut(len(cohorts), "cohort")
 	return s
+}
+
+// loggedCohorts lists the clients of an access log, which cannot say where they are now or what they hold.
+func loggedCohorts(c view.Clients) section {
+	t := &table{Columns: []column{{"Cohort", prose}, {"Clients", number}}}
+	cohorts := slices.Clone(c.Cohorts)
+	slices.SortStableFunc(cohorts, func(a, b view.Cohort) int { return cmp.Compare(b.Logged, a.Logged) })
+	for _, cohort := range cohorts[:min(len(cohorts), maxRows)] {
+		t.add(text(cmp.Or(cohort.Name, "(no name)")), amount(cohort.Logged, ""))
+	}
+	return section{Title: "Cohorts", Lead: fmt.Sprintf("The access log names %s. It does not show what they hold.", model.CountOf(c.Logged, "client")), Table: t}
 }
 
 // maxRows is how many cohorts, instances or sources a table lists, the troubled ones first.
@@ -73,10 +91,10 @@ func (r *Run) staleClients() section {
 	s, moment := section{Title: "Stale clients"}, r.last
 	c := moment.Clients
 	stale := func(c view.Clients) string {
-		return fmt.Sprintf("%s of %s", model.Count(c.Total-c.Converged), model.CountOf(c.Total, "client"))
+		return fmt.Sprintf("%s of %s", model.Count(format.Stale(c.Tally)), model.CountOf(format.Compared(c.Tally), "client"))
 	}
 	switch {
-	case c.Total == 0 || (c.Reference == nil && len(c.Worst) == 0):
+	case format.Compared(c.Tally) == 0 || (c.Reference == nil && len(c.Worst) == 0):
 		return section{}
 	case len(c.Worst) > 0:
 		s.Lead = fmt.Sprintf("Not converged at the end: %s.", stale(c))
@@ -92,15 +110,15 @@ func (r *Run) staleClients() section {
 	}}
 	for _, client := range c.Worst {
 		status, behind := cell{string(client.Status), warn}, text(client.Behind.String())
-		if client.Status == view.Unknown {
+		if client.Status == view.Unknown || client.Status == view.Unversioned {
 			behind = unknown
 		}
 		if client.Status == view.Diverged || client.Transport == observe.Gone {
 			status.Tone = bad
 		}
-		s.Table.add(text(client.ID), text(client.Cohort), status, text(string(client.Transport)), text(client.Version), behind, amount(client.Attempts, ""), text(client.LastError))
+		s.Table.add(text(client.ID), text(client.Cohort), status, text(format.Transport(client)), text(client.Version), behind, amount(client.Attempts, ""), text(client.LastError))
 	}
-	if len(c.Worst) < c.Total-c.Converged {
+	if len(c.Worst) < format.Stale(c.Tally) {
 		s.Footnote = fmt.Sprintf("These are the %d furthest off. The client table of stormwatch replay has them all.", len(c.Worst))
 	}
 	return s

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"stormwatch/internal/output/internal/format"
-	"stormwatch/model"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
 )
@@ -97,8 +96,8 @@ func present(s *view.Snapshot) section {
 	add(rated("Refused", s.Shed.PerSecond), s.Shed.Origin)
 	add(rated("Abandoned", s.Abandoned.PerSecond), s.Abandoned.Origin)
 	add(rated("Ended", s.Ended.PerSecond), s.Ended.Origin)
-	if c := s.Clients; c.Total > c.Unknown {
-		now.Figures = append(now.Figures, figure{"Clients converged", text(model.Percent(c.Converged, c.Total))})
+	if c := s.Clients; format.Compared(c.Tally) > c.Unknown {
+		now.Figures = append(now.Figures, figure{"Clients converged", text(format.Converged(c.Tally))})
 	}
 
 	span := statusWindow

@@ -61,9 +61,9 @@ func (s *storm) follow(now *view.Snapshot) {
 	s.keepWorst(now)
 
 	c := now.Clients
-	s.judged = s.judged || (c.Total > 0 && c.Reference != nil)
+	s.judged = s.judged || (format.Compared(c.Tally) > 0 && c.Reference != nil)
 	switch {
-	case c.Total == 0 || c.Converged < c.Total:
+	case c.Total == 0 || format.Stale(c.Tally) > 0:
 		s.fellBehind, s.converged = true, time.Time{}
 	case s.converged.IsZero() && c.AsOf.After(s.Onset):
 		s.converged = now.Time
@@ -145,7 +145,7 @@ func (s *storm) measures() []measure {
 		rated(peakArrivals, s.arrivals.PeakPerSecond).asPeak(), counted("Busiest 100ms", s.busiestTenth()).asPeak(),
 		shed, rated("Peak shed rate", s.shedPeak).asPeak(),
 		counted(clientsLost, when(probed(s.clients), int64(s.clients.Gone))),
-		counted("Clients left stale", when(s.judged, int64(s.clients.Total-s.clients.Converged))),
+		counted("Clients left stale", when(s.judged, int64(format.Stale(s.clients)))),
 		before, low,
 	}
 }

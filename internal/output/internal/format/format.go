@@ -103,3 +103,25 @@ func TimeStep(span time.Duration, parts int) time.Duration {
 func Tick(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
+
+// Compared counts the clients that have a version to be judged by.
+func Compared(t view.Tally) int { return t.Total - t.Unversioned }
+
+// Stale counts those among them that are not known to hold the right one.
+func Stale(t view.Tally) int { return Compared(t) - t.Converged }
+
+// Converged is the share of them that do.
+func Converged(t view.Tally) string { return model.Percent(t.Converged, Compared(t)) }
+
+// Transport says how a client is connected or, where that would mislead, what is wrong with the connection.
+func Transport(c view.Client) string {
+	switch {
+	case c.Pending > 0:
+		return "pending " + c.Pending.String()
+	case c.Streams > 1:
+		return model.CountOf(c.Streams, "stream")
+	case c.Silent > 0:
+		return "silent " + c.Silent.String()
+	}
+	return string(c.Transport)
+}
