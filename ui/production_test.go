@@ -250,3 +250,11 @@ func TestClientsWithNoVersionAreNotCalledStale(t *testing.T) {
 	mixed.Clients.Converged, mixed.Clients.Unversioned = 6, 4
 	newSession(t, mixed, 80, 24).expect(t, "100% delivered", "6 of 6", "4 unversioned")
 }
+
+func TestAFaultShowsOnAReadOnlyDashboard(t *testing.T) {
+	s := steadyScene()
+	s.AllClear, s.Faults = false, []view.Fault{{Action: observe.Action{Kind: observe.ActionBlackhole, For: observe.Duration(time.Minute)}, Left: 21_000}}
+	for _, size := range [][2]int{{80, 24}, {160, 48}} {
+		newSession(t, s, size[0], size[1]).readOnly().expect(t, "! fault: blackhole for 1m0s, 21s left")
+	}
+}

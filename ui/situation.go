@@ -24,7 +24,8 @@ func (n note) lines(width int) []line {
 	return append([]line{n.label}, wrap(width, text(normal, gap), normal, n.text)...)
 }
 
-// situation says what is under way: the open storm with its cause and outlook, and a deploy with its progress.
+// situation says what is under way: the open storm with its cause and outlook, a deploy with its progress,
+// and the faults in force, whoever started them.
 func situation(s *view.Snapshot) []note {
 	var notes []note
 	if storm := s.Storm; storm != nil && storm.Recovered == nil {
@@ -32,6 +33,13 @@ func situation(s *view.Snapshot) []note {
 		if storm.Outlook != "" {
 			notes = append(notes, note{text(accent, themes.GlyphCurrent+" ").and(muted, "outlook: "), storm.Outlook})
 		}
+	}
+	if len(s.Faults) > 0 {
+		faults := make([]string, len(s.Faults))
+		for i, f := range s.Faults {
+			faults[i] = f.Action.String() + ", " + f.Left.String() + " left"
+		}
+		notes = append(notes, note{text(warn|bold, themes.GlyphWarn+" fault: "), strings.Join(faults, "; ")})
 	}
 	if deploy := s.Deploy; deploy != nil {
 		bar := fillBar(new(int64(deploy.Done)), new(int64(deploy.Total)))

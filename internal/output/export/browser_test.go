@@ -48,7 +48,7 @@ func openBrowser(t *testing.T, url string) *browser {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { conn.CloseNow() })
+	t.Cleanup(func() { _ = conn.CloseNow() })
 	b := &browser{t: t, conn: conn}
 	tab := b.call("Target.createTarget", map[string]any{"url": url}).Get("targetId").String()
 	b.session = b.call("Target.attachToTarget", map[string]any{"targetId": tab, "flatten": true}).Get("sessionId").String()

@@ -84,19 +84,24 @@ func figures(s *view.Snapshot) string {
 	if abandoned := s.Abandoned.PerSecond; abandoned != nil && *abandoned > 0 {
 		text += "  abandoned " + rate(abandoned, s.Abandoned.Partial)
 	}
-	for _, b := range s.Beside {
-		value := unknown
-		if b.Value != nil {
-			value = format.Number(*b.Value)
-		}
-		text += "  " + b.Name + " " + value
-	}
 	if c := s.Clients; format.Compared(c.Tally) > c.Unknown {
 		text += "  converged " + format.Converged(c.Tally)
 	} else if c.Unknown > 0 {
 		text += "  converged " + unknown
 	}
-	return text
+	return text + beside(s.Beside)
+}
+
+func beside(queries []view.Beside) string {
+	var b strings.Builder
+	for _, query := range queries {
+		value := unknown
+		if query.Value != nil {
+			value = format.Number(*query.Value)
+		}
+		fmt.Fprintf(&b, "  %s %s", query.Name, value)
+	}
+	return b.String()
 }
 
 // stamp gives the date too, of a time that is not on the same day as another.

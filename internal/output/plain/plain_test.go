@@ -75,3 +75,14 @@ func TestAnOverloadInPlainWords(t *testing.T) {
 		}
 	}
 }
+
+func TestTheSummaryKeepsADoubtThatHasExpired(t *testing.T) {
+	warning := func(text string) view.LogEntry {
+		return view.LogEntry{At: sim.Start, Kind: view.LogWarning, Text: text}
+	}
+	var out strings.Builder
+	_ = plain.Summary(&out, &view.Snapshot{Doubts: []string{"standing"}, Log: []view.LogEntry{warning("expired"), warning("standing"), warning("expired")}})
+	if strings.Count(out.String(), "expired") != 1 || strings.Count(out.String(), "standing") != 1 {
+		t.Errorf("got\n%s", &out)
+	}
+}

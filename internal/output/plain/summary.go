@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -58,6 +59,12 @@ func Summary(w io.Writer, s *view.Snapshot) error {
 	for _, doubt := range s.Doubts {
 		row("doubt", "%s", doubt)
 	}
+	for _, f := range s.Faults {
+		row("fault", "%s, %s left", f.Action, f.Left)
+	}
+	for _, entry := range earlierWarnings(s) {
+		row("earlier", "%s %s", stamp(entry.At, s.Time), entry.Text)
+	}
 	if s.Warning != "" {
 		row("warning", "%s", s.Warning)
 	}
@@ -66,6 +73,18 @@ func Summary(w io.Writer, s *view.Snapshot) error {
 	}
 	_, err := io.WriteString(w, b.String())
 	return err
+}
+
+// earlierWarnings returns the last few warnings that no longer stand, such as a doubt that has expired.
+func earlierWarnings(s *view.Snapshot) (entries []view.LogEntry) {
+	const most = 3
+	said := append([]string{s.Warning, s.Reason}, s.Doubts...)
+	for _, entry := range slices.Backward(s.Log) {
+		if entry.Kind == view.LogWarning && len(entries) < most && !slices.Contains(said, entry.Text) {
+			entries, said = slices.Insert(entries, 0, entry), append(said, entry.Text)
+		}
+	}
+	return entries
 }
 
 func total(f view.Flow, name string) string {

@@ -200,6 +200,9 @@ func (r *Run) cautions() []string {
 	for _, doubt := range s.Doubts {
 		add(true, "In doubt: %s.", doubt)
 	}
+	for _, doubt := range r.doubts {
+		add(!slices.Contains(s.Doubts, doubt.text), "In doubt between %s and %s UTC: %s.", r.clock(doubt.from), r.clock(doubt.to), doubt.text)
+	}
 	add(r.unmeasured >= time.Minute, "There was no data for %s of this run. A storm in that time would not be seen.", length(r.unmeasured))
 	add(r.restarted, "A server restarted. What it counted between its last reading and the restart is missing from the totals.")
 	add(s.Streams.Partial || s.Shed.Partial || s.Accepted.Partial, "Some instances did not answer the last reading, so the last figures are lower bounds.")

@@ -16,6 +16,7 @@ const (
 	maxStorms   = 100
 	maxCharted  = 6
 	maxFindings = 200
+	maxDoubts   = 10
 	maxGroups   = 500
 	// Marks, storms and actions are kept apart from the rest of the log, so that a flapping source cannot push them out.
 	maxKeyEvents   = 300
@@ -36,6 +37,8 @@ type Run struct {
 	storms []*storm
 	// findings holds the latest wording of each finding that was ever made, oldest first.
 	findings []findingSpan
+	// doubts holds the latest of them, whether or not they still stand.
+	doubts []doubtSpan
 	// lastStale is the latest snapshot of a storm in which some clients were not converged.
 	lastStale *view.Snapshot
 
@@ -47,6 +50,12 @@ type Run struct {
 // findingSpan is a finding and the time for which it stood.
 type findingSpan struct {
 	view.Finding
+	from, to time.Time
+}
+
+// doubtSpan is a doubt and the time for which it stood.
+type doubtSpan struct {
+	text     string
 	from, to time.Time
 }
 
@@ -68,6 +77,9 @@ func (r *Run) Add(s *view.Snapshot) {
 	r.addStorm(s)
 	for _, f := range s.Findings {
 		r.addFinding(f, s.Time)
+	}
+	for _, doubt := range s.Doubts {
+		r.addDoubt(doubt, s.Time)
 	}
 	r.last = s
 }
@@ -114,6 +126,15 @@ func (r *Run) addFinding(f view.Finding, at time.Time) {
 		i = len(r.findings) - 1
 	}
 	r.findings[i].Finding, r.findings[i].to = f, at
+}
+
+func (r *Run) addDoubt(text string, at time.Time) {
+	i := slices.IndexFunc(r.doubts, func(seen doubtSpan) bool { return seen.text == text })
+	if i < 0 {
+		r.doubts = append(r.doubts[max(0, len(r.doubts)-maxDoubts+1):], doubtSpan{text: text, from: at})
+		i = len(r.doubts) - 1
+	}
+	r.doubts[i].to = at
 }
 
 func same(a, b view.Finding) bool { return a.ID == b.ID && a.Cohort == b.Cohort }

@@ -109,7 +109,7 @@ func present(s *view.Snapshot) section {
 	return now
 }
 
-// underWay describes the latest storm, and a deploy if there is one.
+// underWay describes the latest storm, and any deploy or fault.
 func underWay(s *view.Snapshot) string {
 	var said []string
 	if storm := s.Storm; storm != nil {
@@ -122,6 +122,9 @@ func underWay(s *view.Snapshot) string {
 	}
 	if d := s.Deploy; d != nil {
 		said = append(said, fmt.Sprintf("A deploy has run for %s: %s.", observe.ToMillis(s.Time.Sub(d.Began)), format.Deploy(d)))
+	}
+	for _, f := range s.Faults {
+		said = append(said, fmt.Sprintf("A fault is in force: %s, %s left.", f.Action, f.Left))
 	}
 	return strings.Join(said, " ")
 }

@@ -36,6 +36,7 @@ func week() *Run {
 			storm = new(*storm)
 			storm.Recovered = new(observe.ToMillis(since))
 		case since == day:
+			s.Doubts = []string{"a counter went back"}
 			log = append(log, view.LogEntry{At: at, Kind: view.LogDeploy, Text: "3 instances replaced"})
 		case since >= 2*day && since < 2*day+3*time.Hour:
 			s.State, s.AllClear = view.StateNoData, false
@@ -59,7 +60,8 @@ func TestAWeekWithNoClients(t *testing.T) {
 	contains(t, text,
 		"route be_events", "for 7d00h", "There was no data for 3h00m", "Began at Jan 7 09:00:00 UTC: push-1 restarted.",
 		"At its busiest, 09:01:00: attempts 138/s, abandoned 69/s.", "| tenant | acme | 11 | 80 | 69 |", "| Time in storms | 10m00s |",
-		"(over: first seen Jan 7 09:01:00, last Jan 7 09:09:00)", "Fix: Refuse early.", "| deploy | 3 instances replaced |", "-0.25 to 0.75")
+		"(over: first seen Jan 7 09:01:00, last Jan 7 09:09:00)", "Fix: Refuse early.", "| deploy | 3 instances replaced |", "-0.25 to 0.75",
+		"In doubt between Jan 8 09:00:00 and Jan 8 09:00:00 UTC: a counter went back.")
 	if fences := strings.Count(text, "```"); fences != 4 {
 		t.Errorf("%d fences around the charts of the storm and of the week", fences)
 	}

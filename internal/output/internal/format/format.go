@@ -90,13 +90,13 @@ func RoundUp(x float64) float64 {
 
 // TimeStep returns the shortest round time that cuts a span into no more than so many parts.
 func TimeStep(span time.Duration, parts int) time.Duration {
-	for _, seconds := range []time.Duration{1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200} {
-		if step := seconds * time.Second; span <= time.Duration(parts)*step {
+	for _, seconds := range []int{1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200} {
+		if step := time.Duration(seconds) * time.Second; span <= time.Duration(parts)*step {
 			return step
 		}
 	}
 	const day = 24 * time.Hour
-	return day * (1 + (span-1)/time.Duration(parts)/day)
+	return (span/time.Duration(parts) + day - 1).Truncate(day)
 }
 
 // Tick labels a round time: 30s, 1m30s, 5m, 1h.
