@@ -30,7 +30,9 @@ type canvas struct {
 func (c canvas) resized(width, height int) canvas {
 	n := width * height
 	c = canvas{cells: slices.Grow(c.cells[:0], n)[:n], stride: width, width: width, height: height}
-	c.clear()
+	for i := range c.cells {
+		c.cells[i] = blank
+	}
 	return c
 }
 
