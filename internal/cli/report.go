@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -59,9 +61,15 @@ With a BASELINE, align the two runs at their drops and show what changed.`,
 	return command
 }
 
+// With manyClients, the garbage that Go lets pile up by default would double a heap of hundreds of megabytes.
+const manyClients = 200_000
+
 func readRun(ctx context.Context, path, name string) (*report.Run, error) {
 	run := report.NewRun(name)
 	cut, err := replay.Each(ctx, path, func(s *view.Snapshot) error {
+		if s.Clients.Total > manyClients && os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(20)
+		}
 		run.Add(s)
 		return nil
 	})

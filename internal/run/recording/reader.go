@@ -4,11 +4,13 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"encoding/json"
+
 	"errors"
 	"fmt"
 	"io"
 	"os"
+
+	"encoding/json"
 
 	"stormwatch/model/observe"
 )
@@ -20,11 +22,14 @@ var (
 
 // Reader streams the observations of a recording, compressed or not.
 type Reader struct {
-	name   string
-	closer io.Closer
-	header header
-	text   *text
-	lines  *bufio.Reader
+	name    string
+	closer  io.Closer
+	header  header
+	decoder decoder
+	text    *text
+	lines   *bufio.Reader
+	// long holds the latest line that did not fit in the buffer of lines.
+	long []byte
 	// drill is the latest, which a line may give as a change of steps.
 	drill *observe.Drill
 	// number is that of the line last read, and spent is set once the input has ended.
@@ -83,15 +88,10 @@ func (r *Reader) begin(file io.Reader) (err error) {
 // with its last whole line.
 func (r *Reader) Next() (observe.Observation, error) {
 	for {
-		var entry struct {
-			observe.Observation
-			trailer
-			Format string      `json:"format"`
-			Steps  stepChanges `json:"steps"`
-		}
+		var entry entry
 		line, err := r.line(maxLine)
 		if err == nil {
-			err = json.Unmarshal(line, &entry)
+			entry, err = r.decoder.decode(line)
 		}
 		if err == nil && len(entry.Steps) > 0 {
 			entry.Drill, err = entry.Steps.applyTo(r.drill)
@@ -114,6 +114,10 @@ func (r *Reader) Next() (observe.Observation, error) {
 		}
 	}
 }
+
+// ReuseLists makes the clients and events of a probe's page valid only until the next call of Next. A fold
+// copies what it needs of them, and they are most of the garbage of a large run.
+func (r *Reader) ReuseLists() { r.decoder.reuse = true }
 
 // Position is a place between two observations.
 type Position struct {
@@ -165,27 +169,41 @@ func (r *Reader) damaged(cause error) error {
 func (r *Reader) line(limit int) ([]byte, error) {
 	for !r.spent {
 		r.number++
-		// Parts are joined only once the line is known to fit, so that refusing one takes no more than the limit.
-		var parts [][]byte
 		line, err := r.lines.ReadSlice('\n')
-		size := len(line)
-		for errors.Is(err, bufio.ErrBufferFull) && size <= limit {
-			parts = append(parts, bytes.Clone(line))
-			line, err = r.lines.ReadSlice('\n')
-			size += len(line)
+		if errors.Is(err, bufio.ErrBufferFull) {
+			line, err = r.longLine(line, limit)
 		}
 		r.spent = errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
-		switch {
-		case size > limit:
-			return nil, errLongLine
-		case err != nil && !r.spent:
+		if err != nil && !r.spent {
 			return nil, err
-		case parts != nil:
-			line = bytes.Join(append(parts, line), nil)
 		}
 		if line = bytes.TrimSpace(line); len(line) > 0 {
 			return line, nil
 		}
 	}
 	return nil, io.EOF
+}
+
+// longLine reads the rest of a line. What the buffer of earlier ones cannot hold is joined only once the line
+// is known to fit, so that refusing one takes no more than the limit.
+func (r *Reader) longLine(part []byte, limit int) ([]byte, error) {
+	parts, size, err := [][]byte{r.long[:0]}, 0, bufio.ErrBufferFull
+	for {
+		switch size += len(part); {
+		case size > limit:
+			return nil, errLongLine
+		case size <= cap(r.long):
+			parts[0] = append(parts[0], part...)
+		default:
+			parts = append(parts, bytes.Clone(part))
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			break
+		}
+		part, err = r.lines.ReadSlice('\n')
+	}
+	if r.long = parts[0]; len(parts) > 1 {
+		r.long = bytes.Join(parts, nil)
+	}
+	return r.long, err
 }

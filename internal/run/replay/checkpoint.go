@@ -79,6 +79,7 @@ func (k checkpoint) resume(path string) (*cursor, error) {
 	if err != nil {
 		return nil, err
 	}
+	reader.ReuseLists()
 	analyzer, _ := deepcopy.Of(k.analyzer)
 	return &cursor{path: path, reader: reader, analyzer: analyzer, snapshot: analyzer.Snapshot(), before: k.before}, nil
 }

@@ -35,6 +35,7 @@ func openCursor(path string) (*cursor, error) {
 	if err != nil {
 		return nil, err
 	}
+	reader.ReuseLists()
 	return &cursor{path: path, reader: reader, analyzer: monitor.NewAnalyzer()}, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -128,6 +129,32 @@ func TestReplayEqualsLive(outer *testing.T) {
 			t.Fatalf("%d of %d ticks, cut %v: %v", ticks, len(want), cut, err)
 		}
 	})
+}
+
+func TestLargePagesReplayAlikeThoughTheirListsAreReused(t *testing.T) {
+	for _, kind := range []observe.ProbeKind{observe.ProbeFleet, observe.ProbeTap, observe.ProbeLog} {
+		var want, got []string
+		live := monitor.NewAnalyzer()
+		path := record(t, func(write func(observe.Observation)) {
+			world := sim.New(1, func(o observe.Observation) {
+				live.Apply(o)
+				if write(o); o.Tick {
+					want = append(want, everything(live.Snapshot()))
+				}
+			}, sim.Cohort{Name: "sdk", Clients: 1000, Delay: sim.Jittered(500, 0)}, sim.Cohort{Name: "legacy", Clients: 500, Delay: sim.Fixed(1000)})
+			world.Probe, world.Interval, world.RetryAfter = kind, 1000, sim.Fixed(1000)
+			world.Run(2 * time.Second)
+			world.Outage(2 * time.Second)
+			world.Publish()
+			world.Run(6 * time.Second)
+		})
+		if _, err := Each(t.Context(), path, func(s *view.Snapshot) error {
+			got = append(got, everything(s))
+			return nil
+		}); err != nil || !slices.Equal(got, want) {
+			t.Errorf("the replay of a %s differs from the live run (%v)", kind, err)
+		}
+	}
 }
 
 // tenMinutes is the run of the size and speed budget: 10,000 clients read four times a second, three
