@@ -17,8 +17,12 @@ import (
 	"stormwatch/internal/run/rig"
 	"stormwatch/internal/run/session"
 	"stormwatch/internal/traffic/fleet"
+	"stormwatch/model"
 	"stormwatch/model/observe"
 )
+
+// maxDemoClients is what one fleet can run.
+const maxDemoClients = 100_000
 
 type demo struct {
 	clients, maxStreams int
@@ -60,10 +64,10 @@ func (d *demo) run(command *cobra.Command) error {
 	if err != nil {
 		return fmt.Errorf("--profile: %w", err)
 	}
-	if d.clients < 1 || d.maxStreams < 0 {
-		return errors.New("--clients and --max-streams must be at least 1")
-	}
-	if d.interval == 0 {
+	switch {
+	case d.clients < 1 || d.clients > maxDemoClients:
+		return fmt.Errorf("--clients must be at least 1, and at most %s", model.Count(maxDemoClients))
+	case d.interval == 0:
 		return errors.New("--interval 0s would read without a pause: use 10ms or more")
 	}
 	d.profile, d.maxStreams = profile.Name(), cmp.Or(d.maxStreams, d.clients+(d.clients+4)/5)

@@ -12,6 +12,9 @@ import (
 	"github.com/spf13/pflag"
 )
 
+// maxCount keeps sums and products of counts from overflowing.
+const maxCount = 1e12
+
 var (
 	grouped = regexp.MustCompile(`^[-+]?([1-9]\d{0,2}([, \x{a0}\x{202f}]\d{3})+|\d+(_\d+)+)(\.\d+)?[km]?$`)
 	// A point alone makes no whole number: 10.000 is ten to some people, and ten thousand to others.
@@ -76,13 +79,16 @@ func NumberFlags(flags *pflag.FlagSet) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		switch flag.Value.Type() {
 		case "int", "int32", "int64", "uint", "uint32", "uint64", "float64":
-			flag.Value = numberValue{flag.Value}
+			flag.Value = numberValue{flag.Value, flag.Name != "seed"}
 		}
 	})
 }
 
 // numberValue respells a number for one of pflag's own values.
-type numberValue struct{ pflag.Value }
+type numberValue struct {
+	pflag.Value
+	isCount bool
+}
 
 func (v numberValue) Set(text string) error {
 	plain := plainNumber(text)
@@ -94,6 +100,9 @@ func (v numberValue) Set(text string) error {
 		n, err := whole(text)
 		if err != nil {
 			return err
+		}
+		if v.isCount && n.Cmp(big.NewInt(maxCount)) > 0 {
+			return outOfRange(text)
 		}
 		plain = n.String()
 	}
