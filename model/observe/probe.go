@@ -27,6 +27,8 @@ type ProbePage struct {
 	Attempts  *int64 `json:"attempts,omitempty"`
 	Abandoned *int64 `json:"abandoned,omitempty"`
 	Left      *int64 `json:"left,omitempty"`
+	// Ended counts the streams that ended, Left among them, from a probe that cannot count open ones.
+	Ended *int64 `json:"ended,omitempty"`
 	ProbeState
 	// Faults are those that the probe itself imposes, whoever asked for them: in force, or lifted of late.
 	Faults []FaultReport `json:"faults,omitempty"`
@@ -46,6 +48,9 @@ type ProbeState struct {
 	Ambiguous string `json:"ambiguous,omitempty"`
 	// Resolution is the step of a log's timestamps; 0 means a millisecond or finer.
 	Resolution Millis `json:"resolution_ms,omitempty"`
+	// LateAccepts is set by a log that shows an accepted attempt only when its stream ends. Accepted and
+	// Attempts are then totals that give no rate.
+	LateAccepts bool `json:"late_accepts,omitempty"`
 }
 
 // FaultReport is an action that a probe carried out on its streams.
@@ -171,6 +176,7 @@ const (
 	EventAttempt EventKind = "attempt" // a request for a stream, reported once its outcome is known
 	EventEnd     EventKind = "end"     // exactly one follows each accepted attempt
 	EventPoll    EventKind = "poll"
+	EventLogin   EventKind = "login"  // a fleet client's request for a token
 	EventForget  EventKind = "forget" // the probe no longer tracks the client
 )
 
@@ -193,4 +199,5 @@ const (
 	Closed Outcome = "closed" // a clean end
 	Silent Outcome = "silent" // nothing came within the read timeout
 	Left   Outcome = "left"   // the client hung up of its own accord
+	Ended  Outcome = "ended"  // from a log that does not say which side ended it
 )

@@ -17,6 +17,9 @@ type Clients struct {
 	Worst   []Client `json:"worst"`
 	Cohorts []Cohort `json:"cohorts"`
 
+	// Logins is nil unless a fleet has asked for tokens.
+	Logins *Logins `json:"logins,omitempty"`
+
 	// Reference is the version that clients should hold; nil when there is nothing to compare.
 	Reference *Reference `json:"reference"`
 	// Delivered is set when some versions come from a tap, which sees delivery and not whether it was applied.
@@ -27,6 +30,14 @@ type Clients struct {
 	Ramping bool `json:"ramping"`
 	// AsOf is the time of the oldest report that the counts rest on.
 	AsOf time.Time `json:"as_of,omitzero"`
+}
+
+// Logins counts a fleet's requests to its token service. The rates are over the last two seconds.
+type Logins struct {
+	Total           int64   `json:"total"`
+	Failed          int64   `json:"failed"`
+	PerSecond       float64 `json:"per_second"`
+	FailedPerSecond float64 `json:"failed_per_second"`
 }
 
 // Tally counts clients twice. The five statuses sum to Total. The transports count only clients with a

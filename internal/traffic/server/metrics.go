@@ -4,27 +4,32 @@ import (
 	"net/http"
 	"time"
 
-	"stormwatch/internal/policy"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"stormwatch/internal/policy"
 )
 
 type metrics struct {
-	handler         http.Handler
-	accepted, polls prometheus.Counter
-	shed            *prometheus.CounterVec
+	handler             http.Handler
+	accepted, polls     prometheus.Counter
+	attempts, abandoned prometheus.Counter
+	pending             prometheus.Gauge
+	shed                *prometheus.CounterVec
 }
 
 func newMetrics(s *Server) *metrics {
 	registry := prometheus.NewRegistry()
 	add := promauto.With(registry)
 	m := &metrics{
-		handler:  promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
-		accepted: add.NewCounter(prometheus.CounterOpts{Name: "stormwatch_streams_accepted_total", Help: "Streams opened."}),
-		polls:    add.NewCounter(prometheus.CounterOpts{Name: "stormwatch_polls_total", Help: "Polls answered."}),
-		shed:     add.NewCounterVec(prometheus.CounterOpts{Name: "stormwatch_streams_shed_total", Help: "Streams refused."}, []string{"reason"}),
+		handler:   promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+		accepted:  add.NewCounter(prometheus.CounterOpts{Name: "stormwatch_streams_accepted_total", Help: "Streams opened."}),
+		attempts:  add.NewCounter(prometheus.CounterOpts{Name: "stormwatch_stream_attempts_total", Help: "Requests for a stream."}),
+		abandoned: add.NewCounter(prometheus.CounterOpts{Name: "stormwatch_streams_abandoned_total", Help: "Requests for a stream whose client left before the answer."}),
+		pending:   add.NewGauge(prometheus.GaugeOpts{Name: "stormwatch_streams_pending", Help: "Requests for a stream that wait for their handshake."}),
+		polls:     add.NewCounter(prometheus.CounterOpts{Name: "stormwatch_polls_total", Help: "Polls answered."}),
+		shed:      add.NewCounterVec(prometheus.CounterOpts{Name: "stormwatch_streams_shed_total", Help: "Streams refused."}, []string{"reason"}),
 	}
 	// A series that appears with its first burst hides that burst from rate().
 	for _, reason := range []policy.Reason{policy.ReasonCap, policy.ReasonRate, policy.ReasonOutage, policy.ReasonDraining} {

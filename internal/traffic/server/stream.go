@@ -21,13 +21,20 @@ type subscription struct {
 
 // subscribe admits a request or answers it. The cap comes first, so that a shed costs next to nothing.
 func (s *Server) subscribe(w http.ResponseWriter, r *http.Request, isSSE bool) (subscription, bool) {
+	s.metrics.attempts.Inc()
 	stream, refusal := s.admit(r)
 	if refusal != nil {
 		s.metrics.shed.WithLabelValues(string(refusal.Reason)).Inc()
 		s.config.Answer(refusal, isSSE).Send(w, r)
 		return subscription{}, false
 	}
-	if !stream.AwaitHandshake() {
+	s.metrics.pending.Inc()
+	ready := stream.AwaitHandshake()
+	s.metrics.pending.Dec()
+	if !ready {
+		if stream.Cut() == "" {
+			s.metrics.abandoned.Inc()
+		}
 		stream.Release()
 		fault.Abort(r)
 	}
