@@ -80,7 +80,7 @@ func (d *dashboard) drawClients(c canvas) {
 
 func (d *dashboard) whyNoRows() string {
 	switch t := d.clients; {
-	case d.shown.Clients.Total == 0:
+	case d.shown.Clients.Total+d.shown.Clients.Logged == 0:
 		return whyNoClients(d.shown)
 	case t.query.Filter != "":
 		return "No client matches. Esc clears the filter."

@@ -173,7 +173,7 @@ func cohortTable(cohorts []view.Cohort, width int) []line {
 	}}
 	for _, c := range cohorts {
 		t.rows = append(t.rows, []span{
-			{c.Name, normal}, {model.Count(c.Total), normal}, {model.Percent(c.Converged, compared(c.Tally)), styleIf(c.Converged < compared(c.Tally), warn)},
+			{c.Name, normal}, {model.Count(c.Total + c.Logged), normal}, {model.Percent(c.Converged, compared(c.Tally)), styleIf(c.Converged < compared(c.Tally), warn)},
 			{model.Count(c.Streaming), normal}, {model.Count(c.Polling), styleIf(c.Polling > 0, warn)},
 			{model.Count(c.Waiting), styleIf(c.Waiting > 0, warn)}, {model.Count(c.Gone), styleIf(c.Gone > 0, bad)},
 		})

@@ -141,7 +141,8 @@ func (d *dashboard) drawTables(c canvas) {
 	if d.shown.Drill != nil || d.shown.Verdict != nil {
 		stacked = append(stacked, drillDocument(d.shown, left.width))
 	}
-	if len(d.problems())+len(situation(d.shown)) > 0 || d.shown.Clients.Total == 0 {
+	noClients := d.shown.Clients.Total+d.shown.Clients.Logged == 0
+	if len(d.problems())+len(situation(d.shown)) > 0 || noClients {
 		stacked = append(stacked, d.findingsDocument(left.width, false))
 	}
 	for i, doc := range stacked {
@@ -149,7 +150,7 @@ func (d *dashboard) drawTables(c canvas) {
 		switch {
 		case i < len(stacked)-1:
 			rows = min(rows, left.height-panelHeight)
-		case left.height-rows < panelHeight || d.shown.Clients.Total == 0: // no room for clients, or no need
+		case left.height-rows < panelHeight || noClients: // no room for clients, or no need
 			rows = left.height
 		}
 		var area canvas

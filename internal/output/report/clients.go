@@ -24,7 +24,7 @@ func (r *Run) cohorts() section {
 		t.Columns = append(t.Columns, column{name, number})
 	}
 	row := func(name string, n view.Tally) {
-		t.add(text(name), amount(n.Total, ""), text(format.Converged(n)), amount(n.Behind, warn), amount(n.Diverged, bad), amount(n.Unknown, warn),
+		t.add(text(name), amount(n.Total+n.Logged, ""), text(format.Converged(n)), amount(n.Behind, warn), amount(n.Diverged, bad), amount(n.Unknown, warn),
 			transport(n, n.Streaming, ""), transport(n, n.Polling, warn), transport(n, n.Waiting, warn), transport(n, n.Gone, bad))
 	}
 	s := section{Title: "Cohorts", Lead: "At the end, with no version to compare clients with.", Table: t}
