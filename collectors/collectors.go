@@ -14,6 +14,7 @@ import (
 	"stormwatch/collectors/internal/discovery"
 	"stormwatch/collectors/internal/extract"
 	"stormwatch/collectors/internal/fetch"
+	"stormwatch/collectors/internal/promapi"
 	"stormwatch/collectors/internal/series"
 	"stormwatch/collectors/internal/source"
 	"stormwatch/model/observe"
@@ -55,12 +56,21 @@ type Config struct {
 	// Match is a list of label matchers that narrows every selector.
 	Match string `yaml:"match"`
 
+	// Routes are the backends, handlers or entry points of a proxy that carry the streams. Empty means that they are detected.
+	Routes []string `yaml:"route"`
+	// By lists the labels to break figures down by. See [Config.Groups].
+	By []string `yaml:"by"`
+	// Beside lists queries for Prometheus to draw beside the storm, each written NAME=QUERY.
+	Beside []string `yaml:"beside"`
+
 	// Preset is the name of a built-in preset or the path of a file. Empty means that it is detected.
 	Preset string `yaml:"preset"`
 	// These selectors take the place of the preset's.
 	Active        string `yaml:"active"`
 	Accepted      string `yaml:"accepted"`
 	Shed          string `yaml:"shed"`
+	Attempts      string `yaml:"attempts"`
+	Abandoned     string `yaml:"abandoned"`
 	ServerVersion string `yaml:"server_version"`
 	// MaxStreams is the cap of each instance that exports none.
 	MaxStreams int `yaml:"max_streams"`
@@ -110,10 +120,15 @@ func (c Config) validate() error {
 		return errors.New("--max-streams is negative: give the cap of one instance")
 	case c.ClientVersion != "" && len(c.Metrics) == 0 && c.Prometheus == "":
 		return errors.New("--client-version has nowhere to look: give metrics URLs or --prometheus")
+	case len(c.Beside) > 0 && c.Prometheus == "":
+		return errors.New("--beside is a query for Prometheus: give --prometheus too")
 	case c.HashPath != "" && len(c.ClientStatus) == 0:
 		return errors.New("--hash-path is for --client-status: name a series' hash with --hash-label")
 	case c.HashLabel != "" && c.ClientVersion == "" && len(c.ClientStatus) > 0 && c.HashPath == "":
 		return errors.New("--hash-label is for series: name the hash in a client's status with --hash-path")
+	}
+	if err := checkLabels(c.Groups()); err != nil {
+		return fmt.Errorf("--by: %w", err)
 	}
 	return nil
 }
@@ -122,8 +137,12 @@ func (c Config) validate() error {
 // is the field's tag. Any other key passes.
 func Validate(key, value string) (err error) {
 	switch key {
-	case "active", "accepted", "shed", "server_version", "client_version":
-		err = new(series.Selector).UnmarshalText([]byte(value))
+	case "active", "accepted", "shed", "attempts", "abandoned", "server_version", "client_version":
+		_, err = extract.ParseSelector(key, value)
+	case "beside":
+		_, err = promapi.ParseQueries([]string{value})
+	case "by":
+		err = checkLabels(listOf([]string{value}))
 	case "match":
 		_, err = series.ParseMatchers(value)
 	case "preset":

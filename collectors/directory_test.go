@@ -172,7 +172,8 @@ func (f readerFunc) Read(ctx context.Context, _ func() time.Time) (source.Result
 }
 
 func TestSchedule(t *testing.T) {
-	busy := fetch.RefusalError{Status: http.StatusServiceUnavailable}
+	busy := fetch.RefusalError{Status: http.StatusTooManyRequests}
+	overloaded := fetch.RefusalError{Status: http.StatusServiceUnavailable, RetryAfter: time.Minute}
 	hang := errors.New("hang")
 	for _, c := range []struct {
 		name    string
@@ -181,7 +182,8 @@ func TestSchedule(t *testing.T) {
 	}{
 		{"a closed port is tried on time", []error{nil, net.ErrClosed, net.ErrClosed}, "[0s 1s 2s 3s]"},
 		{"a refusal slows us, until an answer", []error{busy, busy, busy, busy, nil}, "[0s 2s 6s 14s 22s 23s]"},
-		{"so does a page past the limit", []error{scrape.ErrTooManySeries}, "[0s 2s]"},
+		{"an overloaded server is read on time", []error{overloaded, overloaded, overloaded}, "[0s 1s 2s 3s]"},
+		{"a page past the limit slows us", []error{scrape.ErrTooManySeries}, "[0s 2s]"},
 		{"Retry-After is obeyed up to a minute", []error{fetch.RefusalError{Status: 429, RetryAfter: 9 * time.Second}, fetch.RefusalError{Status: 429, RetryAfter: time.Hour}}, "[0s 9s 1m9s]"},
 		{"a hang times out, and is followed by a rest", []error{hang, nil}, "[0s 5.25s 6.25s]"},
 	} {

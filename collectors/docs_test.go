@@ -8,6 +8,6 @@ import (
 )
 
 func TestTheManualListsEveryPresetAndItsKeys(t *testing.T) {
-	testkit.Tabulates(t, "docs/sources.md", "Known servers", extract.PresetNames())
-	testkit.Tabulates(t, "docs/sources.md", "Other servers", testkit.YAMLKeys[extract.Preset]())
+	testkit.Tabulates(t, "docs/servers.md", "Known servers", extract.PresetNames())
+	testkit.Tabulates(t, "docs/presets.md", "Keys", testkit.YAMLKeys[extract.Preset]())
 }

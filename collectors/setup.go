@@ -60,6 +60,7 @@ func (c Config) extraction() extract.Options {
 	return extract.Options{
 		Preset: c.Preset, Match: c.Match, MaxStreams: c.MaxStreams,
 		Active: c.Active, Accepted: c.Accepted, Shed: c.Shed, ServerVersion: c.ServerVersion,
+		Attempts: c.Attempts, Abandoned: c.Abandoned, Routes: listOf(c.Routes), By: c.Groups(),
 		ClientVersion: c.ClientVersion, ClientLabel: c.ClientLabel, VersionLabel: c.VersionLabel, HashLabel: c.HashLabel,
 		Pages: len(c.Metrics), Stored: c.Prometheus != "",
 	}
@@ -85,8 +86,12 @@ func (s setup) prometheus() (source.Source, error) {
 	if base.By != "" {
 		return nil, errors.New("--prometheus takes one plain URL: several would count the same servers twice")
 	}
+	beside, err := promapi.ParseQueries(s.Beside)
+	if err != nil {
+		return nil, fmt.Errorf("--beside: %w", err)
+	}
 	return promapi.New(promapi.Options{
 		Name: s.names.Claim(base.URL.Host), Base: base.Endpoint, Extractor: s.extractor,
-		Every: cmp.Or(s.Interval, prometheusInterval), Since: s.Since, Apart: len(s.Metrics) > 0,
+		Every: cmp.Or(s.Interval, prometheusInterval), Since: s.Since, Apart: len(s.Metrics) > 0, Beside: beside,
 	}), nil
 }

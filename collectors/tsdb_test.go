@@ -66,11 +66,12 @@ func (db *tsdb) store(second int, target, page string) {
 
 func at(second int) time.Time { return start2026.Add(time.Duration(second) * time.Second) }
 
-var rangeQuery = regexp.MustCompile(`^(?:\{__name__=~"([^"]*)",?(.*)\}|(\w+)\{(.*)\})\[(\d+)s\]$`)
+var rangeQuery = regexp.MustCompile(`^(?:\{__name__=~"([^"]*)",?(.*)\}|(\w+)(?:\{(.*)\})?)\[(\d+)s\]$`)
 
 func (db *tsdb) answer(w http.ResponseWriter, r *http.Request) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
+	w.Header().Set("Date", db.now.Add(db.ahead).Format(http.TimeFormat))
 	query := r.FormValue("query")
 	db.queries = append(db.queries, query)
 	parts := rangeQuery.FindStringSubmatch(query)
@@ -81,11 +82,15 @@ func (db *tsdb) answer(w http.ResponseWriter, r *http.Request) {
 	within, _ := series.ParseMatchers(parts[2] + parts[4])
 	seconds, _ := strconv.Atoi(parts[5])
 	now := db.now.Add(db.ahead)
+	end := now
+	if asked, err := strconv.ParseFloat(r.FormValue("time"), 64); err == nil {
+		end = time.UnixMilli(int64(asked * 1000))
+	}
 	results := []any{}
 	for _, s := range db.series {
 		var values [][]any
 		for _, p := range s.points {
-			if age := now.Sub(p.at); age >= 0 && age < time.Duration(seconds)*time.Second {
+			if age := end.Sub(p.at); age >= 0 && age < time.Duration(seconds)*time.Second {
 				values = append(values, []any{float64(p.at.UnixMilli()) / 1000, fmt.Sprint(p.value)})
 			}
 		}
@@ -98,7 +103,6 @@ func (db *tsdb) answer(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	data, _ := json.Marshal(results)
-	w.Header().Set("Date", now.Format(http.TimeFormat))
 	fmt.Fprintf(w, `{"status": "success", %s "data": {"resultType": "matrix", "result": %s}}`, db.extra, data)
 }
 

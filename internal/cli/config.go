@@ -170,19 +170,18 @@ func (f configFile) set(flags *pflag.FlagSet, flag *pflag.Flag, node *input.Node
 // values returns a key's values as they would be given on the command line. No value leaves the default.
 func (f configFile) values(name string, node *input.Node, kind string) ([]string, error) {
 	items := node.Items()
-	if !strings.HasSuffix(kind, "Array") && !strings.HasSuffix(kind, "Slice") && len(items) > 1 {
+	if !strings.HasSuffix(kind, "Array") && !strings.HasSuffix(kind, "Slice") && !f.addsUp(name) && len(items) > 1 {
 		return nil, node.Errorf("%s takes one value, not a list", keyOf(name))
 	}
 	var values []string
 	for _, item := range items {
-		if headers, err := item.Entries(); err == nil && strings.HasSuffix(name, "header") {
-			// Without quotes, "Name: value" is a mapping to YAML.
-			for _, header := range headers {
-				value, err := header.Value.Text()
+		if pairs, err := item.Entries(); err == nil && pairSeparator(name) != "" {
+			for _, pair := range pairs {
+				value, err := pair.Value.Text()
 				if err != nil {
 					return nil, err
 				}
-				values = append(values, header.Name+": "+value)
+				values = append(values, pair.Name+pairSeparator(name)+value)
 			}
 			continue
 		}
@@ -197,6 +196,23 @@ func (f configFile) values(name string, node *input.Node, kind string) ([]string
 		values = append(values, value)
 	}
 	return values, nil
+}
+
+// pairSeparator joins the name and value of a key that may be written as a mapping, which "Name: value"
+// without quotes is to YAML. It is empty for other keys.
+func pairSeparator(name string) string {
+	switch {
+	case strings.HasSuffix(name, "header"):
+		return ": "
+	case name == "beside":
+		return "="
+	}
+	return ""
+}
+
+func (f configFile) addsUp(name string) bool {
+	_, adds := f.flags[name].Value.(repeated)
+	return adds
 }
 
 // flagText spells a value as pflag wants it: "yes" is true, and "1,200" is 1200.

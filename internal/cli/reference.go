@@ -28,10 +28,12 @@ func (r *referenceFlags) register(flags *pflag.FlagSet) {
 
 // settings describes a run for the screen and its report. It takes no URL whole, as one can hold a secret.
 func (r *referenceFlags) settings(c collectors.Config) observe.Settings {
-	s := observe.Settings{Want: strings.TrimSpace(r.want), ForgetAfter: max(1, observe.ToMillis(r.forgetAfter)), Shown: map[string]string{}}
+	s := observe.Settings{Want: strings.TrimSpace(r.want), ForgetAfter: max(1, observe.ToMillis(r.forgetAfter)), By: c.Groups(), Shown: map[string]string{}}
 	for key, value := range map[string]string{
 		"interval": readEvery(c).String(), "preset": c.Preset, "match": c.Match, "active": c.Active, "accepted": c.Accepted,
 		"shed": c.Shed, "server-version": c.ServerVersion, "client-version": c.ClientVersion,
+		"attempts": c.Attempts, "abandoned": c.Abandoned, "route": strings.Join(c.Routes, ", "),
+		"by": strings.Join(s.By, ", "), "beside": strings.Join(c.Beside, "; "),
 	} {
 		if value != "" {
 			s.Shown[key] = value

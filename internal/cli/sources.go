@@ -27,13 +27,17 @@ func (s *sourceFlags) register(command *cobra.Command) {
 	input.DurationFlag(flags, &c.Interval, "interval", "time between reads (default 1s, and 5s through Prometheus)")
 
 	flags.StringVar(&c.Preset, "preset", "", "metric names of a known server, by `name` or from a YAML file (default: detected)")
-	flags.StringVar(&c.Active, "active", "", "`selector` of the gauge of open streams; matching series are summed")
-	flags.StringVar(&c.Accepted, "accepted", "", "`selector` of the counter of accepted streams")
-	flags.StringVar(&c.Shed, "shed", "", "`selector` of the counter of refusals, such as 'requests_total{code=~\"503|429\"}'")
+	selectorFlag(flags, &c.Active, "active", "`selector` of the gauge of open streams; matching series are summed")
+	selectorFlag(flags, &c.Accepted, "accepted", "`selector` of the counter of accepted streams")
+	selectorFlag(flags, &c.Shed, "shed", "`selector` of the counter of refusals, such as 'requests_total{code=~\"503|429\"}'")
+	selectorFlag(flags, &c.Attempts, "attempts", "`selector` of the counter of every attempt to open a stream")
+	selectorFlag(flags, &c.Abandoned, "abandoned", "`selector` of the counter of attempts that the client gave up on before an answer")
+	flags.StringArrayVar(&c.Routes, "route", nil, "`name` of a proxy's backend, handler or service that carries the streams; repeatable (default: detected)")
+	flags.StringArrayVar(&c.By, "by", nil, "`labels` to break the figures down by, such as zone,tenant")
 	flags.IntVar(&c.MaxStreams, "max-streams", 0, "cap of each instance that exports none")
 
-	flags.StringVar(&c.ServerVersion, "server-version", "", "`selector` whose value is the version that a server holds")
-	flags.StringVar(&c.ClientVersion, "client-version", "", "`selector` whose values are the versions that clients hold, a series to each")
+	selectorFlag(flags, &c.ServerVersion, "server-version", "`selector` whose value is the version that a server holds")
+	selectorFlag(flags, &c.ClientVersion, "client-version", "`selector` whose values are the versions that clients hold, a series to each")
 	flags.StringVar(&c.ClientLabel, "client-label", "instance", "`label` that names a client")
 	flags.StringVar(&c.VersionLabel, "version-label", "", "`label` that holds the version, where it is not the value")
 	flags.StringVar(&c.HashLabel, "hash-label", "", "`label` that holds a hash of the state")
@@ -44,7 +48,8 @@ func (s *sourceFlags) register(command *cobra.Command) {
 	c.Since = defaultSince
 	flags.StringVar(&c.Prometheus, "prometheus", "", "`URL` of Prometheus, or of anything with its query API")
 	input.DurationFlag(flags, &c.Since, "since", "how much of the past to read from Prometheus")
-	flags.StringVar(&c.Match, "match", "", "label `matchers` that narrow every selector, such as 'job=\"flags\"'")
+	flags.Var(repeated{&c.Match, joinMatchers}, "match", "label `matchers` that narrow every selector, such as 'job=\"flags\"'")
+	flags.StringArrayVar(&c.Beside, "beside", nil, "`NAME=QUERY` for Prometheus, to draw on the same time axis; repeatable")
 	flags.StringArrayVar(&c.Probes, "probe", nil, "`URL` of the control port of a fleet or tap; repeatable")
 	flags.StringArrayVar(&c.Health, "health", nil, "`URL` of a health endpoint, to see whether it is shed too; repeatable")
 	registerAuth(flags, &c.Auth)
@@ -53,6 +58,33 @@ func (s *sourceFlags) register(command *cobra.Command) {
 	_ = command.RegisterFlagCompletionFunc("preset", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 		return collectors.PresetNames(), cobra.ShellCompDirectiveDefault
 	})
+}
+
+// repeated is a text flag whose values add up, where the last would otherwise win unnoticed.
+type repeated struct {
+	text *string
+	join func(earlier, next string) string
+}
+
+func (r repeated) Set(value string) error {
+	if strings.TrimSpace(*r.text) == "" {
+		*r.text = value
+	} else if strings.TrimSpace(value) != "" {
+		*r.text = r.join(*r.text, value)
+	}
+	return nil
+}
+
+func (r repeated) String() string { return *r.text }
+
+func (repeated) Type() string { return "string" }
+
+func selectorFlag(flags *pflag.FlagSet, text *string, name, usage string) {
+	flags.Var(repeated{text, func(earlier, next string) string { return earlier + " or " + next }}, name, usage)
+}
+
+func joinMatchers(earlier, next string) string {
+	return strings.Trim(earlier, "{}, ") + "," + strings.Trim(next, "{}, ")
 }
 
 func registerAuth(flags *pflag.FlagSet, a *collectors.Auth) {

@@ -1,10 +1,12 @@
 package testkit
 
 import (
+	"compress/gzip"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -28,6 +30,42 @@ func StartPrometheus(tb testing.TB, jobs map[string][]string) Prometheus {
 		"--storage.tsdb.path", filepath.Join(filepath.Dir(config), "data")))
 	AwaitPort(tb, address)
 	return Prometheus(address)
+}
+
+// LoadPrometheus starts a Prometheus that holds a capture: a gzipped OpenMetrics file with timestamps. Any
+// flags are the server's.
+func LoadPrometheus(tb testing.TB, capture string, flags ...string) Prometheus {
+	tb.Helper()
+	prometheus, promtool := Program(tb, "prometheus", "prometheus"), Program(tb, "promtool", "prometheus")
+	samples := WriteFile(tb, "capture.om", ReadGzip(tb, capture))
+	data := filepath.Join(filepath.Dir(samples), "data")
+	if output, err := exec.Command(promtool, "tsdb", "create-blocks-from", "openmetrics", samples, data).CombinedOutput(); err != nil {
+		tb.Fatalf("promtool: %v\n%s", err, output)
+	}
+	address := FreeAddress(tb)
+	Start(tb, exec.Command(prometheus, append(flags, "--config.file", WriteFile(tb, "prometheus.yml", ""), "--web.listen-address", address,
+		"--storage.tsdb.path", data, "--storage.tsdb.retention.time", "100y")...))
+	Prometheus(address).Await(tb, "vector(1)")
+	return Prometheus(address)
+}
+
+// ReadGzip returns the text of a gzipped file.
+func ReadGzip(tb testing.TB, path string) string {
+	tb.Helper()
+	file, err := os.Open(path)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	defer file.Close()
+	unzipped, err := gzip.NewReader(file)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	text, err := io.ReadAll(unzipped)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return string(text)
 }
 
 // Await waits until a PromQL expression has a result.

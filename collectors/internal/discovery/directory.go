@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"stormwatch/collectors/internal/fetch"
+	"stormwatch/collectors/internal/series"
 	"stormwatch/collectors/internal/source"
 	"stormwatch/model/observe"
 )
@@ -36,6 +38,16 @@ type Member struct {
 	listedBy []*Address
 	// stop ends the reading of it, and waits.
 	stop func()
+	// labels may change while it is read.
+	labels atomic.Pointer[series.Labels]
+}
+
+// Labels returns those that a file of targets gives the member.
+func (m *Member) Labels() series.Labels {
+	if l := m.labels.Load(); l != nil {
+		return *l
+	}
+	return nil
 }
 
 // listener is told of the members of a directory.

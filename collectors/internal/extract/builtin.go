@@ -83,12 +83,18 @@ func loadPreset(path string) (*Preset, error) {
 	if len(p.Active) == 0 {
 		return nil, root.Errorf("a preset needs active, the selector of the open streams")
 	}
+	if minus := p.counters().Subtracted(); len(minus) > 0 {
+		return nil, root.Errorf("the selector with %s %w", minus[0].Family, errSubtracts)
+	}
+	if (len(p.Live) > 0) != (len(p.InFlight) > 0) {
+		return nil, root.Errorf("live and in_flight go together: give both")
+	}
 	if len(p.Detect) == 0 {
 		// Without a series that is always there, absence cannot be told from the wrong page.
 		if slices.Contains(p.CreatedOnUse, signalActive) {
 			return nil, root.Errorf("active is created on use, so the preset needs detect, a series that is always exported")
 		}
-		p.Detect = p.Active
+		p.Detect = p.Active.Added()
 	}
 	return p, nil
 }

@@ -14,48 +14,100 @@ import (
 	"stormwatch/model/observe"
 )
 
-// Describe lays out a server's reading, with the selector behind each figure.
-func (e *Extractor) Describe(r *observe.Reading, f series.Frame, p *Preset) source.Inspection {
+// Describe lays out a server's latest reading, with the selector behind each figure.
+func (e *Extractor) Describe(r *observe.Reading, f series.Frame, p *Preset, h *History) source.Inspection {
 	in := source.Inspection{Source: r.Instance, Kind: cmp.Or(r.Preset, "read by the selectors given")}
 	if r.Proxy {
 		in.Kind += ", a proxy"
 	}
-	active := p.Active
-	if len(active.Pick(f)) == 0 && len(p.ActiveFallback.Pick(f)) > 0 {
-		active = p.ActiveFallback
+	s := e.scope(f, p, h)
+	if s.choice.missing != "" {
+		in.Unusable = true // the read's warning says why
+		return in
 	}
-	add := func(name, value string, s series.Selector) {
-		from := s.String()
-		if n := len(s.Pick(f)); n > 1 {
-			from += fmt.Sprintf("  (%s series)", model.Count(n))
-		} else if n == 0 && value != "" && from != "" {
-			from += "  (no series yet)"
-		}
-		in.Figures = append(in.Figures, source.Figure{Name: name, Value: value, From: from})
+	if r.Route != "" {
+		in.Figures = append(in.Figures, source.Figure{Name: "route", Value: r.Route, From: s.choice.how})
 	}
-	add(string(signalActive), CountText(r.Active), active)
-	if r.Cap != nil && capOf(p.Cap.Pick(f), active.Pick(f)) == nil {
-		in.Figures = append(in.Figures, source.Figure{Name: "max-streams", Value: CountText(r.Cap), From: "as given"})
-	} else {
-		add("max-streams", CountText(r.Cap), p.Cap)
-	}
-	add(string(signalAccepted), TotalText(r.Accepted), p.Accepted)
-	add(string(signalShed), TotalText(r.Shed), p.Shed)
-	add(string(signalServerVersion), VersionText(r.Version, r.Hash), p.ServerVersion)
-	if r.Started.IsZero() {
-		in.Notes = append(in.Notes, "It exports no start time, so a restart shows only when a counter falls.")
-	} else {
-		add("uptime", observe.ToMillis(max(0, time.Since(r.Started))).String(), p.Started)
-	}
-	if p.Note != "" {
-		in.Notes = append(in.Notes, p.Note)
-	}
+	in.Figures = append(in.Figures, s.figures(r)...)
+	in.Notes = s.notes(r)
 	// The user's own selectors are there to be checked.
-	in.Unusable = slices.ContainsFunc(in.Figures, func(figure source.Figure) bool {
+	in.Unusable = r.Unreadable != "" || slices.ContainsFunc(in.Figures, func(figure source.Figure) bool {
 		s := signal(figure.Name)
 		return figure.Value == "" && figure.From != "" && slices.Contains(signals, s) && (s == signalActive || len(*e.Own.selector(s)) > 0)
 	})
 	return in
+}
+
+func figure(name, value string, s series.Selector, f series.Frame) source.Figure {
+	from := s.String()
+	if n := len(s.Pick(f)); n > 1 {
+		from += fmt.Sprintf("  (%s series)", model.Count(n))
+	} else if n == 0 && value != "" && from != "" {
+		from += "  (no series yet)"
+	}
+	return source.Figure{Name: name, Value: value, From: from}
+}
+
+func (s *scoped) figures(r *observe.Reading) []source.Figure {
+	active, f := s.activeSeries()
+	pending := figure("pending", CountText(r.Pending), s.Pending, f)
+	if r.Pending != nil && len(s.Live) > 0 {
+		active, pending.From = s.Live, s.InFlight.String()+", less the active"
+	}
+	figures := []source.Figure{figure(string(signalActive), CountText(r.Active), active, f)}
+	if r.Pending != nil {
+		figures = append(figures, pending)
+	}
+	limit := figure("max-streams", CountText(r.Cap), s.Cap, s.frame)
+	if r.Cap != nil && s.limit() == nil {
+		limit.From = asGiven
+	}
+	figures = append(figures, limit)
+	for i, values := range []observe.Counters{r.Accepted, r.Shed, r.Attempts, r.Abandoned} {
+		which := counterSignals[i]
+		if selector, f := s.counterSeries(which); len(selector) > 0 || slices.Contains(usualSignals, which) {
+			figures = append(figures, figure(string(which), TotalText(values), selector, f))
+		}
+	}
+	figures = append(figures, figure(string(signalServerVersion), VersionText(r.Version, r.Hash), s.ServerVersion, s.whole))
+	if !r.Started.IsZero() {
+		figures = append(figures, figure("uptime", observe.ToMillis(max(0, time.Since(r.Started))).String(), s.Started, s.whole))
+	}
+	return figures
+}
+
+func (s *scoped) notes(r *observe.Reading) (notes []string) {
+	if r.Unreadable != "" {
+		notes = append(notes, r.Unreadable)
+	}
+	if len(s.Live) > 0 && r.Active != nil && r.Pending == nil {
+		notes = append(notes, "Its counters do not tell live streams from requests that await an answer, so both count as active.")
+	}
+	if slices.ContainsFunc(s.Measures(), func(t series.Term) bool { return t.Grouped }) {
+		notes = append(notes, "A selector's grouping leaves its total as it is. Figures are broken down by --by, and by the 'sum by' of --active.")
+	}
+	notes = append(notes, describeParts(r.Parts)...)
+	if r.Started.IsZero() {
+		notes = append(notes, "It exports no start time, so a restart shows only when a counter falls.")
+	}
+	if s.Note != "" {
+		notes = append(notes, s.Note)
+	}
+	return notes
+}
+
+// describeParts gives a line for each label of --by.
+func describeParts(parts []observe.Part) (lines []string) {
+	var values []string
+	for i, part := range parts {
+		if part.Value != "" {
+			values = append(values, strings.TrimSpace(part.Value+" "+CountText(part.Active)))
+		}
+		if i+1 == len(parts) || parts[i+1].Label != part.Label {
+			lines, values = append(lines, "by "+part.Label+": "+cmp.Or(fewOf(values), "none of its series has this label")), nil
+		}
+	}
+	return lines
 }
 
 // Unrecognised describes a source that has nothing of what is looked for.
@@ -67,7 +119,9 @@ func (e *Extractor) Unrecognised(all series.Frame) source.Inspection {
 		in.Kind = "not " + p.Name
 	}
 	for _, s := range signals {
-		in.Figures = append(in.Figures, source.Figure{Name: string(s), From: p.selector(s).String()})
+		if from := p.selector(s).String(); from != "" || slices.Contains(usualSignals, s) {
+			in.Figures = append(in.Figures, source.Figure{Name: string(s), From: from})
+		}
 	}
 	if len(e.ClientVersion) > 0 {
 		in.Figures = append(in.Figures, source.Figure{Name: "client-version", From: e.ClientVersion.String()})

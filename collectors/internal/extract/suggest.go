@@ -86,7 +86,7 @@ func Suggest(f series.Frame, figures []string) (suggestions []source.Figure) {
 		}
 		slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(b.score, a.score) })
 		for _, c := range candidates[:min(suggestionsPerFigure, len(candidates))] {
-			if total := streams(series.Selector{c.Term}.Pick(f), 0); total != nil {
+			if total := count(sum(series.Selector{c.Term}.Pick(f))); total != nil {
 				suggestions = append(suggestions, source.Figure{Name: figure, Value: CountText(total), From: c.Query(nil)})
 			}
 		}

@@ -11,11 +11,11 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
 	"stormwatch/internal/input"
+	"stormwatch/internal/protocol"
 )
 
 const (
@@ -59,11 +59,15 @@ type RefusalError struct {
 	RetryAfter time.Duration
 	// Detail is the server's own explanation, where its API has one.
 	Detail string
+	// Advice is what to do, where the answer shows it.
+	Advice string
 }
 
 func (r RefusalError) Error() string {
 	text := StatusText(r.Status)
 	switch {
+	case r.Advice != "":
+		return text + ": " + r.Advice
 	case r.Status == http.StatusUnauthorized || r.Status == http.StatusForbidden:
 		return text + ": credentials are missing or wrong; see --bearer-token-file, --basic-auth-file and --http-config"
 	case r.Detail != "":
@@ -83,14 +87,7 @@ func StatusText(status int) string {
 
 // RefusalOf describes an answer whose status is not 200.
 func RefusalOf(response *http.Response) RefusalError {
-	r := RefusalError{Status: response.StatusCode}
-	header := response.Header.Get("Retry-After")
-	if seconds, err := strconv.ParseInt(header, 10, 32); err == nil {
-		r.RetryAfter = time.Duration(seconds) * time.Second
-	} else if at, err := http.ParseTime(header); err == nil {
-		r.RetryAfter = time.Until(at)
-	}
-	return r
+	return RefusalError{Status: response.StatusCode, RetryAfter: protocol.RetryAfter(response.Header, time.Now())}
 }
 
 // Get requests the endpoint and hands any answer, with its body unzipped and bounded, to read.

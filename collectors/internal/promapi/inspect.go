@@ -15,8 +15,8 @@ import (
 
 // Inspect reads once, and describes each target.
 func (p *Reader) Inspect(ctx context.Context) []source.Inspection {
-	defer p.api.Client.CloseIdleConnections()
-	ctx, cancel := context.WithTimeout(ctx, backfillTimeout)
+	defer p.Close()
+	ctx, cancel := context.WithTimeout(ctx, chunkTimeout)
 	defer cancel()
 	result, err := p.Read(ctx, time.Now)
 	if errors.Is(err, errNoSeries) {
@@ -24,20 +24,20 @@ func (p *Reader) Inspect(ctx context.Context) []source.Inspection {
 		in.Notes = append(in.Notes, "Prometheus answers, and has no such sample from the last 5 minutes within --match.")
 		return source.Behind(p.name, []source.Inspection{in})
 	} else if err != nil {
-		return []source.Inspection{{Source: p.name, Error: fetch.Explain(err, backfillTimeout)}}
+		return []source.Inspection{{Source: p.name, Error: fetch.Explain(err, chunkTimeout)}}
 	}
 	var inspections []source.Inspection
 	for _, t := range p.targets.all {
 		switch {
-		case t.gone || t.preset == nil:
+		case t.gone || t.preset == nil || !p.targets.front.counts(t):
 		case t.down || t.reading == nil:
 			inspections = append(inspections, source.Inspection{Source: t.name, Error: scrapeFailed})
 		default:
-			in := p.extractor.Describe(t.reading, t.frame, t.preset)
-			age := max(0, time.Since(t.last.Add(-p.skew)))
+			in := p.extractor.Describe(t.reading, t.frame, t.preset, &t.history)
+			age := max(0, time.Since(t.last.Add(-p.store.skew)))
 			in.Source = t.name
 			in.Kind += fmt.Sprintf(", job %s, scraped every %s, last %s ago",
-				t.labels.Get("job"), observe.ToMillis(t.every().Round(100*time.Millisecond)), observe.ToMillis(age))
+				t.job(), observe.ToMillis(t.every().Round(100*time.Millisecond)), observe.ToMillis(age))
 			if age > t.staleAfter() {
 				in.Error = "no sample for " + observe.ToMillis(age).String()
 			}
@@ -45,15 +45,15 @@ func (p *Reader) Inspect(ctx context.Context) []source.Inspection {
 		}
 	}
 	inspections = p.extractor.WithClients(inspections, result)
-	if p.skew != 0 {
-		inspections[0].Notes = append(inspections[0].Notes, fmt.Sprintf("Prometheus's clock is %s from this one, which is allowed for.", p.skew.Abs().Round(time.Second)))
+	if p.store.skew != 0 {
+		inspections[0].Notes = append(inspections[0].Notes, fmt.Sprintf("Prometheus's clock is %s from this one, which is allowed for.", p.store.skew.Abs().Round(time.Second)))
 	}
-	return source.Behind(p.name, inspections)
+	return source.Behind(p.name, append(inspections, p.inspectBeside(ctx)...))
 }
 
 // likelySeries returns the present values of the series whose names could be of interest.
 func (p *Reader) likelySeries(ctx context.Context) series.Frame {
-	s := &round{api: p.api, now: time.Now, skew: &p.skew}
+	s := &round{store: &p.store, now: time.Now}
 	names := series.Matcher{Label: "__name__", Value: extract.LikelyName.String(), Pattern: extract.LikelyName}
 	answer, _ := s.query(ctx, "sum by (__name__, code, status) ("+append(series.Matchers{names}, p.extractor.Scope...).String()+")") // no answer, no suggestions
 	f := series.Frame{}

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -46,46 +48,55 @@ type point struct {
 // round is the queries of one read. They ask for raw ranges: an instant query would stamp an old sample
 // with its own time, and rate() would smear a storm over a minute.
 type round struct {
-	api   fetch.Endpoint
+	*store
 	now   func() time.Time
 	began time.Time
-	// skew is how far Prometheus's clock is ahead of ours.
-	skew     *time.Duration
+	// at is the end of every range, on the store's clock. It is zero for the present.
+	at time.Time
+
 	warnings []string
 	series   int
 	points   int
 }
 
-// samples returns the series that match promql, with their samples from back before the round began.
+// samples returns the series that match promql, with their samples from back before the round's time.
 func (s *round) samples(ctx context.Context, promql string, back time.Duration) ([]stored, error) {
-	reach := back + s.now().Sub(s.began) + rangeMargin
-	return s.query(ctx, fmt.Sprintf("%s[%ds]", promql, int(math.Ceil(reach.Seconds()))))
+	reach, parameters := back+rangeMargin, url.Values{}
+	if s.at.IsZero() {
+		reach += s.now().Sub(s.began)
+	} else {
+		parameters.Set("time", timestamp(s.at))
+	}
+	parameters.Set("query", fmt.Sprintf("%s[%ds]", promql, int(math.Ceil(reach.Seconds()))))
+	return s.request(ctx, "", parameters)
 }
 
-func (s *round) query(ctx context.Context, promql string) (series []stored, err error) {
-	request := s.api
+func timestamp(t time.Time) string {
+	return strconv.FormatFloat(float64(t.UnixMilli())/1000, 'f', -1, 64)
+}
+
+func (s *round) query(ctx context.Context, promql string) ([]stored, error) {
+	return s.request(ctx, "", url.Values{"query": {promql}})
+}
+
+// request calls /api/v1/query, or the path that has suffix after that.
+func (s *round) request(ctx context.Context, suffix string, parameters url.Values) (all []stored, err error) {
+	request, query := s.api, s.api.URL.Query()
+	maps.Copy(query, parameters)
 	request.URL = new(*s.api.URL)
-	parameters := request.URL.Query()
-	parameters.Set("query", promql)
-	request.URL.RawQuery = parameters.Encode()
+	request.URL.Path, request.URL.RawQuery = request.URL.Path+suffix, query.Encode()
 	err = request.Get(ctx, "application/json", func(response *http.Response, body io.Reader) error {
-		if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-			if skew := date.Add(time.Second / 2).Sub(s.now()); (skew - *s.skew).Abs() > skewTolerance {
-				*s.skew = skew
-			}
+		s.learn(response.Header, s.now())
+		if response.StatusCode != http.StatusOK {
+			return refusalOf(response, body)
 		}
 		answer, err := fetch.ReadJSON(body)
-		if response.StatusCode != http.StatusOK {
-			refused := fetch.RefusalOf(response)
-			refused.Detail = model.Plain(answer.Get("error").Str)
-			return refused
-		}
 		if err == nil {
-			series, err = s.decode(answer)
+			all, err = s.decode(answer)
 		}
 		return err
 	})
-	return series, err
+	return all, err
 }
 
 func (s *round) decode(answer gjson.Result) (all []stored, err error) {
@@ -93,7 +104,7 @@ func (s *round) decode(answer gjson.Result) (all []stored, err error) {
 	switch fields["status"].Str {
 	case "success":
 	case "error":
-		return nil, fmt.Errorf("the query failed: %s", model.Plain(fields["error"].Str))
+		return nil, queryError(model.Plain(fields["error"].Str))
 	default:
 		return nil, errNotQueryAPI
 	}
@@ -106,7 +117,7 @@ func (s *round) decode(answer gjson.Result) (all []stored, err error) {
 	fields["data"].Get("result").ForEach(func(_, result gjson.Result) bool {
 		all = append(all, s.decodeSeries(result))
 		if s.series++; s.series > maxSeriesInRead || s.points > maxPoints {
-			err = fetch.LimitError("more than 400,000 series or 3,000,000 samples match: narrow --match, or shorten --since")
+			err = fetch.LimitError("more than 400,000 series or 3,000,000 samples match: narrow --match")
 		}
 		return err == nil
 	})
@@ -138,15 +149,4 @@ func (s *round) decodeSeries(result gjson.Result) stored {
 		add(result, result.Get("value"))
 	}
 	return one
-}
-
-// queryEndpoint finds the query API from a base URL, or from one copied out of a browser.
-func queryEndpoint(base fetch.Endpoint) fetch.Endpoint {
-	base.URL = new(*base.URL)
-	path := strings.TrimSuffix(base.URL.Path, "/")
-	for _, page := range []string{"/query_range", "/query", "/api/v1", "/graph"} {
-		path = strings.TrimSuffix(path, page)
-	}
-	base.URL.Path, base.URL.RawPath = path+"/api/v1/query", ""
-	return base
 }

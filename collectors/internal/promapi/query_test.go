@@ -20,7 +20,7 @@ func FuzzQueryAnswer(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, answer string) {
 		series, _ := (&round{}).decode(gjson.Parse(answer))
-		ts := targets{extractor: l}
+		ts := newTargets(l, &front{})
 		for range 2 {
 			result, _ := ts.take(batch{measures: series, context: series, from: at(-60), now: at(10)})
 			for _, o := range result.Observations {

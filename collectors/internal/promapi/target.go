@@ -2,7 +2,6 @@ package promapi
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"stormwatch/collectors/internal/extract"
@@ -25,6 +24,10 @@ type target struct {
 	name   string
 	// gone is set while it is not listed. reported is set while the fold has it as an instance.
 	gone, reported bool
+	// sharesJob is set when its job also has targets that are neither servers nor clients.
+	sharesJob bool
+	// unreported is its latest reading, while that is older than what is asked for.
+	unreported *observe.Observation
 	// fresh holds its series of the batch in hand.
 	fresh []stored
 
@@ -36,93 +39,44 @@ type target struct {
 	awaited time.Time
 	down    bool
 
-	history extract.History
+	history  extract.History
+	surveyed surveyed
 	// preset is what it is read by, if it is a server. reading is its latest, made from frame.
 	preset   *extract.Preset
 	frame    series.Frame
 	reading  *observe.Reading
 	warnings []string
 
-	client   bool
-	holdings []observe.Holding
+	client  bool
+	clients observe.Census
 }
 
-// scrape is the samples of a target that share a timestamp.
-type scrape struct {
-	at     time.Time
-	frame  series.Frame
-	series map[string]bool
+// surveyed is what a first pass over each batch has seen of a target.
+type surveyed struct {
+	history    extract.History
+	at         time.Time
+	staleAfter time.Duration
+	streams    float64
 }
 
-func (s scrape) failed() bool { return len(s.frame[upFamily]) > 0 && s.frame[upFamily][0].Value == 0 }
+func (t *target) job() string { return t.labels.Get("job") }
 
-// scrapes returns those in fresh that are later than the last.
-func (t *target) scrapes(from, until time.Time) []scrape {
-	type timed struct {
-		point
-		of  *stored
-		key string
+// advance moves the target's clock to a scrape. usual is the interval of its job, if that is known.
+func (t *target) advance(s scrape, usual time.Duration) {
+	switch {
+	case !t.last.IsZero():
+		t.gaps = [2]time.Duration{s.at.Sub(t.last), t.gaps[0]}
+	case usual != 0:
+		t.gaps[0] = usual
+	case !s.next.IsZero():
+		t.gaps[0] = s.next.Sub(s.at)
 	}
-	var points []timed
-	seen := map[string]bool{}
-	for i, s := range t.fresh {
-		key := s.name + s.labels.String()
-		if seen[key] {
-			continue // two selectors matched it
-		}
-		seen[key] = true
-		for _, p := range s.points {
-			if p.at.After(t.last) && !p.at.Before(from) && !p.at.After(until) {
-				points = append(points, timed{p, &t.fresh[i], key})
-			}
-		}
-	}
-	slices.SortStableFunc(points, func(a, b timed) int { return a.at.Compare(b.at) })
-	var scrapes []scrape
-	for _, p := range points {
-		n := len(scrapes) - 1
-		if n < 0 || (p.at.After(scrapes[n].at) && !scrapes[n].continuedBy(p.at, p.key, p.of.name)) {
-			scrapes, n = append(scrapes, scrape{frame: series.Frame{}, series: map[string]bool{}}), n+1
-		}
-		scrapes[n].at, scrapes[n].series[p.key] = p.at, true
-		scrapes[n].frame.Add(series.Sample{Name: p.of.name, Labels: p.of.labels, Value: p.value})
-	}
-	return scrapes
-}
-
-// continuedBy reports whether a later sample belongs to s. One that has up was scraped, all at once.
-func (s scrape) continuedBy(at time.Time, series, family string) bool {
-	return at.Sub(s.at) < sameScrape && !s.series[series] && family != upFamily && s.frame[upFamily] == nil
-}
-
-// advance takes the target's new scrapes, and returns a reading for each if it is a server.
-func (t *target) advance(b batch, ts *targets) (readings []observe.Observation) {
-	scrapes := t.scrapes(b.from, b.now)
-	t.fresh = nil
-	for i, s := range scrapes {
-		if !t.usable(s, i == len(scrapes)-1, b.partial) {
-			continue
-		}
-		if t.gone {
-			t.gone, t.name = false, ts.names.Claim(cmp.Or(t.labels.Get("instance"), t.labels.Get("job"), "prometheus"))
-		}
-		if !t.last.IsZero() {
-			t.gaps = [2]time.Duration{s.at.Sub(t.last), t.gaps[0]}
-		} else if i+1 < len(scrapes) {
-			t.gaps[0] = scrapes[i+1].at.Sub(s.at)
-		}
-		t.last = s.at
-		if reading := t.read(s, ts.extractor); reading != nil {
-			reading.Instance, reading.Every = t.name, observe.ToMillis(t.every())
-			readings = append(readings, observe.Observation{At: b.local(s.at), Reading: reading})
-		}
-	}
-	return readings
+	t.last = s.at
 }
 
 // usable holds back a scrape that lacks series of the one before, as long as they may only be late: read
 // as gone, they would be a storm. Remote storage gets a scrape in parts, and so do queries made in turn.
-func (t *target) usable(s scrape, newest, partial bool) bool {
+func (t *target) usable(s scrape, b batch) bool {
 	if s.failed() {
 		return true
 	}
@@ -136,9 +90,9 @@ func (t *target) usable(s scrape, newest, partial bool) bool {
 	switch {
 	case whole:
 		return true
-	case partial:
+	case b.partial:
 		return t.restartedIn(s)
-	case newest && !t.awaited.Equal(s.at):
+	case s.next.IsZero() && !b.complete && !t.awaited.Equal(s.at):
 		t.awaited = s.at
 		return false
 	}
@@ -153,20 +107,19 @@ func (t *target) restartedIn(s scrape) bool {
 	return !started.IsZero() && !started.Equal(t.reading.Started)
 }
 
-func (t *target) read(s scrape, l *extract.Extractor) *observe.Reading {
+func (t *target) read(s scrape, e *extract.Extractor) *observe.Reading {
 	t.down, t.warnings = s.failed(), nil
 	why := scrapeFailed
 	if !t.down {
-		t.series, t.frame, t.holdings = s.series, s.frame, l.Holdings(s.frame, t.name)
-		t.client = t.client || len(t.holdings) > 0
-		if p := l.Recognise(s.frame, &t.history); p != nil {
+		t.series, t.frame, t.clients = s.series, s.frame, e.Census(s.frame, t.name, nil)
+		if p := e.Recognise(s.frame, &t.history); p != nil {
 			t.preset = p
-			t.reading, t.warnings = l.Reading(s.frame, p, &t.history)
+			t.reading, t.warnings = e.Reading(s.frame, p, &t.history, s.at)
 			return new(*t.reading)
 		}
 		why = "it no longer exports the server's metrics"
 	}
-	if t.preset == nil {
+	if t.preset == nil || (!t.down && t.reading == nil) {
 		return nil
 	}
 	return &observe.Reading{Down: why, Preset: t.preset.Name, Proxy: t.preset.Proxy}
@@ -183,20 +136,22 @@ func (t *target) every() time.Duration {
 // staleAfter is how long its latest scrape speaks for it.
 func (t *target) staleAfter() time.Duration { return max(3*t.every(), 2*time.Second) }
 
-// census returns its clients as of now.
-func (t *target) census(now time.Time, clientLabel string) []observe.Holding {
-	holdings := slices.Clone(t.holdings)
+// addClients adds its clients, as of now, to a census.
+func (t *target) addClients(census *observe.Census, now time.Time, e *extract.Extractor) {
+	holdings := t.clients.Clients
 	if t.client && t.down && len(holdings) == 0 {
-		holdings = []observe.Holding{{ID: cmp.Or(t.labels.Get(clientLabel), t.name), Cohort: t.labels.Get("job")}}
+		holdings = []observe.Holding{{ID: cmp.Or(t.labels.Get(e.ClientLabel), t.name), Cohort: t.job()}}
+		extract.AddLabels(census, holdings[0].ID, e.ClientLabels(t.labels, nil))
 	}
 	age := max(0, now.Sub(t.last))
-	for i := range holdings {
-		holdings[i].Age = observe.ToMillis(age)
+	for _, h := range holdings {
+		h.Age = observe.ToMillis(age)
 		if t.down {
-			holdings[i].Error = scrapeFailed
+			h.Error = scrapeFailed
 		} else if age > t.staleAfter() {
-			holdings[i].Error = "no sample for " + holdings[i].Age.String()
+			h.Error = "no sample for " + h.Age.String()
 		}
+		census.Clients = append(census.Clients, h)
+		extract.AddLabels(census, h.ID, t.clients.Labels[h.ID])
 	}
-	return holdings
 }

@@ -2,17 +2,13 @@ package promapi
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"stormwatch/collectors/internal/extract"
 	"stormwatch/collectors/internal/series"
 	"stormwatch/collectors/internal/source"
-	"stormwatch/model"
-	"stormwatch/model/observe"
 )
 
 const upFamily = "up"
@@ -25,7 +21,14 @@ type batch struct {
 	// Every query covers the time since from. Scrapes before reportFrom are only learnt from.
 	from, reportFrom, now time.Time
 	skew                  time.Duration
-	partial               bool
+	// partial is set when the store said that series may be missing, and complete when none can still come.
+	partial, complete bool
+	// more is set when another batch of the past follows.
+	more bool
+	// marksStale is that of the store.
+	marksStale bool
+	// censusEvery is the time between censuses within the batch. With zero, the only one is at its end.
+	censusEvery time.Duration
 }
 
 // local puts one of Prometheus's times on our clock.
@@ -40,6 +43,18 @@ type targets struct {
 	names     source.Names
 	// notice is the latest that was given about targets that are not counted.
 	notice string
+	front  *front
+
+	// intervals has the scrape interval of each job.
+	intervals map[string]time.Duration
+	// newest is the time of the latest scrape, and resumed that of the first after a silence of all targets.
+	newest, resumed time.Time
+	// due is a time before which no target is overdue, and counted that of the latest census.
+	due, counted time.Time
+}
+
+func newTargets(e *extract.Extractor, f *front) targets {
+	return targets{extractor: e, front: f, byAddress: map[string][]*target{}, intervals: map[string]time.Duration{}}
 }
 
 // jobs returns the jobs of some series, and of the listed targets that pass a test.
@@ -50,7 +65,7 @@ func (ts *targets) jobs(series []stored, also func(*target) bool) []string {
 	}
 	for _, t := range ts.all {
 		if !t.gone && also(t) {
-			jobs[t.labels.Get("job")] = true
+			jobs[t.job()] = true
 		}
 	}
 	return slices.Sorted(maps.Keys(jobs))
@@ -76,9 +91,6 @@ func (ts *targets) find(l series.Labels) *target {
 }
 
 func (ts *targets) add(l series.Labels) *target {
-	if ts.byAddress == nil {
-		ts.byAddress = map[string][]*target{}
-	}
 	t, address := &target{labels: l, gone: true}, l.Scraped().String()
 	ts.all, ts.byAddress[address] = append(ts.all, t), append(ts.byAddress[address], t)
 	return t
@@ -111,117 +123,77 @@ func (ts *targets) assign(b batch) {
 }
 
 // adopt adds the targets that have been down all along, in jobs where every target that answers is one of
-// ours. Without them a sum would pass for whole, and a deploy for converged.
-func (ts *targets) adopt(b batch) (adopted []*target) {
-	siblings, shared := map[string]*target{}, map[string]bool{}
+// ours. Without them a sum would pass for whole, and a deploy for converged. It returns the other jobs.
+func (ts *targets) adopt(b batch) (shared map[string]bool) {
+	ours, shared := map[string]bool{}, map[string]bool{}
 	var strangers []stored
 	for _, s := range b.context {
-		switch t, job := ts.find(s.labels), s.labels.Get("job"); {
+		switch job := s.labels.Get("job"); {
 		case s.name != upFamily:
-		case t != nil:
-			siblings[job] = cmp.Or(siblings[job], t)
-		case slices.ContainsFunc(s.points, func(p point) bool { return p.value != 0 }):
+		case ts.find(s.labels) != nil:
+			ours[job] = true
+		case slices.ContainsFunc(s.points, func(p point) bool { return p.value > 0 }):
 			shared[job] = true
 		default:
 			strangers = append(strangers, s)
 		}
 	}
 	for _, s := range strangers {
-		if job := s.labels.Get("job"); siblings[job] != nil && !shared[job] {
-			t := ts.add(s.labels)
-			t.preset, t.client, t.fresh = siblings[job].preset, siblings[job].client, []stored{s}
-			adopted = append(adopted, t)
+		if job := s.labels.Get("job"); ours[job] && !shared[job] {
+			ts.add(s.labels).fresh = []stored{s}
 		}
 	}
-	return adopted
+	return shared
 }
 
-// take turns a batch into the readings that are new in it, and a census.
-func (ts *targets) take(b batch) (source.Result, error) {
+// sort returns the new scrapes of all targets, oldest first.
+func (ts *targets) sort(b batch) (scrapes []scrape) {
 	ts.assign(b)
-	readings := map[*target][]observe.Observation{}
+	shared := ts.adopt(b)
 	for _, t := range ts.all {
-		readings[t] = t.advance(b, ts)
+		scrapes, t.fresh, t.sharesJob = append(scrapes, t.scrapes(b)...), nil, shared[t.job()]
 	}
-	for _, t := range ts.adopt(b) {
-		readings[t] = t.advance(b, ts)
-	}
-	var newest time.Time
-	for _, t := range ts.all {
-		if t.last.After(newest) {
-			newest = t.last
-		}
-	}
-
-	var result source.Result
-	census := &observe.Census{Clients: []observe.Holding{}}
-	for _, t := range ts.all {
-		result.Observations = append(result.Observations, ts.report(t, readings[t], b, newest)...)
-		if !t.gone {
-			result.Warnings = append(result.Warnings, t.warnings...)
-			census.Clients = append(census.Clients, t.census(b.now, ts.extractor.ClientLabel)...)
-		}
-	}
-	if len(census.Clients) > extract.MaxClients {
-		return source.Result{}, extract.ErrTooManyClients
-	}
-	slices.SortStableFunc(result.Observations, func(a, b observe.Observation) int { return a.At.Compare(b.At) })
-	if len(ts.extractor.ClientVersion) > 0 {
-		result.Observations = append(result.Observations, observe.Observation{At: b.local(b.now), Census: census})
-		if notice := ts.uncounted(b); notice != "" && notice != ts.notice {
-			ts.notice = notice
-			result.Observations = append(result.Observations, observe.Observation{At: b.local(b.now), Warning: notice})
-		}
-	}
-	ts.forget(b.now)
-	return result, nil
+	slices.SortStableFunc(scrapes, func(a, b scrape) int { return a.at.Compare(b.at) })
+	return scrapes
 }
 
-// uncounted names the targets that are scraped in the same jobs as clients, and give no version. They do not
-// hold a gate, because one job often has every kind of pod.
-func (ts *targets) uncounted(b batch) string {
-	jobs := ts.jobs(nil, func(t *target) bool { return t.client })
-	var names []string
-	for _, s := range b.context {
-		n := len(s.points)
-		if s.name != upFamily || n == 0 || b.now.Sub(s.points[n-1].at) > 2*usualScrapeInterval || !slices.Contains(jobs, s.labels.Get("job")) {
+// survey is a first pass, so that what a batch's end shows holds for its start: which routes carry streams,
+// which proxy is in front of the servers, and what a target is that begins by being down.
+func (ts *targets) survey(scrapes []scrape, b batch) {
+	e := ts.extractor
+	for _, s := range scrapes {
+		t := s.of
+		if s.failed() {
+			t.surveyed.streams = 0
 			continue
 		}
-		if t := ts.find(s.labels); t == nil || (t.gone && s.points[n-1].at.After(t.last.Add(t.staleAfter()))) {
-			names = append(names, s.labels.Get("instance"))
+		t.client = t.client || len(e.ClientVersion.Pick(s.frame)) > 0
+		p := e.Recognise(s.frame, &t.surveyed.history)
+		if p == nil || !s.at.After(t.surveyed.at) || (len(s.series) < len(t.series) && (b.partial || s.next.IsZero())) {
+			continue
+		}
+		t.preset = cmp.Or(t.preset, p)
+		t.surveyed.streams, t.surveyed.at = e.Survey(s.frame, p, &t.surveyed.history, s.at), s.at
+		if t.surveyed.staleAfter = t.staleAfter(); !s.next.IsZero() {
+			t.surveyed.staleAfter = s.next.Sub(s.at)
+		}
+		if ts.front.isProxy(t) {
+			ts.front.compare(t, ts.all)
 		}
 	}
-	if len(names) == 0 {
-		return ""
-	}
-	slices.Sort(names)
-	return fmt.Sprintf("not counted: %s in the clients' jobs with no current version (%s)",
-		model.CountOf(len(names), "target"), strings.Join(names[:min(len(names), 5)], ", "))
-}
+	ts.front.decide()
 
-// report picks the readings to pass on, and retires a target that has missed three scrapes while others
-// had theirs. When all fall silent it is Prometheus that has stalled, and they stay, with their age.
-func (ts *targets) report(t *target, readings []observe.Observation, b batch, newest time.Time) []observe.Observation {
-	overdue := t.last.Add(t.staleAfter())
-	leaving := !t.gone && !b.partial && (newest.After(overdue) || b.now.Sub(overdue) > lookback)
-	recent := slices.IndexFunc(readings, func(o observe.Observation) bool { return !o.At.Before(b.local(b.reportFrom)) })
-	switch {
-	case recent >= 0:
-		readings = readings[recent:]
-	case leaving:
-		readings = nil
-	default:
-		readings = readings[max(0, len(readings)-1):]
-	}
-	t.reported = t.reported || len(readings) > 0
-	if leaving {
-		if t.reported {
-			readings = append(readings, observe.Observation{At: b.local(overdue), Reading: &observe.Reading{Instance: t.name, Removed: true}})
+	siblings := map[string]*target{}
+	for _, t := range ts.all {
+		if t.preset != nil || t.client {
+			siblings[t.job()] = cmp.Or(siblings[t.job()], t)
 		}
-		t.gone, t.reported = true, false
-		ts.names.Release(t.name)
 	}
-	return readings
+	for _, t := range ts.all {
+		if sibling := siblings[t.job()]; sibling != nil && t.preset == nil && !t.client && !t.sharesJob {
+			t.preset, t.client = sibling.preset, sibling.client
+		}
+	}
 }
 
 // forget drops retired targets once no query can return their samples again.

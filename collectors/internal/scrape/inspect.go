@@ -35,7 +35,7 @@ func (s *Scraper) Inspect(ctx context.Context) ([]source.Inspection, error) {
 	for _, o := range result.Observations {
 		if r := o.Reading; r != nil {
 			f := frames[r.Instance]
-			in := s.extractor.Describe(r, f, cmp.Or(s.extractor.Recognise(f, s.instances[r.Instance]), s.extractor.Own))
+			in := s.extractor.Describe(r, f, cmp.Or(s.extractor.Recognise(f, s.instances[r.Instance]), s.extractor.Own), s.instances[r.Instance])
 			if in.Unusable || r.Preset == "" {
 				in.Suggestions = extract.Suggest(all, extract.Missing(in))
 			}

@@ -67,7 +67,8 @@ func (s *Scraper) Interpret(p Page, at time.Time) (source.Result, error) {
 	if err := s.checkBroken(p); err != nil {
 		return source.Result{}, err
 	}
-	holdings := s.extractor.Holdings(p.Frame, s.Name)
+	census := s.extractor.Census(p.Frame, s.Name, s.Labels())
+	holdings := census.Clients
 	if len(holdings) > extract.MaxClients {
 		return source.Result{}, extract.ErrTooManyClients
 	}
@@ -81,7 +82,7 @@ func (s *Scraper) Interpret(p Page, at time.Time) (source.Result, error) {
 	}
 	if len(s.extractor.ClientVersion) > 0 {
 		if s.hadClients { // an empty census says that they have vanished
-			result.Observations = append(result.Observations, observe.Observation{At: at, Census: &observe.Census{Clients: holdings}})
+			result.Observations = append(result.Observations, observe.Observation{At: at, Census: &census})
 		} else if !s.extractor.Mixed {
 			result.Warnings = append(result.Warnings, "--client-version matches no value")
 		}
@@ -133,7 +134,9 @@ func (s *Scraper) servers(f series.Frame, at time.Time) source.Result {
 			continue
 		}
 		s.instances[name] = m
-		reading, warnings := s.extractor.Reading(frames[name], p, m)
+		m.Labels = s.Labels()
+		s.extractor.Survey(frames[name], p, m, at)
+		reading, warnings := s.extractor.Reading(frames[name], p, m, at)
 		reading.Instance, reading.Every = name, observe.ToMillis(s.every)
 		result.Observations = append(result.Observations, observe.Observation{At: at, Reading: reading})
 		result.Warnings = append(result.Warnings, warnings...)

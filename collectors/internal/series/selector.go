@@ -1,19 +1,13 @@
 package series
 
 import (
-	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/VictoriaMetrics/metricsql"
 	prommodel "github.com/prometheus/common/model"
 )
-
-// MaxSelectorBytes bounds the text of a selector.
-const MaxSelectorBytes = 4096
 
 // Selector picks the series that match any of its terms. The empty selector picks none.
 type Selector []Term
@@ -22,6 +16,11 @@ type Selector []Term
 type Term struct {
 	Family   string
 	Matchers Matchers
+	// Minus is set when its series are subtracted.
+	Minus bool
+	// By lists the labels of a "sum by" around it, and Grouped is set for "sum without" too.
+	By      []string
+	Grouped bool
 }
 
 // Matchers must all accept a series.
@@ -32,99 +31,6 @@ type Matcher struct {
 	Label, Value string
 	Negative     bool
 	Pattern      *regexp.Regexp
-}
-
-// UnmarshalText reads PromQL selectors, alone or joined by "or" or "+". A sum() around them is allowed,
-// since that is what happens to them.
-func (s *Selector) UnmarshalText(text []byte) error {
-	*s = nil
-	query := strings.TrimSpace(string(text))
-	if query == "" {
-		return nil
-	}
-	if len(query) > MaxSelectorBytes {
-		return errors.New("a selector may be 4 KiB at most")
-	}
-	expr, err := metricsql.Parse(query)
-	if err != nil {
-		return fmt.Errorf(`%s is not a selector: write it like name{code=~"503|429"}, with quotes around each value and single quotes around it all`, query)
-	}
-	if err := s.collect(expr); err != nil {
-		return fmt.Errorf("%s %w", query, err)
-	}
-	return nil
-}
-
-func (s *Selector) collect(expr metricsql.Expr) error {
-	switch e := expr.(type) {
-	case *metricsql.MetricExpr:
-		if len(e.LabelFilterss) == 0 {
-			return s.addTerm(nil)
-		}
-		for _, filters := range e.LabelFilterss {
-			if err := s.addTerm(filters); err != nil {
-				return err
-			}
-		}
-		return nil
-	case *metricsql.BinaryOpExpr:
-		if e.Op == "or" || e.Op == "+" {
-			if err := s.collect(e.Left); err != nil {
-				return err
-			}
-			return s.collect(e.Right)
-		}
-	case *metricsql.AggrFuncExpr:
-		if e.Name == "sum" && len(e.Args) == 1 {
-			return s.collect(e.Args[0])
-		}
-	}
-	return errors.New(`is an expression: give the raw series, such as name{code="503"}; sums and rates are worked out from them`)
-}
-
-func (s *Selector) addTerm(filters []metricsql.LabelFilter) error {
-	var t Term
-	for _, f := range filters {
-		m := Matcher{Label: f.Label, Value: f.Value, Negative: f.IsNegative}
-		if f.IsRegexp {
-			var err error
-			if m.Pattern, err = regexp.Compile("^(?s:" + f.Value + ")$"); err != nil {
-				return fmt.Errorf("has a bad pattern for %s: %w", f.Label, err)
-			}
-		}
-		if f.Label != prommodel.MetricNameLabel {
-			t.Matchers = append(t.Matchers, m)
-		} else if !f.IsRegexp && !f.IsNegative {
-			t.Family = f.Value
-		}
-	}
-	if t.Family == "" {
-		return errors.New("names no metric: start with its name, and join several with 'or'")
-	}
-	*s = append(*s, t)
-	return nil
-}
-
-// bareValue is a matcher whose quotes the shell has taken.
-var bareValue = regexp.MustCompile(`(^|,)\s*(\w+)\s*(=~|!~|!=|=)\s*([^",\s~][^",]*?)\s*(,|$)`)
-
-// ParseMatchers reads a list such as job="flags",zone=~"eu.*", with or without braces.
-func ParseMatchers(text string) (Matchers, error) {
-	list := strings.TrimSpace(text)
-	if strings.HasPrefix(list, "{") {
-		list = strings.TrimSuffix(list[1:], "}")
-	}
-	if !strings.ContainsAny(list, `"'`) {
-		// Neighbours share a comma, so one pass takes every other matcher.
-		for range 2 {
-			list = bareValue.ReplaceAllString(list, `$1$2$3"$4"$5`)
-		}
-	}
-	var s Selector
-	if err := s.UnmarshalText([]byte("any{" + list + "}")); err != nil || len(s) != 1 {
-		return nil, fmt.Errorf(`%s is not a list of label matchers: write it like 'job="flags",zone=~"eu.*"'`, text)
-	}
-	return s[0].Matchers, nil
 }
 
 func (m Matcher) accepts(value string) bool {
@@ -147,18 +53,31 @@ func (ms Matchers) Tolerate(l Labels) bool {
 	})
 }
 
-// Pick returns the matching samples, each once.
+// Pick returns the matching samples, each once. Those that are subtracted have their sign turned.
 func (s Selector) Pick(f Frame) []Sample {
 	var picked []Sample
 	for i, t := range s {
 		for _, each := range f[t.Family] {
-			earlier := func(e Term) bool { return e.Family == t.Family && e.Matchers.Accept(each.Labels) }
+			earlier := func(e Term) bool { return e.Family == t.Family && e.Minus == t.Minus && e.Matchers.Accept(each.Labels) }
 			if t.Matchers.Accept(each.Labels) && !slices.ContainsFunc(s[:i], earlier) {
+				if t.Minus {
+					each.Value = -each.Value
+				}
 				picked = append(picked, each)
 			}
 		}
 	}
 	return picked
+}
+
+// Added returns the terms that are not subtracted.
+func (s Selector) Added() Selector {
+	return slices.DeleteFunc(slices.Clone(s), func(t Term) bool { return t.Minus })
+}
+
+// Subtracted returns the terms that are subtracted.
+func (s Selector) Subtracted() Selector {
+	return slices.DeleteFunc(slices.Clone(s), func(t Term) bool { return !t.Minus })
 }
 
 // Named reports whether one of its families is in the frame, whatever the labels.
@@ -170,11 +89,16 @@ func (s Selector) Named(f Frame) bool {
 }
 
 func (s Selector) String() string {
-	terms := make([]string, len(s))
+	var text strings.Builder
 	for i, t := range s {
-		terms[i] = t.Query(nil)
+		if t.Minus {
+			text.WriteString(" - ")
+		} else if i > 0 {
+			text.WriteString(" or ")
+		}
+		text.WriteString(t.Query(nil))
 	}
-	return strings.Join(terms, " or ")
+	return text.String()
 }
 
 // Query writes the term as PromQL, narrowed by scope.

@@ -62,10 +62,17 @@ type Sample struct {
 	Value float64
 	// Text is the value as a page wrote it.
 	Text string
+	// Key, if set, saves [Sample.Series] its work.
+	Key string
 }
 
 // Series returns the name with the labels.
-func (s Sample) Series() string { return s.Name + s.Labels.String() }
+func (s Sample) Series() string {
+	if s.Key != "" {
+		return s.Key
+	}
+	return s.Name + s.Labels.String()
+}
 
 // Finite is false for NaN and the infinities.
 func (s Sample) Finite() bool { return !math.IsNaN(s.Value) && !math.IsInf(s.Value, 0) }

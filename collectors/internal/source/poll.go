@@ -12,7 +12,7 @@ import (
 
 const (
 	minTimeout = 5 * time.Second
-	// A source that refuses is read up to this many times less often, or as its Retry-After asks.
+	// A source that refuses us in particular is read up to this many times less often, or as its Retry-After asks.
 	maxSlowdown   = 8
 	maxRetryAfter = time.Minute
 )
@@ -73,7 +73,8 @@ func Ended(ctx context.Context) bool {
 	return ctx.Err() != nil || (set && !time.Now().Before(deadline))
 }
 
-// Repeat calls read once an interval, never overlapping, and less often while its error is a refusal.
+// Repeat calls read once an interval, never overlapping, and less often while it is turned away. A 503 is
+// no such answer: it comes from an overloaded server, just when its figures matter.
 func (s Schedule) Repeat(ctx context.Context, read func() error) {
 	wait := s.Every
 	for ctx.Err() == nil {
@@ -90,7 +91,7 @@ func (s Schedule) after(last time.Duration, err error) (wait, floor time.Duratio
 	refused, _ := errors.AsType[fetch.RefusalError](err)
 	_, tooLarge := errors.AsType[fetch.LimitError](err)
 	switch refused.Status {
-	case http.StatusTooManyRequests, http.StatusServiceUnavailable, http.StatusUnauthorized, http.StatusForbidden:
+	case http.StatusTooManyRequests, http.StatusUnauthorized, http.StatusForbidden:
 	default:
 		if !tooLarge {
 			return s.Every, 0
