@@ -16,49 +16,79 @@ import (
 	"stormwatch/model/view"
 )
 
+type reportFlags struct {
+	output string
+	past   pastFlags
+}
+
 func reportCommand() *cobra.Command {
-	var output string
+	var r reportFlags
 	command := &cobra.Command{
-		Use:   "report FILE [BASELINE]",
-		Short: "Write a recording up, or compare it with an earlier one",
-		Long: `Write a recording up: verdict, findings, charts, timeline, cohorts, stale clients and settings.
-With a BASELINE, align the two runs at their drops and show what changed.`,
+		Use:   "report [FILE [BASELINE]]",
+		Short: "Write up a recording or a past window, or compare two recordings",
+		Long: `Write up a recording, or up to 7 days of Prometheus or an access log: verdict, findings, charts,
+timeline, cohorts, stale clients and settings. With a BASELINE, align two recordings at their drops
+and show what changed.`,
 		Example: `  stormwatch report storm.jsonl.gz -o storm.html                  # one page that needs no network
   stormwatch report after.jsonl.gz before.jsonl.gz -o fix.html    # what a fix did
-  stormwatch report storm.jsonl.gz >> "$GITHUB_STEP_SUMMARY"      # Markdown`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) < 1 || len(args) > 2 {
-				return errors.New("give one recording, or two to compare: stormwatch report AFTER BEFORE -o fix.html")
+  stormwatch report storm.jsonl.gz >> "$GITHUB_STEP_SUMMARY"      # Markdown
+  stormwatch report --prometheus prom:9090 --from '2026-12-26 09:15' --to +30m -o incident.html`,
+		Args: func(command *cobra.Command, args []string) error {
+			if len(args) > 2 || (len(args) == 0 && r.past.given(command) == "") {
+				return errors.New("give one recording, or two to compare, as in 'stormwatch report AFTER BEFORE -o fix.html'; or --prometheus URL --from TIME, or --access-log FILE")
 			}
-			return nil
+			return r.past.refuseBeside(command, args)
 		},
-		RunE: func(command *cobra.Command, args []string) error {
-			write := func(run, baseline *report.Run) error {
-				return quitting(report.Markdown(command.OutOrStdout(), run, baseline))
-			}
-			if output != "" && output != "-" {
-				file, err := report.NewFile(output)
-				if err != nil {
-					return fmt.Errorf("--output: %w", err)
-				}
-				write = file.Write
-			}
-			var runs [2]*report.Run
-			group, ctx := errgroup.WithContext(command.Context())
-			for i, path := range args {
-				group.Go(func() (err error) {
-					runs[i], err = readRun(ctx, path, runName(path, args))
-					return err
-				})
-			}
-			if err := group.Wait(); err != nil {
-				return err
-			}
-			return write(runs[0], runs[1])
-		},
+		RunE: r.run,
 	}
-	command.Flags().StringVarP(&output, "output", "o", "", "write to this .html or .md `file` (default: Markdown on standard output)")
+	command.Flags().StringVarP(&r.output, "output", "o", "", "write to this .html or .md `file` (default: Markdown on standard output)")
+	r.past.register(command)
 	return command
+}
+
+func (r *reportFlags) run(command *cobra.Command, args []string) (err error) {
+	var w *window
+	if len(args) == 0 {
+		if w, err = r.past.resolve(command); err != nil {
+			return err
+		}
+	}
+	write := func(run, baseline *report.Run) error {
+		return quitting(report.Markdown(command.OutOrStdout(), run, baseline))
+	}
+	if r.output != "" && r.output != "-" {
+		file, err := report.NewFile(r.output)
+		if err != nil {
+			return fmt.Errorf("--output: %w", err)
+		}
+		write = file.Write
+	}
+	var runs [2]*report.Run
+	group, ctx := errgroup.WithContext(command.Context())
+	if w != nil {
+		group.Go(func() (err error) {
+			runs[0], err = readWindow(command, w)
+			return err
+		})
+	}
+	for i, path := range args {
+		group.Go(func() (err error) {
+			runs[i], err = readRun(ctx, path, runName(path, args))
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return write(runs[0], runs[1])
+}
+
+func readWindow(command *cobra.Command, w *window) (*report.Run, error) {
+	run := report.NewRun(w.settings.Target)
+	return run, replay.Fold(w.read(command, newProgress(command, false)), func(s *view.Snapshot, _ bool) error {
+		run.Add(s)
+		return nil
+	})
 }
 
 // With manyClients, the garbage that Go lets pile up by default would double a heap of hundreds of megabytes.

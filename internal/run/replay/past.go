@@ -1,6 +1,8 @@
 package replay
 
 import (
+	"os"
+
 	"stormwatch/internal/run/monitor"
 	"stormwatch/internal/run/recording"
 	"stormwatch/model/view"
@@ -30,12 +32,17 @@ func Record(past monitor.Stream, path string) error {
 	if err != nil {
 		return err
 	}
+	empty := true
 	for o, err := range past {
 		if err != nil {
 			writer.Abandon()
 			_ = writer.Close() // the first error is the one to tell
+			if empty {
+				_ = os.Remove(path) // left there, it would make the next try fail too
+			}
 			return err
 		}
+		empty = false
 		writer.Append(o)
 	}
 	return writer.Close()
