@@ -102,12 +102,13 @@ func shortRuns(upstream string) map[string]string {
 func TestNoFlagCrashesAtZeroNegativeOrHugeValues(t *testing.T) {
 	testkit.Slow(t)
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasPrefix(r.URL.Path, "/api/") {
+		switch {
+		case strings.HasPrefix(r.URL.Path, "/api/"):
 			fmt.Fprint(w, `{"status":"success","data":{"resultType":"matrix","result":[]}}`)
-		} else if r.URL.Path == "/events" {
+		case r.URL.Path == "/events":
 			w.Header().Set("Content-Type", "text/event-stream")
 			fmt.Fprint(w, "id: 1\ndata: a\n\n")
-		} else {
+		default:
 			fmt.Fprintln(w, "stormwatch_streams_active 5")
 		}
 	}))

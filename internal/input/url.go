@@ -50,7 +50,11 @@ func redact(u *url.URL) string {
 // WithoutURL strips the URL, and any secret in it, that net/http wraps around an error.
 func WithoutURL(err error) error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		return wrapped.Err
+		err = wrapped.Err
+	}
+	// net/http has no type for this one, which quotes a header that may echo the query.
+	if err != nil && strings.HasPrefix(err.Error(), "failed to parse Location header") {
+		return errors.New("redirects to an address that is not a URL")
 	}
 	return err
 }

@@ -2,6 +2,8 @@ package input
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -93,5 +95,17 @@ func TestJSONIsReadAsJSON(t *testing.T) {
 	}
 	if _, err := ParseYAML("sd.json", []byte("[\n{\"a\": 1}\n{\"a\": 2}]")); err == nil || !strings.Contains(err.Error(), "line 3: not JSON") {
 		t.Errorf("a missing comma gives %v", err)
+	}
+}
+
+func TestABrokenRedirectRepeatsNoSecret(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Location", "/%zz?"+r.URL.RawQuery)
+		w.WriteHeader(http.StatusFound)
+	}))
+	defer server.Close()
+	_, err := http.Get(server.URL + "?token=SECRET") //nolint:bodyclose // it fails
+	if err = WithoutURL(err); err == nil || strings.Contains(err.Error(), "SECRET") || !strings.Contains(err.Error(), "redirects") {
+		t.Errorf("got %v", err)
 	}
 }

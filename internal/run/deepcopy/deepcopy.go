@@ -18,7 +18,7 @@ func Of[T any](original *T) (copied *T, bytes int) {
 	c := copier{layouts: layouts{}, bySpan: map[span]*block{}, maps: map[unsafe.Pointer]*mapCopy{}}
 	root := c.add(unsafe.Pointer(original), reflect.TypeFor[T](), 1)
 	// A list, where recursion would go as deep as a linked list is long.
-	for i := 0; i < len(c.blocks); i++ {
+	for i := 0; i < len(c.blocks); i++ { //nolint:intrange // the list grows meanwhile
 		c.each(c.blocks[i].start, c.blocks[i].elem, c.blocks[i].count, c.find)
 	}
 	for _, b := range c.allocate() {

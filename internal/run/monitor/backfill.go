@@ -34,7 +34,7 @@ func (m *Monitor) backfill(ctx context.Context, sources []collectors.Collector) 
 			m.options.Record(o)
 		}
 	}
-	for o := range WithSettings(WithTicks(StreamOf(past), began), m.options.Settings) {
+	for o := range WithSettings(WithTicks(StreamOf(past), began), m.options.Settings) { //nolint:errcheck // a slice cannot fail
 		apply(o)
 	}
 

@@ -19,7 +19,10 @@ func TestThePastIsTickedAlikeWhereverItsWindowBegins(t *testing.T) {
 		until := past[len(past)-1].At.Add(time.Millisecond)
 		ticksFrom := func(first int) (ticks []time.Time) {
 			shown, analyzer := map[int64]bool{}, NewAnalyzer()
-			for o := range WithTicks(StreamOf(past[2*first:]), until) {
+			for o, err := range WithTicks(StreamOf(past[2*first:]), until) {
+				if err != nil {
+					t.Fatal(err)
+				}
 				if analyzer.Apply(o); o.Tick {
 					ticks = append(ticks, o.At)
 					if active := analyzer.Snapshot().Streams.Active; active != nil {

@@ -184,20 +184,3 @@ func BenchmarkMemoryCalmDay(b *testing.B) {
 	b.ReportMetric(float64(len(memory.contents()))/1e6, "MB-kept")
 	b.ReportMetric(100*b.Elapsed().Hours()/24/float64(b.N), "%-of-a-core")
 }
-
-// BenchmarkMemoryStormPage is the longest that recording holds the fold up: 10,000 clients drop at once.
-func BenchmarkMemoryStormPage(b *testing.B) {
-	var page observe.Observation
-	world := sim.New(1, func(o observe.Observation) {
-		if o.Probe != nil {
-			page = o
-		}
-	}, sim.Cohort{Name: "sdk", Clients: 10_000, Delay: sim.Jittered(500, 0)})
-	world.Run(2 * time.Second)
-	world.Drop()
-	world.Run(250 * time.Millisecond)
-	memory := NewMemory()
-	for b.Loop() {
-		memory.Append(page)
-	}
-}
