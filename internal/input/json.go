@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -55,8 +56,7 @@ func looksLikeJSON(data []byte) bool {
 
 // jsonError says what is wrong with a file that was meant to be JSON, and is nil for any other.
 func jsonError(name string, data []byte) error {
-	lower := strings.ToLower(name)
-	if !looksLikeJSON(data) || strings.HasSuffix(lower, ".yaml") || strings.HasSuffix(lower, ".yml") {
+	if ext := strings.ToLower(filepath.Ext(name)); ext == ".yaml" || ext == ".yml" || (ext != ".json" && !looksLikeJSON(data)) {
 		return nil
 	}
 	err := json.NewDecoder(bytes.NewReader(data)).Decode(new(json.RawMessage))

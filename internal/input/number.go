@@ -17,8 +17,8 @@ const maxCount = 1e12
 
 var (
 	grouped = regexp.MustCompile(`^[-+]?([1-9]\d{0,2}([, \x{a0}\x{202f}]\d{3})+|\d+(_\d+)+)(\.\d+)?[km]?$`)
-	// A point alone makes no whole number: 10.000 is ten to some people, and ten thousand to others.
-	scaled    = regexp.MustCompile(`^[-+]?(\d+|\d*\.?\d+e\+?\d{1,2})$`)
+	// 1200.0 is whole, but 10.000 is ten to some people, and ten thousand to others.
+	scaled    = regexp.MustCompile(`^[-+]?(\d+(\.00?)?|\d*\.?\d+e\+?\d{1,2})$`)
 	prefixed  = regexp.MustCompile(`^0[xob]`)
 	ungroup   = strings.NewReplacer(",", "", "_", "", " ", "", "\u00a0", "", "\u202f", "")
 	exponents = strings.NewReplacer("k", "e3", "m", "e6")

@@ -33,7 +33,7 @@ func Time(text string, now time.Time) (time.Time, error) {
 	}
 	// Only UTC is taken by name: other abbreviations stand for several zones.
 	upper = strings.TrimSpace(strings.TrimSuffix(upper, "UTC"))
-	upper = strings.ReplaceAll(strings.Replace(upper, " ", "T", 1), " ", "")
+	upper = strings.NewReplacer(" ", "", "/", "-").Replace(strings.Replace(upper, " ", "T", 1))
 	for _, clock := range []string{"T15:04:05", "T15:04", ""} {
 		for _, zone := range []string{"", "Z07:00", "Z0700"} {
 			if t, err := time.Parse(time.DateOnly+clock+zone, upper); err == nil {

@@ -110,13 +110,13 @@ var unseenCauses = []struct {
 }
 
 func syntaxError(name string, data []byte, err error) error {
-	if err := jsonError(name, data); err != nil {
-		return err
-	}
 	for _, cause := range unseenCauses {
 		if at := cause.pattern.FindIndex(data); at != nil && !looksLikeJSON(data) {
 			return fmt.Errorf("%s, line %d: %s", name, 1+bytes.Count(data[:at[0]], []byte("\n")), cause.advice)
 		}
+	}
+	if err := jsonError(name, data); err != nil {
+		return err
 	}
 	parts := parserMessage.FindStringSubmatch(err.Error())
 	if parts[1] != "" {
