@@ -21,7 +21,7 @@ type ownProbes struct {
 	addresses              []string
 	target, clientsConnect string
 
-	runs    []func(context.Context)
+	runs    []func(context.Context) error
 	closers []func() error
 }
 
@@ -53,8 +53,7 @@ func (p *ownProbes) open(command *cobra.Command) error {
 		}
 		p.closers = append(p.closers, proxy.listener.Close)
 		p.target, p.clientsConnect = hostOf(p.upstream), proxy.url
-		// A tap that cannot get its port back after an outage shows as one with no streams.
-		if err := p.add(command.Context(), proxy.Tap, func(ctx context.Context) { _ = proxy.serve(ctx) }); err != nil {
+		if err := p.add(command.Context(), proxy.Tap, proxy.serve); err != nil {
 			return err
 		}
 	}
@@ -75,26 +74,41 @@ func (p *ownProbes) open(command *cobra.Command) error {
 	if p.target == "" {
 		p.target = config.Stream.Host
 	}
-	return p.add(command.Context(), f, f.Run)
+	return p.add(command.Context(), f, func(ctx context.Context) error {
+		f.Run(ctx)
+		return nil
+	})
 }
 
-func (p *ownProbes) add(ctx context.Context, target control.Target, run func(context.Context)) error {
+func (p *ownProbes) add(ctx context.Context, target control.Target, run func(context.Context) error) error {
 	listener, err := listen(ctx, "--probe", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
 	server := controlServer(target, controlToken())
 	go func() { _ = server.Serve(listener) }() // returns once it is closed
-	p.addresses, p.runs, p.closers = append(p.addresses, listener.Addr().String()), append(p.runs, run), append(p.closers, server.Close)
+	p.addresses, p.closers = append(p.addresses, listener.Addr().String()), append(p.closers, server.Close)
+	p.runs = append(p.runs, func(ctx context.Context) error {
+		err := run(ctx)
+		if err != nil {
+			_ = server.Close() // or it would go on reporting that there are no streams
+		}
+		return err
+	})
 	return nil
 }
 
 // start runs the probes until close, which is after the last reading: their end must not look like a drop.
-func (p *ownProbes) start() {
+// Only a tap can fail, as when its port was taken during an outage.
+func (p *ownProbes) start(warn func(error)) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	for _, run := range p.runs {
-		running.Go(func() { run(ctx) })
+		running.Go(func() {
+			if err := run(ctx); err != nil && ctx.Err() == nil {
+				warn(fmt.Errorf("the tap stopped: %w", err))
+			}
+		})
 	}
 	p.closers = append(p.closers, func() error {
 		cancel()

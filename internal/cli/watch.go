@@ -108,7 +108,7 @@ func (w *watch) run(command *cobra.Command, args []string) error {
 	for _, port := range ports {
 		run.Router.Add(port)
 	}
-	w.probes.start()
+	w.probes.start(run.Warn)
 	return run.run(ctx, sources, w.allowActions)
 }
 

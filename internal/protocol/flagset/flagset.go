@@ -23,6 +23,9 @@ const (
 	HeaderCohort = "X-Client-Cohort"
 	// HeaderSlots says on a poll or HEAD answer how many more streams the server would take.
 	HeaderSlots = "X-Stream-Slots"
+	// HeaderIDs says, with [SharedIDs] on a stream's answer, that its event ids are versions of one shared state.
+	HeaderIDs = "X-Event-Ids"
+	SharedIDs = "shared"
 )
 
 // Flags maps each flag's name to its value.

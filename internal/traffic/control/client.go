@@ -15,7 +15,11 @@ import (
 	"stormwatch/model/observe"
 )
 
-const maxAnswerBytes = 128 << 20
+const (
+	maxAnswerBytes = 128 << 20
+	// pageLimit keeps an answer to a few megabytes, which arrive within a read's timeout.
+	pageLimit = "20000"
+)
 
 // Client calls one control port. Calls have no deadline but their context's.
 type Client struct {
@@ -51,10 +55,11 @@ func (c *Client) Act(ctx context.Context, action observe.Action) (int, error) {
 	return got.Affected, err
 }
 
-// Clients reads what a fleet or tap has seen since the page that gave epoch and cursor.
+// Clients reads what a fleet or tap has seen since the page that gave epoch and cursor. If the page has
+// More, ask again at once.
 func (c *Client) Clients(ctx context.Context, epoch, cursor string) (*observe.ProbePage, error) {
 	u := c.base.JoinPath(clientsPath)
-	u.RawQuery = url.Values{"epoch": {epoch}, "cursor": {cursor}}.Encode()
+	u.RawQuery = url.Values{"epoch": {epoch}, "cursor": {cursor}, "limit": {pageLimit}}.Encode()
 	var page observe.ProbePage
 	if err := c.call(ctx, http.MethodGet, u, nil, &page); err != nil {
 		return nil, err

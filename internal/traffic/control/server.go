@@ -2,6 +2,7 @@
 package control
 
 import (
+	"cmp"
 	"crypto/subtle"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"stormwatch/model/observe"
@@ -38,6 +40,11 @@ type Probe interface {
 	Clients(epoch, cursor string) observe.ProbePage
 }
 
+// PagedProbe is a Probe that can cut its answer at a reader's limit.
+type PagedProbe interface {
+	Page(epoch, cursor string, limit int) observe.ProbePage
+}
+
 type actionAnswer struct {
 	Affected int `json:"affected"`
 }
@@ -52,10 +59,7 @@ func Handler(target Target, token string) http.Handler {
 	mux.Handle("GET /metrics", target.Metrics())
 	mux.HandleFunc("POST /v1/actions", func(w http.ResponseWriter, r *http.Request) { act(w, r, target) })
 	if probe, ok := target.(Probe); ok {
-		mux.HandleFunc("GET /v1/clients", func(w http.ResponseWriter, r *http.Request) {
-			query := r.URL.Query()
-			answer(w, http.StatusOK, probe.Clients(query.Get("epoch"), query.Get("cursor")))
-		})
+		mux.HandleFunc("GET /v1/clients", func(w http.ResponseWriter, r *http.Request) { clients(w, r.URL.Query(), probe) })
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
@@ -93,6 +97,19 @@ func CheckAddress(address, token string) error {
 		return fmt.Errorf("other machines can reach %s: set %s, or listen on 127.0.0.1", address, TokenVariable)
 	}
 	return nil
+}
+
+func clients(w http.ResponseWriter, query url.Values, probe Probe) {
+	epoch, cursor := query.Get("epoch"), query.Get("cursor")
+	limit, err := strconv.ParseUint(cmp.Or(query.Get("limit"), "0"), 10, 31)
+	switch paged, canPage := probe.(PagedProbe); {
+	case err != nil:
+		answer(w, http.StatusBadRequest, errorAnswer{"limit must be a count, such as 20000"})
+	case canPage:
+		answer(w, http.StatusOK, paged.Page(epoch, cursor, int(limit)))
+	default:
+		answer(w, http.StatusOK, probe.Clients(epoch, cursor))
+	}
 }
 
 func act(w http.ResponseWriter, r *http.Request, target Target) {

@@ -38,6 +38,7 @@ type fault struct {
 	observe.Action
 	registry *Registry
 	effect   effect
+	record   *Record
 	expiry   *time.Timer
 	lifted   chan struct{}
 
@@ -55,7 +56,7 @@ func (r *Registry) impose(action observe.Action, effect effect) (int, error) {
 	case len(r.faults) >= maxFaults:
 		return 0, errors.New("100 faults are in force already: heal first")
 	}
-	f := &fault{Action: action, registry: r, effect: effect, lifted: make(chan struct{}), decided: map[uint64]bool{}}
+	f := &fault{Action: action, registry: r, effect: effect, record: r.record(action), lifted: make(chan struct{}), decided: map[uint64]bool{}}
 	hit, spared := r.choose(action)
 	if action.Share() < 1 {
 		for _, s := range spared {
@@ -67,7 +68,8 @@ func (r *Registry) impose(action observe.Action, effect effect) (int, error) {
 	}
 	r.faults = append(r.faults, f)
 	f.expiry = f.after(action.Lifetime(), f.lift)
-	return effect.begin(f, hit), nil
+	f.record.Affected = effect.begin(f, hit)
+	return f.record.Affected, nil
 }
 
 // after calls do with the registry locked, unless the fault has lifted by then.
@@ -93,7 +95,7 @@ func (f *fault) over() bool {
 func (f *fault) lift() {
 	f.expiry.Stop()
 	close(f.lifted)
-	f.decided = nil
+	f.decided, f.record.Until = nil, time.Now()
 	f.registry.faults = slices.DeleteFunc(f.registry.faults, func(other *fault) bool { return other == f })
 	f.effect.end(f)
 }

@@ -28,6 +28,9 @@ type Registry struct {
 	port     *Port
 	server   *http.Server
 	draining bool
+	// history holds the latest of so many actions.
+	history []*Record
+	actions int
 
 	// handlers counts streams until they are released, which is later than they lose their slot.
 	handlers sync.WaitGroup
@@ -118,7 +121,9 @@ func (r *Registry) Act(action observe.Action) (int, error) {
 	defer r.mu.Unlock()
 	switch action.Kind {
 	case observe.ActionDrop:
-		return r.drop(action), nil
+		record := r.record(action)
+		record.Affected = r.drop(action)
+		return record.Affected, nil
 	case observe.ActionHeal:
 		return r.heal(), nil
 	case observe.ActionOutage:

@@ -76,6 +76,7 @@ func (c *Config) Register(flags *pflag.FlagSet) {
 func (c *Config) Set(key, value string) error {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	c.Register(flags)
+	input.NumberFlags(flags)
 	flag := flags.Lookup(strings.ReplaceAll(strings.ToLower(strings.TrimSpace(key)), "_", "-"))
 	if flag == nil {
 		var keys []string

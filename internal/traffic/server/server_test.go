@@ -153,7 +153,7 @@ func TestSettingsThatMakeNoSenseAreRefused(t *testing.T) {
 		"retry_after=5":     "no unit",
 		"shed_with=silence": "status or retry",
 		"break=tls":         "unknown defence",
-		"max_streams=-1":    "0 for no cap",
+		"max_streams=-1":    "cannot be negative",
 		"flags=50001":       "1 to 50000",
 		"break=cap":         "set max-streams",
 		"warmup_hold=8s":    "needs warmup-streams",

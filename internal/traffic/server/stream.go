@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"stormwatch/internal/protocol/flagset"
 	"stormwatch/internal/traffic/fault"
 )
 
@@ -46,6 +47,7 @@ func (s *Server) subscribe(w http.ResponseWriter, r *http.Request, isSSE bool) (
 	if s.config.broken(DefenceReplay) && len(backlog) > 0 && backlog[0] != state.snapshot {
 		backlog = nil
 	}
+	w.Header().Set(flagset.HeaderIDs, flagset.SharedIDs)
 	s.metrics.accepted.Inc()
 	stream.Open()
 	return subscription{stream, state, backlog}, true

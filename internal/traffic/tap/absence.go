@@ -9,13 +9,12 @@ import (
 
 // A tap sees only attempts, so it must judge from silence that a client has given up.
 const (
-	minGoneAfter = 10 * time.Second
+	// Real libraries wait 30 s and more.
+	minGoneAfter = 45 * time.Second
 	maxGoneAfter = 150 * time.Second
-	// pollGoneAfter allows for a poll interval that has not been seen yet.
-	pollGoneAfter = 45 * time.Second
 	// delayMemory keeps one straggler from slowing every later verdict.
 	delayMemory = 10 * time.Minute
-	// A client that hung up by itself has most likely closed its page. It is gone for this long, and then forgotten.
+	// A client that hung up by itself has left. It is remembered for this long, in case it only reloaded.
 	leftMemory = time.Minute
 )
 
@@ -23,7 +22,8 @@ const (
 type absence struct {
 	element  *list.Element
 	lastSign time.Time
-	refusals int
+	// longestWait is the longest of its silences so far.
+	longestWait time.Duration
 	// asked is the wait that Retry-After or retry: last asked for.
 	asked time.Duration
 	left  bool
@@ -40,6 +40,7 @@ type cohort struct {
 func (r *roster) returned(c *client, at time.Time) {
 	if c.element != nil && !c.left {
 		delay := r.silence(c, at)
+		c.longestWait = max(c.longestWait, delay)
 		if delay <= maxGoneAfter && delay >= c.cohort.longest(at) {
 			c.cohort.longestDelay, c.cohort.delaySeen = delay, at
 		}
@@ -60,17 +61,17 @@ func (r *roster) silence(c *client, now time.Time) time.Duration {
 }
 
 func (r *roster) goneAfter(c *client, now time.Time) time.Duration {
-	backoff := time.Second << min(c.refusals+1, 8)
-	goneAfter := max(minGoneAfter, 3*c.cohort.longest(now), c.asked+backoff)
+	// A backoff doubles, and a jittered wait may have been well short of its window.
+	goneAfter := max(minGoneAfter, c.cohort.longest(now)*5/4, 4*c.longestWait)
 	if c.report.Transport == observe.Polling {
-		goneAfter = max(goneAfter, pollGoneAfter)
+		goneAfter = max(minGoneAfter, 2*c.cohort.longest(now))
 	}
 	if c.lastSign.Before(r.downUntil) {
 		// A doubling backoff that failed for the whole outage may now wait about twice as long again.
 		goneAfter = max(goneAfter, 2*r.downUntil.Sub(r.downFrom))
 	}
 	// However long it is, a wait that the server asked for is not giving up.
-	return max(min(goneAfter, maxGoneAfter), c.asked+2*time.Second)
+	return max(min(goneAfter, maxGoneAfter), c.asked+5*time.Second)
 }
 
 // sweep marks the clients that have been silent for too long. down says that no attempt can get in.
@@ -92,12 +93,13 @@ func (r *roster) sweep(now time.Time, down bool) {
 		if r.silence(c, now) <= minGoneAfter {
 			return // those behind it were seen later still
 		}
-		switch overdue := r.silence(c, now) - r.goneAfter(c, now); {
-		case overdue > leftMemory && c.left:
+		switch silence := r.silence(c, now); {
+		case c.left && silence > leftMemory:
 			r.forget(c)
-		case overdue > 0 && c.report.Transport != observe.Gone:
+		case c.left, len(c.pending) > 0:
+		case silence > r.goneAfter(c, now) && c.report.Transport != observe.Gone:
 			c.report.Transport = observe.Gone
-			r.journal.Update(&c.entry, c.report)
+			r.update(c)
 		}
 	}
 }

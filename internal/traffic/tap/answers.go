@@ -29,7 +29,7 @@ func (x *exchange) eventFor(response *http.Response) observe.ClientEvent {
 // attempt cannot overtake it.
 func (x *exchange) record(event observe.ClientEvent, problem string) *client {
 	event.Cursor = cursorOf(x.request)
-	return x.tap.roster.attempted(x.requester, x.start, event, problem)
+	return x.tap.roster.attempted(&x.attempt, event, problem, x.relay)
 }
 
 // remedied reports whether a shed is to be reworded as retry:.
@@ -96,11 +96,11 @@ func (x *exchange) failed(_ http.ResponseWriter, _ *http.Request, err error) {
 	case errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.EADDRNOTAVAIL):
 		event.Outcome, problem = observe.Local, "the tap is out of files or ports: it needs two files a stream (ulimit -n)"
 	case x.request.Context().Err() != nil:
-		problem = "hung up before the upstream answered"
+		event.Abandoned, problem = true, "hung up before the upstream answered"
 	case x.stream != nil && x.stream.Cut() != "":
 		problem = "cut by the tap before the upstream answered"
 	}
-	if x.attempt {
+	if x.isAttempt {
 		// Without the tap this client would have got no answer, and retried. A 502 would end an EventSource for good.
 		x.record(event, problem)
 		fault.Abort(x.request)

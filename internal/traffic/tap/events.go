@@ -3,6 +3,7 @@ package tap
 import (
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	"stormwatch/internal/protocol"
@@ -12,6 +13,9 @@ import (
 
 // shedWindow is how long a 200 with no content yet may still turn out to be a shed with retry:.
 const shedWindow = 500 * time.Millisecond
+
+// maxCoding bounds the name of a coding that the tap does not know.
+const maxCoding = 20
 
 const byteOrderMark = "\xef\xbb\xbf"
 
@@ -23,6 +27,8 @@ type events struct {
 	response *http.ResponseController
 	// parser reads what the client is sent, but for the tap's heartbeats.
 	parser protocol.EventStream
+	// decoder is nil unless the stream is compressed.
+	decoder *decoder
 	// opaque is set for a stream that the tap cannot read, and fixed for one that has no room for a remedy.
 	opaque, fixed bool
 	undecided     *time.Timer
@@ -35,16 +41,18 @@ type events struct {
 	mark int
 }
 
-func relayEvents(x *exchange, response *http.Response) *relay {
-	encoding := response.Header.Get("Content-Encoding")
+func relayEvents(x *exchange, response *http.Response) {
 	e := &events{
 		relay: newRelay(x, response), response: http.NewResponseController(x.ResponseWriter),
-		parser: protocol.EventStream{Parser: sse.Parser{SkipData: true}}, opaque: encoding != "" && encoding != "identity",
+		parser: protocol.EventStream{Parser: sse.Parser{SkipData: true}},
 	}
-	e.framing, e.fixed = e, e.opaque || response.ContentLength >= 0
+	if coding := strings.ToLower(response.Header.Get("Content-Encoding")); coding != "" && coding != "identity" {
+		e.coding, e.decoder = coding[:min(len(coding), maxCoding)], newDecoder(coding, parserInput{e})
+		e.opaque = e.decoder == nil
+	}
+	e.framing, e.fixed = e, e.coding != "" || response.ContentLength >= 0
 	response.Body = eventBody{response.Body, e.relay}
 	x.events = e
-	return e.relay
 }
 
 // begin sends the headers and starts the remedies.
@@ -70,7 +78,12 @@ func (e *events) begin(status int) {
 
 func (e *events) carry(chunk []byte) error {
 	chunk = e.withoutMark(chunk)
-	e.read(chunk)
+	if e.decoder == nil {
+		e.hear()
+		e.read(chunk)
+	} else if !e.decoder.feed(chunk) {
+		e.hear() // bytes that do not decode are not silence
+	}
 	if e.client == nil && (e.opaque || e.parser.HasContent()) {
 		e.undecided.Stop()
 		e.accept()
@@ -89,6 +102,15 @@ func (e *events) read(chunk []byte) {
 	if !e.opaque && e.parser.Feed(chunk, func(sse.Event) {}) != nil {
 		e.opaque = true
 	}
+}
+
+// parserInput takes what a decoder has made of the stream.
+type parserInput struct{ events *events }
+
+func (p parserInput) Write(decoded []byte) (int, error) {
+	p.events.hear()
+	p.events.read(decoded)
+	return len(decoded), nil
 }
 
 // withoutMark drops a leading byte order mark that a remedy has got in front of.
@@ -133,6 +155,9 @@ func (e *events) write(chunk []byte) error {
 
 func (e *events) end(event *observe.ClientEvent) {
 	e.undecided.Stop()
+	if e.decoder != nil {
+		e.decoder.stop()
+	}
 	wait, shed := e.parser.Shed()
 	event.RetryHint = observe.ToMillis(wait)
 	if e.client == nil && shed && event.Outcome == observe.Closed && e.upstreamEnd != nil {

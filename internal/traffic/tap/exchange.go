@@ -25,11 +25,11 @@ type exchange struct {
 	http.ResponseWriter
 	tap     *Tap
 	request *http.Request
-	start   time.Time
+	// attempt has the start and the requester of a poll too.
+	attempt
 
-	// attempt is set for a request for a stream, and poll for one on the poll path.
-	attempt, poll bool
-	requester     requester
+	// isAttempt is set for a request for a stream, and poll for one on the poll path.
+	isAttempt, poll bool
 	// stream is the slot of an attempt that was admitted, and relay carries it once the upstream has accepted.
 	stream *fault.Stream
 	relay  *relay
@@ -48,7 +48,7 @@ func (t *Tap) proxy(w http.ResponseWriter, r *http.Request) {
 	// The upstream request outlives the client's by a moment, so that hangUp can choose how it ends.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(r.Context()))
 	defer cancel()
-	x := &exchange{ResponseWriter: w, tap: t, request: r, start: time.Now(), cancel: cancel}
+	x := &exchange{ResponseWriter: w, tap: t, request: r, attempt: attempt{start: time.Now()}, cancel: cancel}
 	defer context.AfterFunc(r.Context(), func() { x.hangUp(fault.WasReset(r)) })()
 	defer x.finish()
 
@@ -60,9 +60,12 @@ func (t *Tap) proxy(w http.ResponseWriter, r *http.Request) {
 		if !x.admit() {
 			return
 		}
-		// Ids cannot be read from a compressed stream, nor anything be added to it.
-		out.Header = r.Header.Clone()
-		out.Header.Del("Accept-Encoding")
+		defer t.roster.dismiss(&x.attempt)
+		defer time.AfterFunc(pendingAfter, func() { t.roster.pend(&x.attempt) }).Stop()
+		if t.config.addsBytes() {
+			out.Header = r.Header.Clone()
+			out.Header.Del("Accept-Encoding")
+		}
 	case t.config.PollPath != "" && r.URL.Path == t.config.PollPath && r.Method != http.MethodOptions:
 		x.poll = true
 		x.requester, _ = t.roster.identify(r)
@@ -77,7 +80,7 @@ func (t *Tap) proxy(w http.ResponseWriter, r *http.Request) {
 // admit makes the request an attempt, and answers it if a fault refuses it.
 func (x *exchange) admit() bool {
 	var unique bool
-	x.attempt = true
+	x.isAttempt = true
 	x.requester, unique = x.tap.roster.identify(x.request)
 	arrival := fault.Arrival{Cohort: x.requester.cohort}
 	if unique {
@@ -116,7 +119,7 @@ func (x *exchange) hangUp(reset bool) {
 // answered is ReverseProxy's ModifyResponse.
 func (x *exchange) answered(response *http.Response) error {
 	streaming := isEventStream(response)
-	if streaming && !x.attempt {
+	if streaming && !x.isAttempt {
 		x.tap.routes.learn(x.request)
 		if !x.admit() {
 			return errAnswered
@@ -124,10 +127,10 @@ func (x *exchange) answered(response *http.Response) error {
 	}
 	switch {
 	case streaming:
-		x.relay = relayEvents(x, response)
-	case x.attempt && response.StatusCode == http.StatusSwitchingProtocols:
-		x.relay = relayFrames(x, response)
-	case x.attempt:
+		relayEvents(x, response)
+	case x.isAttempt && response.StatusCode == http.StatusSwitchingProtocols:
+		relayFrames(x, response)
+	case x.isAttempt:
 		return x.refusedUpstream(response)
 	case x.poll:
 		event := x.eventFor(response)

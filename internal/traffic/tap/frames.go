@@ -42,16 +42,16 @@ type frames struct {
 	held []byte
 }
 
-func relayFrames(x *exchange, response *http.Response) *relay {
+func relayFrames(x *exchange, response *http.Response) {
 	upstream, _ := response.Body.(io.ReadWriteCloser) // net/http makes the body of a 101 writable
 	f := &frames{relay: newRelay(x, response), upstream: upstream}
 	f.framing, x.frames = f, f
 	response.Body = upstreamSide{f}
 	f.accept()
-	return f.relay
 }
 
 func (f *frames) carry(chunk []byte) error {
+	f.hear()
 	id := ""
 	f.down.scan(chunk, func(head []byte) {
 		id = cmp.Or(protocol.Plain{}.CursorInHead(head), id)

@@ -121,7 +121,7 @@ func TestPollsOnTheNamedPath(t *testing.T) {
 	streamtest.Get(t, tap.url+"/flags")
 	streamtest.Get(t, tap.url+"/flags/poll?cursor=8", "X-Client-Id: a", "User-Agent: okhttp/4.12.0")
 	tap.wantEvents("poll accepted")
-	want(t, "the client", tap.Clients("", "").Clients[0], observe.ClientReport{ID: "a", Cohort: "okhttp", Transport: observe.Polling, Version: "8"})
+	want(t, "the client", tap.Clients("", "").Clients[0], observe.ClientReport{ID: "a", Cohort: "okhttp", Transport: observe.Polling, Version: "8", VersionIs: observe.VersionEventID})
 }
 
 func TestTLSOnBothSides(t *testing.T) {

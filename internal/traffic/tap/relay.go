@@ -4,9 +4,11 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
+	"stormwatch/internal/protocol/flagset"
 	"stormwatch/internal/traffic/fault"
 	"stormwatch/model/observe"
 )
@@ -26,15 +28,20 @@ type relay struct {
 	*exchange
 	framing framing
 	status  int
+	// coding is the stream's content coding, and sharedIDs the upstream's word that its ids are versions.
+	coding    string
+	sharedIDs bool
 
 	// mu orders the upstream's bytes, heartbeats and the end.
 	mu sync.Mutex
 	// client is nil until the attempt has been reported.
-	client           *client
-	cursor           string
-	opened, lastByte time.Time
-	silence          time.Duration
-	heartbeats       *time.Timer
+	client *client
+	cursor string
+	opened time.Time
+	pauses
+	// hasContent is set once the upstream has sent a byte that the client can decode.
+	hasContent bool
+	heartbeats *time.Timer
 	// upstreamEnd is the error that ended the upstream's side first, if it did.
 	upstreamEnd error
 	// clientGone is set when the client's side failed first.
@@ -46,7 +53,19 @@ func newRelay(x *exchange, response *http.Response) *relay {
 	x.own(x.dialled)
 	x.stream.Open()
 	now := time.Now()
-	return &relay{exchange: x, status: response.StatusCode, cursor: cursorOf(x.request), opened: now, lastByte: now}
+	x.relay = &relay{
+		exchange: x, status: response.StatusCode, cursor: cursorOf(x.request), opened: now, pauses: pauses{lastByte: now},
+		sharedIDs: strings.EqualFold(response.Header.Get(flagset.HeaderIDs), flagset.SharedIDs),
+	}
+	return x.relay
+}
+
+// hear notes content from the upstream.
+func (r *relay) hear() {
+	if !r.hasContent && r.client != nil {
+		r.tap.roster.heard(r.client)
+	}
+	r.hasContent = true
 }
 
 // accept reports the attempt as accepted, once.
@@ -84,8 +103,7 @@ func (r *relay) forward(chunk []byte) (int, error) {
 
 // sent notes that the client got bytes.
 func (r *relay) sent() {
-	now := time.Now()
-	r.silence, r.lastByte = max(r.silence, now.Sub(r.lastByte)), now
+	r.note(time.Now())
 	r.stream.Touch()
 }
 
@@ -133,14 +151,14 @@ func (r *relay) report() (reset, truncate bool) {
 	}
 	event := observe.ClientEvent{
 		Cursor: r.cursor, Lifetime: observe.ToMillis(time.Since(r.opened)),
-		Silence: observe.ToMillis(max(r.silence, time.Since(r.lastByte))),
+		Silence: observe.ToMillis(max(r.longest, time.Since(r.lastByte))), Idle: observe.ToMillis(time.Since(r.lastByte)),
 	}
 	switch cut := r.stream.Cut(); {
 	case cut == observe.DropReset:
 		event.Outcome, reset = observe.Reset, true
 	case cut == observe.DropClose:
 		event.Outcome = observe.Closed
-	case r.upstreamEnd == nil && r.stream.Held():
+	case r.upstreamEnd == nil && (r.stream.Held() || (r.coding != "" && !r.hasContent)):
 		event.Outcome = observe.Silent
 	case r.upstreamEnd == nil || r.clientGone:
 		event.Outcome = observe.Left
@@ -154,7 +172,7 @@ func (r *relay) report() (reset, truncate bool) {
 		r.record(observe.ClientEvent{Outcome: observe.Shed, Status: r.status, RetryHint: event.RetryHint}, "shed with retry:")
 	} else {
 		r.accept()
-		r.tap.roster.ended(r.client, event, endings[event.Outcome])
+		r.tap.roster.ended(r.client, r, event, endings[event.Outcome])
 	}
 	if r.upstreamEnd == nil && r.stream.Cut() == "" {
 		r.hangUp(fault.WasReset(r.request))

@@ -39,6 +39,10 @@ type roster struct {
 	// downFrom and downUntil span the latest time that the port was closed.
 	downFrom, downUntil time.Time
 	down                bool
+	// holding is set while a blackhole is in force.
+	holding bool
+	// versionIs turns to shared once the upstream has said so.
+	versionIs observe.VersionKind
 }
 
 type client struct {
@@ -48,18 +52,25 @@ type client struct {
 	// isAddress is set when the id is an IP address, and shared once it has named several clients.
 	isAddress, shared bool
 	streams           int
+	// latest is the newest of its streams, while that is open.
+	latest *relay
+	// emptySince is when that opened, until it carries content, and heldSince when a blackhole took it.
+	emptySince, heldSince time.Time
+	// pending holds its attempts that have no answer, oldest first.
+	pending []*attempt
+	duplication
 	absence
 }
 
 // requester is who made a request.
 type requester struct {
-	id, cohort string
-	isAddress  bool
+	id, cohort, protocol string
+	isAddress            bool
 }
 
 func newRoster(identity Identity) *roster {
 	r := &roster{
-		journal: journal.New(observe.ProbeTap, maxEvents), namer: newNamer(identity),
+		journal: journal.New(observe.ProbeTap, maxEvents), namer: newNamer(identity), versionIs: observe.VersionEventID,
 		clients: map[string]*client{}, cohorts: map[string]*cohort{}, multiStream: map[*client]time.Time{},
 		attempts: prometheus.NewCounterVec(
 			prometheus.CounterOpts{Name: "stormwatch_tap_attempts_total", Help: "Requests for a stream, by their answer."}, []string{"outcome"}),
@@ -73,6 +84,9 @@ func newRoster(identity Identity) *roster {
 // identify names a request's client and cohort, and says whether a fault can follow the client by that name.
 func (r *roster) identify(request *http.Request) (v requester, unique bool) {
 	v.id, v.isAddress = r.namer.id(request)
+	if v.protocol = observe.ProtocolSSE; wantsWebSocket(request) {
+		v.protocol = observe.ProtocolWebSocket
+	}
 	name := cohortOf(request)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -97,38 +111,65 @@ func (r *roster) enrol(v requester) *client {
 	return c
 }
 
-// attempted records the answer to a request for a stream that began at start. If it was accepted, the
-// client stays on the roster at least until ended is called.
-func (r *roster) attempted(v requester, start time.Time, event observe.ClientEvent, problem string) *client {
+// update puts a client's state in the journal, with the events that led to it.
+func (r *roster) update(c *client, events ...observe.ClientEvent) {
+	report := c.report
+	report.VersionIs, report.Left, report.Held = r.versionIs, c.left, !c.heldSince.IsZero()
+	if len(c.pending) > 0 {
+		report.PendingSince = r.journal.Offset(c.pending[0].start)
+	}
+	if since := cmp.Or(c.heldSince, c.emptySince); !since.IsZero() {
+		report.SilentSince = r.journal.Offset(since)
+	}
+	if c.duplicated {
+		report.Streams = c.streams
+	}
+	r.journal.Update(&c.entry, report, events...)
+}
+
+// attempted records the answer to an attempt. If it was accepted, by stream, the client stays on the
+// roster at least until ended is called.
+func (r *roster) attempted(a *attempt, event observe.ClientEvent, problem string, stream *relay) *client {
 	r.attempts.WithLabelValues(string(event.Outcome)).Inc()
-	event.Kind, event.At = observe.EventAttempt, r.journal.Offset(start)
+	event.Kind, event.At = observe.EventAttempt, r.journal.Offset(a.start)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	c := r.enrol(v)
-	r.returned(c, start)
+	c := r.enrol(a.requester)
+	c.settle(a)
+	r.returned(c, a.start)
 	c.report.Attempts++
+	c.report.Protocol = a.protocol
 	c.report.Version = cmp.Or(event.Cursor, c.report.Version)
 	c.report.LastError = cmp.Or(problem, c.report.LastError)
 	if event.Outcome == observe.Accepted {
-		r.gainStream(c)
+		r.gainStream(c, stream)
 	} else if c.streams == 0 {
-		c.refusals++
 		c.asked = max(event.RetryAfter, event.RetryHint).Duration()
 		r.markAway(c, c.report.Transport == observe.Polling)
 	}
-	r.journal.Update(&c.entry, c.report, event)
+	r.update(c, event)
 	return c
 }
 
-func (r *roster) gainStream(c *client) {
+func (r *roster) gainStream(c *client, stream *relay) {
 	if c.element != nil {
 		r.away.Remove(c.element)
 	}
 	c.absence, c.report.Transport = absence{}, observe.Streaming
-	if c.streams++; c.streams == 2 {
-		r.multiStream[c] = time.Now()
-	} else if c.streams > 2 {
-		r.markShared(c, time.Now())
+	r.countStream(c, time.Now())
+	if c.follow(stream); stream.sharedIDs {
+		r.versionIs = observe.VersionShared
+	}
+}
+
+// follow makes the client's report describe this stream, or none.
+func (c *client) follow(stream *relay) {
+	c.latest, c.emptySince, c.heldSince, c.report.Encoding, c.report.Heartbeat = stream, time.Time{}, time.Time{}, "", 0
+	if stream == nil {
+		return
+	}
+	if c.report.Encoding = stream.coding; !stream.hasContent {
+		c.emptySince = stream.opened
 	}
 }
 
@@ -137,22 +178,23 @@ func (r *roster) delivered(c *client, id string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c.report.Version = id
-	r.journal.Update(&c.entry, c.report)
+	r.update(c)
 }
 
-func (r *roster) ended(c *client, event observe.ClientEvent, problem string) {
+func (r *roster) ended(c *client, stream *relay, event observe.ClientEvent, problem string) {
 	event.Kind, event.At = observe.EventEnd, r.journal.Offset(time.Now())
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c.report.LastError = problem
-	if c.streams--; c.streams < 2 {
-		delete(r.multiStream, c)
+	r.countEnd(c, event.Outcome != observe.Left, time.Now())
+	if c.latest == stream {
+		c.follow(nil)
 	}
 	if c.streams == 0 {
 		c.left, c.asked = event.Outcome == observe.Left, event.RetryHint.Duration()
 		r.markAway(c, false)
 	}
-	r.journal.Update(&c.entry, c.report, event)
+	r.update(c, event)
 }
 
 // polled takes a poll's cursor for the version held, because the tap does not read the answers.
@@ -166,7 +208,7 @@ func (r *roster) polled(v requester, start time.Time, event observe.ClientEvent)
 		c.report.Version = cmp.Or(event.Cursor, c.report.Version)
 		r.markAway(c, true)
 	}
-	r.journal.Update(&c.entry, c.report, event)
+	r.update(c, event)
 }
 
 // markAway notes a sign of life from a client that has no stream.

@@ -25,15 +25,18 @@ func inScene(t *testing.T, play func(*scene)) {
 
 func (s *scene) attempt(id string, event observe.ClientEvent) *client {
 	v, _ := s.identify(&http.Request{RemoteAddr: "10.0.0.1:1", Header: http.Header{"X-Client-Id": {id}}})
-	return s.attempted(v, time.Now(), event, "")
+	return s.attempted(&attempt{requester: v, start: time.Now()}, event, "", &relay{})
 }
 
 func (s *scene) connect(id string) *client {
 	return s.attempt(id, observe.ClientEvent{Outcome: observe.Accepted})
 }
-func (s *scene) lose(id string) {
-	s.ended(s.connect(id), observe.ClientEvent{Outcome: observe.Reset}, "")
+
+func (s *scene) end(c *client, how observe.Outcome) {
+	s.ended(c, c.latest, observe.ClientEvent{Outcome: how}, "")
 }
+
+func (s *scene) lose(id string) { s.end(s.connect(id), observe.Reset) }
 
 func (s *scene) pass(d time.Duration) {
 	for range d / sweepInterval {
@@ -61,20 +64,22 @@ func TestAClientIsGoneAfterItsSilenceAndBackWhenItReturns(t *testing.T) {
 		before    func(*scene)
 		goneAfter time.Duration
 	}{
-		"a drop":             {func(s *scene) { s.lose("a") }, 10},
-		"a Retry-After":      {func(s *scene) { shed(s, 1, 30_000) }, 34},
-		"four refusals":      {func(s *scene) { shed(s, 4, 0) }, 32},
-		"endless refusals":   {func(s *scene) { shed(s, 100, 0) }, 150},
-		"a very long wait":   {func(s *scene) { shed(s, 1, 300_000) }, 302},
-		"a slow cohort":      {func(s *scene) { s.lose("b"); s.pass(8 * time.Second); s.connect("b"); s.lose("a") }, 24},
-		"an old slow return": {func(s *scene) { s.lose("b"); s.pass(8 * time.Second); s.connect("b"); s.pass(time.Hour); s.lose("a") }, 10},
+		"a drop":              {func(s *scene) { s.lose("a") }, 45},
+		"a Retry-After":       {func(s *scene) { shed(s, 1, 60_000) }, 65},
+		"four refusals":       {func(s *scene) { shed(s, 4, 0) }, 45},
+		"rapid refusals":      {func(s *scene) { shed(s, 100, 0) }, 45},
+		"a long backoff":      {func(s *scene) { shed(s, 1, 0); s.pass(20 * time.Second); shed(s, 1, 0) }, 80},
+		"a very long backoff": {func(s *scene) { shed(s, 1, 0); s.pass(40 * time.Second); shed(s, 1, 0) }, 150},
+		"a very long wait":    {func(s *scene) { shed(s, 1, 300_000) }, 305},
+		"a slow cohort":       {func(s *scene) { s.lose("b"); s.pass(44 * time.Second); s.connect("b"); s.lose("a") }, 55},
+		"an old slow return":  {func(s *scene) { s.lose("b"); s.pass(44 * time.Second); s.connect("b"); s.pass(time.Hour); s.lose("a") }, 45},
 		"a closed port": {func(s *scene) {
 			s.lose("a")
 			s.portDown = true
-			s.pass(20 * time.Second)
+			s.pass(30 * time.Second)
 			s.portDown = false
 			s.pass(sweepInterval)
-		}, 40},
+		}, 60},
 	} {
 		inScene(t, func(s *scene) {
 			c.before(s)
@@ -90,11 +95,12 @@ func TestAClientIsGoneAfterItsSilenceAndBackWhenItReturns(t *testing.T) {
 	}
 }
 
-func TestAClientThatHungUpIsGoneAndThenForgotten(t *testing.T) {
+func TestAClientThatHungUpHasLeftAndIsThenForgotten(t *testing.T) {
 	inScene(t, func(s *scene) {
-		s.ended(s.connect("a"), observe.ClientEvent{Outcome: observe.Left}, "")
-		s.pass(70 * time.Second)
-		want(s.t, "after a minute", s.transport("a"), observe.Gone)
+		s.end(s.connect("a"), observe.Left)
+		s.pass(leftMemory)
+		want(s.t, "after a minute", s.transport("a"), observe.Waiting)
+		want(s.t, "left", s.journal.Read("", "").Clients[0].Left, true)
 		s.pass(time.Second)
 		want(s.t, "later", s.transport("a"), "forgotten")
 	})
@@ -105,14 +111,14 @@ func TestSharedIDsAreAmbiguousAndAHandoverIsNot(t *testing.T) {
 		old := s.connect("a")
 		s.connect("a")
 		s.pass(handover)
-		s.ended(old, observe.ClientEvent{Outcome: observe.Left}, "")
+		s.end(old, observe.Left)
 		s.pass(time.Minute)
 		want(s.t, "after a handover", s.journal.Read("", "").Ambiguous, "")
 
 		first, second := s.connect(""), s.connect("")
 		s.pass(2 * handover)
-		s.ended(first, observe.ClientEvent{Outcome: observe.Reset}, "")
-		s.ended(second, observe.ClientEvent{Outcome: observe.Reset}, "")
+		s.end(first, observe.Reset)
+		s.end(second, observe.Reset)
 		s.pass(maxGoneAfter)
 		page := s.journal.Read("", "")
 		want(s.t, page.Ambiguous, strings.HasPrefix(page.Ambiguous, "several clients at 10.0.0.1 send no header:X-Client-Id"), true)
@@ -125,13 +131,56 @@ func TestSharedIDsAreAmbiguousAndAHandoverIsNot(t *testing.T) {
 	})
 }
 
+func TestDuplicatesAreToldFromSharedIDs(t *testing.T) {
+	inScene(t, func(s *scene) {
+		s.lose("a")
+		for _, streams := range []int{2, 4, 8} {
+			var c *client
+			for range streams {
+				c = s.connect("a")
+			}
+			s.pass(time.Minute)
+			page := s.journal.Read("", "")
+			want(s.t, "ambiguous", page.Ambiguous, "")
+			want(s.t, "streams", page.Clients[0].Streams, streams)
+			for range streams {
+				s.end(c, observe.Reset)
+			}
+		}
+
+		s.lose("b")
+		s.connect("b")
+		s.pass(time.Minute)
+		s.connect("b")
+		s.pass(2 * handover)
+		want(s.t, "a second stream long after the loss", strings.Contains(s.journal.Read("", "").Ambiguous, "(b)"), true)
+	})
+}
+
+func TestAClientWithAPendingAttemptIsNeverGone(t *testing.T) {
+	inScene(t, func(s *scene) {
+		s.lose("a")
+		v, _ := s.identify(&http.Request{Header: http.Header{"X-Client-Id": {"a"}}})
+		a := &attempt{requester: v, start: time.Now()}
+		s.pend(a)
+		s.pass(time.Hour)
+		page := s.journal.Read("", "")
+		want(s.t, "transport", page.Clients[0].Transport, observe.Waiting)
+		want(s.t, "age", page.Now-page.Clients[0].PendingSince, observe.ToMillis(time.Hour))
+		want(s.t, "pending", *page.Pending, 1)
+		s.attempted(a, observe.ClientEvent{Outcome: observe.Failed, Abandoned: true}, "", nil)
+		page = s.journal.Read("", "")
+		want(s.t, "pending and abandoned", [2]int64{*page.Pending, *page.Abandoned}, [2]int64{0, 1})
+	})
+}
+
 func TestEndlessNewIDsAndAgentsAreBounded(t *testing.T) {
 	inScene(t, func(s *scene) {
 		s.connect("steady")
 		for i := range maxAway + 500 {
 			name := strconv.Itoa(i)
 			v, _ := s.identify(&http.Request{Header: http.Header{"X-Client-Id": {name}, "User-Agent": {name}}})
-			s.attempted(v, time.Now(), observe.ClientEvent{Outcome: observe.Shed}, "")
+			s.attempted(&attempt{requester: v, start: time.Now()}, observe.ClientEvent{Outcome: observe.Shed}, "", nil)
 		}
 		want(s.t, "clients", len(s.clients), maxAway+1)
 		want(s.t, "cohorts", len(s.cohorts), maxCohorts+1)

@@ -50,6 +50,9 @@ func DefaultConfig() Config {
 	return Config{ClientID: Identity{inHeader, flagset.HeaderClient}, Pacing: fault.DefaultPacing()}
 }
 
+// addsBytes reports whether a remedy writes into streams, which it cannot do to compressed ones.
+func (c *Config) addsBytes() bool { return c.Heartbeat > 0 || c.Hint() > 0 }
+
 // Tap is a proxy and a probe.
 type Tap struct {
 	config   Config
@@ -92,6 +95,7 @@ func (t *Tap) Serve(ctx context.Context, listener net.Listener) error {
 			select {
 			case <-ticker.C:
 				t.roster.sweep(time.Now(), t.streams.Down() || t.OutOfFiles())
+				t.roster.reviewHolds(time.Now(), t.streams.InForce(observe.ActionBlackhole))
 			case <-ctx.Done():
 				return
 			}
@@ -110,8 +114,18 @@ func (t *Tap) Act(action observe.Action) (int, error) { return t.streams.Act(act
 func (t *Tap) Metrics() http.Handler { return t.metrics }
 
 // Clients implements control.Probe.
-func (t *Tap) Clients(epoch, cursor string) observe.ProbePage {
-	return t.roster.journal.Read(epoch, cursor)
+func (t *Tap) Clients(epoch, cursor string) observe.ProbePage { return t.Page(epoch, cursor, 0) }
+
+// Page implements control.PagedProbe. Faults are read last, so that no loss is listed without its cause.
+func (t *Tap) Page(epoch, cursor string, limit int) observe.ProbePage {
+	journal := t.roster.journal
+	page := journal.Page(epoch, cursor, limit)
+	for _, f := range t.streams.History() {
+		page.Faults = append(page.Faults, observe.FaultReport{
+			Number: f.Number, Action: f.Action, Affected: f.Affected, From: journal.Offset(f.From), Until: journal.Offset(f.Until),
+		})
+	}
+	return page
 }
 
 // newMetrics uses names apart from the server's, so that a sum over both cannot count a stream twice.
