@@ -1,0 +1,185 @@
+package accesslog
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"stormwatch/internal/protocol"
+	"stormwatch/internal/protocol/flagset"
+	"stormwatch/internal/protocol/identity"
+	"stormwatch/model/observe"
+)
+
+const (
+	// Cohorts past this many are "other".
+	maxCohorts = 200
+	// Past this many classes, the Retry-After of a new one is dropped.
+	maxClasses = 100_000
+	// A time outside these years is a misread field.
+	year2000, year2200 observe.Millis = 946_684_800_000, 7_258_118_400_000
+)
+
+// record is a request for a stream. All those of a past log are held at once, so it is small and has no pointer.
+type record struct {
+	client   identity.Hash
+	start    observe.Millis
+	duration uint32
+	// class is an index into the parser's classes.
+	class uint32
+}
+
+func (r record) end() observe.Millis { return r.start + observe.Millis(r.duration) }
+
+// class is what many records have in common.
+type class struct {
+	// endpoint is nil when --stream-path chose the request.
+	endpoint        *endpoint
+	cohort          string
+	outcome, ending observe.Outcome
+	status          int
+	retryAfter      observe.Millis
+
+	abandoned, untimed, coarse, unended bool
+	// byAddress is set for a client without the id that was asked for, and nameless if it has no address either.
+	byAddress, nameless, agentless bool
+}
+
+func (c *class) isStream() bool { return c.endpoint == nil || c.endpoint.servesStreams() }
+
+// parser turns lines into records, and counts what it meets.
+type parser struct {
+	paths  []streamPath
+	id     identity.Source
+	hasher identity.Hasher
+
+	request request
+	// order starts with the format of the latest line.
+	order     []*formatCount
+	endpoints endpoints
+	cohorts   map[string]string
+	classes   []*classCount
+	classOf   map[class]uint32
+
+	lines, unreadable int
+	// first and last are the times of the earliest and the latest line, and latest that of the one just read.
+	first, last, latest observe.Millis
+}
+
+type formatCount struct {
+	*format
+	lines int
+}
+
+type classCount struct {
+	class
+	records int
+}
+
+func newParser(paths []streamPath, id identity.Source) *parser {
+	p := &parser{paths: paths, id: id, hasher: identity.NewHasher(), cohorts: map[string]string{}, classOf: map[class]uint32{}}
+	for _, f := range formats {
+		p.order = append(p.order, &formatCount{format: f})
+	}
+	return p
+}
+
+// writer returns a writer that hands keep the record of each line that may be a stream's.
+func (p *parser) writer(keep func(record)) *lineWriter {
+	return &lineWriter{take: func(line string) {
+		if line = strings.TrimSpace(line); line == "" {
+			return
+		}
+		p.lines++
+		if !p.parse(line) {
+			p.unreadable++
+			return
+		}
+		p.order[0].lines++
+		p.latest = p.request.end
+		p.first, p.last = min(cmp.Or(p.first, p.latest), p.latest), max(p.last, p.latest)
+		if e, wanted := p.choose(&p.request); wanted {
+			keep(p.record(&p.request, e))
+		}
+	}}
+}
+
+// parse fills in p.request.
+func (p *parser) parse(line string) bool {
+	r := &p.request
+	for i, f := range p.order {
+		*r = request{}
+		if f.parse(line, r) && r.start > year2000 && r.end < year2200 && r.end >= r.start && r.end-r.start <= maxDuration {
+			p.order[0], p.order[i] = f, p.order[0]
+			return true
+		}
+	}
+	return false
+}
+
+func (p *parser) choose(r *request) (e *endpoint, wanted bool) {
+	if !strings.HasPrefix(r.target, "/") || r.method == http.MethodOptions || r.method == http.MethodHead {
+		return nil, false
+	}
+	if len(p.paths) == 0 {
+		e = p.endpoints.count(r)
+		return e, e != nil
+	}
+	if len(p.classes) == 0 {
+		p.endpoints.count(r) // to suggest a path, should nothing match
+	}
+	return nil, slices.ContainsFunc(p.paths, func(path streamPath) bool { return path.matches(r) })
+}
+
+func (p *parser) record(r *request, e *endpoint) record {
+	agent := r.agent
+	if agent == "" {
+		agent = r.header("User-Agent")
+	}
+	c := class{
+		endpoint: e, cohort: p.cohort(r.header(flagset.HeaderCohort), agent), outcome: r.outcome(), status: r.status,
+		abandoned: r.abandoned, coarse: r.coarse, agentless: agent == "",
+	}
+	switch {
+	case c.outcome == observe.Accepted:
+		c.ending, c.untimed, c.unended = cmp.Or(r.ending, observe.Ended), r.untimed, r.unended
+	case c.abandoned:
+		c.status = 0 // the proxy's own, which no client saw
+	case len(p.classes) < maxClasses:
+		if text := cmp.Or(r.retryAfter, addedField(r.extra, "Retry-After")); text != "" {
+			c.retryAfter = observe.ToMillis(protocol.RetryAfter(http.Header{"Retry-After": {text}}, timeOf(r.end)).Round(time.Second))
+		}
+	}
+	id := r.id(cmp.Or(p.id, defaultID))
+	if id == "" {
+		id, c.byAddress, c.nameless = r.address, p.id.Name != "", r.address == ""
+	}
+
+	index, known := p.classOf[c]
+	if !known {
+		index = uint32(len(p.classes))
+		p.classOf[c], p.classes = index, append(p.classes, &classCount{class: c})
+	}
+	p.classes[index].records++
+	return record{p.hasher.Sum(id), r.start, uint32(r.end - r.start), index}
+}
+
+func (p *parser) cohort(declared, agent string) string {
+	name := identity.Cohort(declared, agent)
+	kept, known := p.cohorts[name]
+	switch {
+	case known:
+	case len(p.cohorts) >= maxCohorts:
+		kept = "other"
+	default:
+		kept = strings.Clone(name)
+		p.cohorts[kept] = kept
+	}
+	return kept
+}
+
+func timeOf(unix observe.Millis) time.Time { return time.UnixMilli(int64(unix)).UTC() }
+
+func unixOf(t time.Time) observe.Millis { return observe.Millis(t.UnixMilli()) }

@@ -1,0 +1,187 @@
+package accesslog
+
+import (
+	"cmp"
+	"crypto/rand"
+	"maps"
+	"slices"
+
+	"stormwatch/internal/protocol/identity"
+	"stormwatch/model/observe"
+)
+
+const (
+	second observe.Millis = 1000
+	// A client is forgotten after forgetAfter without a line, or sooner when there are more than maxClients.
+	maxClients  = 200_000
+	forgetAfter = 3600 * second
+	sweepEvery  = 600 * second
+	// Ids are shared when one stream in sharedOneIn, and minOverlaps of them, ran beside another of its id.
+	// Older streams count for half after each overlapWindow.
+	sharedOneIn, minOverlaps, overlapWindow = 4, 3, 10_000
+)
+
+// client is what a tracker remembers of one id.
+type client struct {
+	hash     identity.Hash
+	id       string
+	attempts int
+	// seen is the time of its latest event, and until the latest end of a stream of its.
+	seen, until observe.Millis
+	// Its report is at index in the page of that number.
+	page, index int
+}
+
+// tracker turns records into the pages of a probe.
+type tracker struct {
+	parser  *parser
+	epoch   string
+	clients map[identity.Hash]*client
+	swept   observe.Millis
+	// late is set when accepted attempts cannot be counted at their own time.
+	late bool
+
+	attempts, accepted, shed, abandoned, ended, left int64
+	// Of the recent streams, overlaps ran beside another of their id, and nameless had no id.
+	streams, overlaps, nameless int
+	resolution                  observe.Millis
+
+	pages   int
+	reports []observe.ClientReport
+	events  []observe.ClientEvent
+}
+
+func newTracker(p *parser) *tracker {
+	return &tracker{parser: p, epoch: rand.Text(), clients: map[identity.Hash]*client{}, pages: 1}
+}
+
+func (t *tracker) classOf(r record) *class { return &t.parser.classes[r.class].class }
+
+// aligned moves a start that whole seconds have put just before the end of the client's previous stream.
+func (t *tracker) aligned(r record) record {
+	if !t.classOf(r).coarse {
+		return r
+	}
+	if c := t.clients[r.client]; c != nil && c.until > r.start && c.until-r.start < second {
+		r.start = c.until
+	}
+	return r
+}
+
+// attempt adds the start of a request, and reports whether the end of a stream is to follow.
+func (t *tracker) attempt(r record) (ends bool) {
+	k := t.classOf(r)
+	c := t.report(r, k, r.start, 1)
+	t.attempts++
+	switch {
+	case k.outcome == observe.Accepted:
+		t.accepted++
+		t.countOverlap(c, r, k)
+	case k.outcome == observe.Shed:
+		t.shed++
+	case k.abandoned:
+		t.abandoned++
+	}
+	if !k.untimed {
+		t.events = append(t.events, observe.ClientEvent{
+			Kind: observe.EventAttempt, Client: c.id, At: r.start,
+			Outcome: k.outcome, Status: k.status, Abandoned: k.abandoned, RetryAfter: k.retryAfter,
+		})
+	}
+	return k.outcome == observe.Accepted && !k.unended
+}
+
+// end adds the end of a stream.
+func (t *tracker) end(r record) {
+	k := t.classOf(r)
+	c := t.report(r, k, r.end(), 0)
+	if t.ended++; k.ending == observe.Left {
+		t.left++
+	}
+	t.events = append(t.events, observe.ClientEvent{
+		Kind: observe.EventEnd, Client: c.id, At: r.end(), Outcome: k.ending, Lifetime: observe.Millis(r.duration),
+	})
+}
+
+// report lists a record's client in the page.
+func (t *tracker) report(r record, k *class, at observe.Millis, attempts int) *client {
+	c := t.clients[r.client]
+	if c == nil {
+		c = &client{hash: r.client, id: r.client.String()}
+		t.clients[r.client] = c
+	}
+	if c.page != t.pages {
+		c.page, c.index = t.pages, len(t.reports)
+		t.reports = append(t.reports, observe.ClientReport{ID: c.id, Cohort: k.cohort})
+	}
+	c.seen, c.attempts = max(c.seen, at), c.attempts+attempts
+	t.reports[c.index].Attempts = c.attempts
+	if k.coarse {
+		t.resolution = second
+	}
+	if k.nameless {
+		t.nameless = overlapWindow
+	} else if t.nameless > 0 {
+		t.nameless--
+	}
+	return c
+}
+
+func (t *tracker) countOverlap(c *client, r record, k *class) {
+	if t.streams++; t.streams > overlapWindow {
+		t.streams, t.overlaps = t.streams/2, t.overlaps/2
+	}
+	// A proxy can notice late that a client has left, so a short overlap with a long stream is none.
+	if overlap := min(c.until, r.end()) - r.start; overlap > second && 2*overlap > observe.Millis(r.duration) && !k.untimed {
+		t.overlaps++
+	}
+	c.until = max(c.until, r.end())
+}
+
+func (t *tracker) ambiguity() string {
+	switch {
+	case t.nameless > 0:
+		return "the log has no client addresses: name clients with --client-id"
+	case t.overlaps >= minOverlaps && t.overlaps*sharedOneIn >= t.streams:
+		return "clients share ids or addresses: choose a unique one with --client-id"
+	}
+	return ""
+}
+
+// page returns what was added since the last one.
+func (t *tracker) page(now observe.Millis) *observe.ProbePage {
+	if len(t.clients) > maxClients || now-t.swept >= sweepEvery {
+		t.forget(now)
+	}
+	counts := [...]int64{t.attempts, t.abandoned, t.ended, t.left}
+	page := &observe.ProbePage{
+		Kind: observe.ProbeLog, Epoch: t.epoch, Now: now, Accepted: t.accepted, Shed: t.shed,
+		Attempts: &counts[0], Abandoned: &counts[1], Ended: &counts[2], Left: &counts[3],
+		ProbeState: observe.ProbeState{Ambiguous: t.ambiguity(), Resolution: t.resolution, LateAccepts: t.late},
+		Clients:    t.reports, Events: t.events,
+	}
+	t.pages++
+	t.reports, t.events = make([]observe.ClientReport, 0, len(t.reports)*9/8), make([]observe.ClientEvent, 0, len(t.events)*9/8)
+	return page
+}
+
+// forget drops the clients that are idle, and makes room if there are too many.
+func (t *tracker) forget(now observe.Millis) {
+	t.swept = now
+	lastSign := func(c *client) observe.Millis { return max(c.seen, c.until) }
+	excess := 0
+	if len(t.clients) > maxClients {
+		excess = len(t.clients) - maxClients*3/4
+	}
+	all := slices.DeleteFunc(slices.Collect(maps.Values(t.clients)), func(c *client) bool {
+		return c.page == t.pages || (excess == 0 && now-lastSign(c) < forgetAfter)
+	})
+	slices.SortFunc(all, func(a, b *client) int { return cmp.Compare(lastSign(a), lastSign(b)) })
+	for i, c := range all {
+		if i >= excess && now-lastSign(c) < forgetAfter {
+			break
+		}
+		delete(t.clients, c.hash)
+		t.events = append(t.events, observe.ClientEvent{Kind: observe.EventForget, Client: c.id, At: now})
+	}
+}
