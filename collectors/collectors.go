@@ -1,5 +1,5 @@
 // Package collectors reads the outside world as observations: metrics and status pages, Prometheus,
-// fleets and taps, health endpoints and applications' own status.
+// access logs, fleets and taps, health endpoints and applications' own status.
 //
 // Observations are raw. Resets, totals and storms are the business of [model.Fold].
 package collectors
@@ -56,6 +56,12 @@ type Config struct {
 	// Match is a list of label matchers that narrows every selector.
 	Match string `yaml:"match"`
 
+	// AccessLog is the path of a proxy's access log, or "-" for standard input. StreamPaths are the prefixes of
+	// its streams' paths, detected when empty, and ClientID is header:NAME, query:NAME, cookie:NAME or ip.
+	AccessLog   string   `yaml:"access_log"`
+	StreamPaths []string `yaml:"stream_path"`
+	ClientID    string   `yaml:"client_id"`
+
 	// Routes are the backends, handlers or entry points of a proxy that carry the streams. Empty means that they are detected.
 	Routes []string `yaml:"route"`
 	// By lists the labels to break figures down by. See [Config.Groups].
@@ -97,7 +103,7 @@ const (
 
 // Empty reports whether c names no source.
 func (c Config) Empty() bool {
-	return len(c.Metrics)+len(c.Probes)+len(c.Health)+len(c.ClientStatus) == 0 && c.Prometheus == ""
+	return len(c.Metrics)+len(c.Probes)+len(c.Health)+len(c.ClientStatus) == 0 && c.Prometheus == "" && c.AccessLog == ""
 }
 
 // New returns the collectors for c, without touching the network. Its errors are mistakes in c.
@@ -120,6 +126,8 @@ func (c Config) validate() error {
 		return errors.New("--max-streams is negative: give the cap of one instance")
 	case c.ClientVersion != "" && len(c.Metrics) == 0 && c.Prometheus == "":
 		return errors.New("--client-version has nowhere to look: give metrics URLs or --prometheus")
+	case len(c.StreamPaths) > 0 && c.AccessLog == "":
+		return errors.New("--stream-path picks the streams in a log: give --access-log too")
 	case len(c.Beside) > 0 && c.Prometheus == "":
 		return errors.New("--beside is a query for Prometheus: give --prometheus too")
 	case c.HashPath != "" && len(c.ClientStatus) == 0:

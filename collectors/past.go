@@ -6,39 +6,70 @@ import (
 	"iter"
 	"time"
 
-	"stormwatch/collectors/internal/promapi"
 	"stormwatch/model/observe"
 )
 
 // maxPast is the longest window that [Past] reads.
 const maxPast = 7 * 24 * time.Hour
 
-// Past returns what c's Prometheus holds between two times, oldest first, as a live run would have observed
-// it. It reads in chunks, so its memory does not grow with the window. An error ends it.
+// pastReader is a source that knows the past.
+type pastReader interface {
+	Past(ctx context.Context, from, to time.Time) iter.Seq2[observe.Observation, error]
+}
+
+// Past returns what c's Prometheus and access log hold between two times, oldest first, as a live run would
+// have observed it. Prometheus is read in chunks, so its memory does not grow with the window. For a log by
+// itself, a zero time is no limit. An error ends it.
 func Past(ctx context.Context, c Config, from, to time.Time) iter.Seq2[observe.Observation, error] {
 	return func(yield func(observe.Observation, error) bool) {
-		reader, err := c.pastReader(from, to)
+		readers, err := c.pastReaders(from, to)
 		if err != nil {
 			yield(observe.Observation{}, err)
 			return
 		}
-		reader.Past(ctx, from, to)(yield)
+		past := readers[0].Past(ctx, from, to)
+		for _, r := range readers[1:] {
+			past = merge(past, r.Past(ctx, from, to))
+		}
+		past(yield)
 	}
 }
 
-func (c Config) pastReader(from, to time.Time) (*promapi.Reader, error) {
+func (c Config) pastReaders(from, to time.Time) (readers []pastReader, err error) {
 	switch {
-	case !to.After(from):
+	case c.Prometheus == "" && c.AccessLog == "":
+		return nil, errors.New("a past window is read from Prometheus or a log: give --prometheus or --access-log")
+	case !to.After(from) && (c.Prometheus != "" || !to.IsZero()):
 		return nil, errors.New("the window ends before it starts: --to must be after --from")
-	case to.Sub(from) > maxPast:
+	case c.Prometheus != "" && to.Sub(from) > maxPast:
 		return nil, errors.New("a past window may be 7 days at most")
-	case c.Prometheus == "":
-		return nil, errors.New("a past window is read from Prometheus: give --prometheus")
 	}
 	c.Metrics, c.Probes, c.Health, c.ClientStatus, c.HashPath = nil, nil, nil, nil, "" // they have only a present
 	sources, err := c.sources()
-	if err != nil {
-		return nil, err
+	for _, s := range sources {
+		readers = append(readers, s.(pastReader))
 	}
-	return sources[len(sources)-1].(*promapi.Reader), nil
+	return readers, err
+}
+
+// merge interleaves two pasts by time.
+func merge(a, b iter.Seq2[observe.Observation, error]) iter.Seq2[observe.Observation, error] {
+	return func(yield func(observe.Observation, error) bool) {
+		next, stop := iter.Pull2(b)
+		defer stop()
+		other, otherErr, more := next()
+		for o, err := range a {
+			for ; more && err == nil && (otherErr != nil || other.At.Before(o.At)); other, otherErr, more = next() {
+				if !yield(other, otherErr) || otherErr != nil {
+					return
+				}
+			}
+			if !yield(o, err) || err != nil {
+				return
+			}
+		}
+		for more && yield(other, otherErr) && otherErr == nil {
+			other, otherErr, more = next()
+		}
+	}
 }

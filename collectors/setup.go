@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"stormwatch/collectors/internal/accesslog"
 	"stormwatch/collectors/internal/discovery"
 	"stormwatch/collectors/internal/extract"
 	"stormwatch/collectors/internal/fetch"
@@ -42,6 +43,7 @@ func (c Config) sources() ([]source.Source, error) {
 		{len(c.Probes) > 0, s.probes},
 		{len(c.Health) > 0, s.health},
 		{len(c.ClientStatus) > 0, s.clientStatus},
+		{c.AccessLog != "", s.accessLog},
 		{c.Prometheus != "", s.prometheus},
 	} {
 		if !kind.used {
@@ -76,6 +78,13 @@ func (s setup) metrics() (source.Source, error) {
 		return nil, err
 	}
 	return &discovery.Pool{Directory: d, Open: scrape.New(s.extractor, d.Every)}, nil
+}
+
+func (s setup) accessLog() (source.Source, error) {
+	return accesslog.New(accesslog.Options{
+		Path: s.AccessLog, StreamPaths: s.StreamPaths, ClientID: s.ClientID,
+		Every: cmp.Or(s.Interval, directInterval), Since: s.Since, Names: s.names,
+	})
 }
 
 func (s setup) prometheus() (source.Source, error) {

@@ -30,7 +30,7 @@ var commandLineOnly = []string{"allow-actions", "config", "env", "help"}
 var neverBlank = []string{"want", "server-version", "min-clients", "min-streams"}
 
 // sourceKeys each name something to read.
-var sourceKeys = []string{metricsKey, "prometheus", "probe", "client-status", "stream", "tap"}
+var sourceKeys = []string{metricsKey, "prometheus", "probe", "client-status", "access-log", "stream", "tap"}
 
 // applyConfig sets the flags of command that were not given from a config file. It returns the metrics
 // URLs: args, or else the file's.
@@ -241,7 +241,7 @@ func (f configFile) besideFile(name, value string) string {
 	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
 		return prefix + filepath.Join(home, path[1:])
 	}
-	if path == "" || filepath.IsAbs(path) || f.dir == "." {
+	if path == "" || path == "-" || filepath.IsAbs(path) || f.dir == "." {
 		return value
 	}
 	return prefix + filepath.Join(f.dir, path)

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -34,6 +35,7 @@ func (r *referenceFlags) settings(c collectors.Config) observe.Settings {
 		"shed": c.Shed, "server-version": c.ServerVersion, "client-version": c.ClientVersion,
 		"attempts": c.Attempts, "abandoned": c.Abandoned, "route": strings.Join(c.Routes, ", "),
 		"by": strings.Join(s.By, ", "), "beside": strings.Join(c.Beside, "; "),
+		"stream-path": strings.Join(c.StreamPaths, ", "), "client-id": c.ClientID,
 	} {
 		if value != "" {
 			s.Shown[key] = value
@@ -43,8 +45,13 @@ func (r *referenceFlags) settings(c collectors.Config) observe.Settings {
 	if c.Prometheus != "" {
 		addresses = slices.Insert(addresses, 0, c.Prometheus)
 	}
-	if len(addresses) > 0 {
+	switch {
+	case len(addresses) > 0:
 		s.Target = hostOf(addresses[0])
+	case c.AccessLog == "-":
+		s.Target = "standard input"
+	case c.AccessLog != "":
+		s.Target = filepath.Base(c.AccessLog)
 	}
 	if len(c.Metrics) > 1 {
 		s.Target += fmt.Sprintf(" +%d", len(c.Metrics)-1)
@@ -65,7 +72,7 @@ func hostOf(address string) string {
 
 // readEvery is the time between the reads of the most frequent source.
 func readEvery(c collectors.Config) time.Duration {
-	if c.Prometheus != "" && len(c.Metrics)+len(c.Probes)+len(c.ClientStatus) == 0 {
+	if c.Prometheus != "" && len(c.Metrics)+len(c.Probes)+len(c.ClientStatus) == 0 && c.AccessLog == "" {
 		return cmp.Or(c.Interval, 5*time.Second)
 	}
 	return cmp.Or(c.Interval, time.Second)

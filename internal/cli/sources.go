@@ -47,11 +47,16 @@ func (s *sourceFlags) register(command *cobra.Command) {
 
 	c.Since = defaultSince
 	flags.StringVar(&c.Prometheus, "prometheus", "", "`URL` of Prometheus, or of anything with its query API")
-	input.DurationFlag(flags, &c.Since, "since", "how much of the past to read from Prometheus")
+	input.DurationFlag(flags, &c.Since, "since", "how much of the past to read from Prometheus or an access log")
 	flags.Var(repeated{&c.Match, joinMatchers}, "match", "label `matchers` that narrow every selector, such as 'job=\"flags\"'")
 	flags.StringArrayVar(&c.Beside, "beside", nil, "`NAME=QUERY` for Prometheus, to draw on the same time axis; repeatable")
 	flags.StringArrayVar(&c.Probes, "probe", nil, "`URL` of the control port of a fleet or tap; repeatable")
 	flags.StringArrayVar(&c.Health, "health", nil, "`URL` of a health endpoint, to see whether it is shed too; repeatable")
+	flags.StringVar(&c.AccessLog, "access-log", "", "`file` that holds a proxy's access log, or - for standard input")
+	flags.StringArrayVar(&c.StreamPaths, "stream-path", nil, "`prefix` of the paths of the log's streams; repeatable (default: detected)")
+	if command.Name() != "watch" { // which has this flag for its tap
+		flags.String("client-id", "", "`source` of a client's name in the log: query:NAME, header:NAME, cookie:NAME or ip, which is also the fallback")
+	}
 	registerAuth(flags, &c.Auth)
 
 	// The flag was added above, so this cannot fail.
@@ -106,5 +111,8 @@ func (s *sourceFlags) resolve(command *cobra.Command, args []string) (collectors
 	}
 	c := s.config
 	c.Metrics, c.Token = metrics, controlToken()
+	if id := command.Flags().Lookup("client-id"); id != nil && id.Changed {
+		c.ClientID = id.Value.String()
+	}
 	return c, nil
 }

@@ -21,7 +21,7 @@ import (
 
 const (
 	// maxSpan bounds the seconds that are told, whatever times the lines claim.
-	maxSpan = 31 * 24 * 3600 * second
+	maxSpan = 32 * 24 * 3600 * second
 	// A stream can have begun days before a log's first line. The timeline begins at most this long before it.
 	maxLeadIn = 900 * second
 )
@@ -65,7 +65,7 @@ func (l *Log) past(ctx context.Context, from, to time.Time) (iter.Seq[observe.Ob
 	case secondOf(first) > secondOf(last):
 		return nil, fmt.Errorf("%s, outside --from and --to", span)
 	case last-first > maxSpan:
-		return nil, fmt.Errorf("%s: choose 31 days or less with --from and --to", span)
+		return nil, fmt.Errorf("%s: choose 32 days or less with --from and --to", span)
 	}
 	s := p.summary()
 	l.tracker.late = s.untimed*20 > s.accepted // fewer do not change a rate
