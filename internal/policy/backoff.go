@@ -33,6 +33,8 @@ type Backoff struct {
 	Spread float64
 	// HardCeiling applies the ceiling after the jitter, which is then lost on long outages.
 	HardCeiling bool
+	// ExactFirst leaves the first delay without jitter.
+	ExactFirst bool
 }
 
 // Delay returns the wait before retry n, given the wait before retry n-1 and a uniform draw u in [0, 1).
@@ -44,6 +46,9 @@ func (b Backoff) Delay(n int, previous time.Duration, u float64) time.Duration {
 	delay := b.window(n)
 	if !b.HardCeiling {
 		delay = min(delay, ceiling)
+	}
+	if n == 0 && b.ExactFirst {
+		b.Jitter = JitterNone
 	}
 	switch b.Jitter {
 	case JitterFull:

@@ -12,24 +12,33 @@ import (
 	"stormwatch/model/observe"
 )
 
-// Profile is how a client behaves. Get one from [LookupProfile]; docs/fleet.md explains the keys.
+// Profile is how a client behaves. Get one from [LookupProfile]; docs/libraries.md explains the keys.
 type Profile struct {
 	name string
 
 	// Backoff takes its Base from Base, a range in which each client has its own point.
 	Backoff Backoff
 	Base    input.Span
+	// Added is a range from which a further wait is drawn for each delay.
+	Added input.Span
 	// Schedule, if set, gives the delay before retry n in place of Backoff, for a habit that no key describes.
-	Schedule       func(n int) time.Duration
-	MaxAttempts    int
+	Schedule    func(n int) time.Duration
+	MaxAttempts int
+	// GiveUpAfter is how long after its start, or the last reset of its backoff, a client still retries. 0 is for ever.
+	GiveUpAfter    time.Duration
 	ResetAfter     time.Duration
 	ResetFromEvent bool
 
-	RetryOn                     Statuses
-	HonoursRetryAfter           bool
-	HonoursHint                 bool
-	StopsOnClose                bool
+	RetryOn           Statuses
+	HonoursRetryAfter bool
+	Hint              HintRule
+	// RetriesWrongType is set if a 200 that is no stream, such as a page of HTML, is tried again.
+	RetriesWrongType bool
+	StopsOnClose     bool
+	// For none, ConnectTimeout is Longest and ReadTimeout is 0.
 	ConnectTimeout, ReadTimeout time.Duration
+	// Duplicates is the share of lost streams after which the client opens two.
+	Duplicates observe.Share
 
 	Resumes      bool
 	OnExpired    ExpiryRule
@@ -55,16 +64,32 @@ const (
 	ExpiryStop
 )
 
+// HintRule is what a client makes of a retry: field.
+type HintRule uint8
+
+// The rules.
+const (
+	HintIgnored   HintRule = iota
+	HintIsBase             // it replaces the base delay
+	HintResets             // it also resets the backoff
+	HintPerStream          // as HintResets, until a stream opens without one
+)
+
 // Statuses is a set of HTTP statuses.
 type Statuses struct {
-	All    bool
+	All bool
+	// Listed are those that the user named one by one, and so takes for sheds.
 	Listed []int
+	// implied come from a class such as 5xx, or from a built-in profile.
+	implied []int
 }
 
 // Has reports whether status is in the set.
-func (s Statuses) Has(status int) bool { return s.All || slices.Contains(s.Listed, status) }
+func (s Statuses) Has(status int) bool {
+	return s.All || slices.Contains(s.Listed, status) || slices.Contains(s.implied, status)
+}
 
-// Name returns that of the built-in profile that p started as.
+// Name returns that of the built-in profile or the file that p started as.
 func (p *Profile) Name() string { return p.name }
 
 // Set overrides one key. Keys take - for _, and keys and words take any letter case.
@@ -103,22 +128,31 @@ func Keys() []string { return slices.Sorted(maps.Keys(new(Profile).keys())) }
 func (p *Profile) keys() map[string]func(string) error {
 	yesNo := []option[bool]{{"true", true}, {"false", false}, {"yes", true}, {"no", false}, {"on", true}, {"off", false}}
 	honour := append([]option[bool]{{"honour", true}, {"ignore", false}, {"honor", true}}, yesNo...)
+	hints := []option[HintRule]{{"ignore", HintIgnored}, {"honour", HintIsBase}, {"reset", HintResets}, {"per-stream", HintPerStream}}
+	for _, o := range honour {
+		hints = append(hints, option[HintRule]{o.word, map[bool]HintRule{true: HintIsBase}[o.value]})
+	}
 	return map[string]func(string) error{
-		"base":         func(text string) error { return p.Base.UnmarshalText([]byte(text)) },
-		"multiplier":   into(&p.Backoff.Multiplier, parseMultiplier),
-		"ceiling":      into(&p.Backoff.Ceiling, durationOr("none", 0)),
-		"hard_ceiling": into(&p.Backoff.HardCeiling, oneOf(2, yesNo)),
-		"steps":        into(&p.Backoff.Steps, listOf(parseDuration)),
-		"jitter":       jitterInto(&p.Backoff),
-		"max_attempts": into(&p.MaxAttempts, ParseCount),
-		"reset_after":  into(&p.ResetAfter, durationOr("never", Never)),
-		"reset_from":   into(&p.ResetFromEvent, oneOf(2, []option[bool]{{"open", false}, {"event", true}})),
+		"base":          into(&p.Base, parseSpan),
+		"multiplier":    into(&p.Backoff.Multiplier, parseMultiplier),
+		"ceiling":       into(&p.Backoff.Ceiling, durationOr("none", 0)),
+		"hard_ceiling":  into(&p.Backoff.HardCeiling, oneOf(2, yesNo)),
+		"steps":         into(&p.Backoff.Steps, listOf(parseDuration)),
+		"jitter":        jitterInto(&p.Backoff),
+		"exact_first":   into(&p.Backoff.ExactFirst, oneOf(2, yesNo)),
+		"added_delay":   into(&p.Added, parseSpan),
+		"give_up_after": into(&p.GiveUpAfter, durationOr("never", 0)),
+		"max_attempts":  into(&p.MaxAttempts, input.Count),
+		"reset_after":   into(&p.ResetAfter, durationOr("never", Never)),
+		"reset_from":    into(&p.ResetFromEvent, oneOf(2, []option[bool]{{"open", false}, {"event", true}})),
 
 		"retry_on":        into(&p.RetryOn, parseStatuses),
 		"retry_after":     into(&p.HonoursRetryAfter, oneOf(2, honour)),
-		"retry_hint":      into(&p.HonoursHint, oneOf(2, honour)),
+		"retry_hint":      into(&p.Hint, oneOf(4, hints)),
+		"on_wrong_type":   into(&p.RetriesWrongType, oneOf(2, []option[bool]{{"retry", true}, {"stop", false}})),
 		"on_close":        into(&p.StopsOnClose, oneOf(2, []option[bool]{{"retry", false}, {"stop", true}})),
-		"connect_timeout": into(&p.ConnectTimeout, parsePositive),
+		"connect_timeout": into(&p.ConnectTimeout, parseTimeout),
+		"duplicate":       into(&p.Duplicates, observe.ParseShare),
 		"read_timeout":    into(&p.ReadTimeout, durationOr("none", 0)),
 
 		"resume":        into(&p.Resumes, oneOf(2, yesNo)),
@@ -129,7 +163,7 @@ func (p *Profile) keys() map[string]func(string) error {
 		"poll":                  into(&p.Polls, oneOf(2, yesNo)),
 		"poll_interval":         into(&p.PollInterval, parsePositive),
 		"poll_jitter":           into(&p.PollJitter, durationOr("none", 0)),
-		"poll_retries":          into(&p.PollRetries, ParseCount),
+		"poll_retries":          into(&p.PollRetries, input.Count),
 		"poll_retry_base":       into(&p.PollBackoff.Base, parseDuration),
 		"poll_retry_multiplier": into(&p.PollBackoff.Multiplier, parseMultiplier),
 		"poll_retry_ceiling":    into(&p.PollBackoff.Ceiling, durationOr("none", 0)),

@@ -14,11 +14,14 @@ type State struct {
 	lastDelay time.Duration
 	// hint is the server's latest retry: value.
 	hint time.Duration
+	// resetAt is when the client started, or its backoff was last reset.
+	resetAt time.Duration
 	// basePoint is where in the profile's range of base delays this client lies, from 0 to 1.
 	basePoint float64
 	fallback
-	retries          int32
-	hasHint, canPoll bool
+	retries int32
+	// newHint is set from a retry: field until the next decision.
+	hasHint, newHint, canPoll bool
 }
 
 // NewState returns a client that has made no attempt. canPoll says that its server has a polling route.
@@ -28,7 +31,7 @@ func NewState(rng *RNG, canPoll bool) State {
 
 // Start plans an attempt with a clean slate.
 func (s *State) Start(at time.Duration) Decision {
-	s.retries, s.Due, s.fallback = 0, at, fallback{}
+	s.retries, s.resetAt, s.Due, s.fallback = 0, at, at, fallback{}
 	return s.plan()
 }
 
@@ -39,7 +42,7 @@ func (s *State) Retries() int { return int(s.retries) }
 func (s *State) Hint() time.Duration { return s.hint }
 
 // SetHint takes a retry: value, which lasts from one stream to the next.
-func (s *State) SetHint(hint time.Duration) { s.hint, s.hasHint = hint, true }
+func (s *State) SetHint(hint time.Duration) { s.hint, s.hasHint, s.newHint = hint, true, true }
 
 // EventKind is what happened to a client.
 type EventKind uint8
@@ -62,6 +65,8 @@ type Event struct {
 	Wait time.Duration
 	// Fatal is set for what no client gets past by trying again, such as a bad certificate.
 	Fatal bool
+	// WrongType is set for a 200 that is no stream.
+	WrongType bool
 
 	// Lifetime is how long an ended stream was open, and SinceEvent how long ago it last had an event, or opened.
 	Lifetime, SinceEvent time.Duration
@@ -86,8 +91,10 @@ type Decision struct {
 	At   time.Duration
 	// DropCursor tells the client to forget its cursor.
 	DropCursor bool
-	// OutOfAttempts is set when the client gives up because of max_attempts.
+	// OutOfAttempts is set when the client gives up because of max_attempts or give_up_after.
 	OutOfAttempts bool
+	// Duplicate tells the client to open a second stream beside the one that it asks for.
+	Duplicate bool
 }
 
 // Next decides what a client of this profile does after an event, and advances its state.
@@ -128,6 +135,8 @@ func (p *Profile) stopsAt(e Event) bool {
 	switch {
 	case e.Fatal:
 		return true
+	case e.WrongType:
+		return !p.RetriesWrongType
 	case e.Outcome == observe.Failed, e.Outcome == observe.Local:
 		return false
 	case e.Outcome == observe.Expired:
@@ -147,15 +156,24 @@ func (p *Profile) ended(s *State, e Event, now time.Duration, rng *RNG) Decision
 		healthy = e.SinceEvent
 	}
 	if healthy >= p.ResetAfter {
-		s.retries = 0
+		s.retries, s.resetAt = 0, now
+	}
+	if p.Hint == HintPerStream && !s.newHint {
+		s.hasHint = false
 	}
 	s.polling, s.askFirst = false, false
-	return p.retry(s, 0, now, rng)
+	decision := p.retry(s, 0, now, rng)
+	decision.Duplicate = p.Duplicates > 0 && decision.Step != GiveUp && rng.Float64() < float64(p.Duplicates)
+	return decision
 }
 
 // retry plans the next attempt, if the profile allows one more. The server asked for a wait, or 0.
 func (p *Profile) retry(s *State, asked, now time.Duration, rng *RNG) Decision {
-	if p.MaxAttempts > 0 && s.Retries() >= p.MaxAttempts {
+	if s.newHint && (p.Hint == HintResets || p.Hint == HintPerStream) {
+		s.retries, s.resetAt = 0, now
+	}
+	s.newHint = false
+	if (p.MaxAttempts > 0 && s.Retries() >= p.MaxAttempts) || (p.GiveUpAfter > 0 && now-s.resetAt > p.GiveUpAfter) {
 		return Decision{Step: GiveUp, OutOfAttempts: true}
 	}
 	s.lastDelay = p.delay(s, rng)
@@ -175,10 +193,14 @@ func (p *Profile) delay(s *State, rng *RNG) time.Duration {
 	}
 	backoff := p.Backoff
 	backoff.Base = p.Base.At(s.basePoint)
-	if s.hasHint && p.HonoursHint {
+	if s.hasHint && p.Hint != HintIgnored {
 		backoff.Base, backoff.Steps = s.hint, nil
 	}
-	return backoff.Delay(s.Retries(), s.lastDelay, rng.forDelay())
+	delay := backoff.Delay(s.Retries(), s.lastDelay, rng.forDelay())
+	if p.Added.Max > 0 {
+		delay += p.Added.At(rng.forDelay())
+	}
+	return delay
 }
 
 func (s *State) plan() Decision {

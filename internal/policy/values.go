@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"stormwatch/internal/input"
 	"stormwatch/model/observe"
 )
 
@@ -88,35 +89,48 @@ func durationOr(special string, meaning time.Duration) func(string) (time.Durati
 	}
 }
 
-// ParseCount reads a whole number, 0 or more.
-func ParseCount(text string) (int, error) {
-	n, err := strconv.Atoi(text)
-	if err != nil || n < 0 {
-		return 0, fmt.Errorf("%q is not a count: write a whole number, 0 or more", text)
+func parseTimeout(text string) (time.Duration, error) {
+	if text == "none" {
+		return Longest, nil
 	}
-	return n, nil
+	return parsePositive(text)
 }
 
+func parseSpan(text string) (span input.Span, err error) {
+	err = span.UnmarshalText([]byte(text))
+	return span, err
+}
+
+// ParseCount reads a whole number, 0 or more.
+func ParseCount(text string) (int, error) { return input.Count(text) }
+
 func parseMultiplier(text string) (float64, error) {
-	m, err := strconv.ParseFloat(text, 64)
-	if err != nil || !(m >= 1 && m <= 1000) {
+	m, err := input.Number(text)
+	if err != nil || m < 1 || m > 1000 {
 		return 0, fmt.Errorf("%q is not a number from 1 to 1000: 1 is no growth, 2 doubles", text)
 	}
 	return m, nil
 }
 
-func parseStatuses(text string) (Statuses, error) {
+func parseStatuses(text string) (set Statuses, _ error) {
 	if text == "any" || text == "none" {
 		return Statuses{All: text == "any"}, nil
 	}
-	listed, err := listOf(func(item string) (int, error) {
-		status, err := strconv.Atoi(item)
-		if err != nil || status < 400 || status > 599 {
-			return 0, fmt.Errorf("%q is not a status from 400 to 599: write a list like 429,503, or any, or none", item)
+	items, err := listOf(func(item string) (string, error) { return item, nil })(text)
+	for _, item := range items {
+		status, err := strconv.Atoi(strings.Replace(item, "xx", "00", 1))
+		switch {
+		case err != nil || status < 400 || status > 599:
+			return set, fmt.Errorf("%q is not a status from 400 to 599: write a list like 429,503 or 408,5xx, or any, or none", item)
+		case strings.HasSuffix(item, "xx"):
+			for i := range 100 {
+				set.implied = append(set.implied, status+i)
+			}
+		default:
+			set.Listed = append(set.Listed, status)
 		}
-		return status, nil
-	})(text)
-	return Statuses{Listed: listed}, err
+	}
+	return set, err
 }
 
 func jitterInto(backoff *Backoff) func(string) error {

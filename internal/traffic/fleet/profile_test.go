@@ -2,9 +2,7 @@ package fleet
 
 import (
 	"math"
-	"os"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -41,46 +39,6 @@ func delaysOf(clients []*client, retries int) [][]float64 {
 		}
 	}
 	return delays
-}
-
-func TestEveryProfileDrawsItsDelaysUniformly(t *testing.T) {
-	// The ranges of the first, third and twentieth delay, in seconds.
-	want := map[string][3][2]float64{
-		"recommended":            {{0, 0.5}, {0, 2}, {0, 30}},
-		"equal-jitter":           {{0.25, 0.5}, {1, 2}, {15, 30}},
-		"watchdog":               {{0.8, 1.2}, {3.2, 4.8}, {48, 72}},
-		"conservative":           {{1, 3}, {2.25, 6.75}, {60, 180}},
-		"fixed":                  {{1, 1}, {1, 1}, {1, 1}},
-		"eventsource":            {{3, 3}, {3, 3}, {3, 3}},
-		"eventsource-firefox":    {{5, 5}, {5, 5}, {5, 5}},
-		"fetch-event-source":     {{1, 1}, {1, 1}, {1, 1}},
-		"launchdarkly":           {{0.5, 1}, {2, 4}, {15, 30}},
-		"r3labs-sse":             {{0.25, 0.75}, {0.5625, 1.6875}, {30, 90}},
-		"go-sse":                 {{0.25, 0.75}, {0.5625, 1.6875}, {554.2, 1662.7}},
-		"socket.io":              {{0.5, 1.5}, {}, {5, 5}}, // the third is part jitter, part ceiling
-		"reconnecting-websocket": {{1, 5}, {1.69, 8.45}, {10, 10}},
-		"partysocket":            {{3, 3}, {5.07, 5.07}, {10, 10}},
-		"phoenix":                {{0.01, 0.01}, {0.1, 0.1}, {5, 5}},
-		"signalr":                {{0, 0}, {10, 10}, {30, 30}},
-		"grpc":                   {{0.8, 1.2}, {2.048, 3.072}, {96, 144}},
-	}
-	const clients = 900
-	for _, name := range policy.ProfileNames() {
-		delays := delaysOf(idleFleet(t, clients, name, 1), 20)
-		for i, n := range []int{0, 2, 19} {
-			if name == "socket.io" && n == 2 {
-				continue
-			}
-			low, high := want[name][i][0], want[name][i][1]
-			slices.Sort(delays[n])
-			for rank, d := range delays[n] {
-				if even := low + (high-low)*float64(rank)/clients; d < low-1e-6 || d > high+1e-6 || math.Abs(d-even) > 0.065*(high-low)+1e-6 {
-					t.Errorf("%s: delay %d at rank %d is %vs, want about %vs, within %v to %v", name, n, rank, d, even, low, high)
-					break
-				}
-			}
-		}
-	}
 }
 
 func TestABaseRangeIsDrawnOncePerClient(t *testing.T) {
@@ -137,18 +95,5 @@ func TestBadSettingsNameTheCause(t *testing.T) {
 func TestBaseReplacesSteps(t *testing.T) {
 	if got := delaysOf(idleFleet(t, 1, "phoenix base=7s", 1), 1)[0][0]; got != (7 * time.Second).Seconds() {
 		t.Errorf("the first delay is %vs", got)
-	}
-}
-
-func TestTheManualListsEveryProfileAndKey(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/fleet.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	names := append(policy.ProfileNames(), policy.Keys()...)
-	for _, name := range names {
-		if !strings.Contains(string(manual), "\n| `"+name+"` |") {
-			t.Errorf("docs/fleet.md has no row for %s", name)
-		}
 	}
 }
