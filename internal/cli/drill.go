@@ -38,7 +38,7 @@ func drillCommand() *cobra.Command {
 		Long: `Run a built-in drill, or one from a YAML file, against the reference server or your own.
 
 Exit codes: 0 passed; 1 a check failed; 2 bad usage or file; 3 inconclusive, as when a drop hit
-nobody or a source was missing; 130 or 143 interrupted, after the cleanup.`,
+nobody or a source was missing; 129, 130 or 143 interrupted, after the cleanup.`,
 		Example: `  stormwatch drill restart                        # drop everyone, flip a flag in mid-storm
   stormwatch drill --list
   stormwatch drill lockstep                       # fails, and names the cause
@@ -60,6 +60,10 @@ nobody or a source was missing; 130 or 143 interrupted, after the cleanup.`,
 	flags.BoolVar(&g.allowActions, "allow-actions", false, "let the drill act on a target, run commands and send requests")
 	g.results.register(flags)
 	g.live.register(flags)
+	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		resetNamedResults(os.Args[1:])
+		return command.Root().FlagErrorFunc()(command, err)
+	})
 	return command
 }
 
@@ -70,25 +74,39 @@ func (g *drillFlags) run(command *cobra.Command, args []string) error {
 		return quitting(listDrills(out))
 	case g.list:
 		return errors.New("--list takes no name: use --print to see one drill")
-	case len(args) != 1:
-		return errors.New("give one drill: a YAML file, or a name from 'stormwatch drill --list', such as restart")
-	case g.print:
+	case g.print && len(args) == 1:
 		text, err := drill.Builtin(args[0], g.repaired)
 		if err == nil {
 			_, err = out.Write(text)
 		}
 		return quitting(err)
 	}
-	d, err := g.load(args[0])
+	d, err := g.choose(args)
+	if err == nil {
+		if err := checkOutputs(command, d.Files()...); err != nil {
+			return err
+		}
+	}
 	switch {
-	case err != nil:
-		return err
-	case g.dryRun:
+	case g.dryRun && err == nil:
 		return quitting(d.WritePlan(out))
-	case d.Reach() != "" && !g.allowActions:
-		return fmt.Errorf("this drill %s: see its plan with --dry-run, and run it with --allow-actions", d.Reach())
+	case g.dryRun:
+		return err
+	case err == nil && d.Reach() != "" && !g.allowActions:
+		err = fmt.Errorf("this drill %s: see its plan with --dry-run, and run it with --allow-actions", d.Reach())
+	}
+	if err != nil {
+		_ = g.results.reset("drill") // the first error is the one to mend
+		return err
 	}
 	return g.perform(command, d)
+}
+
+func (g *drillFlags) choose(args []string) (*drill.Drill, error) {
+	if len(args) != 1 {
+		return nil, errors.New("give one drill: a YAML file, or a name from 'stormwatch drill --list', such as restart")
+	}
+	return g.load(args[0])
 }
 
 // load takes a bare name for a built-in first, so that a stray file or folder cannot stand in for one.
@@ -122,15 +140,15 @@ func listDrills(out io.Writer) error {
 }
 
 func (g *drillFlags) perform(command *cobra.Command, d *drill.Drill) error {
+	results, err := g.results.prepare(d.Name)
+	if err != nil {
+		return err
+	}
 	display, err := g.live.open(command)
 	if err != nil {
 		return err
 	}
 	run := drill.NewRun(d, controlToken())
-	results, err := g.results.prepare(d.Name)
-	if err != nil {
-		return err
-	}
 	l, err := g.live.newSession(display, command, run.SessionOptions())
 	if err != nil {
 		return err
@@ -143,6 +161,7 @@ func (g *drillFlags) perform(command *cobra.Command, d *drill.Drill) error {
 	run.Close()
 	// Whether or not anybody still reads the output, the exit code and the files tell the verdict.
 	_ = display.finish(last)
+	run.WriteFailures(command.ErrOrStderr())
 	return drillExit(verdict, cause, results.write(verdict))
 }
 

@@ -4,12 +4,16 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 
 	"stormwatch/internal/output/report"
+	"stormwatch/internal/run/recording"
 	"stormwatch/internal/run/session"
 	"stormwatch/model/observe"
 )
@@ -32,6 +36,9 @@ type results struct {
 
 // prepare finds a bad path before the drill rather than after it.
 func (f resultFlags) prepare(name string) (r *results, err error) {
+	if err := f.reset(name); err != nil {
+		return nil, err
+	}
 	r = &results{resultFlags: f, name: name, began: time.Now()}
 	if f.report != "" {
 		if r.page, err = report.NewFile(f.report); err != nil {
@@ -39,8 +46,42 @@ func (f resultFlags) prepare(name string) (r *results, err error) {
 		}
 		r.run = report.NewRun(name)
 	}
-	// If we are killed, CI must not find the green file of an earlier run.
-	return r, r.writeJUnit(nil)
+	return r, nil
+}
+
+// reset keeps CI from taking an earlier run's files for this one's, however this one ends.
+func (f resultFlags) reset(name string) error {
+	err := (&results{resultFlags: f, name: name, began: time.Now()}).writeJUnit(nil)
+	if _, unfit := report.NewFile(f.report); unfit != nil {
+		return err
+	}
+	discard := os.Remove
+	if link, _ := os.Readlink(f.report); link != "" {
+		discard = func(path string) error { return os.Truncate(path, 0) }
+	}
+	if info, missing := os.Stat(f.report); missing == nil && info.Mode().IsRegular() {
+		if kept := discard(f.report); kept != nil {
+			err = errors.Join(err, fmt.Errorf("--report: %w", kept))
+		}
+	}
+	return err
+}
+
+// resetNamedResults is reset for a command line that does not parse. Nothing has checked its paths, so it
+// touches only a JUnit file that is named like one.
+func resetNamedResults(args []string) {
+	var f resultFlags
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	flags.SetOutput(io.Discard)
+	f.register(flags)
+	_ = flags.Parse(args)
+	if !strings.EqualFold(filepath.Ext(f.junit), ".xml") {
+		f.junit = ""
+	}
+	if !recording.Is(f.junit) && !recording.Is(f.report) {
+		_ = f.reset("drill")
+	}
 }
 
 func (r *results) attach(s *session.Session) {

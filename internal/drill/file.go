@@ -15,6 +15,8 @@ import (
 // Drill is a checked drill file.
 type Drill struct {
 	Name, Description string
+	// text is the file as written.
+	text string
 
 	// Exactly one of server and target is set.
 	server *serverSpec
@@ -57,7 +59,7 @@ func Parse(file string, data []byte) (*Drill, error) {
 	}
 	d := &Drill{
 		Name: cmp.Or(keys.Name, strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))), Description: keys.Description,
-		server: keys.Server, target: keys.Target, fleet: keys.Fleet,
+		text: string(data), server: keys.Server, target: keys.Target, fleet: keys.Fleet,
 		steps: keys.Steps, cleanup: keys.Cleanup, abortIf: keys.AbortIf, expect: keys.Expect,
 	}
 	if d.server == nil && d.target == nil {
@@ -103,4 +105,20 @@ func (d *Drill) Reach() string {
 		}
 	}
 	return ""
+}
+
+// Files lists the values of the target, any of which may name a file that the drill reads.
+func (d *Drill) Files() (paths []string) {
+	if d.target == nil {
+		return nil
+	}
+	entries, _ := d.target.node.Entries() // they were read when the file was parsed
+	for _, e := range entries {
+		for _, item := range e.Value.Items() {
+			if text, err := item.Text(); err == nil {
+				paths = append(paths, item.Beside(strings.TrimPrefix(text, "file:")))
+			}
+		}
+	}
+	return paths
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"stormwatch/internal/judge/verdict"
+	"stormwatch/internal/run/rig"
 	"stormwatch/internal/run/session"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
@@ -19,8 +20,9 @@ type Run struct {
 	record *record
 	testbed
 
-	mu       sync.Mutex
-	progress []observe.Step
+	mu             sync.Mutex
+	progress       []observe.Step
+	failedCommands []failedCommand
 }
 
 // NewRun returns a run that has started nothing. token is that of the control ports.
@@ -60,7 +62,12 @@ func (r *Run) Perform(ctx context.Context) *observe.Verdict {
 		aborts = append(aborts, early.Check)
 	}
 	var v *observe.Verdict
-	r.record.with(func(e *verdict.Evidence) { v = r.drill.expect.Verdict(e, aborts) })
+	r.record.with(func(e *verdict.Evidence) {
+		v = r.drill.expect.Verdict(e, aborts)
+		if row := r.record.guard.Doubt(e); row != nil && len(aborts) == 0 {
+			verdict.Append(v, *row)
+		}
+	})
 	for _, failure := range r.cleanUp(context.WithoutCancel(ctx), began) {
 		verdict.Append(v, failure)
 	}
@@ -136,6 +143,11 @@ func (r *Run) take(ctx context.Context, index int, run func() (string, error)) *
 	}
 	name := r.show(index, observe.StepFailed, err.Error())
 	failure := &observe.Check{Name: fmt.Sprint("step ", index+1), Limit: "succeeds", Measured: name + ": " + err.Error(), Outcome: observe.Inconclusive}
+	if command, failed := errors.AsType[*rig.CommandError](err); failed {
+		r.mu.Lock()
+		r.failedCommands = append(r.failedCommands, failedCommand{failure.Name + " (" + name + ")", command.Output})
+		r.mu.Unlock()
+	}
 	if _, measured := errors.AsType[measuredFailure](err); measured {
 		r.record.with(func(e *verdict.Evidence) {
 			if e.CanBlame() {

@@ -51,11 +51,7 @@ type reader struct {
 // read starts collectors. A name takes the place of the address of their one source.
 func (b *testbed) read(name string, c collectors.Config) (*reader, error) {
 	c.Token = b.token
-	c.Probed = func(address *url.URL, kind observe.ProbeKind) {
-		if kind != "" { // a probe that is no longer read may still have a fault to lift
-			b.session.Router.Probed(address, kind, b.token)
-		}
-	}
+	c.Probed = func(address *url.URL, kind observe.ProbeKind) { b.session.Router.Probed(address, kind, b.token) }
 	sources, err := collectors.New(c)
 	if err != nil {
 		return nil, err

@@ -33,14 +33,21 @@ type Gate struct {
 	started   time.Time
 	// held is when the condition was first seen to hold, without a break since.
 	held time.Time
+	// versioned names the instances that have reported a version.
+	versioned map[string]bool
 }
 
 // New returns a gate that trusts no reading from before started.
-func New(c Condition, started time.Time) *Gate { return &Gate{condition: c, started: started} }
+func New(c Condition, started time.Time) *Gate {
+	return &Gate{condition: c, started: started, versioned: map[string]bool{}}
+}
 
 // Judge takes the next snapshot.
 func (g *Gate) Judge(s *view.Snapshot) Ruling {
 	r := g.condition.judge(s)
+	if name := g.lostVersion(s); name != "" && r.Result != observe.Inconclusive {
+		r = Ruling{observe.Inconclusive, r.Reason + ", but " + name + " no longer reports its version"}
+	}
 	switch oldest := oldestReading(s); {
 	case r.Result != observe.Pass:
 		g.held = time.Time{}
@@ -53,6 +60,21 @@ func (g *Gate) Judge(s *view.Snapshot) Ruling {
 		return r
 	}
 	return Ruling{observe.Inconclusive, r.Reason + ", but on one reading only"}
+}
+
+// lostVersion names a server that may have moved on from the reference without our knowing.
+func (g *Gate) lostVersion(s *view.Snapshot) (name string) {
+	for _, in := range s.Instances {
+		if in.Version != "" {
+			g.versioned[in.Name] = true
+		} else if g.versioned[in.Name] {
+			name = in.Name
+		}
+	}
+	if reference := s.Clients.Reference; g.condition.StreamsOnly || reference == nil || reference.From == view.ReferenceWant {
+		return ""
+	}
+	return name
 }
 
 // oldestReading is the time of the oldest sample that the snapshot rests on.
@@ -117,6 +139,8 @@ func (c Condition) blind(s *view.Snapshot) string {
 	switch clients := s.Clients; {
 	case c.MinStreams > 0 && s.Streams.Active == nil:
 		return "no source exports the open streams: set --active"
+	case c.MinStreams > 0 && s.Streams.Partial && *s.Streams.Active < c.MinStreams:
+		return "the open streams are known only in part"
 	case c.StreamsOnly:
 		return ""
 	case clients.Ambiguous != "":

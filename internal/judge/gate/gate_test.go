@@ -67,6 +67,7 @@ func TestRulings(t *testing.T) {
 		{gate.Condition{Converged: 1, MinStreams: 101}, func(snapshot) {}, observe.Fail, "100 streams open of the 101"},
 		{gate.Condition{StreamsOnly: true, MinStreams: 100}, func(s snapshot) { s.Clients = view.Clients{} }, observe.Pass, "100 streams open"},
 		{gate.Condition{Converged: 1, MinStreams: 1}, func(s snapshot) { s.Streams.Active = nil }, observe.Inconclusive, "--active"},
+		{gate.Condition{Converged: 1, MinStreams: 101}, func(s snapshot) { s.Streams.Partial = true }, observe.Inconclusive, "only in part"},
 		{gate.Condition{Converged: 1, ServerVersion: true}, func(snapshot) {}, observe.Inconclusive, "no server reports a version"},
 		{all, func(s snapshot) { s.Clients = view.Clients{} }, observe.Inconclusive, "no clients"},
 		{all, func(s snapshot) { s.Clients.Reference = nil }, observe.Inconclusive, "nothing to compare"},
@@ -86,6 +87,17 @@ func TestRulings(t *testing.T) {
 		}
 		if got.Result != c.want || !strings.Contains(got.Reason, c.reason) {
 			t.Errorf("%+v, want %s with %q", got, c.want, c.reason)
+		}
+	}
+}
+
+func TestGateStaysShutWhileAServerHasLostItsVersion(t *testing.T) {
+	g := gate.New(gate.Condition{Converged: 1}, started)
+	for i, version := range []string{"7", "", "", "7", "7"} {
+		s := converged(i+1, i+1)
+		s.Instances = []view.Instance{{Name: "pod-1", Up: true, Version: version}}
+		if got := g.Judge(s); (got.Result == observe.Pass) != (i == 4) {
+			t.Errorf("reading %d: %+v", i, got)
 		}
 	}
 }

@@ -37,7 +37,11 @@ func convergedWithin(e *Evidence, limit time.Duration) ruling {
 		return unknown("the publish came %s after the %s, which is past the limit", e.sinceCut(e.publish), e.cause)
 	case !e.converged.IsZero():
 		took := e.sinceCut(e.converged)
-		return ruled(took.Duration() <= limit, "%s in %s", model.CountOf(c.Total, "client"), exactly(took, limit)).unless(e.clientDoubt())
+		r := ruled(took.Duration() <= limit, "%s in %s", model.CountOf(c.Total, "client"), exactly(took, limit)).unless(e.clientDoubt())
+		if r.outcome == observe.Fail && !e.earlier.IsZero() && e.earlier.Sub(e.cut) <= limit {
+			return r.unless("the last of them first reported after the limit")
+		}
+		return r.passUnless(e.unconfirmed())
 	}
 	held := fmt.Sprintf("%s of %s after %s", model.Count(c.Converged), model.CountOf(c.Total, "client"), e.sinceCut(e.last.Time))
 	r := ruled(false, "%s", held).unless(e.clientDoubt())
@@ -48,6 +52,14 @@ func convergedWithin(e *Evidence, limit time.Duration) ruling {
 		return r.unless("the drill ended before the limit")
 	}
 	return r
+}
+
+// unconfirmed says why the clients that converged may not be all there are.
+func (e *Evidence) unconfirmed() string {
+	if n := e.last.Clients.Unknown; n > 0 && !e.moved {
+		return model.Count(n) + " gave no fresh report"
+	}
+	return e.unreported(e.last)
 }
 
 // exactly keeps a time that is just past its limit from being rounded down to it.
@@ -62,8 +74,11 @@ func streamsAtMost(e *Evidence, limit int64) ruling {
 	if e.streamsPeak == nil {
 		return unknown("no source gave the open streams")
 	}
-	peak := int64(*e.streamsPeak)
-	return ruled(peak <= limit, "peak %s", model.Count(peak)).passUnless(e.serverDoubt(e.last.Streams.Origin))
+	peak, doubt := int64(*e.streamsPeak), e.upperBoundDoubt(signalActive, e.last.Streams.Origin)
+	if fromProbe(e.last.Streams.Origin) && e.probeGap != "" { // a probe keeps its events, and not its peak
+		doubt = e.probeGap + " went unread"
+	}
+	return ruled(peak <= limit, "peak %s", model.Count(peak)).passUnless(doubt)
 }
 
 // shed counts the refusals since the first step.
@@ -80,7 +95,7 @@ func shedAtLeast(e *Evidence, limit int64) ruling {
 	}
 	r := ruled(n >= limit, "%s shed", model.Count(n))
 	if n < limit { // too little load, or too little seen, is not the server's failure
-		return r.unless(cmp.Or(e.untested(), e.clientDoubt(), e.serverDoubt(e.last.Shed.Origin), e.unfinished()))
+		return r.unless(cmp.Or(e.untested(), e.clientDoubt(), e.upperBoundDoubt(signalShed, shedOrigin(e.last)), e.unfinished()))
 	}
 	return r
 }
@@ -90,7 +105,7 @@ func shedAtMost(e *Evidence, limit int64) ruling {
 	if !known {
 		return shedUnknown
 	}
-	return ruled(n <= limit, "%s shed", model.Count(n)).passUnless(e.serverDoubt(e.last.Shed.Origin))
+	return ruled(n <= limit, "%s shed", model.Count(n)).passUnless(e.upperBoundDoubt(signalShed, shedOrigin(e.last)))
 }
 
 func shedZeroWithin(e *Evidence, limit time.Duration) ruling {
@@ -106,6 +121,8 @@ func shedZeroWithin(e *Evidence, limit time.Duration) ruling {
 		return shedUnknown
 	case e.noCut() != "":
 		return unknown("%s", e.noCut())
+	case r.outcome == observe.Fail && e.lastTimedShed.Sub(e.cut) <= limit:
+		r = r.unless("the count had gone unread, so its refusals may be older")
 	case r.outcome == observe.Fail:
 	case c.Gone > 0: // quiet is not recovered
 		r = ruled(false, "%s, but only as %s gave up", r.measured, model.CountOf(c.Gone, "client"))
@@ -116,7 +133,7 @@ func shedZeroWithin(e *Evidence, limit time.Duration) ruling {
 	case e.last.Storm != nil && e.last.Storm.Recovered == nil && followed(c) == 0:
 		r = r.unless("the streams did not come back")
 	}
-	return r.unless(e.clientDoubt()).passUnless(e.serverDoubt(e.last.Shed.Origin))
+	return r.unless(e.clientDoubt()).passUnless(e.upperBoundDoubt(signalShed, shedOrigin(e.last)))
 }
 
 func arrivalsAtMost(e *Evidence, limit int64) ruling {
@@ -132,7 +149,7 @@ func arrivalsAtMost(e *Evidence, limit int64) ruling {
 	if a.Bin > 1000 {
 		r = r.passUnless("readings " + a.Bin.String() + " apart hide the busiest second")
 	}
-	return r.passUnless(e.serverDoubt(e.last.Accepted.Origin))
+	return r.passUnless(e.upperBoundDoubt(signalArrivals, e.last.Accepted.Origin))
 }
 
 func clientsGoneAtMost(e *Evidence, limit int64) ruling {
@@ -143,7 +160,7 @@ func clientsGoneAtMost(e *Evidence, limit int64) ruling {
 	// The peak, because a later step can revive a client that would have stayed away.
 	r := ruled(int64(e.gonePeak) <= limit, "%s gone", model.Count(e.gonePeak)).unless(e.clientDoubt())
 	// Those still away may yet give up, and a tap cannot tell that from a long wait.
-	if (c.Delivered || e.last.State != view.StateSteady) && int64(c.Gone+c.Waiting) > limit {
+	if (c.Delivered || !e.returned) && int64(c.Gone+c.Waiting) > limit {
 		return r.passUnless(model.CountOf(c.Waiting, "client") + " had yet to come back")
 	}
 	return r
@@ -161,7 +178,11 @@ func stayedHealthy(e *Evidence) ruling {
 	if checks == 0 {
 		return unknown("no health check was answered or timed out")
 	}
-	return ruled(failed == 0, "%s of %s failed", model.Count(failed), model.CountOf(checks, "check"))
+	r := ruled(failed == 0, "%s of %s failed", model.Count(failed), model.CountOf(checks, "check"))
+	if e.healthGap != "" {
+		return r.passUnless(e.healthGap + " went unchecked")
+	}
+	return r
 }
 
 // unfinished is a doubt about something that has not happened yet, and still might have.

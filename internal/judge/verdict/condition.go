@@ -44,7 +44,9 @@ var figures = []figure{
 		return new(float64(*s.Streams.Active)), s.Streams.Partial
 	}},
 	{"shed_per_second", shedRate},
-	{"arrivals_per_second", func(s *view.Snapshot) (*float64, bool) { return s.Arrivals.PerSecond, s.Accepted.Partial }},
+	{"arrivals_per_second", func(s *view.Snapshot) (*float64, bool) {
+		return s.Arrivals.PerSecond, s.Accepted.Partial || shedPartial(s)
+	}},
 	{"clients_gone", func(s *view.Snapshot) (*float64, bool) {
 		if followed(s.Clients) == 0 {
 			return nil, false
@@ -52,7 +54,7 @@ var figures = []figure{
 		return new(float64(s.Clients.Gone)), followed(s.Clients) < s.Clients.Total
 	}},
 	{convergedFigure, func(s *view.Snapshot) (*float64, bool) {
-		if s.Clients.Total == s.Clients.Unknown {
+		if s.Clients.Total == s.Clients.Unknown || slices.ContainsFunc(s.Sources, neverAnswered) {
 			return nil, false
 		}
 		return new(float64(s.Clients.Converged) / float64(s.Clients.Total)), s.Clients.Unknown > 0
@@ -60,6 +62,9 @@ var figures = []figure{
 }
 
 const convergedFigure = "converged"
+
+// neverAnswered is true of a source that has just been discovered, and may have any number of clients.
+func neverAnswered(source view.Source) bool { return source.Age == nil }
 
 // followed counts the clients whose connections a probe can see.
 func followed(c view.Clients) int { return c.Streaming + c.Polling + c.Waiting + c.Gone }
@@ -137,12 +142,28 @@ func (c *Condition) addBound(f figure, side string, n *input.Node) (err error) {
 func (c *Condition) addState(n *input.Node) error {
 	state, err := n.OneOf("state", []string{string(view.StateSteady), string(view.StateStorm), string(view.StateRecovering), string(view.StateStuck)})
 	c.tests = append(c.tests, test{"state " + state, func(s *view.Snapshot) (observe.Result, string) {
-		if s.State == view.StateNoData {
+		switch steady := s.State == view.StateSteady; {
+		case s.State == view.StateNoData:
 			return observe.Inconclusive, "no data"
+		case steady && moving(s):
+			return observe.Fail, "streams are being drained"
+		case steady && unread(s) != "": // a storm may be going on there
+			return observe.Inconclusive, unread(s) + " is not read"
 		}
 		return resultOf(string(s.State) == state), "state " + string(s.State)
 	}})
 	return err
+}
+
+// unread names a source or an instance that does not answer.
+func unread(s *view.Snapshot) string {
+	if i := slices.IndexFunc(s.Sources, func(source view.Source) bool { return !source.Up }); i >= 0 {
+		return s.Sources[i].Name
+	}
+	if i := slices.IndexFunc(s.Instances, func(in view.Instance) bool { return !in.Up }); i >= 0 {
+		return s.Instances[i].Name
+	}
+	return ""
 }
 
 func (c *Condition) addFinding(n *input.Node) error {
@@ -150,6 +171,12 @@ func (c *Condition) addFinding(n *input.Node) error {
 	c.tests = append(c.tests, test{"finding " + id, func(s *view.Snapshot) (observe.Result, string) {
 		if slices.ContainsFunc(s.Findings, func(f view.Finding) bool { return f.ID == id }) {
 			return observe.Pass, id + " raised"
+		}
+		switch {
+		case slices.ContainsFunc(s.Undecided, func(f view.Finding) bool { return f.ID == id }):
+			return observe.Inconclusive, id + " undecided"
+		case unread(s) != "":
+			return observe.Inconclusive, unread(s) + " is not read"
 		}
 		return observe.Fail, id + " not raised"
 	}})

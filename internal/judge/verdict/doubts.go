@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"stormwatch/model"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
 )
@@ -63,11 +64,11 @@ func (e *Evidence) clientDoubt() string {
 	if e.blind > 0 {
 		return "nothing was observed for " + observe.ToMillis(e.blind).String()
 	}
-	if len(e.last.Doubts) > 0 {
-		return e.last.Doubts[0]
+	if e.doubt != "" {
+		return e.doubt
 	}
 	for _, source := range e.last.Sources {
-		if e.probes[source.Name] && !source.Up {
+		if e.is(source.Name, givesProbe) && !source.Up {
 			return source.Name + " stopped answering"
 		}
 	}
@@ -77,11 +78,44 @@ func (e *Evidence) clientDoubt() string {
 	return ""
 }
 
+func fromProbe(from view.Origin) bool {
+	return from.Layer == string(observe.ProbeFleet) || from.Layer == string(observe.ProbeTap)
+}
+
 // serverDoubt says why a figure may lack a part. One that probes counted has no need of the servers.
-func (e *Evidence) serverDoubt(from view.Origin) string {
-	if len(e.gaps) == 0 || from.Layer == string(observe.ProbeFleet) || from.Layer == string(observe.ProbeTap) {
+func (e *Evidence) serverDoubt(s signal, from view.Origin) string {
+	switch {
+	case fromProbe(from):
 		return ""
+	case len(e.gaps) > 0:
+		name := slices.Min(slices.Collect(maps.Keys(e.gaps)))
+		return name + " went unread: " + e.gaps[name].why
+	case e.lapses[s] != "":
+		return e.lapses[s]
+	case from.Partial:
+		return "the last reading is of only some instances"
 	}
-	name := slices.Min(slices.Collect(maps.Keys(e.gaps)))
-	return name + " went unread: " + e.gaps[name].why
+	return ""
+}
+
+// upperBoundDoubt says why a figure cannot satisfy an upper limit. An instance that went unread and then
+// restarted or left took its counts with it, unless a probe or a proxy saw the same traffic.
+func (e *Evidence) upperBoundDoubt(s signal, from view.Origin) string {
+	doubt := e.serverDoubt(s, from)
+	if doubt == "" && !e.hasAny(givesProbe) && len(e.last.ShedByLayer) < 2 {
+		return e.forgiven
+	}
+	return doubt
+}
+
+// stillAway says why some clients may yet turn out never to come back.
+func (e *Evidence) stillAway() string {
+	s := e.last
+	switch c := s.Clients; {
+	case c.Waiting > 0 && !(e.returned && s.AllClear):
+		return model.CountOf(c.Waiting, "client") + " had yet to come back"
+	case followed(c) == 0 && s.Storm != nil && s.Storm.Recovered == nil:
+		return "the streams did not come back"
+	}
+	return ""
 }

@@ -3,7 +3,6 @@ package verdict
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -20,9 +19,7 @@ type Evidence struct {
 	// first is the snapshot that the steps began on, and nil until they have.
 	first, last *view.Snapshot
 	frozen      bool
-	// health and probes name the sources of those kinds.
-	health, probes map[string]bool
-
+	coverage
 	recovery
 	// disturbed is set once a fault has hit, or a storm was seen. miss names a cut that hit nobody.
 	disturbed bool
@@ -31,35 +28,39 @@ type Evidence struct {
 
 	streamsPeak, arrivalsPeak *float64
 	gonePeak                  int
-	// lastShed is the snapshot in which the shed total last rose.
-	lastShed time.Time
+	// lastShed is the snapshot in which the shed total last rose. lastTimedShed leaves out a rise that
+	// followed a gap, as its refusals may be older.
+	lastShed, lastTimedShed time.Time
+	// returned is set once the clients that the latest cut or fault sent away have come back.
+	returned bool
+	// losses counts the streams that have ended since firstLoss, while a storm was awaited.
+	losses    int
+	firstLoss time.Time
+	// usualLosses is how many were replaced each second before the first step.
+	usualLosses float64
 	// raised holds each finding that was ever raised, with its latest evidence.
 	raised []view.Finding
 
-	// gaps are the server-side sources that went unread, by name.
-	gaps  map[string]gap
 	blind time.Duration
+	// doubt is the first of the run's, which a snapshot keeps only for a while.
+	doubt string
 
 	// The last two are set for the verdict: the findings that must appear, and whether the drill ended early.
 	required []string
 	cutShort bool
 }
 
-type gap struct {
-	why string
-	// restarts is the instance's count when it went unread.
-	restarts int
-}
-
 // NewEvidence returns evidence that has seen nothing.
-func NewEvidence() *Evidence {
-	return &Evidence{health: map[string]bool{}, probes: map[string]bool{}, gaps: map[string]gap{}}
-}
+func NewEvidence() *Evidence { return &Evidence{coverage: newCoverage()} }
 
 // Begin marks the first step. Call it after a snapshot.
 func (e *Evidence) Begin() {
 	e.first, e.recovery = e.last, recovery{awaitingStorm: true, seen: map[string]bool{}}
 	e.see(versionOf(e.last))
+	e.coverage.begin()
+	if rate := e.last.Accepted.PerSecond; rate != nil {
+		e.usualLosses = *rate
+	}
 	if e.last.Storm != nil {
 		e.storms = e.last.Storm.Number
 	}
@@ -76,20 +77,23 @@ func (e *Evidence) Missed(what string) {
 }
 
 // ExpectStorm notes a command or request of the user's, which may be what drops the streams.
-func (e *Evidence) ExpectStorm() { e.awaitingStorm = true }
+func (e *Evidence) ExpectStorm() { e.awaitingStorm, e.losses = true, 0 }
 
 // CanBlame reports whether a shortfall that is measured now is the system's.
 func (e *Evidence) CanBlame() bool { return e.untested() == "" && e.clientDoubt() == "" && !e.frozen }
 
 // Observe takes each observation of the run.
 func (e *Evidence) Observe(o observe.Observation) {
+	if e.frozen {
+		return
+	}
+	e.coverage.observe(o)
 	switch {
-	case o.Health != nil:
-		e.health[o.Source] = true
-	case o.Probe != nil:
-		e.probes[o.Source] = true
-	case o.Acted != nil && o.Acted.Error == "" && e.first != nil && !e.frozen:
+	case e.first == nil:
+	case o.Acted != nil && o.Acted.Error == "":
 		e.acted(o.At, o.Acted)
+	case o.Probe != nil && e.awaitingStorm:
+		e.countLosses(o.At, o.Probe)
 	}
 }
 
@@ -109,6 +113,31 @@ func (e *Evidence) acted(at time.Time, acted *observe.Acted) {
 	}
 }
 
+// countLosses sees a clean drain, which is no storm, and yet is a test of the clients.
+func (e *Evidence) countLosses(at time.Time, page *observe.ProbePage) {
+	for _, event := range page.Events {
+		ended := at.Add((event.At - page.Now).Duration())
+		if event.Kind != observe.EventEnd || event.Outcome == observe.Left || ended.Before(e.first.Time) {
+			continue
+		}
+		if e.losses++; e.losses == 1 {
+			e.firstLoss = ended
+		}
+	}
+	// Streams with a bounded age end all the time, and that tests nothing.
+	usual := e.usualLosses * at.Sub(e.firstLoss).Seconds()
+	if float64(e.losses) >= max(1, float64(e.first.Clients.Streaming)/2)+3*usual && e.firstLoss.After(e.cut) {
+		e.disturbed = true
+		e.cutAt(e.firstLoss, "first lost stream")
+	}
+}
+
+// moving reports whether streams are being moved on purpose. That is no storm, and no calm either.
+func moving(s *view.Snapshot) bool {
+	return (s.Deploy != nil && s.Deploy.Done < s.Deploy.Total) ||
+		slices.ContainsFunc(s.Faults, func(f view.Fault) bool { return f.Action.Kind == observe.ActionDrain })
+}
+
 // Add takes each snapshot of the run.
 func (e *Evidence) Add(s *view.Snapshot) {
 	if e.frozen {
@@ -124,21 +153,37 @@ func (e *Evidence) absorb(s *view.Snapshot) {
 	if since := s.Time.Sub(e.last.Time); since > blindAfter {
 		e.blind = max(e.blind, since)
 	}
+	if len(s.Doubts) > 0 {
+		e.doubt = cmp.Or(e.doubt, s.Doubts[0])
+	}
 	if s.Storm != nil && s.Storm.Number > e.storms {
 		e.storms, e.disturbed = s.Storm.Number, true
 		if e.awaitingStorm && s.Storm.Onset.After(e.cut) {
 			e.cutAt(s.Storm.Onset, "storm's onset")
 		}
 	}
+	if d := s.Deploy; d != nil && d.Began.After(e.first.Time) {
+		if e.disturbed = true; e.awaitingStorm && d.Began.After(e.cut) {
+			e.cutAt(d.Began, "deploy's start")
+		}
+	}
 	if len(s.Faults) > 0 {
 		e.faultsEnd = s.Time
 	}
+	switch {
+	case s.State != view.StateSteady || moving(s) || !ReadAfter(s, e.known) || e.known.IsZero():
+		e.returned = false
+	case s.Clients.Waiting <= e.first.Clients.Waiting: // where streams have a bounded age, some are always between two
+		e.returned = true
+	}
 	if shedBetween(e.last, s) > 0 {
-		e.lastShed = s.Time
+		if e.lastShed = s.Time; !shedPartial(e.last) {
+			e.lastTimedShed = s.Time
+		}
 	}
 	e.follow(s, e.first.Clients.Total)
 	e.takePeaks(s)
-	e.takeGaps(s)
+	e.coverage.add(s)
 	for _, f := range s.Findings {
 		e.raised = append(slices.DeleteFunc(e.raised, func(old view.Finding) bool { return old.Title() == f.Title() }), f)
 	}
@@ -161,30 +206,6 @@ func (e *Evidence) takePeaks(s *view.Snapshot) {
 	if s.Storm != nil && !s.Storm.Onset.Before(e.first.Time.Add(-time.Second)) && s.Arrivals.PeakPerSecond != nil {
 		raise(&e.arrivalsPeak, *s.Arrivals.PeakPerSecond)
 	}
-}
-
-// takeGaps forgives an instance that comes back restarted, or leaves for good: it held no streams meanwhile.
-func (e *Evidence) takeGaps(s *view.Snapshot) {
-	listed := map[string]bool{}
-	note := func(name string, up bool, why string, restarts int) {
-		listed[name] = true
-		old, open := e.gaps[name]
-		switch {
-		case open && restarts > old.restarts:
-			delete(e.gaps, name)
-		case !up && !open && why != "": // without a reason, it is new and its first read is under way
-			e.gaps[name] = gap{why, restarts}
-		}
-	}
-	for _, in := range s.Instances {
-		note(in.Name, in.Up, in.Error, in.Restarts)
-	}
-	for _, source := range s.Sources {
-		if !listed[source.Name] && !e.health[source.Name] && !e.probes[source.Name] {
-			note(source.Name, source.Up && source.Warning == "", cmp.Or(source.Error, source.Warning), 0)
-		}
-	}
-	maps.DeleteFunc(e.gaps, func(name string, _ gap) bool { return !listed[name] })
 }
 
 // ReadAfter reports whether every reading in a snapshot was taken after a time.

@@ -6,11 +6,14 @@ import (
 	"strings"
 
 	"stormwatch/internal/judge/diagnose"
+	"stormwatch/model"
 	"stormwatch/model/view"
 )
 
 // allFindings stands in no_findings for every one that is not under findings.
 const allFindings = "all"
+
+const stranded = "stranded"
 
 func findings(e *Evidence, ids []string) ruling {
 	var missing []string
@@ -50,6 +53,13 @@ func noFindings(e *Evidence, ids []string) ruling {
 	for _, id := range ids {
 		r = r.unless(e.cannotTell(id))
 	}
+	// Too few clients for a finding may be away for good. A finding that the drill expects accounts for them.
+	if banned(view.Finding{ID: stranded}) && !slices.ContainsFunc(e.required, e.wasRaised) {
+		if gone := e.last.Clients.Gone; gone > 0 {
+			return r.unless(model.CountOf(gone, "client") + " did not come back")
+		}
+		return r.unless(e.stillAway())
+	}
 	return r
 }
 
@@ -64,13 +74,20 @@ func (e *Evidence) cannotTell(id string) string {
 		return s.Undecided[i].Title() + " is undecided"
 	}
 	if id == allFindings {
-		return e.serverDoubt(s.Streams.Origin)
+		return e.metricsDoubt()
 	}
 	if lack := diagnose.Needs(id, e.first); lack != "" {
 		return id + " needs " + lack
 	}
+	if id == "health-check-shed" && e.healthGap != "" {
+		return e.healthGap + " went unchecked"
+	}
 	if followed(e.first.Clients) > 0 && !diagnose.FromMetrics(id) {
 		return ""
 	}
-	return e.serverDoubt(s.Streams.Origin)
+	return e.metricsDoubt()
+}
+
+func (e *Evidence) metricsDoubt() string {
+	return cmp.Or(e.serverDoubt(signalActive, e.last.Streams.Origin), e.serverDoubt(signalShed, shedOrigin(e.last)))
 }

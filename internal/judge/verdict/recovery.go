@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"math/big"
 	"time"
 
@@ -37,6 +38,13 @@ type recovery struct {
 
 	// converged is when every client was seen to hold a fresh version, and zero until then.
 	converged time.Time
+	// on is that version, and reporting the number of applications that held it. moved is set once a stream
+	// that moves by itself has gone on to another, which clients follow with a lag.
+	on        string
+	reporting int
+	moved     bool
+	// earlier is when they first converged, if only a newcomer's first report has made converged later.
+	earlier time.Time
 }
 
 func versionOf(s *view.Snapshot) string {
@@ -47,16 +55,23 @@ func versionOf(s *view.Snapshot) string {
 }
 
 func (r *recovery) cutAt(at time.Time, cause string) {
-	r.cut, r.cause, r.awaitingStorm, r.known, r.converged = at, cause, false, time.Time{}, time.Time{}
+	r.cut, r.cause, r.awaitingStorm, r.known = at, cause, false, time.Time{}
+	r.diverge()
 	if r.publish.Before(at) { // a storm can be detected after a publish that came in the midst of it
 		r.publish, r.hasStale = time.Time{}, false
 	}
 }
 
 func (r *recovery) published(at time.Time, before string) {
-	r.publish, r.stale, r.hasStale, r.known, r.converged = at, before, true, time.Time{}, time.Time{}
+	r.publish, r.stale, r.hasStale, r.known = at, before, true, time.Time{}
+	r.diverge()
 	r.unseen++
 }
+
+func (r *recovery) diverge() { r.converged, r.earlier = time.Time{}, time.Time{} }
+
+// applications counts the clients that report a version for themselves, and have a fresh report.
+func applications(c view.Clients) int { return c.Total - c.Unknown - followed(c) }
 
 // fresh reports whether the reference version was made after the cut.
 func (r *recovery) fresh() bool {
@@ -78,12 +93,17 @@ func (r *recovery) see(version string) {
 func (r *recovery) follow(s *view.Snapshot, clientsAtStart int) {
 	c, moved := s.Clients, versionOf(s) != r.version && !r.known.IsZero()
 	r.see(versionOf(s))
+	r.moved = r.version != r.on && c.Total == followed(c)
 	switch {
 	case moved && r.unseen > 0: // what they had converged on was not the drill's last publish
-		r.unseen, r.converged = r.unseen-1, time.Time{}
-	case c.Diverged+c.Gone > 0, r.reused:
-		r.converged = time.Time{}
+		r.unseen--
+		r.diverge()
+	case c.Diverged+c.Gone > 0, r.reused, c.Behind > 0 && r.version == r.on && c.Total > followed(c):
+		r.diverge()
+	case !r.converged.IsZero() && applications(c) > r.reporting: // as when a rollout's new pods report
+		r.earlier, r.converged = cmp.Or(r.earlier, r.converged), time.Time{}
 	}
+	r.reporting = min(r.reporting, max(0, applications(c)))
 	if r.known.IsZero() {
 		r.known = s.Time
 	}
@@ -93,8 +113,8 @@ func (r *recovery) follow(s *view.Snapshot, clientsAtStart int) {
 	if !r.hasStale {
 		r.stale, r.hasStale = r.version, true
 	}
-	if r.converged.IsZero() && r.fresh() && c.Total >= max(1, clientsAtStart) && c.Converged == c.Total {
-		r.converged = s.Time
+	if r.converged.IsZero() && r.fresh() && c.Converged >= max(1, clientsAtStart) && c.Behind+c.Diverged == 0 {
+		r.converged, r.on, r.reporting, r.moved = s.Time, r.version, applications(c), false
 		if c.Reference.From != view.ReferenceClients { // a server's version is the newest there is
 			r.unseen = 0
 		}

@@ -1,6 +1,8 @@
 package verdict
 
 import (
+	"slices"
+
 	"stormwatch/model/view"
 )
 
@@ -28,5 +30,14 @@ func shedRate(s *view.Snapshot) (highest *float64, partial bool) {
 			highest = rate
 		}
 	}
-	return highest, s.Shed.Partial
+	return highest, shedPartial(s)
+}
+
+func shedPartial(s *view.Snapshot) bool {
+	return s.Shed.Partial || slices.ContainsFunc(s.ShedByLayer, func(layer view.Flow) bool { return layer.Partial || layer.PerSecond == nil })
+}
+
+// shedOrigin is that of the count of refusals, which is partial if any layer's is.
+func shedOrigin(s *view.Snapshot) view.Origin {
+	return view.Origin{Layer: s.Shed.Layer, Partial: shedPartial(s)}
 }

@@ -13,6 +13,9 @@ const (
 	calmHold = 2 * time.Second
 	// settleTimeout is how long a system that does not calm down is watched after the last step and fault.
 	settleTimeout = 30 * time.Second
+	// silenceTimeout takes its place while silence has to be waited out: a tap names a client that will not
+	// return, and the fold retires one that has vanished, within a minute.
+	silenceTimeout = 65 * time.Second
 )
 
 // Watch decides how long a system is followed after the last step.
@@ -27,8 +30,13 @@ func (w *Watch) Over(e *Evidence) bool {
 	s, x := e.last, w.Expect
 	limitsPassed := e.cut.IsZero() || s.Time.Sub(e.cut) > x.longest()
 	quietFor := s.Time.Sub(slices.MaxFunc([]time.Time{w.Began, e.faultsEnd}, time.Time.Compare))
-	return w.calm.Lasts(ReadAfter(s, w.Began) && e.settled(x), s.Time, calmHold) ||
-		(limitsPassed && quietFor > settleTimeout) ||
+	timeout := settleTimeout
+	if c := s.Clients; (c.Delivered && c.Waiting > 0) || (c.Unknown > 0 && !e.converged.IsZero() && e.clientDoubt() == "") {
+		timeout = silenceTimeout
+	}
+	// Calm has to be seen in two readings, however rarely the sources are sampled.
+	calm := w.calm.Lasts(ReadAfter(s, w.Began) && e.settled(x), s.Time, calmHold) && ReadAfter(s, w.calm.since)
+	return calm || (limitsPassed && quietFor > timeout) ||
 		(limitsPassed && x.longest() > 0 && x.lost(e))
 }
 
@@ -36,11 +44,11 @@ func (w *Watch) Over(e *Evidence) bool {
 func (e *Evidence) settled(x Expectations) bool {
 	s := e.last
 	switch {
-	case s.State != view.StateSteady || len(s.Faults) > 0 || s.Clients.Polling > 0:
+	case s.State != view.StateSteady || len(s.Faults) > 0 || s.Clients.Polling > 0 || !e.returned || e.stillAway() != "":
 		return false
 	case !e.disturbed && e.miss == "": // the storm that a command started may be yet to show
 		return false
-	case !e.publish.IsZero() && !e.cut.IsZero() && e.first.Clients.Total > 0 && e.converged.IsZero() && !e.reused:
+	case !e.publish.IsZero() && !e.cut.IsZero() && e.first.Clients.Total > 0 && (e.converged.IsZero() || e.unconfirmed() != "") && !e.reused:
 		return false
 	}
 	return !slices.ContainsFunc(x.required(), func(id string) bool { return !e.wasRaised(id) })

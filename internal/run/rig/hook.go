@@ -2,25 +2,12 @@ package rig
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"os/exec"
 	"time"
 
 	"stormwatch/model/observe"
 )
 
 const hookTimeout = 30 * time.Second
-
-// Shell runs a command line of the user's until it ends or ctx does. Neither the line nor its output
-// goes into the error, which is shown and recorded: both can hold secrets.
-func Shell(ctx context.Context, line string) error {
-	err := shell(ctx, line).Run()
-	if _, exited := errors.AsType[*exec.ExitError](err); exited && ctx.Err() != nil {
-		return fmt.Errorf("the command was stopped: %w", context.Cause(ctx))
-	}
-	return err
-}
 
 // PublishHook is a target that publishes by running a command line.
 func PublishHook(line string) ActionTarget {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"sync"
@@ -59,12 +60,20 @@ type Router struct {
 
 	mu      sync.Mutex
 	targets []ActionTarget
-	// faultsEnd is when the last fault that we sent lifts itself.
-	faultsEnd time.Time
+	// faulted holds the targets that we sent a fault to, by name, whether or not they are still listed.
+	faulted map[string]sentFault
+}
+
+type sentFault struct {
+	target ActionTarget
+	// until is when it lifts itself.
+	until time.Time
 }
 
 // NewRouter returns a router to some targets.
-func NewRouter(log Log, targets ...ActionTarget) *Router { return &Router{log: log, targets: targets} }
+func NewRouter(log Log, targets ...ActionTarget) *Router {
+	return &Router{log: log, targets: targets, faulted: map[string]sentFault{}}
+}
 
 // Add adds a target, in place of any with the same name.
 func (r *Router) Add(t ActionTarget) {
@@ -105,7 +114,7 @@ func (r *Router) route(kind observe.ActionKind) []ActionTarget {
 	preferred := []Role{Tap, Server}
 	switch kind {
 	case observe.ActionHeal:
-		return only(func(t ActionTarget) bool { return t.Role != Hook })
+		return append(only(func(t ActionTarget) bool { return t.Role != Hook }), r.delisted()...)
 	case observe.ActionPublish:
 		preferred = []Role{Hook, Server}
 	case observe.ActionProfile:
@@ -119,6 +128,17 @@ func (r *Router) route(kind observe.ActionKind) []ActionTarget {
 		}
 	}
 	return nil
+}
+
+// delisted returns the targets that were removed with a fault of ours in force.
+func (r *Router) delisted() (targets []ActionTarget) {
+	for _, name := range slices.Sorted(maps.Keys(r.faulted)) {
+		listed := slices.ContainsFunc(r.targets, func(t ActionTarget) bool { return t.Name == name })
+		if f := r.faulted[name]; !listed && f.until.After(r.log.Now()) {
+			targets = append(targets, f.target)
+		}
+	}
+	return targets
 }
 
 // Target names where an action would go. ok is false when nothing can take it.
@@ -149,7 +169,10 @@ func (r *Router) Act(ctx context.Context, a observe.Action) (affected int, err e
 		return 0, fmt.Errorf("%w: nothing here can take %s", observe.ErrUnsupported, a.Kind)
 	}
 	sent := r.log.Now()
-	r.expect(a, sent)
+	if a.Lifetime() > 0 {
+		r.expect(targets, sent.Add(a.Lifetime()))
+		ctx = context.WithoutCancel(ctx) // one that is abandoned on its way could arrive after the heal
+	}
 	counts, errs := make([]int, len(targets)), make([]error, len(targets))
 	var sending sync.WaitGroup
 	for i, t := range targets {
@@ -173,18 +196,22 @@ func (r *Router) Act(ctx context.Context, a observe.Action) (affected int, err e
 }
 
 // expect notes a fault before it is sent: one whose answer was lost may be in force all the same.
-func (r *Router) expect(a observe.Action, sent time.Time) {
+func (r *Router) expect(targets []ActionTarget, until time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if end := sent.Add(a.Lifetime()); a.Lifetime() > 0 && end.After(r.faultsEnd) {
-		r.faultsEnd = end
+	for _, t := range targets {
+		if until.After(r.faulted[t.Name].until) {
+			r.faulted[t.Name] = sentFault{t, until}
+		}
 	}
 }
 
 // Lift heals every target, if a fault that this router sent may still be in force.
 func (r *Router) Lift(ctx context.Context) error {
 	r.mu.Lock()
-	inForce := r.faultsEnd.After(r.log.Now())
+	now := r.log.Now()
+	maps.DeleteFunc(r.faulted, func(_ string, f sentFault) bool { return !f.until.After(now) })
+	inForce := len(r.faulted) > 0
 	r.mu.Unlock()
 	if !inForce {
 		return nil

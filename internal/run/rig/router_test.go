@@ -96,6 +96,22 @@ func TestLiftHealsOnlyWhileAFaultMayBeInForce(t *testing.T) {
 	}
 }
 
+func TestLiftReachesATapThatHasLeftDiscovery(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := &recorder{}
+		r := b.router("tap-1", "tap-2")
+		if _, err := r.Act(t.Context(), observe.Action{Kind: observe.ActionOutage}); err != nil {
+			t.Fatal(err)
+		}
+		r.Remove("tap-1")
+		r.Remove("tap-2")
+		b.got = nil
+		if err := r.Lift(t.Context()); err != nil || len(b.got) != 2 {
+			t.Errorf("healed %v, %v", b.got, err)
+		}
+	})
+}
+
 func TestFailedHookKeepsItsCommandLineSecret(t *testing.T) {
 	_, err := rig.PublishHook("echo hunter2 && exit 7").Act(t.Context(), observe.Action{})
 	if err == nil || err.Error() != "exit status 7" {

@@ -102,6 +102,7 @@ func TestDrillLiftsFaultsAndCleansUpHoweverItEnds(t *testing.T) {
 		check, why  string
 	}{
 		"Ctrl-C":         {step: "sleep: 10m", signal: syscall.SIGINT, code: 130},
+		"SIGHUP":         {step: "sleep: 10m", signal: syscall.SIGHUP, code: 129},
 		"SIGTERM":        {step: "exec: {command: sleep 600, background: true}", signal: syscall.SIGTERM, code: 143},
 		"abort_if":       {step: "sleep: 10m", guard: "abort_if: {streams_at_most: 5}", code: 1, check: "abort_if", why: "aborted at streams 0"},
 		"unmet wait":     {step: "wait_until: {streams_at_least: 20, timeout: 3s}", code: 1, check: "step 3", why: "not within 3s: streams 0"},
