@@ -28,6 +28,8 @@ type drillFlags struct {
 
 	list, print, dryRun    bool
 	repaired, allowActions bool
+	options                drill.Options
+	seed                   uint64
 }
 
 func drillCommand() *cobra.Command {
@@ -45,6 +47,7 @@ nobody or a source was missing; 129, 130 or 143 interrupted, after the cleanup.`
   stormwatch drill lockstep --repaired            # the same with the fix
   stormwatch drill --print restart > mine.yaml    # a start for your own
   stormwatch drill mine.yaml --dry-run
+  stormwatch drill mine.yaml --simulate           # on virtual time, at any size
   stormwatch drill mine.yaml --allow-actions --junit drill.xml --report drill.html`,
 		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 			return drill.BuiltinNames(), cobra.ShellCompDirectiveDefault
@@ -58,6 +61,9 @@ nobody or a source was missing; 129, 130 or 143 interrupted, after the cleanup.`
 	flags.BoolVar(&g.repaired, "repaired", false, "take the built-in drill's twin, in which the fault is fixed")
 	flags.BoolVar(&g.dryRun, "dry-run", false, "check the file and print the plan; start nothing")
 	flags.BoolVar(&g.allowActions, "allow-actions", false, "let the drill act on a target, run commands and send requests")
+	flags.BoolVar(&g.options.Simulate, "simulate", false, "run it on virtual time, with up to 2,000,000 clients and no sockets")
+	flags.Uint64Var(&g.seed, "seed", 0, "make the clients' delays repeatable; a simulation's is 1 unless given")
+	flags.StringVar(&g.options.Profile, "profile", "", "give every cohort this profile: a `name or file`")
 	g.results.register(flags)
 	g.live.register(flags)
 	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
@@ -80,6 +86,9 @@ func (g *drillFlags) run(command *cobra.Command, args []string) error {
 			_, err = out.Write(text)
 		}
 		return quitting(err)
+	}
+	if command.Flags().Changed("seed") {
+		g.options.Seed = &g.seed
 	}
 	d, err := g.choose(args)
 	if err == nil {
@@ -114,7 +123,7 @@ func (g *drillFlags) load(name string) (*drill.Drill, error) {
 	if !strings.ContainsAny(name, `./\`) {
 		text, err := drill.Builtin(name, g.repaired)
 		if err == nil {
-			return drill.Parse(name, text)
+			return g.options.Parse(name, text)
 		}
 		if _, missing := os.Stat(name); errors.Is(missing, fs.ErrNotExist) {
 			return nil, err
@@ -123,7 +132,7 @@ func (g *drillFlags) load(name string) (*drill.Drill, error) {
 	if g.repaired {
 		return nil, errors.New("only a built-in drill has a repaired twin: leave out --repaired")
 	}
-	return drill.Load(name)
+	return g.options.Load(name)
 }
 
 func listDrills(out io.Writer) error {
@@ -140,7 +149,7 @@ func listDrills(out io.Writer) error {
 }
 
 func (g *drillFlags) perform(command *cobra.Command, d *drill.Drill) error {
-	results, err := g.results.prepare(d.Name)
+	results, err := g.results.prepare(d)
 	if err != nil {
 		return err
 	}
@@ -155,8 +164,12 @@ func (g *drillFlags) perform(command *cobra.Command, d *drill.Drill) error {
 	}
 	run.Attach(l.Session)
 	results.attach(l.Session)
-	l.Start(nil)
-	verdict, cause := showDrill(command.Context(), l, run)
+	show := showDrill
+	if clients, simulated := d.Simulated(); simulated {
+		limitMemory(clients)
+		show = showSimulation
+	}
+	verdict, cause := show(command.Context(), l, run)
 	last := l.stop()
 	run.Close()
 	// Whether or not anybody still reads the output, the exit code and the files tell the verdict.
@@ -167,6 +180,7 @@ func (g *drillFlags) perform(command *cobra.Command, d *drill.Drill) error {
 
 // showDrill returns once the drill has cleaned up. Without a verdict, cause says what ended it.
 func showDrill(ctx context.Context, l *live, run *drill.Run) (verdict *observe.Verdict, cause error) {
+	l.Start(nil)
 	performing, interrupt := context.WithCancel(ctx)
 	showing, hide := context.WithCancel(ctx)
 	done := make(chan struct{})
@@ -180,7 +194,7 @@ func showDrill(ctx context.Context, l *live, run *drill.Run) (verdict *observe.V
 			}
 		}
 	}()
-	err := l.show(showing, true)
+	err := l.show(showing, run.SessionOptions().Clock == nil) // no key acts on a simulation
 	interrupt()
 	<-done
 	switch {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"stormwatch/internal/drill"
 	"stormwatch/internal/output/report"
 	"stormwatch/internal/run/recording"
 	"stormwatch/internal/run/session"
@@ -28,18 +29,21 @@ func (f *resultFlags) register(flags *pflag.FlagSet) {
 
 type results struct {
 	resultFlags
-	name  string
-	began time.Time
-	page  report.File
-	run   *report.Run
+	name      string
+	began     time.Time
+	simulated bool
+	page      report.File
+	run       *report.Run
 }
 
 // prepare finds a bad path before the drill rather than after it.
-func (f resultFlags) prepare(name string) (r *results, err error) {
+func (f resultFlags) prepare(d *drill.Drill) (r *results, err error) {
+	name := d.Name
 	if err := f.reset(name); err != nil {
 		return nil, err
 	}
 	r = &results{resultFlags: f, name: name, began: time.Now()}
+	_, r.simulated = d.Simulated()
 	if f.report != "" {
 		if r.page, err = report.NewFile(f.report); err != nil {
 			return nil, fmt.Errorf("--report: %w", err)
@@ -103,7 +107,7 @@ func (r *results) writeJUnit(verdict *observe.Verdict) error {
 		return nil
 	}
 	var xml bytes.Buffer
-	err := report.JUnit(&xml, r.name, verdict, time.Since(r.began))
+	err := report.Drill{Name: r.name, Verdict: verdict, Took: time.Since(r.began), Simulated: r.simulated}.JUnit(&xml)
 	if err == nil {
 		err = os.WriteFile(r.junit, xml.Bytes(), 0o666)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"stormwatch/internal/traffic/simulator"
 	"stormwatch/model"
 	"stormwatch/model/observe"
 )
@@ -36,6 +37,9 @@ func (d *Drill) setup() (rows [][2]string) {
 	for _, c := range d.fleet {
 		rows = append(rows, [2]string{"cohort " + c.Name, c.String()})
 	}
+	if d.options.Simulate {
+		rows = append(rows, [2]string{"simulated", fmt.Sprint("on virtual time, with seed ", d.seed())})
+	}
 	if d.abortIf != nil {
 		rows = append(rows, [2]string{"abort if", d.abortIf.Describe(" or ")})
 	}
@@ -44,6 +48,9 @@ func (d *Drill) setup() (rows [][2]string) {
 
 func (d *Drill) settings() observe.Settings {
 	s := observe.Settings{Target: "drill " + d.Name, FromNow: true, Shown: map[string]string{"interval": d.interval().String()}}
+	if s.Simulated = d.options.Simulate; s.Simulated && d.server.zones > 1 {
+		s.By = []string{simulator.ZoneLabel}
+	}
 	if d.target != nil {
 		s.Target += " on " + d.target.name()
 	}

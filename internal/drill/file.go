@@ -4,9 +4,12 @@ package drill
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"stormwatch/internal/input"
 	"stormwatch/internal/judge/verdict"
@@ -16,7 +19,8 @@ import (
 type Drill struct {
 	Name, Description string
 	// text is the file as written.
-	text string
+	text    string
+	options Options
 
 	// Exactly one of server and target is set.
 	server *serverSpec
@@ -28,17 +32,32 @@ type Drill struct {
 	expect         verdict.Expectations
 }
 
+// Options say how a drill is to be run, which bears on what its file may hold.
+type Options struct {
+	Simulate bool
+	// Seed makes the clients' delays repeatable. With nil a simulation takes [DefaultSeed], and a real run a new one.
+	Seed *uint64
+	// Profile is a name or a file that takes the place of every cohort's profile and overrides.
+	Profile string
+}
+
 // Load reads a drill file.
-func Load(path string) (*Drill, error) {
+func (o Options) Load(path string) (*Drill, error) {
 	data, err := input.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	return Parse(path, data)
+	return o.Parse(path, data)
 }
 
+// Load is [Options.Load] for a run on real sockets.
+func Load(path string) (*Drill, error) { return Options{}.Load(path) }
+
+// Parse is [Options.Parse] for a run on real sockets.
+func Parse(file string, data []byte) (*Drill, error) { return Options{}.Parse(file, data) }
+
 // Parse checks a whole drill, and touches nothing. An error names the file and the line.
-func Parse(file string, data []byte) (*Drill, error) {
+func (o Options) Parse(file string, data []byte) (*Drill, error) {
 	root, err := input.ParseYAML(file, data)
 	if err != nil {
 		return nil, err
@@ -59,37 +78,55 @@ func Parse(file string, data []byte) (*Drill, error) {
 	}
 	d := &Drill{
 		Name: cmp.Or(keys.Name, strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))), Description: keys.Description,
-		text: string(data), server: keys.Server, target: keys.Target, fleet: keys.Fleet,
+		text: string(data), options: o, server: keys.Server, target: keys.Target, fleet: keys.Fleet,
 		steps: keys.Steps, cleanup: keys.Cleanup, abortIf: keys.AbortIf, expect: keys.Expect,
 	}
 	if d.server == nil && d.target == nil {
 		d.server = defaultServer()
 	}
+	for i := 0; o.Profile != "" && i < len(d.fleet); i++ {
+		if err := d.fleet[i].useProfile(o.Profile, filepath.Clean); err != nil {
+			return nil, fmt.Errorf("--profile: %w", err)
+		}
+	}
+	if o.Profile != "" && len(d.fleet) == 0 {
+		return nil, errors.New("--profile is for the drill's own clients, and it has no fleet: leave it out")
+	}
 	return d, d.validate(root)
 }
 
-// validate checks what no part can know by itself.
-func (d *Drill) validate(root *input.Node) error {
-	if err := d.validateSystem(root); err != nil {
-		return err
+func (d *Drill) clients() (n int) {
+	for _, c := range d.fleet {
+		n += c.Clients
 	}
-	if len(d.steps) == 0 {
-		return root.Errorf("a drill needs steps: add some, such as '- drop: {fraction: 1}'")
-	}
-	s := scope{Drill: d}
-	if d.server != nil {
-		s.instances = d.server.instances
-	}
-	for _, step := range slices.Concat(d.steps, d.cleanup) {
-		if err := step.fit(&s); err != nil {
-			return step.node.Errorf("%w", err)
-		}
-	}
-	if d.abortIf != nil && d.abortIf.Timeout != 0 {
-		return d.abortIf.Node.Errorf("abort_if is in force for the whole drill: remove its timeout")
-	}
-	return d.expect.Validate(d.target == nil || len(d.target.Health) > 0)
+	return n
 }
+
+func (d *Drill) hasVisitors() bool {
+	return slices.ContainsFunc(d.fleet, func(c cohort) bool { return c.visit > 0 })
+}
+
+func (d *Drill) seed() uint64 { return *cmp.Or(d.options.Seed, new(uint64(DefaultSeed))) }
+
+// ramp is how long real clients must take over their first connections, or the fleet's start would be a
+// storm of its own. It is 0 when the server sets no pace.
+func (d *Drill) ramp() time.Duration {
+	if d.server == nil || d.options.Simulate {
+		return 0
+	}
+	each := d.server.HandshakeTime.Seconds()
+	if rate := d.server.AcceptRate; rate > 0 {
+		each = max(each, 1/rate)
+	}
+	if each == 0 {
+		return 0
+	}
+	const margin = 1.25
+	return time.Duration(max(margin*each/float64(d.server.instances), 1.0/readyRate) * float64(d.clients()) * float64(time.Second))
+}
+
+// Simulated reports whether the drill runs on virtual time, and with how many clients.
+func (d *Drill) Simulated() (clients int, simulated bool) { return d.clients(), d.options.Simulate }
 
 // Reach says what the drill does outside Stormwatch's own processes. It is empty when that is nothing.
 func (d *Drill) Reach() string {

@@ -57,7 +57,10 @@ func (c *command) String() string {
 	return text
 }
 
-func (c *command) fit(*scope) error {
+func (c *command) fit(s *scope) error {
+	if s != nil && s.options.Simulate {
+		return notSimulated("an exec step")
+	}
 	if c.Line == "" {
 		return errors.New("exec needs a command, as in 'exec: {command: ./restart, timeout: 2m}'")
 	}
@@ -87,7 +90,10 @@ type request struct {
 // String gives only the host: a webhook keeps its secret in the path.
 func (q *request) String() string { return "http " + q.Method + " " + q.address.Host }
 
-func (q *request) fit(*scope) (err error) {
+func (q *request) fit(s *scope) (err error) {
+	if s != nil && s.options.Simulate {
+		return notSimulated("an http step")
+	}
 	q.Method, q.header = strings.ToUpper(cmp.Or(q.Method, http.MethodPost)), http.Header{}
 	switch {
 	case q.URL == "":

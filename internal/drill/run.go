@@ -16,9 +16,12 @@ import (
 
 // Run is one performance of a drill.
 type Run struct {
-	drill  *Drill
-	record *record
-	testbed
+	drill   *Drill
+	record  *record
+	system  system
+	session *session.Session
+	// instances are those of the reference server, oldest first.
+	instances []instance
 
 	mu             sync.Mutex
 	progress       []observe.Step
@@ -27,12 +30,20 @@ type Run struct {
 
 // NewRun returns a run that has started nothing. token is that of the control ports.
 func NewRun(d *Drill, token string) *Run {
-	return &Run{drill: d, record: newRecord(d.abortIf), testbed: testbed{token: token}, progress: d.stepList()}
+	r := &Run{drill: d, record: newRecord(d.abortIf), system: &testbed{drill: d, token: token}, progress: d.stepList()}
+	if d.options.Simulate {
+		r.system = &simulation{drill: d}
+	}
+	return r
 }
 
 // SessionOptions are those of the session that [Run.Attach] must be given.
 func (r *Run) SessionOptions() session.Options {
-	return session.Options{Settings: r.drill.settings(), Interval: r.drill.interval()}
+	o := session.Options{Settings: r.drill.settings(), Interval: r.drill.interval()}
+	if s, simulated := r.system.(*simulation); simulated {
+		o.Clock = s.clock
+	}
+	return o
 }
 
 // Attach has the run follow a session, which must not have started.
@@ -79,12 +90,10 @@ func (r *Run) Perform(ctx context.Context) *observe.Verdict {
 }
 
 // Close stops the servers and the fleet that the run started. Stop the session first.
-func (r *Run) Close() { r.close() }
+func (r *Run) Close() { r.system.close() }
 
 // play goes from the start to the end of the watching, or until end is called. It reports whether any step began.
 func (r *Run) play(ctx context.Context, end context.CancelCauseFunc) (began bool) {
-	var guards sync.WaitGroup
-	defer guards.Wait()
 	defer end(nil)
 	take := func(index int, run func() (string, error)) {
 		if failure := r.take(ctx, index, run); failure != nil {
@@ -92,11 +101,10 @@ func (r *Run) play(ctx context.Context, end context.CancelCauseFunc) (began bool
 		}
 	}
 
-	take(0, func() (string, error) {
-		if err := r.start(ctx, r.drill); err != nil {
+	take(0, func() (_ string, err error) {
+		if r.instances, err = r.system.start(ctx, r.session, end); err != nil {
 			return "", err
 		}
-		guards.Go(func() { r.guardFleet(ctx, end) })
 		return r.ready(ctx)
 	})
 	if ctx.Err() != nil {
@@ -199,10 +207,8 @@ func (r *Run) await(ctx context.Context, done func(*view.Snapshot) bool) error {
 		if s != nil && done(s) {
 			return nil
 		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := r.system.awaitSnapshot(ctx, changed); err != nil {
+			return err
 		}
 	}
 }

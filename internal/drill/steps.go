@@ -10,7 +10,8 @@ import (
 	"time"
 
 	"stormwatch/internal/input"
-	"stormwatch/internal/traffic/fleet"
+	"stormwatch/internal/policy"
+	"stormwatch/internal/traffic/simulator"
 	"stormwatch/model"
 	"stormwatch/model/observe"
 )
@@ -26,7 +27,9 @@ type task interface {
 // scope is a drill as it will stand when a step is reached.
 type scope struct {
 	*Drill
-	instances int
+	// instances holds the number of each, and added counts all that there have been.
+	instances []int
+	added     int
 }
 
 // step is one item of steps or cleanup: a kind with its settings, and perhaps a name.
@@ -129,9 +132,12 @@ func (a *action) fit(s *scope) error {
 		return err
 	}
 	if a.Profile != "" {
-		if _, err := fleet.LookupProfile(a.Profile); err != nil {
+		if _, err := policy.LookupProfile(a.Profile); err != nil {
 			return err
 		}
+	}
+	if s.options.Simulate && !simulator.Takes(a.Kind) {
+		return notSimulated("a " + string(a.Kind))
 	}
 	if s.target != nil {
 		if err := s.target.takes(a.Kind, len(s.fleet) > 0); err != nil {
@@ -172,14 +178,6 @@ func (s *sleep) fit(*scope) error {
 	return nil
 }
 
-func (s *sleep) run(ctx context.Context, _ *Run) (string, error) {
-	return "", pause(ctx, time.Duration(*s))
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return context.Cause(ctx)
+func (s *sleep) run(ctx context.Context, r *Run) (string, error) {
+	return "", r.system.sleep(ctx, time.Duration(*s))
 }

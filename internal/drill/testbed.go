@@ -14,36 +14,23 @@ import (
 	"stormwatch/model/observe"
 )
 
-const defaultInterval = 250 * time.Millisecond
-
-// interval is the time between reads. Prometheus alone is asked no faster than it is likely to scrape.
-func (d *Drill) interval() time.Duration {
-	t := d.target
-	switch {
-	case t == nil:
-		return defaultInterval
-	case t.Prometheus != "" && len(d.fleet)+len(t.Metrics)+len(t.Probes)+len(t.ClientStatus) == 0:
-		return cmp.Or(t.Interval, 5*time.Second)
-	}
-	return cmp.Or(t.Interval, defaultInterval)
-}
-
-// testbed is the servers, fleet and readers that a drill starts, and has to stop.
+// testbed is the system on real sockets: the servers, fleet and readers that a drill starts, and has to stop.
 type testbed struct {
+	drill   *Drill
 	session *session.Session
 	token   string
 
-	pool    *rig.Pool
-	fleet   *rig.Child
-	scrapes map[*rig.Instance]*reader
-	added   int
+	pool  *rig.Pool
+	fleet *rig.Child
+	// first are the instances that it started with, and added counts all that there have been.
+	first []instance
+	added int
 	// readers holds every one that was started.
 	readers []*reader
 }
 
 // reader is collectors that run until they are stopped.
 type reader struct {
-	name string
 	stop func()
 	end  func()
 }
@@ -61,7 +48,7 @@ func (b *testbed) read(name string, c collectors.Config) (*reader, error) {
 	for _, source := range sources {
 		running.Go(func() { b.session.Collect(ctx, renamed{source, name}) })
 	}
-	r := &reader{name: name, stop: func() {
+	r := &reader{stop: func() {
 		cancel()
 		running.Wait()
 	}}
@@ -93,14 +80,56 @@ func (s renamingSink) Observe(o observe.Observation) {
 	s.Sink.Observe(o)
 }
 
-func (b *testbed) addInstance() error {
+// realInstance is an instance with the reader of its metrics.
+type realInstance struct {
+	*rig.Instance
+	number int
+	reader *reader
+}
+
+func (in realInstance) Number() int    { return in.number }
+func (in realInstance) Restart() error { return in.Start(true) }
+
+func (in realInstance) Remove() {
+	in.reader.end()
+	in.Instance.Remove()
+}
+
+func (b *testbed) addInstance() (instance, error) {
 	in, err := b.pool.Add()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	b.added++
-	b.scrapes[in], err = b.read(fmt.Sprint("instance-", b.added), collectors.Config{Metrics: []string{in.Metrics}, Interval: defaultInterval})
-	return err
+	reader, err := b.read(instanceName(b.added), collectors.Config{Metrics: []string{in.Metrics}, Interval: defaultInterval})
+	return realInstance{in, b.added, reader}, err
+}
+
+func (b *testbed) stop(ctx context.Context, group []instance, drain time.Duration) {
+	var stopping sync.WaitGroup
+	for _, in := range group {
+		if in, ours := in.(realInstance); ours {
+			stopping.Go(func() { in.Stop(ctx, drain) })
+		}
+	}
+	stopping.Wait()
+}
+
+func (b *testbed) sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return context.Cause(ctx)
+}
+
+func (b *testbed) awaitSnapshot(ctx context.Context, changed <-chan struct{}) error {
+	select {
+	case <-changed:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // startServer returns the arguments that point a fleet at it.
@@ -108,11 +137,12 @@ func (b *testbed) startServer(config *serverSpec) (fleetArgs []string, err error
 	if b.pool, err = rig.NewPool(config.Config); err != nil {
 		return nil, err
 	}
-	b.scrapes = map[*rig.Instance]*reader{}
 	for range config.instances {
-		if err := b.addInstance(); err != nil {
+		in, err := b.addInstance()
+		if err != nil {
 			return nil, err
 		}
+		b.first = append(b.first, in)
 	}
 	b.session.Router.Add(b.pool.ActionTarget())
 	address := b.pool.Address()
@@ -121,7 +151,11 @@ func (b *testbed) startServer(config *serverSpec) (fleetArgs []string, err error
 	if config.webSocket {
 		stream = "ws://" + address + "/flags/ws"
 	}
-	return []string{stream, "--poll=/flags/poll"}, err
+	fleetArgs = []string{stream, "--poll=/flags/poll"}
+	if ramp := b.drill.ramp(); ramp > 0 {
+		fleetArgs = append(fleetArgs, "--ramp="+ramp.String())
+	}
+	return fleetArgs, err
 }
 
 func (b *testbed) attach(t *target, interval time.Duration) (fleetArgs []string, err error) {
@@ -146,7 +180,21 @@ func (b *testbed) attach(t *target, interval time.Duration) (fleetArgs []string,
 	return t.fleetArgs(), err
 }
 
-func (b *testbed) start(ctx context.Context, d *Drill) (err error) {
+func (b *testbed) start(ctx context.Context, s *session.Session, fail context.CancelCauseFunc) ([]instance, error) {
+	b.session = s
+	if err := b.launch(ctx, b.drill); err != nil {
+		return nil, err
+	}
+	if b.fleet != nil {
+		go func() {
+			<-b.fleet.Done() // at the latest by close, when the drill has ended
+			fail(abort{observe.Check{Name: "fleet", Limit: "keeps running", Measured: b.fleet.Err().Error(), Outcome: observe.Inconclusive}})
+		}()
+	}
+	return b.first, nil
+}
+
+func (b *testbed) launch(ctx context.Context, d *Drill) (err error) {
 	var args []string
 	if d.target != nil {
 		args, err = b.attach(d.target, d.interval())
@@ -158,6 +206,9 @@ func (b *testbed) start(ctx context.Context, d *Drill) (err error) {
 	}
 	if d.target == nil || len(d.target.Probes) == 0 { // beside other probes, ids need the fleet's random prefix
 		args = append(args, "--id-prefix=")
+	}
+	if seed := d.options.Seed; seed != nil {
+		args = append(args, fmt.Sprint("--seed=", *seed))
 	}
 	for _, c := range d.fleet {
 		args = append(args, c.flag())

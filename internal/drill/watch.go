@@ -9,7 +9,6 @@ import (
 
 	"stormwatch/internal/judge/verdict"
 	"stormwatch/model"
-	"stormwatch/model/observe"
 	"stormwatch/model/view"
 )
 
@@ -24,7 +23,7 @@ const (
 // ready waits until every source answers and every client holds the current version.
 func (r *Run) ready(ctx context.Context) (string, error) {
 	began := r.session.Now()
-	timeout := readyTimeout + time.Duration(r.drill.clients()/readyRate)*time.Second
+	timeout := readyTimeout + r.drill.ramp() + time.Duration(r.drill.clients()/readyRate)*time.Second
 	why, detail, met := "no source has answered", "", false
 	var held verdict.Streak
 	err := r.await(ctx, func(s *view.Snapshot) bool {
@@ -66,7 +65,7 @@ func (r *Run) unready(s *view.Snapshot) string {
 		ready = c.Streaming
 	}
 	switch {
-	case c.Ramping || c.Total < r.drill.clients():
+	case c.Ramping || (c.Total < r.drill.clients() && !r.drill.hasVisitors()):
 		return "the fleet is still starting"
 	case ready < c.Total:
 		why := fmt.Sprintf("%s of %s are connected and current", model.Count(ready), model.CountOf(c.Total, "client"))
@@ -88,16 +87,4 @@ func (r *Run) watch(ctx context.Context) (detail string, err error) {
 		return over
 	})
 	return detail, err
-}
-
-// guardFleet ends the drill if its own fleet dies.
-func (r *Run) guardFleet(ctx context.Context, end context.CancelCauseFunc) {
-	if r.fleet == nil {
-		return
-	}
-	select {
-	case <-r.fleet.Done():
-		end(abort{observe.Check{Name: "fleet", Limit: "keeps running", Measured: r.fleet.Err().Error(), Outcome: observe.Inconclusive}})
-	case <-ctx.Done():
-	}
 }

@@ -1,0 +1,113 @@
+package simulator
+
+import (
+	"cmp"
+	"math"
+	"time"
+
+	"stormwatch/internal/policy"
+	"stormwatch/internal/traffic/server"
+	"stormwatch/model/observe"
+)
+
+const never = time.Duration(math.MaxInt64)
+
+func (w *World) hold(i int, in *Instance) {
+	w.holder[i], w.clients[i].phase = in.index, toBeAnswered
+	in.held++
+}
+
+func (w *World) release(i int) {
+	in := w.instances[w.holder[i]]
+	w.holder[i] = noInstance
+	switch w.clients[i].phase {
+	case pastCapCheck:
+	case streaming:
+		w.totals.Streams--
+		in.streams--
+		in.held--
+	default:
+		in.held--
+	}
+}
+
+// open turns the slot that a client holds into a stream.
+func (w *World) open(i int) {
+	c, in := &w.clients[i], w.instances[w.holder[i]]
+	c.phase, c.since, c.closeAt = streaming, w.now, 0
+	in.streams++
+	w.totals.Streams++
+	w.totals.LastOpened = w.now
+	if pacing := &w.config.Server.Pacing.Pacing; pacing.RetryHint.Max > 0 && !w.config.WebSocket {
+		c.retry.SetHint(pacing.OpeningHint(w.rng.Float64()))
+	}
+	if f := w.faultOn(i, in, observe.ActionAcceptClose); f != nil {
+		w.cut(i, cmp.Or(f.Mode, observe.DropClose))
+		return
+	}
+	skipsReplay := w.broken(server.DefenceReplay) && w.presented(c) != 0 && !w.expired(c)
+	if w.faultOn(i, in, observe.ActionBlackhole) == nil && !skipsReplay {
+		w.catchUp(c)
+	}
+	w.watchStream(i)
+}
+
+// cut ends a stream, or a request that has had no answer, from the server's side.
+func (w *World) cut(i int, mode observe.DropMode) {
+	switch {
+	case w.clients[i].phase != streaming:
+		w.release(i)
+		w.refused(i, connectionReset)
+	case mode == observe.DropClose:
+		w.end(i, observe.Closed)
+	default:
+		w.end(i, observe.Reset)
+	}
+}
+
+func (w *World) end(i int, how observe.Outcome) {
+	c := &w.clients[i]
+	w.reporter.ended(i, how)
+	w.release(i)
+	w.decide(i, policy.Event{Kind: policy.Ended, Outcome: how, Lifetime: w.now - c.since, SinceEvent: w.now - max(c.since, w.published)})
+}
+
+// watchStream ends a stream whose time has come, or else sets a timer for the first that could end it.
+// Heartbeats are worked out and not played, so a healthy stream costs nothing.
+func (w *World) watchStream(i int) {
+	c, in := &w.clients[i], w.instances[w.holder[i]]
+	drained, timedOut, idle := cmp.Or(c.closeAt, never), w.silentAt(i, w.profile(c).ReadTimeout), never
+	idleTimeout := w.faultOn(i, in, observe.ActionIdleTimeout)
+	if idleTimeout != nil {
+		idle = w.silentAt(i, time.Duration(idleTimeout.After))
+	}
+	switch next := min(drained, timedOut, idle); {
+	case next == never:
+	case next > w.now:
+		w.wakeAt(i, next, streaming)
+	case next == drained:
+		w.end(i, observe.Closed)
+	case next == idle:
+		w.cut(i, idleTimeout.Mode)
+	default:
+		w.end(i, observe.Silent)
+	}
+}
+
+// silentAt is when a stream will have carried no byte for this long, as things stand.
+func (w *World) silentAt(i int, limit time.Duration) time.Duration {
+	heartbeat := w.config.Server.Heartbeat
+	blackhole := w.faultOn(i, w.instances[w.holder[i]], observe.ActionBlackhole)
+	if limit == 0 || (blackhole == nil && heartbeat > 0 && heartbeat < limit) {
+		return never
+	}
+	published, until := w.published, w.now-time.Millisecond // a heartbeat that is due just now comes too late
+	if blackhole != nil {
+		published, until = blackhole.published, blackhole.began
+	}
+	last := max(w.clients[i].since, published)
+	if heartbeat > 0 && until > last {
+		last += (until - last) / heartbeat * heartbeat
+	}
+	return last + limit
+}
