@@ -53,6 +53,7 @@ func (d *Drill) settings() observe.Settings {
 	}
 	if d.target != nil {
 		s.Target += " on " + d.target.name()
+		s.By = d.target.Groups()
 	}
 	for _, row := range d.setup() {
 		s.Shown[row[0]] = row[1]

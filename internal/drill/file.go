@@ -144,10 +144,13 @@ func (d *Drill) Reach() string {
 	return ""
 }
 
-// Files lists the values of the target, any of which may name a file that the drill reads.
+// Files lists the profiles and the values of the target, any of which may name a file that the drill reads.
 func (d *Drill) Files() (paths []string) {
+	for _, c := range d.fleet {
+		paths = append(paths, c.profile)
+	}
 	if d.target == nil {
-		return nil
+		return paths
 	}
 	entries, _ := d.target.node.Entries() // they were read when the file was parsed
 	for _, e := range entries {

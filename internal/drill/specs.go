@@ -149,9 +149,11 @@ func (c *cohort) UnmarshalNode(n *input.Node) error {
 
 // useProfile takes a built-in's name or a file, whose path anchor completes.
 func (c *cohort) useProfile(text string, anchor func(string) string) (err error) {
-	c.Profile, err = policy.LookupProfile(text)
-	c.profile, c.settings = c.Profile.Name(), nil
-	_ = anchor
+	if policy.IsProfileFile(text) {
+		text = anchor(text)
+	}
+	c.Profile, err = policy.LoadProfile(text)
+	c.profile, c.settings = text, nil
 	return err
 }
 

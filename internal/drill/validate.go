@@ -98,6 +98,11 @@ func (d *Drill) validateMode() error {
 	case d.target != nil:
 		return d.target.node.Errorf("a target cannot be simulated: describe it under server, or leave out --simulate")
 	}
+	for _, c := range d.fleet {
+		if c.Profile.Duplicates > 0 {
+			return placed(c.node, notSimulated("duplicate"))
+		}
+	}
 	for _, defence := range d.server.Broken {
 		if !simulator.Simulates(defence) {
 			return placed(d.server.node, notSimulated("break: "+string(defence)))

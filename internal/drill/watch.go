@@ -60,7 +60,7 @@ func (r *Run) unready(s *view.Snapshot) string {
 		}
 	}
 	c := s.Clients
-	ready := c.Converged
+	ready := c.Converged + c.Unversioned
 	if c.Reference == nil { // a channel with no history has no version until the first publish
 		ready = c.Streaming
 	}

@@ -5,7 +5,7 @@ server:
   retry_after: 1s..4s
   accept_rate: 0  # repaired: accept_rate: 45
 fleet:
-  - {name: sdk, clients: 200, poll: false, connect_timeout: 1s, base: 1s, ceiling: 2s}
+  - {name: sdk, clients: 300, poll: false, connect_timeout: 1s, ceiling: 3s}
 steps:
   - drop: {fraction: 100%}
   - publish: {}

@@ -46,6 +46,8 @@ func convergedWithin(e *Evidence, limit time.Duration) ruling {
 	held := fmt.Sprintf("%s of %s after %s", model.Count(c.Converged), model.CountOf(c.Total, "client"), e.sinceCut(e.last.Time))
 	r := ruled(false, "%s", held).unless(e.clientDoubt())
 	switch {
+	case c.Behind+c.Diverged == 0 && c.Unversioned > 0:
+		return r.unless(model.Count(c.Unversioned) + " have no version to compare")
 	case c.Behind+c.Diverged == 0:
 		return r.unless(model.Count(max(c.Total, e.first.Clients.Total)-c.Converged) + " gave no fresh report")
 	case e.last.Time.Sub(e.cut) < limit:

@@ -54,10 +54,10 @@ var figures = []figure{
 		return new(float64(s.Clients.Gone)), followed(s.Clients) < s.Clients.Total
 	}},
 	{convergedFigure, func(s *view.Snapshot) (*float64, bool) {
-		if s.Clients.Total == s.Clients.Unknown || slices.ContainsFunc(s.Sources, neverAnswered) {
+		if s.Clients.Total == s.Clients.Unknown+s.Clients.Unversioned || slices.ContainsFunc(s.Sources, neverAnswered) {
 			return nil, false
 		}
-		return new(float64(s.Clients.Converged) / float64(s.Clients.Total)), s.Clients.Unknown > 0
+		return new(float64(s.Clients.Converged) / float64(s.Clients.Total)), s.Clients.Unknown+s.Clients.Unversioned > 0
 	}},
 }
 

@@ -38,11 +38,11 @@ type recovery struct {
 
 	// converged is when every client was seen to hold a fresh version, and zero until then.
 	converged time.Time
-	// on is that version, and reporting the number of applications that held it. moved is set once a stream
+	// on is that version, and reporting the number of applications that held it, of those listed. moved is set once a stream
 	// that moves by itself has gone on to another, which clients follow with a lag.
-	on        string
-	reporting int
-	moved     bool
+	on                string
+	reporting, listed int
+	moved             bool
 	// earlier is when they first converged, if only a newcomer's first report has made converged later.
 	earlier time.Time
 }
@@ -100,9 +100,10 @@ func (r *recovery) follow(s *view.Snapshot, clientsAtStart int) {
 		r.diverge()
 	case c.Diverged+c.Gone > 0, r.reused, c.Behind > 0 && r.version == r.on && c.Total > followed(c):
 		r.diverge()
-	case !r.converged.IsZero() && applications(c) > r.reporting: // as when a rollout's new pods report
+	case !r.converged.IsZero() && (applications(c) > r.reporting || c.Total-followed(c) > r.listed): // as when a rollout's new pods report
 		r.earlier, r.converged = cmp.Or(r.earlier, r.converged), time.Time{}
 	}
+	r.listed = c.Total - followed(c)
 	r.reporting = min(r.reporting, max(0, applications(c)))
 	if r.known.IsZero() {
 		r.known = s.Time
@@ -113,7 +114,7 @@ func (r *recovery) follow(s *view.Snapshot, clientsAtStart int) {
 	if !r.hasStale {
 		r.stale, r.hasStale = r.version, true
 	}
-	if r.converged.IsZero() && r.fresh() && c.Converged >= max(1, clientsAtStart) && c.Behind+c.Diverged == 0 {
+	if r.converged.IsZero() && r.fresh() && c.Converged >= max(1, clientsAtStart) && c.Behind+c.Diverged+c.Unversioned == 0 {
 		r.converged, r.on, r.reporting, r.moved = s.Time, r.version, applications(c), false
 		if c.Reference.From != view.ReferenceClients { // a server's version is the newest there is
 			r.unseen = 0

@@ -123,10 +123,13 @@ func (w *World) Run(ctx context.Context, d time.Duration) {
 			w.liftFaults(func(f *fault) bool { return f.until <= w.now })
 		}
 		due := w.timers.take(w.now)
+		if due == nil {
+			continue
+		}
 		for _, t := range due {
 			w.fire(t)
 		}
-		if w.timers.recycle(due); len(due) > 0 && ctx.Err() != nil {
+		if w.timers.recycle(due); ctx.Err() != nil {
 			return
 		}
 	}

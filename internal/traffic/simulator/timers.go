@@ -55,7 +55,7 @@ func (q *timerWheel) take(now time.Duration) []timer {
 }
 
 func (q *timerWheel) recycle(taken []timer) {
-	if taken != nil && cap(taken) <= largestRecycled {
+	if cap(taken) <= largestRecycled {
 		q.spare = append(q.spare, taken[:0])
 	}
 }
