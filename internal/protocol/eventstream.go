@@ -10,7 +10,7 @@ import (
 // is enough; until then it may be a shed with retry:.
 type EventStream struct{ sse.Parser }
 
-// Receive implements Session.
+// Receive takes the stream's next bytes. After an error it must not be called again.
 func (s *EventStream) Receive(chunk []byte, to Listener) error {
 	previous, _ := s.LastID()
 	err := s.Feed(chunk, func(e sse.Event) {

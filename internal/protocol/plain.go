@@ -4,8 +4,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"stormwatch/internal/protocol/flagset"
 )
 
@@ -13,12 +11,13 @@ import (
 // is an event. Only the reference server's have ids: an "id" elsewhere is rarely a version.
 type Plain struct{}
 
-// Receive implements Session. The envelope is only skimmed: decoding a large snapshot once for each
+// Receive takes one message. The envelope is only skimmed: decoding a large snapshot once for each
 // client would swamp a fleet.
 func (Plain) Receive(message []byte, to Listener) error {
-	event := Event{Type: gjson.GetBytes(message, "event").Str, Data: message}
+	envelope := parse(message)
+	event := Event{Type: envelope.Get("event").Str, Data: message}
 	if event.Type == flagset.EventSnapshot || event.Type == flagset.EventDelta {
-		event.ID, event.Data = strings.Clone(gjson.GetBytes(message, "id").String()), rawAt(message, "data")
+		event.ID, event.Data = strings.Clone(envelope.Get("id").String()), raw(envelope.Get("data"))
 	}
 	to.Event(event)
 	if event.ID != "" {
@@ -36,6 +35,3 @@ func (Plain) CursorInHead(head []byte) string {
 	}
 	return ""
 }
-
-// rawAt returns the JSON at a path.
-func rawAt(json []byte, path string) []byte { return []byte(gjson.GetBytes(json, path).Raw) }

@@ -5,19 +5,20 @@ import (
 	"bytes"
 	"errors"
 	"strconv"
-	"sync"
 	"time"
+
+	"stormwatch/internal/protocol/spool"
 )
 
 // The most that a parser keeps. Comments and unknown fields are not kept, and so can be any length.
 const (
-	MaxData  = 16 << 20 // of one event
-	maxValue = 8 << 10  // of an id, event or retry line
+	MaxData  = spool.MaxMessage // of one event
+	maxValue = 8 << 10          // of an id, event or retry line
 )
 
 // Errors of input past a limit.
 var (
-	ErrDataTooLarge = errors.New("an event has more than 16 MiB of data")
+	ErrDataTooLarge = spool.ErrTooLarge
 	ErrLineTooLong  = errors.New("an id, event or retry line is longer than 8 KiB")
 )
 
@@ -58,8 +59,9 @@ type Parser struct {
 	nameLength uint8
 	value      []byte
 
-	data           *[]byte
+	data           spool.Buffer
 	hasData        bool
+	owesNewline    bool // to join this data line to the last
 	eventType      string
 	nextID, lastID string
 	hasNextID      bool
@@ -68,8 +70,6 @@ type Parser struct {
 	hasContent     bool
 	retry          time.Duration
 }
-
-var dataBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // Feed takes the stream's next bytes and calls dispatch for each event that they complete. After an
 // error the parser must not be fed again.
@@ -87,7 +87,9 @@ func (p *Parser) Feed(chunk []byte, dispatch func(Event)) error {
 		if p.afterCR = false; end == len(chunk) {
 			break
 		}
-		p.endLine(dispatch)
+		if err := p.endLine(dispatch); err != nil {
+			return err
+		}
 		p.afterCR, chunk = chunk[end] == '\r', chunk[end+1:]
 	}
 	return nil
@@ -164,23 +166,26 @@ func (p *Parser) take(part []byte) error {
 	}
 	switch p.field {
 	case fieldData:
-		if p.SkipData {
-			break
+		if !p.SkipData {
+			return p.addData(part)
 		}
-		if len(*p.data)+len(part) > MaxData {
-			return ErrDataTooLarge
-		}
-		*p.data = append(*p.data, part...)
 	case fieldEvent, fieldID, fieldRetry:
 		if len(p.value)+len(part) > maxValue {
 			return ErrLineTooLong
 		}
 		p.value = append(p.value, part...)
 	}
-	if p.data != nil && len(*p.data) > MaxData { // by bare "data" lines, which add only their newline
-		return ErrDataTooLarge
-	}
 	return nil
+}
+
+func (p *Parser) addData(part []byte) error {
+	if p.owesNewline {
+		p.owesNewline = false
+		if err := p.data.Append([]byte{'\n'}); err != nil {
+			return err
+		}
+	}
+	return p.data.Append(part)
 }
 
 func (p *Parser) named() field {
@@ -200,28 +205,21 @@ func (p *Parser) named() field {
 func (p *Parser) begin(f field) {
 	p.field = f
 	p.hasContent = p.hasContent || f != fieldRetry
-	if f != fieldData {
-		return
+	if f == fieldData {
+		p.owesNewline, p.hasData = p.hasData, true
 	}
-	switch {
-	case p.SkipData:
-	case p.hasData:
-		*p.data = append(*p.data, '\n')
-	default:
-		p.data, _ = dataBuffers.Get().(*[]byte)
-	}
-	p.hasData = true
 }
 
-func (p *Parser) endLine(dispatch func(Event)) {
+func (p *Parser) endLine(dispatch func(Event)) (err error) {
 	if p.field == fieldUnread {
 		if p.nameLength == 0 {
-			p.endEvent(dispatch)
-			return
+			return p.endEvent(dispatch)
 		}
 		p.begin(p.named())
 	}
 	switch p.field {
+	case fieldData:
+		err = p.take(nil) // a bare "data" line adds only its newline
 	case fieldEvent:
 		p.eventType = string(p.value)
 	case fieldID:
@@ -236,19 +234,20 @@ func (p *Parser) endLine(dispatch func(Event)) {
 		}
 	}
 	p.field, p.nameLength, p.afterColon, p.value = fieldUnread, 0, false, p.value[:0]
+	return err
 }
 
-func (p *Parser) endEvent(dispatch func(Event)) {
+func (p *Parser) endEvent(dispatch func(Event)) error {
 	if p.hasNextID {
 		p.lastID, p.hasID = p.nextID, true
 	}
-	event, buffer, complete := Event{Type: p.eventType, ID: p.lastID}, p.data, p.hasData
-	p.data, p.value, p.eventType, p.hasData, p.hasNextID = nil, nil, "", false, false
-	if buffer != nil {
-		event.Data, *buffer = *buffer, (*buffer)[:0]
-		defer dataBuffers.Put(buffer)
+	event, complete := Event{Type: p.eventType, ID: p.lastID}, p.hasData
+	p.value, p.eventType, p.hasData, p.hasNextID = nil, "", false, false
+	if !complete {
+		return nil
 	}
-	if complete {
+	return p.data.Finish(nil, func(data []byte) {
+		event.Data = data
 		dispatch(event)
-	}
+	})
 }

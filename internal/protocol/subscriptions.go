@@ -1,0 +1,51 @@
+package protocol
+
+import "stormwatch/model/observe"
+
+// subscriptions decides when a session is live. A test client needs all that it asked for. A real one
+// needs any: applications try channels that they may not have, and carry on.
+type subscriptions struct {
+	// options is nil in a session that only follows.
+	options          *Options
+	pending, granted int32
+}
+
+func (s *subscriptions) following() bool { return s.options == nil }
+
+// Open implements Session for a protocol whose server speaks first.
+func (*subscriptions) Open(Client) {}
+
+// Ping implements Session for a protocol whose server sends the heartbeats.
+func (*subscriptions) Ping(Client) {}
+
+// subscribe sends a request for each of a test client's subscriptions, which are numbered from 1.
+func (s *subscriptions) subscribe(to Client, request func(n int, topic string) string) {
+	if s.following() {
+		return
+	}
+	for i, topic := range s.options.Subscribe {
+		s.pending++
+		to.Send([]byte(request(i+1, topic)))
+	}
+}
+
+func (s *subscriptions) grant(to Client) {
+	s.pending, s.granted = max(s.pending-1, 0), s.granted+1
+	if s.pending == 0 || s.following() {
+		to.Live()
+	}
+}
+
+func (s *subscriptions) deny(to Client, r Refusal) {
+	s.pending = max(s.pending-1, 0)
+	if !s.following() || s.pending+s.granted == 0 {
+		to.Refused(r)
+	}
+}
+
+// revoke takes the server's end of a subscription that it had granted.
+func (s *subscriptions) revoke(to Client, reason string) {
+	if s.granted = max(s.granted-1, 0); !s.following() || s.granted == 0 {
+		to.Refused(Refusal{Outcome: observe.Closed, Reason: reason})
+	}
+}
