@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"stormwatch/internal/policy"
+	"stormwatch/internal/protocol"
 	"stormwatch/internal/traffic/fleet"
 )
 
@@ -22,14 +24,19 @@ func fleetCommand() *cobra.Command {
 		Long: `Run test clients that hold streams, lose them and come back the way real clients do.
 Watch them with 'stormwatch watch --probe' and the control address.
 
-An http or https URL is SSE, and a ws or wss URL is WebSocket. In a URL, a header or
-the first message, {client} becomes the client's id, and ${NAME} comes from the environment.
+An http or https URL is SSE, and a ws or wss URL is WebSocket; mqtt, mqtts and nats URLs are
+those protocols over TCP. In all that a client sends, {client} becomes its id, {token} what it
+got from --login, and ${NAME} comes from the environment.
 
-Profiles: ` + strings.Join(fleet.ProfileNames(), ", "),
+Protocols: ` + strings.Join(protocol.Names(), ", ") + `
+
+Profiles: ` + strings.Join(policy.ProfileNames(), ", "),
 		Example: `  stormwatch fleet localhost:8080/flags/stream --clients 2000 --poll /flags/poll
   stormwatch fleet localhost:8080/flags/stream --profile fixed --set base=200ms
   stormwatch fleet localhost:8080/flags/stream --cohort name=sdk,clients=900 --cohort name=web,clients=100,profile=eventsource
-  stormwatch fleet wss://push.example.com/ws --first-message '{"subscribe":"flags"}' --version-from json:data.version`,
+  stormwatch fleet wss://push.example.com/ws --first-message '{"subscribe":"flags"}' --version-from json:data.version
+  stormwatch fleet ws://localhost:3000 --protocol socket.io --subscribe flags --version-from json:version
+  stormwatch fleet mqtt://localhost --subscribe flags --login localhost:8000/token --token-from json:access_token`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return errors.New("give one stream URL, such as localhost:8080/flags/stream")

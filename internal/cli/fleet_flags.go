@@ -13,6 +13,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"stormwatch/internal/input"
+	"stormwatch/internal/policy"
+	"stormwatch/internal/protocol"
 	"stormwatch/internal/traffic/fleet"
 	"stormwatch/model"
 )
@@ -25,6 +27,7 @@ type fleetFlags struct {
 	profile, poll, idPrefix             string
 	caFile, versionFrom, firstMessage   string
 	settings, cohorts, headers, sources []string
+	protocol                            protocolFlags
 	seed                                uint64
 	ramp                                time.Duration
 }
@@ -32,11 +35,12 @@ type fleetFlags struct {
 func (f *fleetFlags) register(flags *pflag.FlagSet) {
 	f.flags = flags
 	flags.IntVar(&f.clients, "clients", 300, "`number` of test clients, in the cohort "+fleet.DefaultCohort)
-	flags.StringVar(&f.profile, "profile", fleet.DefaultProfile, "`name` of the way that test clients reconnect")
+	flags.StringVar(&f.profile, "profile", policy.DefaultProfile, "the way that test clients reconnect: a built-in `name`, or a YAML file of keys")
 	flags.StringArrayVar(&f.settings, "set", nil, "override a profile `key=value`, such as jitter=none; repeatable")
 	flags.StringArrayVar(&f.cohorts, "cohort", nil, "a group of test clients, by a `list` such as name=old,clients=100,profile=fixed,base=2s; repeatable")
 	flags.StringVar(&f.poll, "poll", "", "`URL` to poll while refused a stream, or a path on the stream's host")
 	flags.StringArrayVar(&f.headers, "header", nil, "`'Name: value'` for test clients to send; repeatable")
+	f.protocol.register(flags)
 	flags.StringVar(&f.firstMessage, "first-message", "", "`text` to send on each new WebSocket, to subscribe")
 	flags.StringVar(&f.versionFrom, "version-from", "id", "`where` an event has its version: id, or json:PATH in its data")
 	flags.StringVar(&f.caFile, "stream-ca", "", "PEM `file` of the authorities to trust for https and wss streams")
@@ -62,10 +66,10 @@ func (f *fleetFlags) config(streamURL string) (config fleet.Config, err error) {
 	if f.flags.Changed("ramp") {
 		config.Ramp = &f.ramp
 	}
-	if config.Stream, err = input.URL(streamURL, "ws", "wss"); err != nil {
+	if config.Stream, err = input.URL(streamURL, fleet.Schemes...); err != nil {
 		return config, fmt.Errorf("stream: %w", err)
 	}
-	if config.Poll, err = pollURL(f.poll, config.Stream); err != nil {
+	if config.Poll, err = urlBeside(f.poll, config.Stream); err != nil {
 		return config, fmt.Errorf("--poll: %w", err)
 	}
 	if config.Header, err = streamHeader(f.headers); err != nil {
@@ -73,6 +77,10 @@ func (f *fleetFlags) config(streamURL string) (config fleet.Config, err error) {
 	}
 	if config.VersionPath, err = fleet.ParseVersionFrom(f.versionFrom); err != nil {
 		return config, fmt.Errorf("--version-from: %w", err)
+	}
+	config.IDIsVersion = f.flags.Changed("version-from") && config.VersionPath == ""
+	if err := f.protocol.apply(&config); err != nil {
+		return config, err
 	}
 	if config.RootCAs, err = authorities(f.caFile); err != nil {
 		return config, fmt.Errorf("--stream-ca: %w", err)
@@ -86,13 +94,16 @@ func (f *fleetFlags) config(streamURL string) (config fleet.Config, err error) {
 			config.SourceAddresses = append(config.SourceAddresses, address)
 		}
 	}
-	config.Cohorts, err = f.mix()
+	config.Cohorts, err = f.mix(config.Protocol)
 	return config, err
 }
 
 // mix returns the cohorts. Beside --cohort, the default one exists only if --clients asks for it.
-func (f *fleetFlags) mix() ([]fleet.Cohort, error) {
-	profile, err := fleet.LookupProfile(f.profile)
+func (f *fleetFlags) mix(p *protocol.Protocol) ([]fleet.Cohort, error) {
+	if p != nil && p.Profile != "" && !f.flags.Changed("profile") {
+		f.profile = p.Profile
+	}
+	profile, err := policy.LookupProfile(f.profile)
 	if err != nil {
 		return nil, fmt.Errorf("--profile: %w", err)
 	}
@@ -116,7 +127,8 @@ func (f *fleetFlags) mix() ([]fleet.Cohort, error) {
 	return cohorts, nil
 }
 
-func pollURL(text string, stream *url.URL) (*url.URL, error) {
+// urlBeside reads a URL, or a path on the stream's host.
+func urlBeside(text string, stream *url.URL) (*url.URL, error) {
 	switch text = strings.TrimSpace(text); {
 	case text == "":
 		return nil, nil

@@ -21,12 +21,24 @@ type target struct {
 }
 
 type targetKeys struct {
-	Stream       string  `yaml:"stream"`
-	Poll         string  `yaml:"poll"`
-	Header       headers `yaml:"header"`
-	FirstMessage string  `yaml:"first_message"`
-	VersionFrom  string  `yaml:"version_from"`
-	StreamCA     string  `yaml:"stream_ca"`
+	Stream        string   `yaml:"stream"`
+	Poll          string   `yaml:"poll"`
+	Header        headers  `yaml:"header"`
+	FirstMessage  string   `yaml:"first_message"`
+	VersionFrom   string   `yaml:"version_from"`
+	StreamCA      string   `yaml:"stream_ca"`
+	SourceAddress []string `yaml:"source_address"`
+
+	Protocol       string   `yaml:"protocol"`
+	Subscribe      []string `yaml:"subscribe"`
+	ConnectPayload string   `yaml:"connect_payload"`
+	Method         string   `yaml:"method"`
+	Body           string   `yaml:"body"`
+	HTTP2          bool     `yaml:"http2"`
+	Login          string   `yaml:"login"`
+	LoginHeader    headers  `yaml:"login_header"`
+	LoginBody      string   `yaml:"login_body"`
+	TokenFrom      string   `yaml:"token_from"`
 
 	collectors.Config
 	ServerControl []string `yaml:"server_control"`
@@ -72,6 +84,9 @@ func (t *target) anchorFiles() {
 	for _, path := range []*string{&t.StreamCA, &t.BearerTokenFile, &t.BasicAuthFile, &t.CAFile, &t.CertFile, &t.KeyFile, &t.HTTPConfigFile} {
 		*path = t.node.Beside(*path)
 	}
+	if fleet.IsFile(t.Protocol) {
+		t.Protocol = t.node.Beside(t.Protocol)
+	}
 	t.Preset = t.anchored("preset", t.Preset)
 	for _, list := range [][]string{t.Metrics, t.Probes, t.Health, t.ClientStatus} {
 		for i := range list {
@@ -94,13 +109,17 @@ func (t *target) validate(key, text string) (err error) {
 	is := func(name string) bool { return input.Key(name) == input.Key(key) }
 	switch {
 	case is("stream"):
-		_, err = expandedURL(text, "ws", "wss")
-	case is("poll") && !strings.HasPrefix(text, "/"), is("server_control"):
+		_, err = expandedURL(text, fleet.Schemes...)
+	case (is("poll") || is("login")) && !strings.HasPrefix(text, "/"), is("server_control"):
 		_, err = expandedURL(text)
-	case is("poll"), is("first_message"):
+	case is("poll"), is("login"), is("first_message"), is("subscribe"), is("connect_payload"), is("body"), is("login_body"):
 		_, err = input.Expand(text)
 	case is("version_from"):
 		_, err = fleet.ParseVersionFrom(text)
+	case is("token_from"):
+		_, err = fleet.ParseTokenFrom(text)
+	case is("protocol"):
+		_, err = fleet.LoadProtocol(t.Protocol)
 	case is("stream_ca"):
 		_, err = os.Stat(t.StreamCA)
 	case is("since"):
@@ -124,7 +143,7 @@ func expandedURL(text string, also ...string) (*url.URL, error) {
 // name is the host of the first address. A whole URL could hold a secret.
 func (t *target) name() string {
 	for _, text := range slices.Concat([]string{t.Stream}, t.Metrics, []string{t.Prometheus}, t.Probes, t.ClientStatus) {
-		if u, err := expandedURL(text, "ws", "wss", "dns+http", "dns+https", "dnssrv+http", "dnssrv+https"); err == nil {
+		if u, err := expandedURL(text, append([]string{"dns+http", "dns+https", "dnssrv+http", "dnssrv+https"}, fleet.Schemes...)...); err == nil {
 			return u.Host
 		}
 	}
@@ -160,5 +179,18 @@ func (t *target) fleetArgs() []string {
 	add("first-message", t.FirstMessage)
 	add("version-from", t.VersionFrom)
 	add("stream-ca", t.StreamCA)
+	add("source-address", t.SourceAddress...)
+	add("protocol", t.Protocol)
+	add("subscribe", t.Subscribe...)
+	add("connect-payload", t.ConnectPayload)
+	add("method", t.Method)
+	add("body", t.Body)
+	add("login", t.Login)
+	add("login-header", t.LoginHeader...)
+	add("login-body", t.LoginBody)
+	add("token-from", t.TokenFrom)
+	if t.HTTP2 {
+		args = append(args, "--http2")
+	}
 	return args
 }

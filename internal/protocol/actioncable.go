@@ -10,7 +10,7 @@ import (
 )
 
 var actionCable = &Protocol{
-	Name: "actioncable", Title: "Action Cable", Subprotocol: "actioncable-v1-json", Path: "/cable",
+	Name: "actioncable", Title: "Action Cable", Subprotocol: "actioncable-v1-json", Path: "/cable", SendsOrigin: true,
 	Topic: `a channel such as FlagsChannel, or '{"channel":"RoomChannel","id":1}'`,
 	Shed: &Shed{Code: ws.TryAgainLater, ServerFirst: true, Answer: func([]byte) []byte {
 		return []byte(`{"type":"disconnect","reason":"server_restart","reconnect":true}`)

@@ -48,6 +48,11 @@ func (p *Protocol) Check(options *Options) error {
 	return nil
 }
 
+// WithToken returns a connect payload with a token under the protocol's usual key.
+func (p *Protocol) WithToken(payload, token string) string {
+	return object(payload, map[string]any{p.TokenKey: token})
+}
+
 // Complete returns u with the path and query that the protocol's own clients add.
 func (p *Protocol) Complete(u *url.URL) *url.URL {
 	complete := *u

@@ -15,7 +15,7 @@ import (
 
 var phoenix = &Protocol{
 	Name: "phoenix", Title: "Phoenix Channels", Profile: "phoenix", Path: "/socket/websocket", Query: "vsn=2.0.0",
-	Topic: "a topic such as room:lobby", TokenKey: "token",
+	Topic: "a topic such as room:lobby", TokenInQuery: true,
 	Shed: &Shed{Code: ws.TryAgainLater},
 	New: func(options *Options, _ Session) Session {
 		return &phoenixSession{subscriptions: subscriptions{options: options}}

@@ -28,6 +28,8 @@ type Protocol struct {
 	TokenKey string
 	// HasToken is set if the protocol's own messages have a place for one.
 	HasToken bool
+	// TokenInQuery sends it as ?token=. SendsOrigin is for servers that refuse a request with no Origin.
+	TokenInQuery, SendsOrigin bool
 	// Negotiate, if set, is a request that comes before each WebSocket.
 	Negotiate *Negotiation
 	// VersionPath is where the payload has the version, unless the user says otherwise.

@@ -1,53 +1,105 @@
 package fleet
 
 import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"strings"
 	"time"
 
 	"stormwatch/internal/policy"
+	"stormwatch/internal/protocol"
 	"stormwatch/model/observe"
 )
 
-// attempt asks for a stream, and hands the client on to hold it or to wait.
+// attempt asks for a stream.
 func (c *client) attempt() {
-	j := c.fleet.journal
-	event := observe.ClientEvent{Kind: observe.EventAttempt, At: j.Offset(time.Now()), Cursor: c.presented()}
+	f := c.fleet
+	s := &stream{client: c, graceEnds: never, nextPing: never}
+	s.attempt = &attempt{ClientEvent: observe.ClientEvent{Kind: observe.EventAttempt, At: f.offset(f.now()), Cursor: c.presented()}}
 	if c.attempts > 0 {
-		event.Planned = c.fleet.offset(c.retry.Due)
+		s.attempt.Planned = f.offset(c.retry.Due)
 	}
 	c.attempts++
-	first := c.call(c.fleet.stream)
-	// Dialling needs twice the stack that the rest does. In a storm most clients are waiting for an answer.
-	c.fleet.busy.Go(func() {
-		if s := c.connect(first, &event); s != nil {
-			s.hold()
+	r := c.newRequest(f.stream.method, f.stream)
+	if s.attempt.deadline = r.deadline; f.config.webSocket() {
+		r.extra = s.attempt.upgradeLines()
+	}
+	if f.negotiation == nil {
+		s.send(r)
+		return
+	}
+	c.fetch(c.newRequest(http.MethodPost, f.negotiation), func(a answer) {
+		refusal := a.refusal
+		if refusal == nil {
+			var err error
+			if r.query, err = f.config.Protocol.Negotiate.Read(a.body); err == nil {
+				s.send(r)
+				return
+			}
+			refusal = rejection(http.StatusOK, c.redact(err.Error()))
 		}
+		refusal.reason = "negotiation: " + refusal.reason
+		s.refused(refusal)
 	})
 }
 
-func (c *client) connect(first call, attempt *observe.ClientEvent) *stream {
-	connect := c.connectSSE
-	if c.fleet.config.webSocket() {
-		connect = c.connectWebSocket
-	}
-	s, refusal := connect(first)
-	if refusal != nil {
-		c.refused(*attempt, refusal)
-		return nil
-	}
-	s.attempt = attempt
-	return s
+// attempt is what a stream needs until it is live.
+type attempt struct {
+	observe.ClientEvent
+	deadline time.Duration
+	// key is the WebSocket handshake's.
+	key string
+	// suspect is a protocol that the server seems to speak, and the user has not named.
+	suspect *protocol.Protocol
 }
 
-// refused decides what follows an attempt that gave no stream.
-func (c *client) refused(event observe.ClientEvent, r *refusal) {
-	if r.outcome == observe.Left {
-		c.giveUp() // the fleet is stopping, which says nothing about the server
+func (s *stream) send(r *request) {
+	s.client.send(r, s)
+	s.report(cmp.Or(s.transport, observe.Waiting))
+}
+
+func (s *stream) answered(response *http.Response) {
+	s.opened = s.fleet.now()
+	s.lastEvent, s.readTimeout = s.opened, s.profile().ReadTimeout
+	var r *refusal
+	switch {
+	case response == nil:
+		s.openSession()
+	case s.fleet.config.webSocket():
+		r = s.openWebSocket(response)
+	default:
+		r = s.openEventStream(response)
+	}
+	if r != nil {
+		s.call.hangUp(false)
+		s.refused(r)
 		return
 	}
-	event.Outcome, event.Status, event.RetryAfter = r.outcome, r.status, observe.ToMillis(r.retryAfter)
-	if r.outcome == observe.Shed {
-		event.RetryHint = observe.ToMillis(c.retry.Hint())
+	s.setAlarm()
+}
+
+// A 200 that has said nothing but retry: may yet be a shed. After this long it is taken for a quiet stream.
+const shedGrace = time.Second
+
+func (s *stream) openEventStream(response *http.Response) *refusal {
+	if response.StatusCode != http.StatusOK {
+		return s.refusalOf(response)
 	}
-	c.lastError = r.reason
-	c.decide(r.event(policy.Refused), c.fleet.now(), event)
+	if !protocol.IsEventStream(response.StatusCode, response.Header) {
+		mediaType, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
+		return rejection(response.StatusCode, fmt.Sprintf("not a stream: the Content-Type is %.60q, not text/event-stream", mediaType))
+	}
+	s.attempt.Status, s.events, s.graceEnds = response.StatusCode, new(protocol.EventStream), s.opened+shedGrace
+	return nil
+}
+
+// refused reports an attempt that gave no stream, and plans what follows.
+func (s *stream) refused(r *refusal) {
+	event := r.recordedIn(s.attempt.ClientEvent)
+	if r.outcome == observe.Shed {
+		event.RetryHint = observe.ToMillis(s.retry.Hint())
+	}
+	s.lastError = r.reason
+	s.decide(s.afterRefusal(r, policy.Refused), s.fleet.now(), event)
 }

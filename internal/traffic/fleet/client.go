@@ -2,50 +2,61 @@ package fleet
 
 import (
 	"fmt"
+	"math"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"stormwatch/internal/policy"
+	"stormwatch/internal/protocol"
 	"stormwatch/internal/traffic/journal"
 	"stormwatch/model"
 	"stormwatch/model/observe"
 )
 
-// client is one test client. A timer wakes it to make a request, a goroutine holds
-// its stream, and each hands over to the next. So a waiting client has no stack, and a streaming one
-// does not keep the deep stack that connecting needs. Only the current runner touches the plain fields.
+const (
+	never = time.Duration(math.MaxInt64)
+	// A timeout that is noticed later than this is not believed without a second look.
+	stall = 100 * time.Millisecond
+)
+
+// client is one test client. It has no goroutine: its timer, its socket and the fleet's actions each
+// take its lock, move it on, and return. Nothing that holds the lock waits for the network.
 type client struct {
 	fleet  *Fleet
 	cohort *cohort
 	id     string
 	// number counts through the whole fleet.
 	number int
+	// mu guards the rest. A client and its duplicate have the same one.
+	mu *sync.Mutex
+
+	timer  *time.Timer
+	wakeAt time.Duration
+	// call is the request or stream in progress. Without one, the timer is set for step.
+	call  *call
+	retry policy.State
+	rng   policy.RNG
+
+	held
+	// session is the latest, which the next resumes from.
+	session protocol.Session
+	token   string
+	// duplicate holds a second stream under the same id, and original is the client that it does so for.
+	duplicate, original *client
 
 	entry     journal.Entry
 	transport observe.Transport
-	attempts  int
 	lastError string
-	held
-	retry policy.State
-	// next is the step that the timer is set for.
-	next policy.Decision
-	rng  policy.RNG
+	attempts  int
 
-	// open is the stream that a drop can cut.
-	open atomic.Pointer[socket]
-	// gaveUp is set while the client has no runner. Whoever clears it may start the client again.
-	gaveUp atomic.Bool
-
-	mu      sync.Mutex
-	stopped bool
-	timer   *time.Timer
-	// socket is the connection in use, for a stream or not.
-	socket *socket
+	step policy.Step
+	// freshToken is set until the token's first attempt has an outcome.
+	freshToken                     bool
+	pastRamp, lookedAgain, stopped bool
 }
 
 func newClient(f *Fleet, group *cohort, id string, number int, seed uint64) *client {
-	c := &client{fleet: f, cohort: group, id: id, number: number, rng: policy.NewRNG(seed, number)}
+	c := &client{fleet: f, cohort: group, id: id, number: number, mu: new(sync.Mutex), rng: policy.NewRNG(seed, number)}
 	c.retry = policy.NewState(&c.rng, f.poll != nil)
 	c.cursor = f.config.Header.Get(headerCursor)
 	c.report(observe.Waiting)
@@ -54,12 +65,23 @@ func newClient(f *Fleet, group *cohort, id string, number int, seed uint64) *cli
 
 func (c *client) profile() *policy.Profile { return c.cohort.current.Load() }
 
-// decide asks the policy what follows an event, and does it.
+// start plans an attempt with a clean slate.
+func (c *client) start(at time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.follow(c.retry.Start(at))
+}
+
+// decide asks the policy what follows an event, and plans it.
 func (c *client) decide(e policy.Event, now time.Duration, events ...observe.ClientEvent) {
+	if c.original != nil {
+		c.giveUp(events...) // a duplicate that came back would multiply without bound
+		return
+	}
 	c.follow(c.profile().Next(&c.retry, e, now, &c.rng), events...)
 }
 
-// follow reports events, and hands the client to its timer until the next step.
+// follow reports events, and sets the timer for the next step.
 func (c *client) follow(next policy.Decision, events ...observe.ClientEvent) {
 	if next.DropCursor {
 		c.cursor = ""
@@ -67,82 +89,127 @@ func (c *client) follow(next policy.Decision, events ...observe.ClientEvent) {
 	if next.OutOfAttempts {
 		c.lastError = fmt.Sprintf("%s; gave up after %s", c.lastError, model.CountOf(c.retry.Retries(), "more attempt"))
 	}
-	if c.next = next; next.Step == policy.GiveUp {
+	if c.step = next.Step; c.step == policy.GiveUp {
 		c.giveUp(events...)
 		return
 	}
 	c.report(c.retry.Transport(), events...)
+	c.setTimer(next.At)
+}
 
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.stopped {
-		return
-	}
-	c.fleet.busy.Add(1)
-	if c.timer == nil {
-		c.timer = time.AfterFunc(next.At-c.fleet.now(), c.wake)
-	} else {
-		c.timer.Reset(next.At - c.fleet.now())
+func (c *client) giveUp(events ...observe.ClientEvent) {
+	c.setTimer(never)
+	c.report(observe.Gone, events...)
+}
+
+func (c *client) setTimer(at time.Duration) {
+	switch c.wakeAt = at; {
+	case at == never || c.stopped:
+		if c.timer != nil {
+			c.timer.Stop()
+		}
+	case c.timer == nil:
+		c.timer = time.AfterFunc(at-c.fleet.now(), c.wake)
+	default:
+		c.timer.Reset(at - c.fleet.now())
 	}
 }
 
 func (c *client) wake() {
-	defer c.fleet.busy.Done()
-	switch c.next.Step {
-	case policy.Poll:
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch now := c.fleet.now(); {
+	case c.stopped || now < c.wakeAt: // the timer has been set again since it fired
+	case c.call == nil:
+		c.wakeAt = never
+		c.takeStep()
+	case now-c.wakeAt > stall && !c.lookedAgain:
+		// The fleet itself was stopped or starved, and bytes may have come in good time.
+		c.lookedAgain = true
+		c.setTimer(now + stall)
+	default:
+		c.lookedAgain = false
+		c.call.handler.alarm(now)
+	}
+}
+
+func (c *client) takeStep() {
+	switch {
+	case c.fleet.login != nil && c.token == "":
+		c.login()
+	case c.step == policy.Poll:
 		c.poll()
-	case policy.AskForRoom:
+	case c.step == policy.AskForRoom:
 		c.askForRoom()
 	default:
 		c.attempt()
 	}
 }
 
-// giveUp reports events and leaves the client without a runner.
-func (c *client) giveUp(events ...observe.ClientEvent) {
-	c.report(observe.Gone, events...)
-	c.gaveUp.Store(true)
+// stream returns the client's stream, if it has a live one.
+func (c *client) stream() *stream {
+	if c != nil && c.call != nil {
+		if s, ok := c.call.handler.(*stream); ok && s.live {
+			return s
+		}
+	}
+	return nil
 }
 
-// stop ends the client from outside.
+// streaming reports whether a drop would hit the client.
+func (c *client) streaming() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.stream() != nil
+}
+
+// drop cuts the client's stream, and any duplicate of it.
+func (c *client) drop(how observe.Outcome) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, s := range []*stream{c.duplicate.stream(), c.stream()} {
+		if s != nil {
+			s.cut(how)
+		}
+	}
+}
+
+// gaveUp reports whether only a new start would bring the client back.
+func (c *client) gaveUp() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.transport == observe.Gone
+}
+
+// stop ends the client for good.
 func (c *client) stop() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.stopped = true
-	if c.timer != nil && c.timer.Stop() {
-		c.fleet.busy.Done()
-	}
-	if c.socket != nil {
-		c.socket.cut(observe.Left)
-	}
-}
-
-// use makes w the connection that stop will cut; nil is none.
-func (c *client) use(w *socket) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.socket = w; c.stopped && w != nil {
-		w.cut(observe.Left)
+	for _, each := range []*client{c.duplicate, c} {
+		if each == nil {
+			continue
+		}
+		each.stopped = true
+		each.setTimer(never)
+		if s := each.stream(); s != nil {
+			s.cut(observe.Left)
+		} else if each.call != nil {
+			each.call.hangUp(true)
+			each.giveUp() // which says nothing about the server
+		}
 	}
 }
 
-// report puts the client's state in the journal, with the events that led to it.
-func (c *client) report(transport observe.Transport, events ...observe.ClientEvent) {
-	f := c.fleet
-	report := observe.ClientReport{
-		ID: c.id, Cohort: c.cohort.Name, Transport: transport,
-		Version: c.version, Hash: c.hash(), Attempts: c.attempts, LastError: c.lastError,
+// considerDuplicate plays the bug in which two handlers each reconnect after one loss.
+func (c *client) considerDuplicate() {
+	share := float64(c.profile().Duplicates)
+	busy := c.duplicate != nil && c.duplicate.transport != observe.Gone
+	if share == 0 || busy || c.original != nil || c.transport == observe.Gone || c.rng.Float64() >= share {
+		return
 	}
-	if (transport == observe.Waiting || transport == observe.Polling) && c.retry.Due != 0 {
-		report.NextRetry = f.offset(c.retry.Due)
+	c.duplicate = &client{
+		fleet: c.fleet, cohort: c.cohort, id: c.id, number: c.number, mu: c.mu, original: c,
+		held: c.held, token: c.token, retry: c.retry, attempts: c.attempts,
 	}
-	f.metrics.count(c.cohort.Name, c.transport, transport, events)
-	if transport != c.transport || len(events) > 0 {
-		f.statusCounts.note(c.transport, transport, c.lastError)
-	}
-	c.transport = transport
-	f.journal.Update(&c.entry, report, events...)
-	if c.attempts == 1 && len(events) > 0 && events[0].Kind == observe.EventAttempt && f.unanswered.Add(-1) == 0 {
-		f.journal.SetState(observe.ProbeState{})
-	}
+	c.duplicate.setTimer(c.retry.Due)
 }

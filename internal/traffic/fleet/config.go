@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"stormwatch/internal/policy"
+	"stormwatch/internal/protocol"
 	"stormwatch/model"
 )
 
@@ -24,9 +25,9 @@ const (
 	maxCohorts = 256
 )
 
-// Config describes a fleet. In URLs, header values and FirstMessage, {client} becomes the client's id.
+// Config describes a fleet. In all that a client sends, {client} becomes its id and {token} its token.
 type Config struct {
-	// Stream is http or https for SSE, and ws or wss for WebSocket.
+	// Stream is http or https for SSE, and ws or wss for WebSocket, or one of the other [Schemes].
 	Stream *url.URL
 	// Poll is nil for a server that has no polling route.
 	Poll    *url.URL
@@ -47,6 +48,19 @@ type Config struct {
 	VersionPath string
 	// FirstMessage is sent on each new WebSocket.
 	FirstMessage string
+	// IDIsVersion is the user's word that event ids can be compared between clients.
+	IDIsVersion bool
+
+	// Protocol is spoken above the socket. With none, Plain says that the server has none, whatever it looks like.
+	Protocol       *protocol.Protocol
+	Plain          bool
+	Subscribe      []string
+	ConnectPayload string
+	Login          *Login
+
+	// Method, Body and HTTP2 say how an SSE stream is asked for. A body makes the method POST by default.
+	Method, Body string
+	HTTP2        bool
 }
 
 // Cohort is clients that behave alike.
@@ -126,6 +140,8 @@ func (c *Config) validate() error {
 		return fmt.Errorf("a fleet has 1 to %d cohorts", maxCohorts)
 	case c.IDPrefix != "" && !namePattern.MatchString(c.IDPrefix):
 		return fmt.Errorf("id prefix %q: %s", c.IDPrefix, nameRule)
+	case c.Ramp != nil && *c.Ramp > policy.Longest:
+		return errors.New("the ramp is longer than a day")
 	case c.FirstMessage != "" && !c.webSocket():
 		return errors.New("a first message needs a WebSocket: start the stream's URL with ws:// or wss://")
 	}
@@ -142,7 +158,7 @@ func (c *Config) validate() error {
 	if c.size() > maxClients {
 		return fmt.Errorf("one fleet has %s clients at most: run several agents", model.Count(maxClients))
 	}
-	return nil
+	return c.validateProtocol()
 }
 
 func (c *Config) webSocket() bool { return c.Stream.Scheme == "ws" || c.Stream.Scheme == "wss" }
@@ -154,6 +170,16 @@ func (c *Config) size() (clients int) {
 	return clients
 }
 
+// sockets is the most that the fleet can have open.
+func (c *Config) sockets() (sockets int) {
+	for _, cohort := range c.Cohorts {
+		if sockets += cohort.Clients; cohort.Profile.Duplicates > 0 {
+			sockets += cohort.Clients
+		}
+	}
+	return sockets
+}
+
 // ramp defaults to 500 clients a second for a small fleet, rising to 2,500 a second for a large one.
 func (c *Config) ramp() time.Duration {
 	if c.Ramp != nil {
@@ -161,6 +187,17 @@ func (c *Config) ramp() time.Duration {
 	}
 	oneASecond := time.Duration(c.size()) * time.Second
 	return max(min(oneASecond/500, time.Second), oneASecond/2500)
+}
+
+// ParseTokenFrom reads "body" or "json:PATH" as a [Login.TokenPath].
+func ParseTokenFrom(text string) (string, error) {
+	if word(text) == "body" {
+		return "", nil
+	}
+	if path, _ := ParseVersionFrom(text); path != "" {
+		return path, nil
+	}
+	return "", fmt.Errorf("%q is not body or json:PATH, such as json:access_token", text)
 }
 
 // ParseVersionFrom reads "id" or "json:PATH" as a [Config.VersionPath].

@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"stormwatch/internal/policy"
+	"stormwatch/internal/protocol"
 	"stormwatch/internal/traffic/journal"
 	"stormwatch/model"
 	"stormwatch/model/observe"
@@ -20,21 +23,32 @@ import (
 // Below this size, chance alone often makes full jitter look like lockstep.
 const fewClients = 100
 
+// parksStreams is false only in tests of the way that systems without pollers read.
+var parksStreams = true
+
 // Fleet is a set of clients. It is a control.Target and a control.Probe.
 type Fleet struct {
-	config       Config
-	began        time.Time
-	stream, poll *endpoint
-	dialer       *dialer
-	cohorts      []*cohort
-	journal      *journal.Journal
-	metrics      *metrics
-	states       stateCache
-	statusCounts statusCounts
+	config Config
+	began  time.Time
+	// Only stream is never nil.
+	stream, poll, login, negotiation *endpoint
+	// These follow from the config.
+	suspect      *protocol.Protocol
+	protocolName string
+	versionIs    observe.VersionKind
+	secrets      []string
+
+	dialer  *dialer
+	pollers *pollers
+	cohorts []*cohort
+	journal *journal.Journal
+	metrics *metrics
+	states  stateCache
+	counts  statusCounts
 
 	// unanswered counts the clients whose first attempt has no outcome yet.
 	unanswered atomic.Int64
-	// busy counts the clients' pending timers and running goroutines.
+	// busy counts the clients' goroutines.
 	busy sync.WaitGroup
 
 	// acting makes actions take turns, and guards rng.
@@ -51,13 +65,14 @@ type cohort struct {
 
 // New checks the configuration and this machine's limits, and returns a fleet that has not started.
 func New(config Config) (*Fleet, error) {
+	config.completeForProtocol()
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
 	if err := checkHeader(config.Header); err != nil {
 		return nil, err
 	}
-	if err := checkLimits(config.size(), config.SourceAddresses); err != nil {
+	if err := checkLimits(config.sockets(), config.SourceAddresses); err != nil {
 		return nil, err
 	}
 	seed := rand.Uint64()
@@ -65,14 +80,12 @@ func New(config Config) (*Fleet, error) {
 		seed = *config.Seed
 	}
 	f := &Fleet{
-		config: config, began: time.Now(), dialer: newDialer(config), metrics: newMetrics(config.Cohorts), rng: rand.New(rand.NewPCG(seed, 0)),
+		config: config, began: time.Now(), dialer: newDialer(config), metrics: newMetrics(config.Cohorts, config.Login != nil), rng: rand.New(rand.NewPCG(seed, 0)),
 		// Room for a reader to miss a few whole rounds of attempts, within the size that it accepts.
 		journal: journal.New(observe.ProbeFleet, min(max(8*config.size(), 1<<15), 400_000)),
-		stream:  newEndpoint(config.Stream, config.Header, "text/event-stream"),
+		suspect: config.suspect(), protocolName: config.protocolName(), versionIs: config.versionIs(), secrets: config.secrets(),
 	}
-	if config.Poll != nil {
-		f.poll = newEndpoint(config.Poll, config.Header, "application/json")
-	}
+	f.makeEndpoints()
 	f.journal.SetState(observe.ProbeState{Ramping: true})
 	for _, spec := range config.Cohorts {
 		group := &cohort{Cohort: spec}
@@ -89,6 +102,12 @@ func New(config Config) (*Fleet, error) {
 
 // Warning says what limits the worth of this fleet's results, if anything does.
 func (f *Fleet) Warning() string {
+	switch p := f.config.Protocol; {
+	case f.suspect != nil:
+		return protocolAdvice(f.suspect)
+	case p != nil && p.Name == "mqtt" && slices.ContainsFunc(f.config.Cohorts, func(c Cohort) bool { return c.Profile.Resumes }):
+		return "to resume, each client leaves a session that an MQTT 3.1.1 broker may keep for ever: --set resume=false leaves none"
+	}
 	if n := f.config.size(); n < fewClients {
 		return fmt.Sprintf("a fleet of %s proves little: a storm shows only at scale, and it takes about 300 to tell jitter from lockstep",
 			model.CountOf(n, "client"))
@@ -99,6 +118,10 @@ func (f *Fleet) Warning() string {
 // Run ramps the clients up and keeps them going until ctx ends. It returns once every socket is closed
 // and every goroutine has ended. A fleet runs once.
 func (f *Fleet) Run(ctx context.Context) {
+	if parksStreams {
+		f.pollers = startPollers()
+		defer f.pollers.stop()
+	}
 	for _, group := range f.cohorts {
 		f.start(group.members)
 	}
@@ -116,7 +139,7 @@ func (f *Fleet) Run(ctx context.Context) {
 func (f *Fleet) start(clients []*client) {
 	now, ramp := f.now(), f.config.ramp()
 	for i, c := range clients {
-		c.follow(c.retry.Start(now + ramp/time.Duration(len(clients))*time.Duration(i)))
+		c.start(now + ramp/time.Duration(len(clients))*time.Duration(i))
 	}
 }
 
@@ -126,8 +149,13 @@ func (f *Fleet) now() time.Duration { return time.Since(f.began) }
 // offset puts a time of the policy's on the journal's clock.
 func (f *Fleet) offset(at time.Duration) observe.Millis { return f.journal.Offset(f.began.Add(at)) }
 
-// Clients implements control.Probe.
+// Clients is [Fleet.Page] with no limit.
 func (f *Fleet) Clients(epoch, cursor string) observe.ProbePage { return f.journal.Read(epoch, cursor) }
+
+// Page implements control.Probe.
+func (f *Fleet) Page(epoch, cursor string, limit int) observe.ProbePage {
+	return f.journal.Page(epoch, cursor, limit)
+}
 
 // Metrics implements control.Target.
 func (f *Fleet) Metrics() http.Handler { return f.metrics.handler }
@@ -160,11 +188,11 @@ func (f *Fleet) Act(action observe.Action) (affected int, err error) {
 }
 
 func (f *Fleet) drop(action observe.Action, cohorts []*cohort) (int, error) {
-	var open []*socket
+	var open []*client
 	for _, group := range cohorts {
 		for _, c := range group.members {
-			if w := c.open.Load(); w != nil && w.cutAs() == "" {
-				open = append(open, w)
+			if c.streaming() {
+				open = append(open, c)
 			}
 		}
 	}
@@ -174,9 +202,16 @@ func (f *Fleet) drop(action observe.Action, cohorts []*cohort) (int, error) {
 		how = observe.Closed
 	}
 	hit := open[:action.Share().Of(len(open))]
-	for _, w := range hit {
-		w.cut(how)
+	// Closing is slow, and one goroutine would spread a large drop over time.
+	var cutting sync.WaitGroup
+	for part := range slices.Chunk(hit, len(hit)/runtime.GOMAXPROCS(0)+1) {
+		cutting.Go(func() {
+			for _, c := range part {
+				c.drop(how)
+			}
+		})
 	}
+	cutting.Wait()
 	return len(hit), nil
 }
 
@@ -194,7 +229,7 @@ func (f *Fleet) switchProfile(action observe.Action, cohorts []*cohort) (switche
 		}
 		var gone []*client
 		for _, c := range group.members {
-			if c.gaveUp.CompareAndSwap(true, false) {
+			if c.gaveUp() {
 				gone = append(gone, c)
 			}
 		}

@@ -129,7 +129,7 @@ func TestClientsHashWhatTheyHold(t *testing.T) {
 			f := run(t, configFor(t, serve(t, holds(c.stream)).URL, 2, quick+c.settings))
 			equal(t, "hash", f.awaitVersion("3").Hash, c.want.Hash())
 			f.stop()
-			equal(t, "the two clients' state", f.cohorts[0].members[0].state, f.cohorts[0].members[1].state)
+			equal(t, "the two clients' state", f.cohorts[0].members[0].flags, f.cohorts[0].members[1].flags)
 		})
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"os"
+	"os/exec"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -22,11 +24,27 @@ import (
 // roleVariable makes the test binary one of the benchmark's fleets.
 const roleVariable = "STORMWATCH_BENCH_ROLE"
 
+// portableVariable makes the fleet read as it does where streams cannot be parked.
+const portableVariable = "STORMWATCH_TEST_PORTABLE"
+
+func TestEverythingAgainWithAGoroutineForEachStream(t *testing.T) {
+	if !parksStreams || runtime.GOOS != "linux" {
+		t.Skip("that is how this run reads")
+	}
+	t.Parallel()
+	again := exec.Command(os.Args[0], "-test.skip=RealServer|Uniformly")
+	again.Env = append(os.Environ(), portableVariable+"=1")
+	if output, err := again.CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, output)
+	}
+}
+
 func TestMain(m *testing.M) {
 	if role := os.Getenv(roleVariable); role != "" {
 		playRole(role, os.Args[1])
 		return
 	}
+	parksStreams = os.Getenv(portableVariable) == ""
 	goleak.VerifyTestMain(m)
 }
 

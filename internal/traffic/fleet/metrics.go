@@ -17,7 +17,7 @@ type metrics struct {
 	late    prometheus.Histogram
 }
 
-func newMetrics(cohorts []Cohort) *metrics {
+func newMetrics(cohorts []Cohort, logins bool) *metrics {
 	const prefix = "stormwatch_fleet_"
 	registry := prometheus.NewRegistry()
 	counter := func(name, help string, outcomes ...observe.Outcome) *prometheus.CounterVec {
@@ -46,6 +46,9 @@ func newMetrics(cohorts []Cohort) *metrics {
 			Name: prefix + "attempt_lateness_seconds", Help: "How long after its planned time an attempt began.",
 			Buckets: prometheus.ExponentialBuckets(0.005, 2, 11),
 		}),
+	}
+	if logins {
+		m.events[observe.EventLogin] = counter("logins_total", "Requests for a token.", answers...)
 	}
 	for _, cohort := range cohorts {
 		for _, transport := range []observe.Transport{observe.Streaming, observe.Polling, observe.Waiting, observe.Gone} {

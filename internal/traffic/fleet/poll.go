@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"errors"
 	"net/http"
 	"strconv"
 
@@ -10,7 +9,6 @@ import (
 	"stormwatch/internal/policy"
 	"stormwatch/internal/protocol"
 	"stormwatch/internal/protocol/flagset"
-	"stormwatch/internal/protocol/sse"
 	"stormwatch/model/observe"
 )
 
@@ -21,46 +19,27 @@ func (c *client) poll() {
 		Kind: observe.EventPoll, At: c.fleet.offset(began), Cursor: c.presented(),
 		Outcome: observe.Accepted, Status: http.StatusOK,
 	}
-	slots, r := c.fetch()
-	now := c.fleet.now()
-	c.retry.Postpone(began, now)
-	switch {
-	case r == nil:
-		c.decide(policy.Event{Kind: policy.Polled, Outcome: observe.Accepted, Slots: slots}, now, event)
-	case r.outcome == observe.Left:
-		c.giveUp()
-	default:
-		event.Outcome, event.Status, event.RetryAfter = r.outcome, r.status, observe.ToMillis(r.retryAfter)
-		c.lastError = "poll: " + r.reason
-		c.decide(r.event(policy.Polled), now, event)
-	}
+	c.fetch(c.newRequest(http.MethodGet, c.fleet.poll), func(a answer) {
+		now := c.fleet.now()
+		c.retry.Postpone(began, now)
+		if r := a.refusal; r != nil && r.status != http.StatusNoContent && r.status != http.StatusNotModified {
+			c.lastError = "poll: " + r.reason
+			c.decide(c.afterRefusal(r, policy.Polled), now, r.recordedIn(event))
+			return
+		}
+		c.applyPoll(a.body)
+		c.decide(policy.Event{Kind: policy.Polled, Outcome: observe.Accepted, Slots: slotsIn(a.response.Header)}, now, event)
+	})
 }
 
-// fetch polls, applies the answer, and returns what it said of free slots.
-func (c *client) fetch() (policy.Slots, *refusal) {
-	a, r := c.request(http.MethodGet, c.call(c.fleet.poll), "")
-	if r != nil {
-		return policy.SlotsUnknown, r
-	}
-	defer c.hangUp(a.socket)
-	switch a.StatusCode {
-	case http.StatusOK:
-		if err := withMessage(a.body(), c.applyPoll); errors.Is(err, sse.ErrDataTooLarge) {
-			return policy.SlotsUnknown, rejection(a.StatusCode, err.Error())
-		} else if err != nil {
-			return policy.SlotsUnknown, failure(err)
-		}
-	case http.StatusNoContent, http.StatusNotModified:
-	default:
-		return policy.SlotsUnknown, c.refusalOf(a)
-	}
-	switch slots, err := strconv.Atoi(a.Header.Get(flagset.HeaderSlots)); {
+func slotsIn(header http.Header) policy.Slots {
+	switch slots, err := strconv.Atoi(header.Get(flagset.HeaderSlots)); {
 	case err != nil:
-		return policy.SlotsUnknown, nil
+		return policy.SlotsUnknown
 	case slots > 0:
-		return policy.SlotsFree, nil
+		return policy.SlotsFree
 	}
-	return policy.SlotsNone, nil
+	return policy.SlotsNone
 }
 
 func (c *client) applyPoll(body []byte) {
@@ -75,16 +54,18 @@ func (c *client) applyPoll(body []byte) {
 
 // askForRoom sends a HEAD, which takes no slot, and makes the attempt unless the server is still full.
 func (c *client) askForRoom() {
+	if c.fleet.stream.overTCP() {
+		c.attempt()
+		return
+	}
 	began := c.fleet.now()
-	a, r := c.request(http.MethodHead, c.call(c.fleet.stream), "")
-	if r == nil {
-		c.hangUp(a.socket)
+	c.fetch(c.newRequest(http.MethodHead, c.fleet.stream), func(a answer) {
 		// A server that does not answer HEAD leaves it to the slot header, if it sends that.
-		if r = c.refusalOf(a); r.outcome == observe.Shed || (a.StatusCode != http.StatusOK && c.retry.KnowsFull()) {
+		if r := a.refusal; r != nil && a.response != nil && (r.outcome == observe.Shed || c.retry.KnowsFull()) {
 			c.decide(policy.Event{Kind: policy.NoRoom, Wait: r.retryAfter}, c.fleet.now())
 			return
 		}
-	}
-	c.retry.Postpone(began, c.fleet.now())
-	c.attempt()
+		c.retry.Postpone(began, c.fleet.now())
+		c.attempt()
+	})
 }

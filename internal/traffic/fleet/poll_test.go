@@ -126,8 +126,10 @@ func TestPollsRetryByTheirOwnPolicy(t *testing.T) {
 			equal(t, "transport while polls fail", client.Transport, observe.Waiting)
 			contains(t, client.LastError, "poll: ")
 			equal(t, "sheds", f.page().Shed, 1)
-			f.stop()
-			equal(t, "next poll", (f.cohorts[0].members[0].next.At - f.now()).Round(time.Hour), c.next)
+			poller := f.cohorts[0].members[0]
+			poller.mu.Lock()
+			defer poller.mu.Unlock()
+			equal(t, "next poll", (poller.wakeAt - f.now()).Round(time.Hour), c.next)
 		})
 	}
 }

@@ -27,6 +27,19 @@ type refusal struct {
 	fatal bool
 	// retryAfter comes from the header, and hint from a shed made with retry:.
 	retryAfter, hint time.Duration
+	// badToken is set if a new token might get in, inBand if the no came inside an open socket, and
+	// abandoned if the client stopped waiting.
+	badToken, inBand, abandoned bool
+}
+
+func (r *refusal) Error() string { return r.reason }
+
+func (r *refusal) recordedIn(event observe.ClientEvent) observe.ClientEvent {
+	event.Outcome, event.Status, event.RetryAfter, event.Abandoned = r.outcome, r.status, observe.ToMillis(r.retryAfter), r.abandoned
+	if r.inBand {
+		event.Reason = r.reason
+	}
+	return event
 }
 
 func (r *refusal) event(kind policy.EventKind) policy.Event {
@@ -38,11 +51,12 @@ func rejection(status int, reason string) *refusal {
 }
 
 // refusalOf reads an answer whose status is not the one hoped for.
-func (c *client) refusalOf(a *answer) *refusal {
+func (c *client) refusalOf(a *http.Response) *refusal {
 	status := a.StatusCode
 	r := &refusal{
 		outcome: protocol.OutcomeOf(status, c.presented() != ""), status: status, retryAfter: protocol.RetryAfter(a.Header, time.Now()),
-		reason: strings.TrimSpace(fmt.Sprintf("HTTP %d %s", status, http.StatusText(status))),
+		reason:   strings.TrimSpace(fmt.Sprintf("HTTP %d %s", status, http.StatusText(status))),
+		badToken: status == http.StatusUnauthorized || status == http.StatusForbidden,
 	}
 	switch {
 	case r.outcome == observe.Accepted:
@@ -55,8 +69,8 @@ func (c *client) refusalOf(a *answer) *refusal {
 
 // failure reads the error of a request that got no answer.
 func failure(err error) *refusal {
-	if errors.Is(err, errCut) || errors.Is(err, context.Canceled) {
-		return &refusal{outcome: observe.Left}
+	if r, ok := errors.AsType[*refusal](err); ok {
+		return r
 	}
 	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return rejection(0, "certificate rejected: "+strings.TrimPrefix(bad.Err.Error(), "x509: "))
@@ -64,7 +78,11 @@ func failure(err error) *refusal {
 	if reason := localCause(err); reason != "" {
 		return &refusal{outcome: observe.Local, reason: reason}
 	}
-	return &refusal{outcome: observe.Failed, reason: describe(err)}
+	return &refusal{outcome: observe.Failed, reason: describe(err), abandoned: timedOut(err)}
+}
+
+func timedOut(err error) bool {
+	return errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded)
 }
 
 // describe leaves out the addresses, which would make every client's error a different one.
@@ -77,7 +95,7 @@ func describe(err error) string {
 	}
 	operation, onSocket := errors.AsType[*net.OpError](err)
 	switch {
-	case onSocket && operation.Timeout():
+	case timedOut(err):
 		return "no answer in time"
 	case onSocket:
 		return operation.Err.Error()

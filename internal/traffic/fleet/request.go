@@ -1,35 +1,33 @@
 package fleet
 
 import (
-	"bufio"
 	"cmp"
-	"compress/gzip"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
-	"net/http/httputil"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
-	"time"
 
 	"golang.org/x/net/http/httpguts"
 
 	"stormwatch/internal/protocol/flagset"
+	"stormwatch/internal/protocol/sse"
 )
 
 const (
-	headerCursor = "Last-Event-Id"
-	placeholder  = "{client}"
-	maxRedirects = 10
-	// A stream keeps its read buffer for life. Larger reads pass it by.
-	readBufferSize = 256
+	headerCursor      = "Last-Event-Id"
+	clientPlaceholder = "{client}"
+	tokenPlaceholder  = "{token}"
 )
 
-var errNotHTTP = errors.New("the answer is not HTTP/1.1")
+var defaultPorts = map[string]string{"http": "80", "ws": "80", "https": "443", "wss": "443", "mqtt": "1883", "mqtts": "8883", "nats": "4222"}
+
+// A query is sent as it was typed, JSON and all, but for what would break the request line.
+var targetEscapes = strings.NewReplacer(" ", "%20", url.PathEscape(clientPlaceholder), clientPlaceholder, url.PathEscape(tokenPlaceholder), tokenPlaceholder)
 
 // dialTarget is a URL, ready to be dialled and asked for.
 type dialTarget struct {
@@ -39,15 +37,10 @@ type dialTarget struct {
 }
 
 func newDialTarget(u *url.URL) *dialTarget {
-	p := &dialTarget{url: u, secure: u.Scheme == "https" || u.Scheme == "wss"}
-	port := "80"
-	if p.secure {
-		port = "443"
+	return &dialTarget{
+		url: u, secure: slices.Contains([]string{"https", "wss", "mqtts"}, u.Scheme), target: targetEscapes.Replace(u.RequestURI()),
+		address: net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), defaultPorts[u.Scheme])),
 	}
-	p.address = net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), port))
-	// A query is sent as it was typed, JSON and all, but for what would break the request line.
-	p.target = strings.NewReplacer(" ", "%20", url.PathEscape(placeholder), placeholder).Replace(u.RequestURI())
-	return p
 }
 
 // trusts reports whether what the user meant for p may go to other: it is the same origin, or its https form.
@@ -58,18 +51,39 @@ func (p *dialTarget) trusts(other *dialTarget) bool {
 	return p.address == other.address && p.secure == other.secure
 }
 
-// endpoint is a place that the user named, with its header lines.
+// endpoint is a URL that the user named, with its header lines.
 type endpoint struct {
 	*dialTarget
-	// own goes to places that the endpoint trusts, and public, which has nothing of the user's, to others.
+	// own goes to origins that the endpoint trusts, and public, which has nothing of the user's, to others.
 	own, public string
 	// The user's headers can replace those that name the host and the client.
 	givenHost, givenClient, givenCohort bool
+
+	method, body       string
+	takesCursor, http2 bool
 }
 
-func newEndpoint(u *url.URL, given http.Header, accept string) *endpoint {
+func (e *endpoint) overTCP() bool { return isOverTCP(e.url) }
+
+func (e *endpoint) alpn() string {
+	switch {
+	case e.overTCP():
+		return ""
+	case e.http2:
+		return "h2"
+	}
+	return "http/1.1"
+}
+
+func newEndpoint(u *url.URL, given http.Header, accept, body string) *endpoint {
 	header := http.Header{"Accept": {accept}, "Cache-Control": {"no-cache"}, "User-Agent": {"stormwatch"}}
-	e := &endpoint{dialTarget: newDialTarget(u), public: headerLines(header)}
+	e := &endpoint{dialTarget: newDialTarget(u), public: headerLines(header), method: http.MethodGet, body: body}
+	if body != "" {
+		e.method = http.MethodPost
+		if header.Set("Content-Type", "application/x-www-form-urlencoded"); strings.ContainsAny(body[:1], "{[") {
+			header.Set("Content-Type", "application/json")
+		}
+	}
 	if password, _ := u.User.Password(); u.User != nil {
 		header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password)))
 	}
@@ -88,6 +102,26 @@ func headerLines(header http.Header) string {
 	return lines.String()
 }
 
+// makeEndpoints works out where the fleet's requests go.
+func (f *Fleet) makeEndpoints() {
+	config := &f.config
+	f.stream = newEndpoint(config.Stream, config.Header, sse.ContentType, config.Body)
+	f.stream.method, f.stream.takesCursor, f.stream.http2 = cmp.Or(config.Method, f.stream.method), config.Protocol == nil, config.HTTP2
+	if config.Poll != nil {
+		f.poll = newEndpoint(config.Poll, config.Header, "application/json", "")
+		f.poll.takesCursor, f.poll.http2 = true, config.HTTP2 && f.stream.trusts(f.poll.dialTarget)
+	}
+	if login := config.Login; login != nil {
+		f.login = newEndpoint(login.URL, login.Header, "application/json", login.Body)
+	}
+	if p := config.Protocol; p != nil && p.Negotiate != nil {
+		u := *config.Stream
+		u.Path, u.RawPath = strings.TrimSuffix(u.Path, "/")+p.Negotiate.Path, ""
+		u.RawQuery = strings.TrimPrefix(u.RawQuery+"&"+p.Negotiate.Query, "&")
+		f.negotiation = newEndpoint(&u, config.Header, "application/json", "")
+	}
+}
+
 // checkHeader never quotes a value, or a name that may be a mistyped one: either can be a secret.
 func checkHeader(header http.Header) error {
 	for name, values := range header {
@@ -103,84 +137,45 @@ func checkHeader(header http.Header) error {
 	return nil
 }
 
-// answer is a response whose body is still on the socket.
-type answer struct {
-	*http.Response
-	socket *socket
-	reader *bufio.Reader
-	// trusted is false after a redirect to another origin.
-	trusted bool
-}
-
-// call is a connection on which nothing has been sent yet, or the reason why there is none.
-type call struct {
-	to       *endpoint
-	socket   *socket
-	err      error
-	deadline time.Time
-}
-
-func (c *client) call(e *endpoint) call {
-	deadline := time.Now().Add(c.profile().ConnectTimeout)
-	w, err := c.dial(e.dialTarget, deadline)
-	return call{e, w, err, deadline}
-}
-
-// request sends a request with the client's id and cursor and any extra header lines, and follows
-// redirects. The caller hangs up.
-func (c *client) request(method string, first call, extra string) (*answer, *refusal) {
-	e, to, w, err := first.to, first.to.dialTarget, first.socket, first.err
-	for redirects := range maxRedirects + 1 {
-		if redirects > 0 {
-			w, err = c.dial(to, first.deadline)
-		}
-		if err != nil {
-			return nil, failure(err)
-		}
-		a := &answer{socket: w, trusted: e.trusts(to)}
-		if _, err = w.conn.Write(c.compose(method, e, to, extra)); err == nil {
-			err = a.readHeader(method)
-		}
-		if err != nil {
-			c.hangUp(w)
-			return nil, failure(err)
-		}
-		location := a.Header.Get("Location")
-		if location == "" || !slices.Contains([]int{301, 302, 303, 307, 308}, a.StatusCode) {
-			return a, nil
-		}
-		c.hangUp(w)
-		next, err := to.url.Parse(location)
-		if err != nil || next.Hostname() == "" || !slices.Contains([]string{"http", "https", "ws", "wss"}, next.Scheme) {
-			return nil, rejection(a.StatusCode, "redirected to something that is not an HTTP URL")
-		}
-		to = newDialTarget(next)
-	}
-	return nil, rejection(0, fmt.Sprintf("more than %d redirects", maxRedirects))
-}
-
-func (c *client) compose(method string, e *endpoint, to *dialTarget, extra string) []byte {
-	own, lines := e.trusts(to), e.public
+func (c *client) compose(r *request) []byte {
+	e, to := r.endpoint, r.to
+	own, lines, body := e.trusts(to), e.public, ""
 	if own {
 		lines = e.own
 	}
-	b := make([]byte, 0, len(to.target)+len(lines)+len(extra)+192)
+	hasBody := r.method != http.MethodGet && r.method != http.MethodHead
+	if own && hasBody {
+		body = c.personal(e.body)
+	}
+	target := to.target
+	if own {
+		target = c.personal(strings.ReplaceAll(target, tokenPlaceholder, url.QueryEscape(c.token)))
+	}
+	b := make([]byte, 0, len(target)+len(lines)+len(r.extra)+len(body)+192)
 	add := func(wanted bool, parts ...string) {
 		for i := 0; wanted && i < len(parts); i++ {
 			b = append(b, parts[i]...)
 		}
 	}
-	add(true, method, " ", c.personal(to.target), " HTTP/1.1\r\n")
+	add(true, r.method, " ", target)
+	add(r.query != "" && strings.Contains(target, "?"), "&", r.query)
+	add(r.query != "" && !strings.Contains(target, "?"), "?", r.query)
+	add(true, " HTTP/1.1\r\n")
 	add(!own || !e.givenHost, "Host: ", to.url.Host, "\r\n")
 	add(!own || !e.givenClient, flagset.HeaderClient, ": ", c.id, "\r\n")
 	add(!own || !e.givenCohort, flagset.HeaderCohort, ": ", c.cohort.Name, "\r\n")
-	add(c.presented() != "", "Last-Event-ID: ", c.presented(), "\r\n")
-	add(true, c.personal(lines), extra, "\r\n")
+	add(e.takesCursor && c.presented() != "", "Last-Event-ID: ", c.presented(), "\r\n")
+	add(hasBody, "Content-Length: ", strconv.Itoa(len(body)), "\r\n")
+	add(true, c.personal(lines), r.extra, "\r\n", body)
 	return b
 }
 
+// personal fills in the client's id and token.
 func (c *client) personal(template string) string {
-	return strings.ReplaceAll(template, placeholder, c.id)
+	if template = strings.ReplaceAll(template, clientPlaceholder, c.id); c.token == "" {
+		return template
+	}
+	return strings.ReplaceAll(template, tokenPlaceholder, c.token)
 }
 
 // presented is the cursor that goes on a request.
@@ -189,53 +184,4 @@ func (c *client) presented() string {
 		return ""
 	}
 	return c.cursor
-}
-
-// ReadResponse needs only to know whether a body can follow.
-var headRequest = &http.Request{Method: http.MethodHead}
-
-// readHeader reads past any interim answers, such as 103 Early Hints.
-func (a *answer) readHeader(method string) (err error) {
-	var request *http.Request
-	if method == http.MethodHead {
-		request = headRequest
-	}
-	a.reader = bufio.NewReaderSize(a.socket, readBufferSize)
-	a.socket.inHeader, a.socket.allowance = true, maxHeaderBytes
-	for a.Response == nil || (a.StatusCode < http.StatusOK && a.StatusCode != http.StatusSwitchingProtocols) {
-		//nolint:bodyclose // closing would read a stream to its end; the socket is closed instead
-		if a.Response, err = http.ReadResponse(a.reader, request); err != nil {
-			// The parser's own message quotes the answer, which may be an echo of the request.
-			return cmp.Or(a.socket.err, errNotHTTP)
-		}
-	}
-	a.socket.inHeader = false
-	return nil
-}
-
-// body returns the decoded body, without the rest of the answer that Body would keep alive.
-func (a *answer) body() io.Reader {
-	var body io.Reader = a.Body
-	if slices.Contains(a.TransferEncoding, "chunked") {
-		body = httputil.NewChunkedReader(a.reader)
-	}
-	if word(a.Header.Get("Content-Encoding")) == "gzip" {
-		return &gunzipper{source: body}
-	}
-	return body
-}
-
-// gunzipper puts off reading the gzip header, which a stream may not send until it has something to say.
-type gunzipper struct {
-	source io.Reader
-	reader *gzip.Reader
-}
-
-func (g *gunzipper) Read(p []byte) (n int, err error) {
-	if g.reader == nil {
-		if g.reader, err = gzip.NewReader(g.source); err != nil {
-			return 0, err
-		}
-	}
-	return g.reader.Read(p)
 }

@@ -164,15 +164,12 @@ func TestABusyStreamDoesNotResetACounterThatRunsFromTheLastEvent(t *testing.T) {
 		c := idleFleet(t, 1, "fixed reset_after=1m reset_from="+from, 1)[0]
 		c.stop()
 		delaysOf([]*client{c}, 5)
-		s := &stream{client: c, socket: &socket{}, accepted: true, opened: time.Now().Add(-time.Hour), lastEvent: time.Now(), reader: endedReader{}}
-		s.end(errCut)
+		s := &stream{client: c, live: true, opened: -time.Hour, lastEvent: c.fleet.now()}
+		c.call = &call{client: c}
+		s.cut(observe.Reset)
 		equal(t, "counter with reset_from="+from, c.retry.Retries(), want)
 	}
 }
-
-type endedReader struct{ reader }
-
-func (endedReader) finish(error) *refusal { return nil }
 
 func TestHowStreamsEnd(t *testing.T) {
 	const head = "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n"

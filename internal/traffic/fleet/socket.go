@@ -3,131 +3,70 @@ package fleet
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"net"
-	"os"
-	"sync/atomic"
+	"sync"
 	"time"
-
-	"stormwatch/model/observe"
 )
 
-const (
-	maxHeaderBytes = 256 << 10
-	// A timeout that is noticed later than this is not believed without a second look.
-	stall = 100 * time.Millisecond
-)
+// writeTimeout bounds a write that finds the socket's buffer full, which takes a server that has stopped reading.
+const writeTimeout = time.Second
 
-var (
-	errCut            = errors.New("dropped by the fleet")
-	errHeaderTooLarge = errors.New("the answer's headers are larger than 256 KiB")
-)
+const readSize = 32 << 10
 
-// socket is one connection. It times the silences between bytes, and can be cut from another goroutine.
+var readBuffers = sync.Pool{New: func() any { return new([readSize]byte) }}
+
+// socket is one TCP connection, with TLS over it if secure is set.
 type socket struct {
-	tcp *net.TCPConn
-	// conn is tcp, or TLS over it.
-	conn net.Conn
-	how  atomic.Pointer[observe.Outcome]
-	// err is the latest read's, which the decoders above may hide or reword.
-	err error
-	// While inHeader, at most allowance more bytes are read.
-	inHeader  bool
-	allowance int
-
-	// These are set once the socket carries a stream. Until then the request's one deadline holds.
-	lastByte         time.Time
-	timeout, silence time.Duration
-	// alarm, if set, is called when a read is still waiting at alarmAt. The read then goes on.
-	alarm   func()
-	alarmAt time.Time
+	tcpConn
+	secure *tls.Conn
 }
 
-// cut makes reading fail from now on, for the given reason.
-func (w *socket) cut(how observe.Outcome) {
-	if w.how.CompareAndSwap(nil, &how) {
-		_ = w.tcp.SetReadDeadline(time.Unix(1, 0)) // fails only if the socket is closed already
+// conn carries the application's bytes.
+func (s *socket) conn() net.Conn {
+	if s.secure != nil {
+		return s.secure
 	}
-}
-
-// cutAs returns the reason given to cut, or "".
-func (w *socket) cutAs() observe.Outcome {
-	if how := w.how.Load(); how != nil {
-		return *how
-	}
-	return ""
-}
-
-// carryStream swaps the request's deadline for a limit on silence, or for none if that is 0.
-func (w *socket) carryStream(now time.Time, timeout time.Duration) {
-	w.lastByte, w.timeout = now, timeout
-	_ = w.tcp.SetWriteDeadline(time.Time{}) // a closed socket fails its next read
-}
-
-func (w *socket) Read(p []byte) (n int, err error) {
-	if w.inHeader && w.allowance <= 0 {
-		w.err = errHeaderTooLarge
-		return 0, w.err
-	}
-	n, w.err = w.read(p)
-	for w.alarm != nil && errors.Is(w.err, os.ErrDeadlineExceeded) && n == 0 {
-		alarm := w.alarm
-		w.alarm = nil
-		alarm()
-		n, w.err = w.read(p)
-	}
-	w.allowance -= n
-	if !w.lastByte.IsZero() {
-		now := time.Now()
-		if w.silence = max(w.silence, now.Sub(w.lastByte)); n > 0 {
-			w.lastByte = now
-		}
-	}
-	return n, w.err
-}
-
-func (w *socket) read(p []byte) (int, error) {
-	if w.lastByte.IsZero() {
-		return w.readUnlessCut(p)
-	}
-	var deadline time.Time
-	if w.timeout > 0 {
-		deadline = w.lastByte.Add(w.timeout)
-	}
-	if w.alarm != nil && (deadline.IsZero() || w.alarmAt.Before(deadline)) {
-		deadline = w.alarmAt
-	}
-	_ = w.tcp.SetReadDeadline(deadline) // a closed socket fails the read
-	n, err := w.readUnlessCut(p)
-	if n == 0 && errors.Is(err, os.ErrDeadlineExceeded) && time.Since(deadline) > stall {
-		// The fleet itself was stopped or starved, and bytes may have come in good time.
-		_ = w.tcp.SetReadDeadline(time.Now().Add(stall))
-		return w.readUnlessCut(p)
-	}
-	return n, err
-}
-
-// readUnlessCut follows each change of the deadline, so that a cut's own is never overwritten unnoticed.
-func (w *socket) readUnlessCut(p []byte) (int, error) {
-	if w.how.Load() != nil {
-		return 0, errCut
-	}
-	n, err := w.conn.Read(p)
-	if err != nil && w.how.Load() != nil {
-		err = errCut
-	}
-	return n, err
+	return &s.tcpConn
 }
 
 // close ends the connection, gently or with a reset. A reset leaves no port waiting to be reused, which
 // would make each later connection cost several times the CPU.
-func (w *socket) close(gently bool) {
+func (s *socket) close(gently bool) {
+	s.unpark()
 	if gently {
-		w.conn.Close()
+		s.conn().Close()
 		return
 	}
-	_ = w.tcp.SetLinger(0) // fails only if the socket is closed already
-	w.tcp.Close()
+	_ = s.SetLinger(0) // fails only if the socket is closed already
+	s.Close()
+}
+
+func (t *tcpConn) writeWaiting(p []byte) (int, error) {
+	_ = t.SetWriteDeadline(time.Now().Add(writeTimeout)) // a closed socket fails the write
+	return t.TCPConn.Write(p)
+}
+
+// readOnGoroutine is the way to read that every system has: a goroutine for each connection.
+func readOnGoroutine(read func([]byte) (int, error), c *call) {
+	small := make([]byte, 512)
+	for n, open := 0, true; open; {
+		// A large buffer is borrowed only while bytes are pouring in, so an idle stream seldom holds one.
+		var large *[readSize]byte
+		buffer := small
+		if n >= len(small) {
+			large, _ = readBuffers.Get().(*[readSize]byte)
+			buffer = large[:]
+		}
+		var err error
+		n, err = read(buffer)
+		c.mu.Lock()
+		c.take(buffer[:n], err)
+		open = !c.done
+		c.mu.Unlock()
+		if large != nil {
+			readBuffers.Put(large)
+		}
+	}
 }
 
 // dialer opens the fleet's connections.
@@ -140,7 +79,7 @@ type dialer struct {
 }
 
 func newDialer(config Config) *dialer {
-	d := &dialer{tls: tls.Config{RootCAs: config.RootCAs, NextProtos: []string{"http/1.1"}}}
+	d := &dialer{tls: tls.Config{RootCAs: config.RootCAs}}
 	d.ctx, d.abort = context.WithCancel(context.Background())
 	// No TCP keep-alive: it would notice a dead stream for a profile that has no way to.
 	for _, address := range config.SourceAddresses {
@@ -153,35 +92,28 @@ func newDialer(config Config) *dialer {
 	return d
 }
 
-// dial connects the client to a place. Nothing can be read or written after the deadline.
-func (c *client) dial(to *dialTarget, deadline time.Time) (*socket, error) {
-	d := c.fleet.dialer
-	source := d.sources[c.number%len(d.sources)]
+// dial connects the nth client. alpn is what it offers to speak over TLS, if anything.
+func (d *dialer) dial(n int, to *dialTarget, alpn string, deadline time.Time) (*socket, error) {
+	source := d.sources[n%len(d.sources)]
 	source.Deadline = deadline
 	conn, err := source.DialContext(d.ctx, "tcp", to.address)
 	if err != nil {
 		return nil, err
 	}
-	w := &socket{conn: conn}
-	w.tcp, _ = conn.(*net.TCPConn)
-	_ = conn.SetDeadline(deadline) // cannot fail on an open connection
-	c.use(w)
-	if !to.secure {
-		return w, nil
+	s := &socket{}
+	if s.TCPConn, _ = conn.(*net.TCPConn); !to.secure {
+		return s, nil
 	}
 	config := d.tls.Clone()
-	config.ServerName = to.url.Hostname()
-	secured := tls.Client(conn, config)
-	if err := secured.HandshakeContext(d.ctx); err != nil {
-		c.hangUp(w)
+	if config.ServerName = to.url.Hostname(); alpn != "" {
+		config.NextProtos = []string{alpn}
+	}
+	s.secure = tls.Client(&s.tcpConn, config)
+	_ = conn.SetReadDeadline(deadline) // cannot fail on an open connection
+	if err := s.secure.HandshakeContext(d.ctx); err != nil {
+		s.close(false)
 		return nil, err
 	}
-	w.conn = secured
-	return w, nil
-}
-
-// hangUp closes the client's connection. Only a clean end of its own is worth the cost of a gentle one.
-func (c *client) hangUp(w *socket) {
-	c.use(nil)
-	w.close(w.cutAs() == observe.Closed || w.cutAs() == observe.Left)
+	_ = conn.SetReadDeadline(time.Time{})
+	return s, nil
 }

@@ -8,111 +8,168 @@ import (
 
 	"stormwatch/internal/policy"
 	"stormwatch/internal/protocol"
+	"stormwatch/internal/protocol/spool"
 	"stormwatch/internal/protocol/sse"
+	"stormwatch/internal/protocol/ws"
 	"stormwatch/model/observe"
 )
 
-// stream is an answered attempt, on either protocol.
+var errDropped = errors.New("dropped by the fleet")
+
+// stream is an attempt, and the stream that it becomes once it is live.
 type stream struct {
 	*client
-	socket *socket
-	// attempt is reported once the stream is known not to be a shed.
-	attempt  *observe.ClientEvent
-	status   int
-	accepted bool
-	// hasNews is set when something has come that the journal has not been told.
-	hasNews bool
+	// attempt is nil once it has been reported as accepted.
+	attempt *attempt
+	// events is set for SSE and frames for a WebSocket. Over plain TCP there is only the client's session.
+	events *protocol.EventStream
+	frames *ws.Reader
+	// refusal is what the protocol has made of the latest bytes, if they end the stream.
+	refusal *refusal
 
-	opened, lastEvent time.Time
-	// reader applies what arrives.
-	reader reader
+	// opened is 0 until there is an answer.
+	opened, lastEvent, readTimeout time.Duration
+	// At graceEnds an attempt that has not been refused is live.
+	graceEnds           time.Duration
+	nextPing, pingEvery time.Duration
+
+	// heard is set once any content has come.
+	live, heard bool
+	// becomesLive and hasNews hold back what the journal must be told, so that one read makes one report.
+	becomesLive, hasNews bool
 }
 
-// reader is a protocol's way to read a stream.
-type reader interface {
-	// receive waits for more of the stream and applies it. A clean end is io.EOF.
-	receive() error
-	// finish lets go of the connection, and returns the shed that the stream turned out to be, if it did.
-	finish(cause error) *refusal
-}
-
-func (c *client) newStream(a *answer) *stream {
-	now := time.Now()
-	a.socket.carryStream(now, c.profile().ReadTimeout)
-	return &stream{client: c, socket: a.socket, status: a.StatusCode, opened: now, lastEvent: now}
-}
-
-// hold reads the stream to its end. Its frame is what a streaming client keeps, so it does little itself.
-func (s *stream) hold() {
-	var err error
-	for err == nil {
-		err = s.reader.receive()
-	}
-	s.end(err)
-}
-
-// Live implements protocol.Listener.
-func (s *stream) Live() { s.hasNews = s.hasNews || !s.accepted }
-
-// Event implements protocol.Listener.
-func (s *stream) Event(e protocol.Event) {
-	if !e.IsHeartbeat() || !s.fleet.config.webSocket() {
-		s.hasNews, s.lastEvent = true, time.Now()
-	}
-	s.client.Event(e)
-}
-
-// reportNews makes one report of all that a read has brought.
-func (s *stream) reportNews() {
-	if s.hasNews {
-		s.hasNews = false
-		s.confirm()
-	}
-}
-
-// confirm reports that the client is streaming, and what it holds.
-func (s *stream) confirm() {
-	if s.accepted {
-		s.report(observe.Streaming)
-		return
-	}
-	s.accepted, s.socket.alarm = true, nil
-	s.open.Store(s.socket) // first, so that a drop can hit every stream that has been reported
-	s.attempt.Outcome, s.attempt.Status = observe.Accepted, s.status
-	s.report(observe.Streaming, *s.attempt)
-	s.attempt = nil
-}
-
-func (s *stream) end(cause error) {
-	now := time.Now()
-	if shed := s.reader.finish(cause); shed != nil {
-		s.refused(*s.attempt, shed)
-		return
-	}
-	if !s.accepted {
-		s.confirm()
-	}
-	s.open.Store(nil)
-	event := observe.ClientEvent{
-		Kind: observe.EventEnd, At: s.fleet.journal.Offset(now), Cursor: s.cursor, RetryHint: observe.ToMillis(s.retry.Hint()),
-		Lifetime: observe.ToMillis(now.Sub(s.opened)), Silence: observe.ToMillis(s.socket.silence),
-	}
-	switch how := s.socket.cutAs(); {
-	case how != "":
-		event.Outcome, s.lastError = how, errCut.Error()
-	case errors.Is(cause, io.EOF):
-		event.Outcome, s.lastError = observe.Closed, "stream closed by the server"
-		if closing, ok := errors.AsType[closeError](cause); ok {
-			s.lastError += " with " + closing.Error()
+func (s *stream) received(data []byte) (err error) {
+	s.hasNews, s.heard = s.hasNews || !s.heard, true
+	switch {
+	case s.events != nil:
+		err = s.events.Receive(data, s)
+		if hint, ok := s.events.Retry(); ok {
+			s.retry.SetHint(hint)
 		}
-	case errors.Is(cause, os.ErrDeadlineExceeded):
-		event.Outcome, s.lastError = observe.Silent, "stream silent for "+s.socket.timeout.String()
+	case s.frames != nil:
+		err = s.frames.Read(data, s)
 	default:
-		event.Outcome, s.lastError = observe.Reset, "stream lost: "+describe(cause)
+		err = s.session.Receive(data, s)
 	}
-	s.decide(policy.Event{
-		Kind: policy.Ended, Outcome: event.Outcome, Lifetime: now.Sub(s.opened), SinceEvent: now.Sub(s.lastEvent),
+	if s.becomesLive && !s.live {
+		s.accept()
+	} else if s.hasNews && s.live {
+		s.report(observe.Streaming)
+	}
+	if s.hasNews = false; s.refusal != nil {
+		return s.refusal
+	}
+	return err
+}
+
+func (s *stream) accept() {
+	event := s.attempt.ClientEvent
+	event.Outcome = observe.Accepted
+	s.live, s.attempt, s.graceEnds, s.freshToken = true, nil, never, false
+	s.report(observe.Streaming, event)
+	s.setAlarm()
+}
+
+// timeoutAt is when the client stops waiting: for the attempt to be confirmed, or for another byte.
+func (s *stream) timeoutAt() time.Duration {
+	switch {
+	case !s.live && s.graceEnds == never:
+		return s.attempt.deadline
+	case s.readTimeout > 0:
+		return s.call.lastByte + s.readTimeout
+	}
+	return never
+}
+
+// setAlarm is not called for each read. An alarm that finds the timeout has moved sets the next.
+func (s *stream) setAlarm() { s.setTimer(min(s.timeoutAt(), s.graceEnds, s.nextPing)) }
+
+func (s *stream) alarm(now time.Duration) {
+	if now >= s.timeoutAt() {
+		s.ended(errNoAnswer)
+		return
+	}
+	if now >= s.graceEnds {
+		s.accept()
+	}
+	if now >= s.nextPing {
+		s.nextPing = now + s.pingEvery
+		s.session.Ping(s)
+	}
+	s.setAlarm()
+}
+
+func (s *stream) ended(cause error) {
+	if !s.live {
+		if r := s.refusalBy(cause); r != nil {
+			s.call.hangUp(false)
+			s.refused(r)
+			return
+		}
+		s.accept()
+	}
+	r, inBand := errors.AsType[*refusal](cause)
+	switch {
+	case inBand:
+		s.lastError = r.reason
+		s.end(observe.Closed, s.afterRefusal(r, policy.Ended).Fatal, false)
+	case errors.Is(cause, io.EOF) && s.frames == nil: // a WebSocket ends cleanly only with a close frame
+		s.lastError = "stream closed by the server"
+		s.end(observe.Closed, false, false)
+	case errors.Is(cause, os.ErrDeadlineExceeded):
+		s.lastError = "stream silent for " + s.readTimeout.String()
+		s.end(observe.Silent, false, false)
+	default:
+		s.lastError = "stream lost: " + describe(cause)
 		// The same event would come again, and the loop would look like the server's fault.
-		Fatal: errors.Is(cause, sse.ErrDataTooLarge) || errors.Is(cause, sse.ErrLineTooLong),
-	}, now.Sub(s.fleet.began), event)
+		s.end(observe.Reset, errors.Is(cause, spool.ErrTooLarge) || errors.Is(cause, sse.ErrLineTooLong), false)
+	}
+}
+
+// refusalBy says how an attempt that is not live yet was refused, or returns nil if it was a stream, however short.
+func (s *stream) refusalBy(cause error) *refusal {
+	r, inBand := errors.AsType[*refusal](cause)
+	switch {
+	case s.opened == 0:
+		return failure(cause)
+	case s.events != nil:
+		if hint, shed := s.events.Shed(); shed && errors.Is(cause, io.EOF) {
+			return &refusal{outcome: observe.Shed, status: s.attempt.Status, hint: hint, reason: "shed with retry: " + hint.String()}
+		}
+		return nil
+	case s.attempt.suspect != nil:
+		return s.unspoken(s.attempt.suspect)
+	case s.fleet.config.Protocol == nil:
+		return nil
+	case !inBand:
+		r = failure(cause)
+		r.reason = "not subscribed: " + r.reason
+	case r.outcome == observe.Closed:
+		r.outcome, r.reason = observe.Failed, "not subscribed: "+r.reason
+	}
+	r.status = s.attempt.Status
+	return r
+}
+
+// cut ends a live stream from the fleet's side.
+func (s *stream) cut(how observe.Outcome) {
+	gently := how != observe.Reset
+	if gently && s.frames != nil {
+		s.writeFrame(ws.Close, ws.ClosePayload(ws.NormalClosure, ""))
+	}
+	s.lastError = errDropped.Error()
+	s.end(how, false, gently)
+}
+
+func (s *stream) end(outcome observe.Outcome, fatal, gently bool) {
+	now, call := s.fleet.now(), s.call
+	call.hangUp(gently)
+	idle := now - call.lastByte
+	s.decide(policy.Event{Kind: policy.Ended, Outcome: outcome, Fatal: fatal, Lifetime: now - s.opened, SinceEvent: now - s.lastEvent}, now,
+		observe.ClientEvent{
+			Kind: observe.EventEnd, At: s.fleet.offset(now), Outcome: outcome, Cursor: s.cursor, RetryHint: observe.ToMillis(s.retry.Hint()),
+			Lifetime: observe.ToMillis(now - s.opened), Silence: observe.ToMillis(max(call.silence, idle)), Idle: observe.ToMillis(idle),
+		})
+	s.considerDuplicate()
 }

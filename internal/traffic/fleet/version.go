@@ -1,48 +1,28 @@
 package fleet
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"hash/maphash"
-	"io"
 	"sync"
 
 	"stormwatch/internal/protocol"
 	"stormwatch/internal/protocol/flagset"
-	"stormwatch/internal/protocol/sse"
 	"stormwatch/model"
 )
 
 // held is what a client has made of the events that it got.
 type held struct {
 	cursor, version string
-	// state is nil unless the server speaks the reference protocol.
-	state *state
+	// flags is nil unless the server speaks the reference protocol.
+	flags *state
 }
 
 func (h *held) hash() string {
-	if h.state == nil {
+	if h.flags == nil {
 		return ""
 	}
-	return h.state.hash
-}
-
-var messageBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-// withMessage reads all of a WebSocket message or a poll's answer, and lends it to use.
-func withMessage(r io.Reader, use func([]byte)) error {
-	buffer, _ := messageBuffers.Get().(*bytes.Buffer)
-	defer messageBuffers.Put(buffer)
-	buffer.Reset()
-	n, err := buffer.ReadFrom(io.LimitReader(r, sse.MaxData+1))
-	if n > sse.MaxData {
-		return sse.ErrDataTooLarge
-	}
-	if err == nil {
-		use(buffer.Bytes())
-	}
-	return err
+	return h.flags.hash
 }
 
 // Live implements protocol.Listener for a poll, which is no stream.
@@ -60,7 +40,7 @@ func (c *client) Event(e protocol.Event) {
 	case e.Type == flagset.EventSnapshot:
 		c.take(nil, e.Data)
 	case e.Type == flagset.EventDelta && c.rng.Float64() >= float64(c.profile().SkipDeltas):
-		c.take(c.state, e.Data)
+		c.take(c.flags, e.Data)
 	}
 }
 
@@ -68,8 +48,8 @@ func (c *client) Event(e protocol.Event) {
 // which is what divergence is.
 func (c *client) take(base *state, update []byte) {
 	if next := c.fleet.states.after(base, update); next != nil {
-		c.state = next
-	} else if c.state != nil {
+		c.flags = next
+	} else if c.flags != nil {
 		c.lastError = "the update to version " + model.Plain(c.version) + " cannot be read"
 	}
 }

@@ -1,127 +1,128 @@
 package fleet
 
 import (
-	"bufio"
-	"context"
-	"errors"
+	"crypto/rand"
+	"crypto/sha1"
+	"encoding/base64"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
-
-	"github.com/coder/websocket"
+	"time"
 
 	"stormwatch/internal/protocol"
+	"stormwatch/internal/protocol/ws"
 	"stormwatch/model/observe"
 )
 
-var errNotUpgraded = errors.New("not upgraded")
+const (
+	// A plain WebSocket is live at its first message, or after this long without the greeting of a known protocol.
+	greetingGrace = 250 * time.Millisecond
+	// A socket that stays silent this long where a protocol is suspected is waiting for the client to speak it.
+	suspectGrace = 2 * time.Second
+)
 
-// handshake lets the WebSocket library make its request the way that every other is made.
-type handshake struct {
-	client  *client
-	first   call
-	answer  *answer
-	refusal *refusal
+func (a *attempt) upgradeLines() string {
+	var nonce [16]byte
+	_, _ = rand.Read(nonce[:]) // it never fails
+	a.key = base64.StdEncoding.EncodeToString(nonce[:])
+	return "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: " + a.key + "\r\n"
 }
 
-func (h *handshake) RoundTrip(request *http.Request) (*http.Response, error) {
-	c := h.client
-	if h.answer, h.refusal = c.request(http.MethodGet, h.first, headerLines(request.Header)); h.refusal != nil {
-		return nil, errNotUpgraded
+func (s *stream) openWebSocket(response *http.Response) *refusal {
+	config, r := &s.fleet.config, s.call.request
+	proof := sha1.Sum([]byte(s.attempt.key + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"))
+	switch {
+	case response.StatusCode == http.StatusOK:
+		return rejection(response.StatusCode, "not a WebSocket: the answer is 200, not 101")
+	case response.StatusCode != http.StatusSwitchingProtocols:
+		return s.refusalOf(response)
+	case !r.endpoint.trusts(r.to) && (config.FirstMessage != "" || config.Protocol != nil):
+		return rejection(0, "redirected to another host, which the first message is not meant for")
+	case response.Header.Get("Sec-WebSocket-Accept") != base64.StdEncoding.EncodeToString(proof[:]):
+		return rejection(response.StatusCode, "the WebSocket handshake is not valid")
 	}
-	switch a := h.answer; {
-	case a.StatusCode == http.StatusOK:
-		h.refusal = rejection(a.StatusCode, "not a WebSocket: the answer is 200, not 101")
-	case a.StatusCode != http.StatusSwitchingProtocols:
-		h.refusal = c.refusalOf(a)
-	case !a.trusted && c.fleet.config.FirstMessage != "":
-		h.refusal = rejection(0, "redirected to another host, which the first message is not meant for")
+	s.attempt.Status, s.frames = response.StatusCode, new(ws.Reader)
+	s.frames.Inflater, _ = ws.NewInflaters(response.Header.Get("Sec-WebSocket-Extensions"))
+	if config.Protocol != nil {
+		s.frames.InParts = config.Protocol.ByteStream
+		s.openSession()
+		return nil
+	}
+	switch s.attempt.suspect = s.fleet.suspect; {
+	case s.attempt.suspect == nil:
+		s.graceEnds = s.opened + greetingGrace
+	case config.FirstMessage == "":
+		s.attempt.deadline = min(s.attempt.deadline, s.opened+suspectGrace)
+	}
+	if config.FirstMessage != "" {
+		s.writeFrame(ws.Text, []byte(s.personal(config.FirstMessage)))
+	}
+	return nil
+}
+
+func (s *stream) writeFrame(opcode ws.Opcode, payload []byte) {
+	s.call.write(ws.AppendFrame(nil, opcode, payload, true))
+}
+
+// Message implements ws.Handler.
+func (s *stream) Message(message []byte) error {
+	config := &s.fleet.config
+	switch {
+	case s.refusal != nil:
+		return nil
+	case config.Protocol != nil:
+		return s.session.Receive(message, s)
+	case s.lastEvent == s.opened && !config.Plain:
+		if p := protocol.ByServerMessage(message); p != nil {
+			s.greetedIn(p)
+			return nil
+		}
+	}
+	s.Live()
+	return protocol.Plain{}.Receive(message, s)
+}
+
+// greetedIn ends the attempt, unless the user's first message may be the protocol spoken by hand.
+func (s *stream) greetedIn(p *protocol.Protocol) {
+	if r := s.unspoken(p); s.fleet.config.FirstMessage == "" {
+		s.refusal = r
+	}
+	if !s.live {
+		s.attempt.suspect, s.graceEnds = p, never
+	}
+}
+
+// unspoken is the refusal of a server that waits for a protocol which the fleet was not told to speak.
+func (s *stream) unspoken(p *protocol.Protocol) *refusal {
+	r := rejection(http.StatusSwitchingProtocols, protocolAdvice(p))
+	r.inBand = true
+	s.fleet.counts.advise(r.reason)
+	return r
+}
+
+func protocolAdvice(p *protocol.Protocol) string {
+	return fmt.Sprintf("add --protocol %s: the server seems to speak %s (if it does not, add --protocol %s)", p.Name, p.Title, observe.ProtocolWebSocket)
+}
+
+// Control implements ws.Handler.
+func (s *stream) Control(opcode ws.Opcode, payload []byte) error {
+	if opcode == ws.Ping {
+		s.writeFrame(ws.Pong, payload)
+	}
+	if opcode != ws.Close || s.refusal != nil {
+		return nil
+	}
+	s.writeFrame(ws.Close, ws.ClosePayload(ws.NormalClosure, ""))
+	code, reason := ws.ParseClose(payload)
+	config := &s.fleet.config
+	switch p := protocol.ByCloseCode(code); {
+	case config.Protocol != nil:
+		s.Refused(config.Protocol.Closed(code, reason))
+	case p != nil && !config.Plain && s.lastEvent == s.opened && config.FirstMessage == "":
+		s.greetedIn(p)
 	default:
-		// The library accepts only a subprotocol that it offered itself, and here the user's header does.
-		a.Header.Del("Sec-WebSocket-Protocol")
-		a.Body = upgraded{a.reader, a.socket}
-		return a.Response, nil
+		s.Refused(protocol.Refusal{Outcome: observe.Closed, Reason: strings.TrimSpace(fmt.Sprintf("stream closed by the server with code %d %s", code, reason))})
+		s.refusal.badToken = new(protocol.Protocol).Closed(code, reason).BadToken
 	}
-	return nil, errNotUpgraded
-}
-
-// upgraded is a connection after its 101.
-type upgraded struct {
-	*bufio.Reader
-	socket *socket
-}
-
-func (u upgraded) Write(p []byte) (int, error) { return u.socket.conn.Write(p) }
-
-func (u upgraded) Close() error {
-	u.socket.close(u.socket.cutAs() != observe.Reset)
 	return nil
 }
-
-func (c *client) connectWebSocket(first call) (*stream, *refusal) {
-	h, ctx := &handshake{client: c, first: first}, context.Background() // the socket has the deadline, and can be cut
-	//nolint:bodyclose // the connection owns the body
-	conn, _, err := websocket.Dial(ctx, "ws://handshake", &websocket.DialOptions{HTTPClient: &http.Client{Transport: h}})
-	if err != nil {
-		if h.answer != nil {
-			c.hangUp(h.answer.socket)
-		}
-		if h.refusal == nil {
-			h.refusal = rejection(http.StatusSwitchingProtocols, "the WebSocket handshake is not valid")
-		}
-		return nil, h.refusal
-	}
-	conn.SetReadLimit(-1) // withMessage has the limit
-	if first := c.fleet.config.FirstMessage; first != "" {
-		_ = conn.Write(ctx, websocket.MessageText, []byte(c.personal(first))) // the first read fails too, and ends the stream
-	}
-	s := c.newStream(h.answer)
-	s.reader = &webSocketReader{s, conn}
-	return s, nil
-}
-
-type webSocketReader struct {
-	*stream
-	conn *websocket.Conn
-}
-
-func (r *webSocketReader) receive() error {
-	if !r.accepted {
-		r.confirm()
-	}
-	_, message, err := r.conn.Reader(context.Background())
-	if err == nil {
-		err = withMessage(message, r.take)
-	}
-	if closing, ok := errors.AsType[websocket.CloseError](err); ok {
-		return closeError{closing}
-	}
-	if errors.Is(err, io.EOF) {
-		return io.ErrUnexpectedEOF // only a close frame is a clean end
-	}
-	return err
-}
-
-func (r *webSocketReader) take(message []byte) {
-	_ = protocol.Plain{}.Receive(message, r.stream) // it takes any bytes
-	r.reportNews()
-}
-
-func (r *webSocketReader) finish(error) *refusal {
-	if how := r.socket.cutAs(); how == observe.Closed || how == observe.Left {
-		_ = r.conn.Close(websocket.StatusNormalClosure, "") // sends the frame; a cut socket cannot read the reply
-	}
-	r.hangUp(r.socket)
-	_ = r.conn.CloseNow() // only frees its buffers
-	return nil
-}
-
-// closeError is the clean end of a WebSocket.
-type closeError struct{ frame websocket.CloseError }
-
-func (e closeError) Error() string {
-	return strings.TrimSpace(fmt.Sprintf("code %d %s", int(e.frame.Code), e.frame.Reason))
-}
-
-func (closeError) Unwrap() error { return io.EOF }

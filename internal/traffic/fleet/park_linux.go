@@ -1,0 +1,171 @@
+package fleet
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"runtime"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// tcpConn never waits once it is parked. crypto/tls carries on after a temporary error, so it works above.
+type tcpConn struct {
+	*net.TCPConn
+	poller *poller
+	fd     int32
+	// readable allows one read for each of the poller's events, so that a busy stream cannot starve the rest.
+	readable bool
+}
+
+func (t *tcpConn) Read(p []byte) (int, error) {
+	if t.poller == nil {
+		return t.TCPConn.Read(p)
+	}
+	if !t.readable {
+		return 0, unix.EAGAIN
+	}
+	t.readable = false
+	switch n, err := unix.Read(int(t.fd), p); {
+	case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EINTR):
+		return 0, unix.EAGAIN
+	case err != nil:
+		return 0, os.NewSyscallError("read", err)
+	case n == 0:
+		return 0, io.EOF
+	default:
+		return n, nil
+	}
+}
+
+func (t *tcpConn) Write(p []byte) (sent int, err error) {
+	if t.poller != nil {
+		switch sent, err = unix.Write(int(t.fd), p); {
+		case sent == len(p):
+			return sent, nil
+		case err != nil && !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR):
+			return 0, os.NewSyscallError("write", err)
+		}
+		sent = max(sent, 0)
+	}
+	more, err := t.writeWaiting(p[sent:])
+	return sent + more, err
+}
+
+// unpark comes before a close, which takes the socket out of the kernel's set.
+func (t *tcpConn) unpark() {
+	if t.poller != nil {
+		t.poller.set(t.fd, nil)
+	}
+}
+
+// pollers hold connections without a goroutine each, whose stack would be most of an idle client's memory.
+type pollers struct {
+	each    []*poller
+	running sync.WaitGroup
+}
+
+type poller struct {
+	epoll *os.File
+	fd    int
+	mu    sync.Mutex
+	calls map[int32]*call
+}
+
+// startPollers makes as many as the system allows, which may be none.
+func startPollers() *pollers {
+	ps := &pollers{}
+	for range min(runtime.GOMAXPROCS(0), 16) {
+		fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+		if err != nil {
+			break
+		}
+		_ = unix.SetNonblock(fd, true) // so that Go waits for it as for a socket, and no thread is tied up
+		p := &poller{epoll: os.NewFile(uintptr(fd), "epoll"), fd: fd, calls: map[int32]*call{}}
+		ps.each = append(ps.each, p)
+		ps.running.Go(p.run)
+	}
+	return ps
+}
+
+func (ps *pollers) stop() {
+	if ps == nil {
+		return
+	}
+	for _, p := range ps.each {
+		p.epoll.Close()
+	}
+	ps.running.Wait()
+}
+
+// park has the call's bytes delivered as they come, and reports whether it could.
+func (ps *pollers) park(c *call) (parked bool) {
+	raw, err := c.socket.SyscallConn()
+	if ps == nil || len(ps.each) == 0 || err != nil {
+		return false
+	}
+	p, t := ps.each[c.number%len(ps.each)], &c.socket.tcpConn
+	_ = raw.Control(func(fd uintptr) { t.fd = int32(fd) }) // it is open, and the client's lock keeps it so
+	p.set(t.fd, c)
+	if unix.EpollCtl(p.fd, unix.EPOLL_CTL_ADD, int(t.fd), &unix.EpollEvent{Events: unix.EPOLLIN, Fd: t.fd}) != nil {
+		p.set(t.fd, nil)
+		return false
+	}
+	if t.poller = p; c.socket.secure != nil {
+		// The handshake may have read more than its own bytes.
+		buffer, _ := readBuffers.Get().(*[readSize]byte)
+		defer readBuffers.Put(buffer)
+		c.readParked(buffer[:])
+	}
+	return true
+}
+
+func (p *poller) set(fd int32, c *call) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if c == nil {
+		delete(p.calls, fd)
+	} else {
+		p.calls[fd] = c
+	}
+}
+
+func (p *poller) run() {
+	raw, _ := p.epoll.SyscallConn() // fails only for a nil file
+	events, buffer := make([]unix.EpollEvent, 256), make([]byte, readSize)
+	var ready int
+	wait := func(fd uintptr) bool {
+		ready, _ = unix.EpollWait(int(fd), events, 0)
+		return ready != 0
+	}
+	for raw.Read(wait) == nil {
+		for _, event := range events[:max(ready, 0)] {
+			p.mu.Lock()
+			c := p.calls[event.Fd]
+			p.mu.Unlock()
+			if c == nil {
+				continue
+			}
+			c.mu.Lock()
+			if !c.done {
+				c.socket.readable = true
+				c.readParked(buffer)
+			}
+			c.mu.Unlock()
+		}
+	}
+}
+
+func (c *call) readParked(buffer []byte) {
+	for conn := c.socket.conn(); !c.done; {
+		n, err := conn.Read(buffer)
+		if errors.Is(err, syscall.EAGAIN) {
+			c.take(buffer[:n], nil)
+			return
+		}
+		c.take(buffer[:n], err)
+	}
+}
