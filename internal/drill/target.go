@@ -125,7 +125,10 @@ func (t *target) validate(key, text string) (err error) {
 	case is("since"):
 		err = errors.New("a drill judges only what happens while it runs: remove the key")
 	}
-	sourceKeys := []string{"metrics", "probe", "health", "client_status", "prometheus", "match", "preset", "active", "accepted", "shed", "server_version", "client_version"}
+	sourceKeys := []string{
+		"metrics", "probe", "health", "client_status", "prometheus", "match", "preset", "active", "accepted", "shed", "server_version", "client_version",
+		"attempts", "abandoned", "by", "beside",
+	}
 	if i := slices.IndexFunc(sourceKeys, is); i >= 0 {
 		return collectors.Validate(sourceKeys[i], t.anchored(sourceKeys[i], text))
 	}
