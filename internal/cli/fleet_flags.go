@@ -103,7 +103,7 @@ func (f *fleetFlags) mix(p *protocol.Protocol) ([]fleet.Cohort, error) {
 	if p != nil && p.Profile != "" && !f.flags.Changed("profile") {
 		f.profile = p.Profile
 	}
-	profile, err := policy.LookupProfile(f.profile)
+	profile, err := policy.LoadProfile(f.profile)
 	if err != nil {
 		return nil, fmt.Errorf("--profile: %w", err)
 	}

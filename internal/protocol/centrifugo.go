@@ -15,7 +15,7 @@ import (
 )
 
 var centrifugo = &Protocol{
-	Name: "centrifugo", Title: "Centrifugo", Path: "/connection/websocket", TokenKey: "token",
+	Name: "centrifugo", Title: "Centrifugo", Profile: "centrifuge", Path: "/connection/websocket", TokenKey: "token",
 	Shed: &Shed{Code: centrifugoTooManyRequests},
 	New: func(options *Options, previous Session) Session {
 		s := &centrifugoSession{subscriptions: subscriptions{options: options}}

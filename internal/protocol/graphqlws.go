@@ -11,7 +11,7 @@ import (
 )
 
 var graphQLWS = &Protocol{
-	Name: "graphql-ws", Title: "graphql-ws", Subprotocol: "graphql-transport-ws", TokenKey: "token",
+	Name: "graphql-ws", Title: "graphql-ws", Profile: "graphql-ws", Subprotocol: "graphql-transport-ws", TokenKey: "token",
 	Topic: "a query such as 'subscription { flags { version } }'",
 	Shed:  &Shed{Code: ws.TryAgainLater},
 	New:   func(options *Options, _ Session) Session { return &graphQLSession{subscriptions{options: options}} },

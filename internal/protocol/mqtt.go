@@ -21,7 +21,7 @@ var mqtt311, mqtt5 = mqttOfLevel("mqtt", "MQTT", 4), mqttOfLevel("mqtt5", "MQTT 
 
 func mqttOfLevel(name, title string, level byte) *Protocol {
 	return &Protocol{
-		Name: name, Title: title, Subprotocol: "mqtt", Binary: true, ByteStream: true, Topic: "a topic", TokenKey: "password",
+		Name: name, Title: title, Profile: "mqtt.js", Subprotocol: "mqtt", Binary: true, ByteStream: true, Topic: "a topic", TokenKey: "password",
 		Shed: &Shed{Answer: mqttBusy, Code: ws.TryAgainLater, Strands: true},
 		New: func(options *Options, _ Session) Session {
 			return &mqttSession{subscriptions: subscriptions{options: options}, level: level}
@@ -129,7 +129,9 @@ func (s *mqttSession) properties(body *mqttFields) (properties mqttFields) {
 func (s *mqttSession) acknowledged(body *mqttFields, to Client) {
 	sessionPresent := body.byte()&1 == 1
 	if code := body.byte(); code != 0 {
-		to.Refused(mqttRefusal("connection refused", code))
+		r := mqttRefusal("connection refused", code)
+		r.Final = r.Outcome == observe.Rejected
+		to.Refused(r)
 		return
 	}
 	properties := s.properties(body)
@@ -179,12 +181,12 @@ func (s *mqttSession) Follow(data []byte, to Client) error {
 // mqttCodes has the return codes of 3.1.1 and the reason codes of 5, which do not overlap.
 var mqttCodes = map[byte]Refusal{
 	0:    {Outcome: observe.Closed, Reason: "normal disconnection"},
-	1:    {Outcome: observe.Rejected, Reason: "unacceptable protocol version", Final: true},
+	1:    {Outcome: observe.Rejected, Reason: "unacceptable protocol version"},
 	2:    {Outcome: observe.Rejected, Reason: "client id rejected"},
 	3:    {Outcome: observe.Shed, Reason: "server unavailable"},
 	4:    {Outcome: observe.Rejected, Reason: "bad user name or password", BadToken: true},
 	5:    {Outcome: observe.Rejected, Reason: "not authorized", BadToken: true},
-	0x84: {Outcome: observe.Rejected, Reason: "unsupported protocol version", Final: true},
+	0x84: {Outcome: observe.Rejected, Reason: "unsupported protocol version"},
 	0x86: {Outcome: observe.Rejected, Reason: "bad user name or password", BadToken: true},
 	0x87: {Outcome: observe.Rejected, Reason: "not authorized", BadToken: true},
 	0x88: {Outcome: observe.Shed, Reason: "server unavailable"},

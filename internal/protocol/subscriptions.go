@@ -36,7 +36,9 @@ func (s *subscriptions) grant(to Client) {
 	}
 }
 
+// deny is final unless the server says "later": libraries do not reconnect over a subscription that was denied.
 func (s *subscriptions) deny(to Client, r Refusal) {
+	r.Final = r.Final || r.Outcome == observe.Rejected
 	s.pending = max(s.pending-1, 0)
 	if !s.following() || s.pending+s.granted == 0 {
 		to.Refused(r)

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -85,8 +84,7 @@ func ask(tb testing.TB, url, body string) string {
 }
 
 func source(name string) string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), name)
+	return filepath.Join(testkit.Root(), "internal", "testkit", "brokers", name)
 }
 
 func need(tb testing.TB, path string) string {

@@ -88,7 +88,10 @@ func (s *stream) openEventStream(response *http.Response) *refusal {
 	}
 	if !protocol.IsEventStream(response.StatusCode, response.Header) {
 		mediaType, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
-		return rejection(response.StatusCode, fmt.Sprintf("not a stream: the Content-Type is %.60q, not text/event-stream", mediaType))
+		return &refusal{
+			outcome: observe.Rejected, status: response.StatusCode, wrongType: true,
+			reason: fmt.Sprintf("not a stream: the Content-Type is %.60q, not text/event-stream", mediaType),
+		}
 	}
 	s.attempt.Status, s.events, s.graceEnds = response.StatusCode, new(protocol.EventStream), s.opened+shedGrace
 	return nil

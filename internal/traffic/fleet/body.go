@@ -1,13 +1,13 @@
 package fleet
 
 import (
-	"compress/gzip"
 	"errors"
 	"io"
-	"iter"
 	"net/http"
 	"slices"
 	"strings"
+
+	"stormwatch/internal/protocol/coding"
 )
 
 var errBadChunk = errors.New("the answer's chunked encoding is not valid")
@@ -26,9 +26,9 @@ const (
 // body undoes an answer's framing and compression. It is handed bytes, where net/http would wait for them.
 type body struct {
 	// left is what is still to come of the chunk or the body.
-	left  int64
-	gzip  *gunzipper
-	state bodyState
+	left         int64
+	decompressor *decompressor
+	state        bodyState
 }
 
 func (b *body) frame(response *http.Response, method string) {
@@ -43,9 +43,12 @@ func (b *body) frame(response *http.Response, method string) {
 	}
 }
 
-func (b *body) decompress(header http.Header) {
-	if word(header.Get("Content-Encoding")) == "gzip" {
-		b.gzip = newGunzipper()
+func (b *body) decompress(header http.Header, pass func([]byte) error) {
+	if name := word(header.Get("Content-Encoding")); name != "" {
+		d := &decompressor{name: name, pass: pass}
+		if d.Decoder = coding.NewDecoder(name, d); d.Decoder != nil {
+			b.decompressor = d
+		}
 	}
 }
 
@@ -70,7 +73,7 @@ func (b *body) decode(data []byte, pass func([]byte) error) (err error) {
 		data = data[n:]
 	}
 	if errors.Is(err, io.EOF) || (err == nil && b.state == untilLength && b.left == 0) {
-		return b.whole(pass)
+		return b.whole()
 	}
 	return err
 }
@@ -96,84 +99,45 @@ func (b *body) chunkLine(c byte) error {
 }
 
 func (b *body) content(data []byte, pass func([]byte) error) error {
-	if b.gzip != nil {
-		return b.gzip.decode(data, pass)
+	if b.decompressor == nil {
+		return pass(data)
 	}
-	return pass(data)
+	b.decompressor.Feed(data) // a stream that does not decode is reported as silent, with its coding
+	return b.decompressor.err
 }
 
 // end takes the error that ended the connection, and returns what that means for the body.
-func (b *body) end(err error, pass func([]byte) error) error {
+func (b *body) end(err error) error {
 	switch {
 	case !errors.Is(err, io.EOF):
 		return err
 	case b.state != untilClose:
 		return io.ErrUnexpectedEOF
 	}
-	return b.whole(pass)
+	return b.whole()
 }
 
-func (b *body) whole(pass func([]byte) error) error {
-	if b.gzip == nil {
-		return io.EOF
+func (b *body) whole() error {
+	if b.close(); b.decompressor != nil && b.decompressor.err != nil {
+		return b.decompressor.err
 	}
-	b.gzip.atEnd = true
-	return b.gzip.decode(nil, pass)
+	return io.EOF
 }
 
 func (b *body) close() {
-	if b.gzip != nil {
-		b.gzip.stop()
+	if b.decompressor != nil {
+		b.decompressor.Stop()
 	}
 }
 
-// gunzipper runs a gzip reader as a coroutine, which yields nil when it has used up its input.
-type gunzipper struct {
-	input []byte
-	atEnd bool
-	err   error
-	yield func([]byte) bool
-	next  func() ([]byte, bool)
-	stop  func()
+type decompressor struct {
+	*coding.Decoder
+	name string
+	pass func([]byte) error
+	err  error
 }
 
-func newGunzipper() *gunzipper {
-	g := &gunzipper{}
-	g.next, g.stop = iter.Pull(func(yield func([]byte) bool) {
-		g.yield = yield
-		var reader *gzip.Reader
-		reader, g.err = gzip.NewReader(g)
-		for output, n := make([]byte, 4<<10), 0; g.err == nil; {
-			if n, g.err = reader.Read(output); n > 0 && !yield(output[:n]) {
-				return
-			}
-		}
-	})
-	return g
-}
-
-func (g *gunzipper) Read(p []byte) (int, error) {
-	for len(g.input) == 0 {
-		if g.atEnd || !g.yield(nil) {
-			return 0, io.EOF
-		}
-	}
-	n := copy(p, g.input)
-	g.input = g.input[n:]
-	return n, nil
-}
-
-func (g *gunzipper) decode(data []byte, pass func([]byte) error) error {
-	for g.input = data; ; {
-		output, running := g.next()
-		if !running {
-			return g.err
-		}
-		if output == nil {
-			return nil
-		}
-		if err := pass(output); err != nil {
-			return err
-		}
-	}
+func (d *decompressor) Write(decoded []byte) (int, error) {
+	d.err = d.pass(decoded)
+	return len(decoded), d.err
 }

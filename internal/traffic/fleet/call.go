@@ -147,7 +147,7 @@ func (c *call) take(data []byte, readErr error) {
 		err = c.body.decode(data, c.pass)
 	}
 	if err == nil && readErr != nil && !c.done {
-		err = c.body.end(readErr, c.pass)
+		err = c.body.end(readErr)
 	}
 	if err != nil && !c.done {
 		c.handler.ended(err)
@@ -155,10 +155,10 @@ func (c *call) take(data []byte, readErr error) {
 }
 
 func (c *call) pass(data []byte) error {
-	if err := c.handler.received(data); err != nil || !c.done {
-		return err
+	if c.done {
+		return errHungUp
 	}
-	return errHungUp
+	return c.handler.received(data)
 }
 
 // takeHeader reads past any interim answers, such as 103 Early Hints, and returns what follows the last.
@@ -217,7 +217,7 @@ func (c *call) answer(response *http.Response) error {
 	r, status := c.request, response.StatusCode
 	location := response.Header.Get("Location")
 	if location == "" || !slices.Contains([]int{301, 302, 303, 307, 308}, status) {
-		c.body.decompress(response.Header)
+		c.body.decompress(response.Header, c.pass)
 		c.handler.answered(response)
 		c.request = nil
 		return nil

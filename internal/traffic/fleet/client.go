@@ -78,7 +78,10 @@ func (c *client) decide(e policy.Event, now time.Duration, events ...observe.Cli
 		c.giveUp(events...) // a duplicate that came back would multiply without bound
 		return
 	}
-	c.follow(c.profile().Next(&c.retry, e, now, &c.rng), events...)
+	next := c.profile().Next(&c.retry, e, now, &c.rng)
+	if c.follow(next, events...); next.Duplicate {
+		c.startDuplicate()
+	}
 }
 
 // follow reports events, and sets the timer for the next step.
@@ -200,11 +203,9 @@ func (c *client) stop() {
 	}
 }
 
-// considerDuplicate plays the bug in which two handlers each reconnect after one loss.
-func (c *client) considerDuplicate() {
-	share := float64(c.profile().Duplicates)
-	busy := c.duplicate != nil && c.duplicate.transport != observe.Gone
-	if share == 0 || busy || c.original != nil || c.transport == observe.Gone || c.rng.Float64() >= share {
+// startDuplicate plays the bug in which two handlers each reconnect after one loss.
+func (c *client) startDuplicate() {
+	if c.duplicate != nil && c.duplicate.transport != observe.Gone {
 		return
 	}
 	c.duplicate = &client{

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"stormwatch/internal/input"
 	"stormwatch/internal/policy"
 	"stormwatch/internal/protocol"
 	"stormwatch/model"
@@ -95,14 +96,14 @@ func ParseCohort(text, profile string, shared []string) (Cohort, error) {
 		case "profile":
 			profile = value
 		case "clients":
-			if cohort.Clients, err = policy.ParseCount(word(value)); err != nil {
-				return Cohort{}, fmt.Errorf("clients: %w", err)
+			if cohort.Clients, err = input.Count(word(value)); err != nil {
+				return Cohort{}, fmt.Errorf("clients: %q is not a count: write it like 1200", strings.TrimSpace(value))
 			}
 		default:
 			own = append(own, setting)
 		}
 	}
-	if cohort.Profile, err = policy.LookupProfile(profile); err != nil {
+	if cohort.Profile, err = policy.LoadProfile(profile); err != nil {
 		return Cohort{}, err
 	}
 	if cohort.Name == "" {

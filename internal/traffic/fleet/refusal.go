@@ -25,6 +25,8 @@ type refusal struct {
 	reason  string
 	// fatal is set when no profile tries again.
 	fatal bool
+	// wrongType is set for a 200 that is no stream.
+	wrongType bool
 	// retryAfter comes from the header, and hint from a shed made with retry:.
 	retryAfter, hint time.Duration
 	// badToken is set if a new token might get in, inBand if the no came inside an open socket, and
@@ -43,7 +45,7 @@ func (r *refusal) recordedIn(event observe.ClientEvent) observe.ClientEvent {
 }
 
 func (r *refusal) event(kind policy.EventKind) policy.Event {
-	return policy.Event{Kind: kind, Outcome: r.outcome, Status: r.status, Wait: max(r.retryAfter, r.hint), Fatal: r.fatal}
+	return policy.Event{Kind: kind, Outcome: r.outcome, Status: r.status, Wait: max(r.retryAfter, r.hint), Fatal: r.fatal, WrongType: r.wrongType}
 }
 
 func rejection(status int, reason string) *refusal {

@@ -40,8 +40,8 @@ func (c *client) state() observe.ClientReport {
 	}
 	switch {
 	case s != nil && s.live:
-		if c.call.body.gzip != nil {
-			report.Encoding = "gzip"
+		if d := c.call.body.decompressor; d != nil {
+			report.Encoding = d.name
 		}
 		if !s.heard {
 			report.SilentSince = f.offset(s.opened)

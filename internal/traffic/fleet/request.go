@@ -105,7 +105,11 @@ func headerLines(header http.Header) string {
 // makeEndpoints works out where the fleet's requests go.
 func (f *Fleet) makeEndpoints() {
 	config := &f.config
-	f.stream = newEndpoint(config.Stream, config.Header, sse.ContentType, config.Body)
+	accept := sse.ContentType
+	if config.Protocol != nil {
+		accept = "*/*" // SignalR would take the other for a choice of transport
+	}
+	f.stream = newEndpoint(config.Stream, config.Header, accept, config.Body)
 	f.stream.method, f.stream.takesCursor, f.stream.http2 = cmp.Or(config.Method, f.stream.method), config.Protocol == nil, config.HTTP2
 	if config.Poll != nil {
 		f.poll = newEndpoint(config.Poll, config.Header, "application/json", "")

@@ -171,5 +171,4 @@ func (s *stream) end(outcome observe.Outcome, fatal, gently bool) {
 			Kind: observe.EventEnd, At: s.fleet.offset(now), Outcome: outcome, Cursor: s.cursor, RetryHint: observe.ToMillis(s.retry.Hint()),
 			Lifetime: observe.ToMillis(now - s.opened), Silence: observe.ToMillis(max(call.silence, idle)), Idle: observe.ToMillis(idle),
 		})
-	s.considerDuplicate()
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"stormwatch/internal/protocol"
+	"stormwatch/internal/protocol/coding"
 	"stormwatch/internal/protocol/sse"
 	"stormwatch/model/observe"
 )
@@ -28,7 +29,7 @@ type events struct {
 	// parser reads what the client is sent, but for the tap's heartbeats.
 	parser protocol.EventStream
 	// decoder is nil unless the stream is compressed.
-	decoder *decoder
+	decoder *coding.Decoder
 	// opaque is set for a stream that the tap cannot read, and fixed for one that has no room for a remedy.
 	opaque, fixed bool
 	undecided     *time.Timer
@@ -46,8 +47,8 @@ func relayEvents(x *exchange, response *http.Response) {
 		relay: newRelay(x, response), response: http.NewResponseController(x.ResponseWriter),
 		parser: protocol.EventStream{Parser: sse.Parser{SkipData: true}},
 	}
-	if coding := strings.ToLower(response.Header.Get("Content-Encoding")); coding != "" && coding != "identity" {
-		e.coding, e.decoder = coding[:min(len(coding), maxCoding)], newDecoder(coding, parserInput{e})
+	if name := strings.ToLower(response.Header.Get("Content-Encoding")); name != "" && name != "identity" {
+		e.coding, e.decoder = name[:min(len(name), maxCoding)], coding.NewDecoder(name, parserInput{e})
 		e.opaque = e.decoder == nil
 	}
 	e.framing, e.fixed = e, e.coding != "" || response.ContentLength >= 0
@@ -81,7 +82,7 @@ func (e *events) carry(chunk []byte) error {
 	if e.decoder == nil {
 		e.hear()
 		e.read(chunk)
-	} else if !e.decoder.feed(chunk) {
+	} else if !e.decoder.Feed(chunk) {
 		e.hear() // bytes that do not decode are not silence
 	}
 	if e.client == nil && (e.opaque || e.parser.HasContent()) {
@@ -156,7 +157,7 @@ func (e *events) write(chunk []byte) error {
 func (e *events) end(event *observe.ClientEvent) {
 	e.undecided.Stop()
 	if e.decoder != nil {
-		e.decoder.stop()
+		e.decoder.Stop()
 	}
 	wait, shed := e.parser.Shed()
 	event.RetryHint = observe.ToMillis(wait)

@@ -1,4 +1,5 @@
-package tap
+// Package coding undoes the content coding of a stream that is handed over in pieces.
+package coding
 
 import (
 	"compress/gzip"
@@ -23,39 +24,43 @@ var codings = map[string]func(io.Reader) (io.Reader, error){
 	},
 }
 
-// decoder decodes a copy of a stream, a chunk at a time. Decompressors pull their input, so one runs as a
+// Decoder decodes a stream, a chunk at a time. Decompressors pull their input, so one runs as a
 // coroutine that pauses whenever it has used up the chunk.
-type decoder struct {
+type Decoder struct {
 	chunk  []byte
 	pause  func(struct{}) bool
 	resume func() (struct{}, bool)
 	stop   func()
 }
 
-// newDecoder returns nil for a coding that it does not know. Call stop when the stream has ended.
-func newDecoder(coding string, decoded io.Writer) *decoder {
+// NewDecoder returns nil for a coding that it does not know. Call Stop when the stream has ended.
+func NewDecoder(coding string, decoded io.Writer) *Decoder {
 	open := codings[coding]
 	if open == nil {
 		return nil
 	}
-	d := &decoder{}
+	d := &Decoder{}
 	d.resume, d.stop = iter.Pull(func(pause func(struct{}) bool) {
 		d.pause = pause
 		if plain, err := open(d); err == nil {
-			_, _ = io.CopyBuffer(decoded, struct{ io.Reader }{plain}, make([]byte, 1<<10)) // feed reports the end
+			_, _ = io.CopyBuffer(decoded, struct{ io.Reader }{plain}, make([]byte, 1<<10)) // Feed reports the end
 		}
 	})
 	return d
 }
 
-// feed returns once all that can be decoded so far has been written. It is false if no more can follow.
-func (d *decoder) feed(chunk []byte) bool {
+// Feed returns once all that can be decoded so far has been written. It is false if no more can follow.
+func (d *Decoder) Feed(chunk []byte) bool {
 	d.chunk = chunk
 	_, more := d.resume()
 	return more
 }
 
-func (d *decoder) Read(p []byte) (int, error) {
+// Stop writes what the decompressor had held back, and frees it.
+func (d *Decoder) Stop() { d.stop() }
+
+// Read is the decompressor's input.
+func (d *Decoder) Read(p []byte) (int, error) {
 	for len(d.chunk) == 0 {
 		if !d.pause(struct{}{}) {
 			return 0, io.EOF
