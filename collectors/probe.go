@@ -35,19 +35,28 @@ type probe struct {
 	epoch, cursor string
 }
 
-func (p *probe) Read(ctx context.Context, now func() time.Time) (source.Result, error) {
-	sent := now()
-	page, err := p.client.Clients(ctx, p.epoch, p.cursor)
-	if err != nil {
-		return source.Result{}, err
+// maxPages bounds one read of a probe that is far ahead. The next read carries on.
+const maxPages = 50
+
+// Read returns the pages that it got even with an error, since the cursor has passed them.
+func (p *probe) Read(ctx context.Context, now func() time.Time) (result source.Result, err error) {
+	for range maxPages {
+		sent := now()
+		page, err := p.client.Clients(ctx, p.epoch, p.cursor)
+		if err != nil {
+			return result, err
+		}
+		at := now()
+		if page.Epoch != p.epoch {
+			p.tell(page.Kind)
+		}
+		p.epoch, p.cursor = page.Epoch, page.Cursor
+		page.RoundTrip = observe.Millis(at.UnixMilli() - sent.UnixMilli())
+		if result.Observations = append(result.Observations, observe.Observation{At: at, Probe: page}); !page.More {
+			break
+		}
 	}
-	at := now()
-	if page.Epoch != p.epoch {
-		p.tell(page.Kind)
-	}
-	p.epoch, p.cursor = page.Epoch, page.Cursor
-	page.RoundTrip = observe.Millis(at.UnixMilli() - sent.UnixMilli())
-	return source.Result{Observations: []observe.Observation{{At: at, Probe: page}}}, nil
+	return result, nil
 }
 
 func (p *probe) Close() error {
@@ -61,8 +70,12 @@ func (p *probe) Inspect(ctx context.Context) ([]source.Inspection, error) {
 	if err != nil {
 		return nil, err
 	}
+	clients := model.Count(len(page.Clients))
+	if page.More {
+		clients = "over " + clients
+	}
 	in := source.Inspection{Kind: string(page.Kind), Figures: []source.Figure{
-		{Name: "clients", Value: model.Count(len(page.Clients))},
+		{Name: "clients", Value: clients},
 		{Name: "active", Value: model.Count(page.Streams)},
 		{Name: "accepted", Value: model.Count(page.Accepted)},
 		{Name: "shed", Value: model.Count(page.Shed)},

@@ -69,7 +69,11 @@ func (c Config) extraction() extract.Options {
 }
 
 func (s setup) directory(flag string, texts []string, defaultPath string, a fetch.Access) (*discovery.Directory, error) {
-	return discovery.NewDirectory(flag, texts, defaultPath, a, cmp.Or(s.Interval, directInterval), s.names)
+	d, err := discovery.NewDirectory(flag, texts, defaultPath, a, cmp.Or(s.Interval, directInterval), s.names)
+	if err == nil {
+		d.Narrow(s.extractor.Scope)
+	}
+	return d, err
 }
 
 func (s setup) metrics() (source.Source, error) {

@@ -19,8 +19,12 @@ import (
 	"stormwatch/model/observe"
 )
 
-// statusRequests is how many clients are asked at once.
-const statusRequests = 32
+const (
+	// statusRequests is how many clients are asked at once. One that takes longer than slotTime gives up
+	// its slot, so that those that hang cannot keep the others waiting.
+	statusRequests = 32
+	slotTime       = 100 * time.Millisecond
+)
 
 // statusPoller asks applications for their JSON status. They are one source, and each is one client.
 type statusPoller struct {
@@ -28,12 +32,13 @@ type statusPoller struct {
 	name                  string
 	versionPath, hashPath string
 	slots                 chan struct{}
+	slotTime              time.Duration
 }
 
 func (s setup) clientStatus() (source.Source, error) {
 	d, err := s.directory("--client-status", s.ClientStatus, "/", s.access)
 	return &statusPoller{
-		Directory: d, name: s.names.Claim("client status"), slots: make(chan struct{}, statusRequests),
+		Directory: d, name: s.names.Claim("client status"), slots: make(chan struct{}, statusRequests), slotTime: slotTime,
 		versionPath: cmp.Or(s.VersionPath, "version"), hashPath: s.HashPath,
 	}, err
 }
@@ -46,13 +51,20 @@ type status struct {
 	err           error
 }
 
-func (p *statusPoller) ask(ctx context.Context, m *discovery.Member, now func() time.Time) status {
+// inTurn waits for a slot, and then asks.
+func (p *statusPoller) inTurn(ctx context.Context, m *discovery.Member, now func() time.Time) status {
 	select {
 	case p.slots <- struct{}{}:
-		defer func() { <-p.slots }()
 	case <-ctx.Done():
 		return status{err: ctx.Err()}
 	}
+	release := sync.OnceFunc(func() { <-p.slots })
+	defer release()
+	defer time.AfterFunc(p.slotTime, release).Stop()
+	return p.ask(ctx, m, now)
+}
+
+func (p *statusPoller) ask(ctx context.Context, m *discovery.Member, now func() time.Time) status {
 	ctx, cancel := context.WithTimeout(ctx, p.Timeout)
 	defer cancel()
 	s := status{asked: now()}
@@ -106,8 +118,13 @@ func (r *statusRun) set(m *discovery.Member, s status) {
 func (r *statusRun) Join(m *discovery.Member) func(context.Context) {
 	r.set(m, status{})
 	return func(ctx context.Context) {
+		var s status
 		r.Repeat(ctx, func() error {
-			s := r.ask(ctx, m, r.sink.Now)
+			if errors.Is(s.err, context.DeadlineExceeded) {
+				s = r.ask(ctx, m, r.sink.Now) // it would only use up a slot
+			} else {
+				s = r.inTurn(ctx, m, r.sink.Now)
+			}
 			if !source.Ended(ctx) {
 				r.set(m, s)
 			}

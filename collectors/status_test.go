@@ -77,7 +77,30 @@ func TestClientsAreAskedAFewAtATime(t *testing.T) {
 	for i := range 3 * statusRequests {
 		c.ClientStatus = append(c.ClientStatus, fmt.Sprintf("%s/%d", server.URL, i))
 	}
-	runAll(t, build(t, c)).await(t, "every client", func(o observe.Observation) bool {
+	collectors := build(t, c)
+	collectors[0].(*statusPoller).slotTime = time.Hour
+	runAll(t, collectors).await(t, "every client", func(o observe.Observation) bool {
 		return o.Census != nil && strings.Count(censusInWords(o.Census), "=1") == len(c.ClientStatus)
 	})
+}
+
+func TestHungClientsHoldUpNoOther(t *testing.T) {
+	var hung, answered atomic.Int64
+	const hanging = 3 * statusRequests
+	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/healthy" {
+			hung.Add(1)
+			<-r.Context().Done()
+		} else if hung.Load() == hanging {
+			fmt.Fprintf(w, `{"version": %d}`, answered.Add(1))
+		}
+	})
+	c := Config{Interval: quick, ClientStatus: []string{server.URL + "/healthy"}}
+	for i := range hanging {
+		c.ClientStatus = append(c.ClientStatus, fmt.Sprintf("%s/%d", server.URL, i))
+	}
+	collectors := build(t, c)
+	collectors[0].(*statusPoller).Timeout = time.Hour
+	runAll(t, collectors)
+	testkit.Eventually(t, "answers while all the others hang", func() bool { return answered.Load() > 5 })
 }

@@ -23,6 +23,7 @@ import (
 // end-to-end tests use a real Prometheus; this one can be late, partial and wrong about the time.
 type tsdb struct {
 	t      *testing.T
+	config Config
 	reader *promapi.Reader
 
 	mu      sync.Mutex
@@ -31,12 +32,16 @@ type tsdb struct {
 	series  []*kept
 	extra   string
 	queries []string
+	// limit is the most samples in one answer, and exactNames refuses a pattern for a name, as Google does.
+	limit      int
+	exactNames bool
 }
 
 func newTSDB(t *testing.T, c Config) *tsdb {
 	t.Helper()
 	db := &tsdb{t: t, now: start2026}
 	c.Prometheus = serve(t, db.answer).URL + "/prefix/graph"
+	db.config = c
 	all := build(t, c)
 	db.reader = all[len(all)-1].(*promapi.Reader)
 	t.Cleanup(db.reader.Close)
@@ -79,6 +84,10 @@ func (db *tsdb) answer(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, `{"status": "error", "error": "not a raw range"}`, http.StatusBadRequest)
 		return
 	}
+	if db.exactNames && parts[1] != "" {
+		http.Error(w, `{"status": "error", "error": "=~ is an unsupported matchtype for the __name__ label"}`, http.StatusBadRequest)
+		return
+	}
 	within, _ := series.ParseMatchers(parts[2] + parts[4])
 	seconds, _ := strconv.Atoi(parts[5])
 	now := db.now.Add(db.ahead)
@@ -86,7 +95,7 @@ func (db *tsdb) answer(w http.ResponseWriter, r *http.Request) {
 	if asked, err := strconv.ParseFloat(r.FormValue("time"), 64); err == nil {
 		end = time.UnixMilli(int64(asked * 1000))
 	}
-	results := []any{}
+	results, samples := []any{}, 0
 	for _, s := range db.series {
 		var values [][]any
 		for _, p := range s.points {
@@ -99,8 +108,13 @@ func (db *tsdb) answer(w http.ResponseWriter, r *http.Request) {
 			for _, l := range s.labels {
 				metric[l.Name] = l.Value
 			}
+			samples += len(values)
 			results = append(results, map[string]any{"metric": metric, "values": values})
 		}
+	}
+	if db.limit > 0 && samples > db.limit {
+		http.Error(w, `{"status": "error", "error": "query processing would load too many samples into memory"}`, http.StatusUnprocessableEntity)
+		return
 	}
 	data, _ := json.Marshal(results)
 	fmt.Fprintf(w, `{"status": "success", %s "data": {"resultType": "matrix", "result": %s}}`, db.extra, data)

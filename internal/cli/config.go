@@ -170,7 +170,7 @@ func (f configFile) set(flags *pflag.FlagSet, flag *pflag.Flag, node *input.Node
 // values returns a key's values as they would be given on the command line. No value leaves the default.
 func (f configFile) values(name string, node *input.Node, kind string) ([]string, error) {
 	items := node.Items()
-	if !strings.HasSuffix(kind, "Array") && !strings.HasSuffix(kind, "Slice") && !f.addsUp(name) && len(items) > 1 {
+	if !strings.HasSuffix(kind, "Array") && !strings.HasSuffix(kind, "Slice") && len(items) > 1 {
 		return nil, node.Errorf("%s takes one value, not a list", keyOf(name))
 	}
 	var values []string
@@ -210,10 +210,6 @@ func pairSeparator(name string) string {
 	return ""
 }
 
-func (f configFile) addsUp(name string) bool {
-	_, adds := f.flags[name].Value.(repeated)
-	return adds
-}
 
 // flagText spells a value as pflag wants it: "yes" is true, and "1,200" is 1200.
 func flagText(node *input.Node, key, kind string) (string, error) {

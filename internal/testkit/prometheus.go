@@ -19,17 +19,31 @@ type Prometheus string
 // StartPrometheus starts a Prometheus that scrapes the targets of each job twice a second.
 func StartPrometheus(tb testing.TB, jobs map[string][]string) Prometheus {
 	tb.Helper()
-	prometheus, address := Program(tb, "prometheus", "prometheus"), FreeAddress(tb)
+	prometheus, address, config := Program(tb, "prometheus", "prometheus"), FreeAddress(tb), scrapeConfig(tb, jobs)
+	Start(tb, exec.Command(prometheus, "--config.file", config, "--web.listen-address", address,
+		"--storage.tsdb.path", filepath.Join(filepath.Dir(config), "data")))
+	AwaitPort(tb, address)
+	return Prometheus(address)
+}
+
+// StartVictoriaMetrics is [StartPrometheus] for VictoriaMetrics.
+func StartVictoriaMetrics(tb testing.TB, jobs map[string][]string) Prometheus {
+	tb.Helper()
+	victoria, address, config := Program(tb, "victoria-metrics", "victoria-metrics"), FreeAddress(tb), scrapeConfig(tb, jobs)
+	Start(tb, exec.Command(victoria, "-promscrape.config", config, "-httpListenAddr", address,
+		"-storageDataPath", filepath.Join(filepath.Dir(config), "data")))
+	AwaitPort(tb, address)
+	return Prometheus(address)
+}
+
+func scrapeConfig(tb testing.TB, jobs map[string][]string) string {
+	tb.Helper()
 	var text strings.Builder
 	text.WriteString("global: {scrape_interval: 500ms, scrape_timeout: 500ms}\nscrape_configs:\n")
 	for job, targets := range jobs {
 		fmt.Fprintf(&text, "- {job_name: %s, static_configs: [targets: ['%s']]}\n", job, strings.Join(targets, "', '"))
 	}
-	config := WriteFile(tb, "prometheus.yml", text.String())
-	Start(tb, exec.Command(prometheus, "--config.file", config, "--web.listen-address", address,
-		"--storage.tsdb.path", filepath.Join(filepath.Dir(config), "data")))
-	AwaitPort(tb, address)
-	return Prometheus(address)
+	return WriteFile(tb, "prometheus.yml", text.String())
 }
 
 // LoadPrometheus starts a Prometheus that holds a capture: a gzipped OpenMetrics file with timestamps. Any

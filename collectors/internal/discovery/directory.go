@@ -2,7 +2,6 @@ package discovery
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -16,8 +15,6 @@ import (
 )
 
 const maxRefresh = 5 * time.Second
-
-var errNoTargets = errors.New("lists no targets")
 
 // Directory is the endpoints that the addresses of one flag stand for. One that is listed twice is read
 // once, or its streams would count double.
@@ -33,18 +30,18 @@ type Directory struct {
 
 // Member is an endpoint that at least one address lists.
 type Member struct {
-	fetch.Endpoint
+	target
 	Name     string
 	listedBy []*Address
 	// stop ends the reading of it, and waits.
 	stop func()
-	// labels may change while it is read.
-	labels atomic.Pointer[series.Labels]
+	// current has its labels, which may change while it is read.
+	current atomic.Pointer[series.Labels]
 }
 
 // Labels returns those that a file of targets gives the member.
 func (m *Member) Labels() series.Labels {
-	if l := m.labels.Load(); l != nil {
+	if l := m.current.Load(); l != nil {
 		return *l
 	}
 	return nil
@@ -67,26 +64,36 @@ func NewDirectory(flag string, texts []string, defaultPath string, a fetch.Acces
 		}
 		d.Addresses = append(d.Addresses, parsed)
 		if parsed.By == "" {
-			d.register(parsed, parsed.Endpoint) // here, so that names do not depend on which collector runs first
+			d.register(parsed, parsed.target) // here, so that names do not depend on which collector runs first
 		}
 	}
 	return d, nil
 }
 
-func (d *Directory) register(by *Address, e fetch.Endpoint) *Member {
+func (d *Directory) register(by *Address, e target) *Member {
 	m := d.members[e.URL.String()]
 	if m == nil {
 		name := e.URL.Host
 		if e.URL.Path != d.defaultPath {
 			name += e.URL.Path
 		}
-		m = &Member{Endpoint: e, Name: d.names.Claim(name)}
+		m = &Member{target: e, Name: d.names.Claim(name)}
 		d.members[e.URL.String()] = m
+	}
+	if by.By == "file" {
+		m.current.Store(&e.labels)
 	}
 	if !slices.Contains(m.listedBy, by) {
 		m.listedBy = append(m.listedBy, by)
 	}
 	return m
+}
+
+// Narrow leaves out the targets of files whose labels do not pass scope.
+func (d *Directory) Narrow(scope series.Matchers) {
+	for _, a := range d.Addresses {
+		a.scope = scope
+	}
 }
 
 // Follow reads every member, as they come and go, until ctx ends.
@@ -96,7 +103,7 @@ func (d *Directory) Follow(ctx context.Context, sink source.Sink, r listener) {
 	var watches []func()
 	for _, a := range d.Addresses {
 		if a.By == "" {
-			plain = append(plain, d.register(a, a.Endpoint))
+			plain = append(plain, d.register(a, a.target))
 			continue
 		}
 		// Until it has answered, the address stands in for its members, so that no sum passes for whole.
@@ -162,7 +169,7 @@ func (d *Directory) watch(ctx context.Context, sink source.Sink, r listener, a *
 		if err == nil {
 			d.relist(ctx, r, a, endpoints)
 			if len(endpoints) == 0 {
-				err = errNoTargets
+				err = a.errEmpty()
 			}
 		}
 		if err != nil {
@@ -175,7 +182,7 @@ func (d *Directory) watch(ctx context.Context, sink source.Sink, r listener, a *
 	})
 }
 
-func (d *Directory) relist(ctx context.Context, r listener, by *Address, endpoints []fetch.Endpoint) {
+func (d *Directory) relist(ctx context.Context, r listener, by *Address, endpoints []target) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, m := range d.members {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/netip"
 	"net/url"
@@ -15,6 +14,7 @@ import (
 	"strings"
 
 	"stormwatch/collectors/internal/fetch"
+	"stormwatch/collectors/internal/series"
 	"stormwatch/internal/input"
 )
 
@@ -26,10 +26,27 @@ type resolver interface {
 	LookupSRV(ctx context.Context, service, proto, name string) (string, []*net.SRV, error)
 }
 
+// target is an endpoint as an address lists it.
+type target struct {
+	fetch.Endpoint
+	labels series.Labels
+	// OrRoot is set when it was written host:port/, which may mean the default path or really the root.
+	OrRoot bool
+}
+
+// usePath gives the target a path, if it has none.
+func (t *target) usePath(path string) {
+	if t.OrRoot = t.URL.Path == "/" && t.URL.RawQuery == "" && len(path) > 1; t.OrRoot || t.URL.Path == "" {
+		t.URL.Path = path
+	}
+}
+
 // Address is what the user gave: a URL, or a way to discover some.
 type Address struct {
-	// endpoint is the URL itself, or the pattern for those that are discovered.
-	fetch.Endpoint
+	// target is the URL itself, or the pattern for those that are discovered.
+	target
+	// scope narrows a file's targets by their labels.
+	scope series.Matchers
 	// By is "dns", "dnssrv" or "file", and empty for a plain URL.
 	By       string
 	file     string
@@ -50,7 +67,8 @@ func ParseAddress(text, defaultPath string, a fetch.Access) (*Address, error) {
 		return nil, err
 	}
 	u := found.URL
-	u.Host, u.Path, u.Fragment = strings.ToLower(u.Host), cmp.Or(u.Path, defaultPath), ""
+	u.Host, u.Fragment = strings.ToLower(u.Host), ""
+	found.usePath(defaultPath)
 	if by, scheme, discovered := strings.Cut(u.Scheme, "+"); discovered {
 		found.By, u.Scheme = by, scheme
 	}
@@ -78,9 +96,17 @@ func (a *Address) String() string {
 	return a.By + "+" + a.URL.Scheme + "://" + a.URL.Host
 }
 
+// errEmpty says why a look-up that worked found nothing.
+func (a *Address) errEmpty() error {
+	if a.By == "file" && len(a.scope) > 0 {
+		return errors.New("lists no targets within --match")
+	}
+	return errors.New("lists no targets")
+}
+
 // discover returns the endpoints that a lists at present.
-func (a *Address) discover(ctx context.Context) ([]fetch.Endpoint, error) {
-	var found []fetch.Endpoint
+func (a *Address) discover(ctx context.Context) ([]target, error) {
+	var found []target
 	var err error
 	switch a.By {
 	case "dns":
@@ -89,8 +115,9 @@ func (a *Address) discover(ctx context.Context) ([]fetch.Endpoint, error) {
 		found, err = a.lookUpService(ctx)
 	case "file":
 		found, err = a.readFile()
+		found = within(found, a.scope)
 	default:
-		found = []fetch.Endpoint{a.Endpoint}
+		found = []target{a.target}
 	}
 	if len(found) > maxTargets {
 		return nil, errors.New("lists more than the limit of 10,000 targets: read them through --prometheus")
@@ -98,14 +125,14 @@ func (a *Address) discover(ctx context.Context) ([]fetch.Endpoint, error) {
 	return found, err
 }
 
-func (a *Address) at(host string) fetch.Endpoint {
-	e := a.Endpoint
+func (a *Address) at(host string) target {
+	e := a.target
 	e.URL = new(*a.URL)
 	e.URL.Host = host
 	return e
 }
 
-func (a *Address) lookUpHosts(ctx context.Context) ([]fetch.Endpoint, error) {
+func (a *Address) lookUpHosts(ctx context.Context) ([]target, error) {
 	ips, err := a.Resolver.LookupNetIP(ctx, "ip", a.URL.Hostname())
 	for i, ip := range ips {
 		ips[i] = ip.Unmap()
@@ -115,60 +142,18 @@ func (a *Address) lookUpHosts(ctx context.Context) ([]fetch.Endpoint, error) {
 		ips = slices.DeleteFunc(ips, netip.Addr.Is6)
 	}
 	port := cmp.Or(a.URL.Port(), map[string]string{"http": "80", "https": "443"}[a.URL.Scheme])
-	var found []fetch.Endpoint
+	var found []target
 	for _, ip := range ips {
 		found = append(found, a.at(net.JoinHostPort(ip.String(), port)))
 	}
 	return found, err
 }
 
-func (a *Address) lookUpService(ctx context.Context) ([]fetch.Endpoint, error) {
+func (a *Address) lookUpService(ctx context.Context) ([]target, error) {
 	_, records, err := a.Resolver.LookupSRV(ctx, "", "", a.URL.Hostname())
-	var found []fetch.Endpoint
+	var found []target
 	for _, record := range records {
 		found = append(found, a.at(net.JoinHostPort(strings.TrimSuffix(record.Target, "."), strconv.Itoa(int(record.Port)))))
 	}
 	return found, err
-}
-
-// readFile reads Prometheus's file_sd format, in JSON or YAML.
-func (a *Address) readFile() ([]fetch.Endpoint, error) {
-	root, err := input.LoadYAML(a.file)
-	if err != nil {
-		return nil, err
-	}
-	if root.Empty() {
-		// More likely caught while it is being written than meant.
-		return nil, fmt.Errorf(`%s is empty: write it like [{"targets": ["host:port"]}]`, a.file)
-	}
-	var groups []struct {
-		Targets []*input.Node          `yaml:"targets"`
-		Labels  map[string]*input.Node `yaml:"labels"`
-	}
-	if err := root.Decode(&groups); err != nil {
-		return nil, err
-	}
-	var found []fetch.Endpoint
-	for _, group := range groups {
-		scheme, path := a.URL.Scheme, a.URL.Path
-		if err := errors.Join(group.Labels["__scheme__"].Decode(&scheme), group.Labels["__metrics_path__"].Decode(&path)); err != nil {
-			return nil, err
-		}
-		for _, target := range group.Targets {
-			text, err := target.Text()
-			if err != nil {
-				return nil, err
-			}
-			if !strings.Contains(text, "://") {
-				text = scheme + "://" + text
-			}
-			u, err := input.URL(text)
-			if err != nil {
-				return nil, target.Errorf("%w", err)
-			}
-			u.Path = cmp.Or(u.Path, path)
-			found = append(found, fetch.Endpoint{URL: u, Client: a.Client})
-		}
-	}
-	return found, nil
 }

@@ -20,7 +20,7 @@ func (d *Directory) List(ctx context.Context) (members []*Member, failed []sourc
 		endpoints, err := a.discover(limited)
 		cancel()
 		if err == nil && len(endpoints) == 0 {
-			err = errNoTargets
+			err = a.errEmpty()
 		}
 		if err != nil {
 			failed = append(failed, source.Inspection{Source: a.String(), Error: fetch.Explain(err, d.Timeout)})

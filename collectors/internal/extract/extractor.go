@@ -18,7 +18,9 @@ type Extractor struct {
 	// Own holds the user's selectors, as the preset of a server that matches no other.
 	Own *Preset
 	// Mixed is set when there may be several kinds of server, so that Own need not fit them all.
-	Mixed      bool
+	Mixed bool
+	// Stored is set when Prometheus is read.
+	Stored     bool
 	Scope      series.Matchers
 	maxStreams int64
 
@@ -45,8 +47,8 @@ type Options struct {
 // New checks the options. Its errors name the flag.
 func New(o Options) (*Extractor, error) {
 	e := &Extractor{
-		Own:        &Preset{Started: series.Selector{{Family: "process_start_time_seconds"}}},
-		Mixed:      o.Pages > 1 || o.Stored,
+		Own:   &Preset{Started: series.Selector{{Family: "process_start_time_seconds"}}},
+		Mixed: o.Pages > 1 || o.Stored, Stored: o.Stored,
 		maxStreams: int64(o.MaxStreams), ClientLabel: cmp.Or(o.ClientLabel, "instance"),
 		versionLabel: o.VersionLabel, hashLabel: o.HashLabel,
 		routes: routes{given: o.Routes}, groups: groups{by: o.By},

@@ -17,6 +17,8 @@ const (
 	longLife  = 10.0
 	// fewRequests is too few to judge by.
 	fewRequests = 5
+	// largeShare of the streams is enough to judge by in one frame.
+	largeShare = 0.1
 	// turnoverSpread is how many times sooner than on another route streams may end.
 	turnoverSpread = 30
 	// longestStall is how long an API may hang before it is taken for streams, where a proxy cannot tell
@@ -46,6 +48,8 @@ type load struct {
 	held, completed, peak, aborted float64
 	// answered is set when held leaves out requests that await an answer.
 	answered bool
+	// share is held over the most that any route has held.
+	share float64
 }
 
 // Survey learns from a frame which routes carry streams, and returns how many the instance holds on those.
@@ -57,26 +61,7 @@ func (e *Extractor) Survey(f series.Frame, p *Preset, h *History, at time.Time) 
 	s, started := &h.survey, StartOf(p.Started.Pick(f))
 	loads := s.loads(f, p, started)
 	if at.After(s.at) {
-		next, bar, slowest := make(map[string]routeSurvey, len(loads)), s.most, math.Inf(1)
-		for _, l := range loads {
-			if bar = max(bar, l.held); l.held >= fewRequests {
-				slowest = min(slowest, max(fewRequests, l.completed/l.held))
-			}
-		}
-		for route, l := range loads {
-			r, seen := s.routes[route]
-			found := unknown
-			switch {
-			case s.at.IsZero():
-				found = r.sinceStart(l, at.Sub(started).Seconds(), !started.IsZero(), slowest, l.held >= bar)
-			case seen && started.Equal(s.started) && l.completed >= r.completed-readSkew:
-				found = r.sinceLast(l, at.Sub(s.at), l.held >= bar)
-			}
-			e.routes.learn(p, route, found, l.held >= fewRequests)
-			r.completed = l.completed
-			next[route] = r
-		}
-		s.at, s.started, s.routes = at, started, next
+		s.judge(loads, at, started, func(route string, found evidence, busy bool) { e.routes.learn(p, route, found, busy) })
 	}
 	for route, l := range loads {
 		if e.routes.carriesStreams(p, route) {
@@ -84,6 +69,35 @@ func (e *Extractor) Survey(f series.Frame, p *Preset, h *History, at time.Time) 
 		}
 	}
 	return streams
+}
+
+// judge moves the survey on to a frame, and tells what it shows of each route.
+func (s *survey) judge(loads map[string]load, at, started time.Time, tell func(route string, found evidence, busy bool)) {
+	next, most, slowest := make(map[string]routeSurvey, len(loads)), s.most, math.Inf(1)
+	for _, l := range loads {
+		if most = max(most, l.held); l.held >= fewRequests {
+			slowest = min(slowest, max(fewRequests, l.completed/l.held))
+		}
+	}
+	elapsed, restarted := at.Sub(s.at), !started.Equal(s.started)
+	if uptime := at.Sub(started); restarted && uptime > 0 {
+		elapsed = min(elapsed, uptime)
+	}
+	for route, l := range loads {
+		r, found := s.routes[route], unknown
+		if l.share = l.held / max(1, most); restarted {
+			r.completed = 0
+		}
+		if s.at.IsZero() {
+			found = r.sinceStart(l, at.Sub(started).Seconds(), !started.IsZero(), slowest)
+		} else if l.completed >= r.completed-readSkew {
+			found = r.sinceLast(l, elapsed)
+		}
+		tell(route, found, l.held >= fewRequests)
+		r.completed = l.completed
+		next[route] = r
+	}
+	s.at, s.started, s.routes = at, started, next
 }
 
 // loads has the routes whose completed requests are counted.
@@ -112,12 +126,12 @@ func (s *survey) loads(f series.Frame, p *Preset, started time.Time) map[string]
 
 // sinceStart judges a route by the totals of its process, which is all that a first frame has. slowest is the
 // fewest completions for each request in progress on any route.
-func (r *routeSurvey) sinceStart(l load, uptime float64, timed bool, slowest float64, largest bool) evidence {
+func (r *routeSurvey) sinceStart(l load, uptime float64, timed bool, slowest float64) evidence {
 	rate := 0.0
 	if timed {
 		rate = l.completed / max(1, uptime)
 	}
-	isLong := l.held >= fewRequests && l.isLong(rate, largest) && l.completed/l.held <= turnoverSpread*slowest
+	isLong := l.held >= fewRequests && l.isLong(rate) && (l.completed/l.held <= turnoverSpread*slowest || (timed && l.share == 1))
 	wasLong := l.peak >= fewRequests && l.peak >= longLife*rate
 	// A stream ends when one side hangs up, and an ordinary request when its answer is complete.
 	endsByAbort := l.completed >= fewRequests && l.aborted >= l.completed/2
@@ -131,7 +145,7 @@ func (r *routeSurvey) sinceStart(l load, uptime float64, timed bool, slowest flo
 		return likely
 	case wasLong, l.held > 0 && l.held < fewRequests && l.completed < turnoverSpread*l.held:
 		return possible
-	case l.completed >= turnoverSpread*max(1, l.held) && (!timed || l.held < shortLife*rate):
+	case l.completed >= turnoverSpread*max(1, l.held) && (l.held < shortLife*rate || (!timed && l.share < 1)):
 		r.longFor = -longestStall
 		return shortLived
 	}
@@ -139,9 +153,9 @@ func (r *routeSurvey) sinceStart(l load, uptime float64, timed bool, slowest flo
 }
 
 // sinceLast judges a route by what has happened since the frame before.
-func (r *routeSurvey) sinceLast(l load, elapsed time.Duration, largest bool) evidence {
+func (r *routeSurvey) sinceLast(l load, elapsed time.Duration) evidence {
 	rate := max(0, l.completed-r.completed) / elapsed.Seconds()
-	if l.held == 0 || !l.isLong(rate, largest) {
+	if l.held == 0 || !l.isLong(rate) {
 		if r.runs = 0; l.held < shortLife*rate {
 			r.longFor = max(-longestStall, r.longFor-elapsed)
 			return shortLived
@@ -150,7 +164,7 @@ func (r *routeSurvey) sinceLast(l load, elapsed time.Duration, largest bool) evi
 	}
 	r.runs, r.longFor = r.runs+1, min(longestStall, r.longFor+elapsed)
 	switch {
-	case r.runs < 2:
+	case r.runs < 2 && (l.share < largeShare || l.held < fewRequests): // streams that move must not be missed for a frame
 		return unknown
 	case l.held < fewRequests:
 		return possible
@@ -160,11 +174,11 @@ func (r *routeSurvey) sinceLast(l load, elapsed time.Duration, largest bool) evi
 	return likely
 }
 
-func (l load) isLong(rate float64, largest bool) bool {
+func (l load) isLong(rate float64) bool {
 	life := longLife
-	if largest && l.answered {
+	if l.share == 1 && l.answered {
 		life = shortLife
-	} else if largest {
+	} else if l.share == 1 {
 		life = mixedLife
 	}
 	return l.held >= life*rate

@@ -133,7 +133,31 @@ func (e Endpoint) Send(ctx context.Context, header http.Header) (*http.Response,
 	}
 	request.Header, request.Host = header, e.Host
 	response, err := e.Client.Do(request)
-	return response, input.WithoutURL(err)
+	if err = input.WithoutURL(err); err != nil {
+		// net/http quotes what it cannot parse, and a server may echo the request there.
+		if text := e.WithoutSecrets(err.Error()); text != err.Error() {
+			err = errors.New(text)
+		}
+	}
+	return response, err
+}
+
+// WithoutSecrets hides the password and the query's values of the URL, where some text repeats them.
+func (e Endpoint) WithoutSecrets(text string) string {
+	const shortestSecret = 6
+	password, _ := e.URL.User.Password()
+	secrets := []string{password}
+	for pair := range strings.SplitSeq(e.URL.RawQuery, "&") {
+		raw := pair[strings.IndexByte(pair, '=')+1:]
+		plain, _ := url.QueryUnescape(raw) // without it, the raw form is still hidden
+		secrets = append(secrets, pair, raw, plain)
+	}
+	for _, secret := range secrets {
+		if len(secret) >= shortestSecret {
+			text = strings.ReplaceAll(text, secret, "...")
+		}
+	}
+	return text
 }
 
 // stayOnHost keeps credentials and headers, which the transport adds to every request, from following a

@@ -88,7 +88,7 @@ func (s *round) request(ctx context.Context, suffix string, parameters url.Value
 	err = request.Get(ctx, "application/json", func(response *http.Response, body io.Reader) error {
 		s.learn(response.Header, s.now())
 		if response.StatusCode != http.StatusOK {
-			return refusalOf(response, body)
+			return s.refusalOf(response, body)
 		}
 		answer, err := fetch.ReadJSON(body)
 		if err == nil {

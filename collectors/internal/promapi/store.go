@@ -6,9 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -80,7 +78,7 @@ type queryError string
 func (e queryError) Error() string { return "the query failed: " + string(e) }
 
 // refusalOf adds the store's own explanation, which Mimir and Thanos's front end may give as plain text.
-func refusalOf(response *http.Response, body io.Reader) error {
+func (s *store) refusalOf(response *http.Response, body io.Reader) error {
 	const enough = 4 << 10
 	refused := fetch.RefusalOf(response)
 	text, _ := io.ReadAll(io.LimitReader(body, enough)) // without it, the status alone is reported
@@ -88,22 +86,11 @@ func refusalOf(response *http.Response, body io.Reader) error {
 	if refused.Detail == "" && limitWords.Match(text) && !bytes.ContainsRune(text, '<') {
 		refused.Detail, _, _ = strings.Cut(string(text), "\n")
 	}
-	refused.Detail = model.Plain(withoutQueryValues(refused.Detail, response.Request.URL))
+	refused.Detail = model.Plain(s.api.WithoutSecrets(refused.Detail))
 	if bytes.Contains(text, []byte("no org id")) {
 		refused.Advice = "it needs a tenant: add --source-header 'X-Scope-OrgID: NAME'"
 	}
 	return refused
-}
-
-// withoutQueryValues hides the parameters of the user's own URL, which may be secrets, where an answer repeats them.
-func withoutQueryValues(text string, u *url.URL) string {
-	const shortestSecret = 6
-	for name, values := range u.Query() {
-		if !slices.Contains([]string{"query", "time", "start", "end", "step"}, name) && len(values[0]) >= shortestSecret {
-			text = strings.NewReplacer(values[0], "...", url.QueryEscape(values[0]), "...").Replace(text)
-		}
-	}
-	return text
 }
 
 // queryEndpoint finds the query API from a base URL, or from one copied out of a browser.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"time"
 
 	"stormwatch/collectors/internal/extract"
@@ -22,7 +23,10 @@ func (s *Scraper) Inspect(ctx context.Context) ([]source.Inspection, error) {
 	if err != nil {
 		return nil, err
 	}
-	all := maps.Clone(p.Frame)
+	all := series.Frame{}
+	for family, samples := range p.Frame {
+		all[family] = slices.DeleteFunc(slices.Clone(samples), func(each series.Sample) bool { return !s.scope.matchers.Tolerate(each.Labels) })
+	}
 	maps.DeleteFunc(p.Frame, func(family string, _ []series.Sample) bool { return s.wanted.Families[family] == nil })
 	result, err := s.Interpret(p, time.Now())
 	if _, unrecognised := errors.AsType[unrecognisedError](err); unrecognised {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net/http"
 	"slices"
 	"time"
 
@@ -24,9 +25,12 @@ const acceptMetrics = "text/plain;version=0.0.4,*/*;q=0.1"
 
 // New returns what opens a reader for each page, which is read at the interval every.
 func New(e *extract.Extractor, every time.Duration) func(*discovery.Member) discovery.MemberReader {
-	wanted := Want(e.Everything())
+	wanted, within := Want(e.Everything()), &scope{matchers: e.Scope}
 	return func(m *discovery.Member) discovery.MemberReader {
-		return &Scraper{Member: m, extractor: e, wanted: wanted, every: every, instances: map[string]*extract.History{}}
+		return &Scraper{
+			Member: m, endpoint: m.Endpoint, orRoot: m.OrRoot, scope: within,
+			extractor: e, wanted: wanted, every: every, instances: map[string]*extract.History{},
+		}
 	}
 }
 
@@ -36,6 +40,13 @@ type Scraper struct {
 	extractor *extract.Extractor
 	wanted    Wanted
 	every     time.Duration
+	scope     *scope
+	// endpoint is the member's, or its root. orRoot is set until one of the two has answered.
+	endpoint fetch.Endpoint
+	orRoot   bool
+	// whole is the ending of the latest page that was not cut short, and started the start time on it.
+	whole   ending
+	started time.Time
 
 	// instances are the servers that the page had last: itself, named "", or those that it relays.
 	instances map[string]*extract.History
@@ -43,6 +54,7 @@ type Scraper struct {
 	listsClients, hadClients bool
 }
 
+// Read reads the page once.
 func (s *Scraper) Read(ctx context.Context, now func() time.Time) (source.Result, error) {
 	at := now()
 	p, err := s.page(ctx, s.wanted)
@@ -53,20 +65,27 @@ func (s *Scraper) Read(ctx context.Context, now func() time.Time) (source.Result
 }
 
 func (s *Scraper) page(ctx context.Context, w Wanted) (Page, error) {
-	p, err := fetch.Page(ctx, s.Endpoint, acceptMetrics, func(body io.Reader) (Page, error) { return ReadPage(body, w) })
-	if len(s.extractor.Scope) > 0 {
-		for name, samples := range p.Frame {
-			p.Frame[name] = slices.DeleteFunc(samples, func(each series.Sample) bool { return !s.extractor.Scope.Tolerate(each.Labels) })
+	read := func(body io.Reader) (Page, error) { return ReadPage(body, w) }
+	p, err := fetch.Page(ctx, s.endpoint, acceptMetrics, read)
+	if refused, _ := errors.AsType[fetch.RefusalError](err); s.orRoot && (refused.Status == http.StatusNotFound || (err == nil && len(p.Frame) == 0) ||
+		errors.Is(err, fetch.ErrWebPage) || errors.Is(err, errNotMetrics)) {
+		root := s.endpoint
+		root.URL = new(*root.URL)
+		root.URL.Path = "/"
+		if found, failed := fetch.Page(ctx, root, acceptMetrics, read); failed == nil && len(found.Frame) > 0 {
+			s.endpoint, p, err = root, found, nil
 		}
 	}
+	s.orRoot = s.orRoot && err != nil
 	return p, err
 }
 
 // Interpret turns a page into observations.
 func (s *Scraper) Interpret(p Page, at time.Time) (source.Result, error) {
-	if err := s.checkBroken(p); err != nil {
+	if err := cmp.Or(s.checkWhole(p), s.checkBroken(p)); err != nil {
 		return source.Result{}, err
 	}
+	s.scope.narrow(p.Frame, s.Labels())
 	census := s.extractor.Census(p.Frame, s.Name, s.Labels())
 	holdings := census.Clients
 	if len(holdings) > extract.MaxClients {
@@ -79,6 +98,9 @@ func (s *Scraper) Interpret(p Page, at time.Time) (source.Result, error) {
 	result := s.servers(p.Frame, at)
 	if len(result.Observations) == 0 && !hasClients {
 		return source.Result{}, s.nothingFound()
+	}
+	if !s.extractor.Stored { // there, --match may be for Prometheus alone
+		result.Warnings = append(result.Warnings, s.scope.idle()...)
 	}
 	if len(s.extractor.ClientVersion) > 0 {
 		if s.hadClients { // an empty census says that they have vanished

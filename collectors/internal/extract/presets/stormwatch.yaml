@@ -4,6 +4,9 @@ active: stormwatch_streams_active
 cap: stormwatch_streams_limit
 accepted: stormwatch_streams_accepted_total
 shed: stormwatch_streams_shed_total
+pending: stormwatch_streams_pending
+attempts: stormwatch_stream_attempts_total
+abandoned: stormwatch_streams_abandoned_total
 polls: stormwatch_polls_total
 origin_reads: stormwatch_origin_reads_total
 started: stormwatch_start_time_seconds
