@@ -27,6 +27,10 @@ func (d *dashboard) drawConvergence(c canvas) {
 	} else if len(clients.Worst) == 0 {
 		lines = append(lines, wrap(inside.width, nil, muted, "They share no version. If they should, name it with --version-from.")...)
 	}
+	if l := clients.Logins; l != nil {
+		lines = append(lines, fit(inside.width, gap,
+			labelled("logins", model.PerSecond(l.PerSecond)), counted(int(l.Failed), styleIf(l.FailedPerSecond > 0, bad), "failed"), labelled("total", model.Count(l.Total))))
+	}
 	if clients.Ambiguous != "" {
 		lines = append(lines, text(warn, themes.GlyphWarn+" not counted: "+clients.Ambiguous))
 	}

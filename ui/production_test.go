@@ -258,3 +258,9 @@ func TestAFaultShowsOnAReadOnlyDashboard(t *testing.T) {
 		newSession(t, s, size[0], size[1]).readOnly().expect(t, "! fault: blackhole for 1m0s, 21s left")
 	}
 }
+
+func TestAFleetsLoginsAreShown(t *testing.T) {
+	s := recoveringScene()
+	s.Clients.Logins = &view.Logins{Total: 2400, Failed: 37, PerSecond: 120}
+	newSession(t, s, 80, 24).expect(t, "logins 120/s  37 failed")
+}

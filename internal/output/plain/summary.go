@@ -48,6 +48,9 @@ func Summary(w io.Writer, s *view.Snapshot) error {
 	if s.Clients.Total > 0 {
 		row("clients", "%s", convergence(s.Clients))
 	}
+	if l := s.Clients.Logins; l != nil {
+		row("logins", "%s, %s failed", model.Count(l.Total), model.Count(l.Failed))
+	}
 	for _, f := range s.Findings {
 		row("finding", "%s: %s", f.Title(), f.Evidence)
 		row("", "%s", f.Fix)

@@ -56,11 +56,6 @@ type Drill struct {
 	Simulated bool
 }
 
-// JUnit is [Drill.JUnit] for a drill on real sockets.
-func JUnit(w io.Writer, name string, verdict *observe.Verdict, took time.Duration) error {
-	return Drill{Name: name, Verdict: verdict, Took: took}.JUnit(w)
-}
-
 // JUnit writes a drill's verdict with a test case for each check. An inconclusive check is an error and
 // not a skip, because CI shows a skip as green. So is a nil verdict, that of a drill that did not finish.
 func (d Drill) JUnit(w io.Writer) error {

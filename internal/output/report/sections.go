@@ -76,6 +76,9 @@ func (r *Run) wholeRun(always bool) section {
 	} {
 		whole.Figures = append(whole.Figures, figure{m.name, m.cell()})
 	}
+	if l := s.Clients.Logins; l != nil {
+		whole.Figures = append(whole.Figures, figure{"Logins", text(model.Count(l.Total))}, figure{"Failed logins", text(model.Count(l.Failed))})
+	}
 	if n := len(r.storms); n > 0 {
 		whole.Figures = append(whole.Figures, figure{"Time in storms", text(length(r.earlierStorms + r.storms[n-1].length()))})
 	}

@@ -93,7 +93,7 @@ func TestJUnit(t *testing.T) {
 		{nil, 1, 0, 1},
 	} {
 		var out bytes.Buffer
-		if err := JUnit(&out, hostile, c.verdict, 1500*time.Millisecond); err != nil {
+		if err := (Drill{Name: hostile, Verdict: c.verdict, Took: 1500 * time.Millisecond}).JUnit(&out); err != nil {
 			t.Fatal(err)
 		}
 		var got junitSuites
