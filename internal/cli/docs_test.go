@@ -14,6 +14,7 @@ import (
 
 	"stormwatch/collectors"
 	"stormwatch/internal/drill"
+	"stormwatch/internal/policy"
 	"stormwatch/internal/testkit"
 )
 
@@ -94,6 +95,10 @@ func TestEveryExampleFileLoads(t *testing.T) {
 			_, err := drill.Load(path)
 			return err
 		},
+		"profile": func(path string) error {
+			_, err := policy.LoadProfile(path)
+			return err
+		},
 		"preset": func(path string) error { return collectors.Validate("preset", path) },
 		"config": func(path string) error {
 			for _, name := range []string{"watch", "check", "wait"} {
@@ -111,7 +116,7 @@ func TestEveryExampleFileLoads(t *testing.T) {
 	for page, text := range manual(t) {
 		for _, block := range regexp.MustCompile("(?s)```yaml\n( *(?:# (\\w+))?.*?)```").FindAllStringSubmatch(text, -1) {
 			if load := loaders[block[2]]; load == nil {
-				t.Errorf("%s: a block does not start with # drill, # preset or # config:\n%s", page, block[1])
+				t.Errorf("%s: a block does not start with # drill, # preset, # profile or # config:\n%s", page, block[1])
 			} else if err := load(testkit.WriteFile(t, "example.yaml", block[1])); err != nil {
 				t.Errorf("%s: %v", page, err)
 			}

@@ -50,6 +50,7 @@ func rootCommand() *cobra.Command {
 		checkCommand(),
 		waitCommand(),
 		drillCommand(),
+		planCommand(),
 		replayCommand(),
 		reportCommand(),
 		serveCommand(),
