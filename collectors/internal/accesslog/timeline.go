@@ -41,11 +41,15 @@ func (l *timeline) add(r record) {
 	}
 }
 
-// earliest returns the first second in which a stream was asked for, or otherwise if that is earlier.
+// earliest returns the first time at which a stream was asked for, or otherwise if that is earlier.
 func (l *timeline) earliest(otherwise observe.Millis) observe.Millis {
-	for at, records := range l.starts {
-		if at < otherwise && slices.ContainsFunc(records, func(r record) bool { return l.tracker.classOf(r).isStream() }) {
-			otherwise = at
+	for _, by := range []map[observe.Millis][]record{l.starts, l.ends} {
+		for _, records := range by {
+			for _, r := range records {
+				if r.start < otherwise && l.tracker.classOf(r).isStream() {
+					otherwise = r.start
+				}
+			}
 		}
 	}
 	return otherwise

@@ -63,7 +63,7 @@ func (t *tracker) aligned(r record) record {
 		return r
 	}
 	if c := t.clients[r.client]; c != nil && c.until > r.start && c.until-r.start < second {
-		r.start = c.until
+		r.start, r.duration = c.until, uint32(max(0, r.end()-c.until))
 	}
 	return r
 }
