@@ -41,7 +41,11 @@ func (p *ownProbes) register(command *cobra.Command) {
 func (p *ownProbes) open(command *cobra.Command) error {
 	for _, names := range [][]string{p.fleetOnly, p.tapOnly} {
 		for _, name := range names[1:] {
-			if flags := command.Flags(); flags.Changed(name) && flags.Lookup(names[0]).Value.String() == "" {
+			flags := command.Flags()
+			if name == "client-id" && flags.Changed("access-log") {
+				continue // it names a log's clients too
+			}
+			if flags.Changed(name) && flags.Lookup(names[0]).Value.String() == "" {
 				return fmt.Errorf("--%s has no effect without --%s URL", name, names[0])
 			}
 		}

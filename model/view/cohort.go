@@ -15,6 +15,68 @@ type CohortEvidence struct {
 	// take, and StaleFor the longest such time.
 	Stale    int
 	StaleFor observe.Millis
+	// StaleEmpty counts those among them whose stream has carried nothing at all.
+	StaleEmpty int
+	// Forgotten is set once older waves have been dropped, and Raised holds its findings at the tick before.
+	Forgotten bool
+	Raised    []Finding
+	// Endings samples the latest streams that ended with no action behind it, oldest first.
+	Endings []Ending
+	// NotSSE counts the clients that use WebSocket or another protocol.
+	NotSSE int
+
+	// GaveUp is the clients that are gone, and Unheard those at a tap that may yet be. Detail is what happened last.
+	GaveUp, Unheard Symptom
+	Pending         Symptom
+	// Undecoded is the streams, of the Encoded ones, that have carried nothing. Detail is the coding.
+	Undecoded Symptom
+	Encoded   int
+	// Held is the streams that a tap's blackhole has now. Unnoticed stays when it lifts.
+	Held      Symptom
+	Unnoticed Unnoticed
+
+	// ExpiredLoop counts the clients that keep sending an expired cursor.
+	ExpiredLoop int
+	// RefusedLoop and PollsFailing have the latest answer as their Detail.
+	RefusedLoop, PollsFailing Symptom
+	// Flapping is the clients whose streams keep ending at once, with such a lifetime, and Redialing those
+	// among them that have not slowed down, with their wait.
+	Flapping, Redialing Symptom
+	// AcceptClose is set if that fault was behind the latest stream that ended at once.
+	AcceptClose bool
+	// Duplicated is the clients that hold several streams, DuplicateStreams in all.
+	Duplicated       Symptom
+	DuplicateStreams int
+}
+
+// Buffered reports whether most compressed streams have carried nothing, which a few quiet feeds do not explain.
+func (c *CohortEvidence) Buffered() bool {
+	return c.Undecoded.Clients > 0 && 2*c.Undecoded.Clients >= c.Encoded
+}
+
+// Flaps reports whether more clients are flapping than chance makes among short-lived streams.
+func (c *CohortEvidence) Flaps() bool {
+	return c.Flapping.Clients >= max(min(2, c.Total+c.Logged), c.Total/20, 1)
+}
+
+// Symptom counts the clients that show something, and has its longest span.
+type Symptom struct {
+	Clients int
+	For     observe.Millis
+	Detail  string
+}
+
+// Unnoticed is the clients that never hung up in the latest blackhole. Heartbeat is the pause between bytes
+// that they were used to, or 0.
+type Unnoticed struct {
+	Symptom
+	Heartbeat observe.Millis
+}
+
+// Ending is the end of one stream. Idle is the time since its last byte.
+type Ending struct {
+	At             time.Time
+	Lifetime, Idle observe.Millis
 }
 
 // Wave is a run of stream losses in one cohort, and what its clients did next. Counts are of losses,
@@ -24,6 +86,10 @@ type Wave struct {
 	Planned bool
 	// Unseen is set when the port was closed, so that a tap missed the first attempts.
 	Unseen bool
+	// Partial is set when an accepted attempt shows only once its stream has ended, as in a live log, and
+	// Resolution when times are no finer than that.
+	Partial    bool
+	Resolution observe.Millis
 	// Switches counts the changes of profile before it. Waves that differ in it ran on different policies.
 	Switches int
 	// LastLoss and LastSign are the times of the latest loss, and of the latest event of any kind.
@@ -34,6 +100,13 @@ type Wave struct {
 	// FirstDelay runs from a loss to the next attempt. Hinted counts those that the server's retry: set.
 	FirstDelay Spread
 	Hinted     int
+	// ShortestDelay holds, for each real client that lost a stream before, the least of its latest three first
+	// delays. SameDelay counts those whose delay was the same as the last time.
+	ShortestDelay Spread
+	SameDelay     int
+	// InTurn counts the clients that came back after one that lost its stream before them, as in a queue: half do
+	// by chance. LastReturned is the latest one's number among the losses.
+	InTurn, LastReturned int
 	// LongestGap is the longest wait between a client's attempts, and MostRefusals the longest run of refusals.
 	LongestGap   observe.Millis
 	MostRefusals int

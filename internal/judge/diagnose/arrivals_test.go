@@ -12,25 +12,25 @@ import (
 )
 
 // The wanted findings follow from each library's own policy. A fixed delay that queueing has blurred
-// cannot be told from narrow jitter, and the evidence has to say so.
+// cannot be told from narrow jitter in one drop, so both are undecided.
 func TestRealArrivalLogs(t *testing.T) {
 	for name, want := range map[string]string{
 		"chromium-drop":                    "lockstep",
 		"chromium-503":                     "lockstep stranded",
 		"eventsource-drop":                 "lockstep",
 		"eventsource-503":                  "lockstep stranded",
-		"fetch-event-source-503":           "narrow-jitter no-backoff retry-after-ignored",
+		"fetch-event-source-503":           "narrow-jitter? no-backoff retry-after-ignored",
 		"fetch-event-source-eof":           "stranded",
-		"launchdarkly-drop":                "narrow-jitter",
-		"launchdarkly-503long":             "narrow-jitter retry-after-ignored",
+		"launchdarkly-drop":                "narrow-jitter?",
+		"launchdarkly-503long":             "narrow-jitter? retry-after-ignored",
 		"reconnecting-websocket-tabs-drop": "narrow-jitter",
-		"socketio-drop":                    "narrow-jitter",
-		"socketio-503":                     "narrow-jitter retry-after-ignored",
+		"socketio-drop":                    "narrow-jitter?",
+		"socketio-503":                     "narrow-jitter? retry-after-ignored",
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := playLog(t, name)
 			c.expect(want)
-			if ever := c.everRaised(); ever != want {
+			if ever := c.everRaised(); ever != strings.TrimSpace(strings.TrimPrefix(want, "narrow-jitter?")) {
 				t.Errorf("raised along the way: %q, want %q", ever, want)
 			}
 			if name == "fetch-event-source-503" && !strings.Contains(c.evidence("narrow-jitter"), "may be lockstep") {

@@ -1,6 +1,6 @@
 // Package diagnose names the causes of a storm. Each finding is a pure rule over a snapshot and its
-// evidence, judged afresh at every tick, so that later evidence withdraws it. docs/findings.md has the
-// thresholds and the reasons for them.
+// evidence, judged afresh at every tick, so that later evidence withdraws it. docs/findings.md and
+// docs/client-findings.md have the thresholds and the reasons for them.
 package diagnose
 
 import (
@@ -36,18 +36,55 @@ var fixes = map[string]string{
 	"retry-overload":      "Shed early and cheaply, drop queued requests whose client has left, and make clients back off.",
 	"flapping":            "Find what closes streams so soon: the latest release, or a timeout on the way. Make clients wait before they reopen.",
 	"duplicate-streams":   "Close the old stream and cancel its timer before opening a new one.",
+	"silent-streams":      "Flush the compressor after every event, or exempt streams from compression and from buffering in proxies.",
+	"refused-loop":        "On a denial, get a new token or stop; never repeat the same request at a fixed rate.",
+	"fallback-failing":    "Keep the poll endpoint up when streams are not: serve it from a cache, outside the cap.",
 	"generator-limited":   "Run fewer clients per agent, or give it more files, source addresses and CPU.",
+}
+
+// fixesBeyondSSE replace those that speak of retry: or Last-Event-ID, which other protocols do not have.
+var fixesBeyondSSE = map[string]string{
+	"lockstep":            "Use full jitter: draw each delay from 0 to the whole window.",
+	"retry-after-ignored": "Honour Retry-After in the client. A browser's WebSocket cannot read it, so there back off with full jitter.",
+	"stranded":            "Make clients reconnect after every close and every refused handshake, with backoff.",
+	"no-resume":           "Keep the cursor across reconnects, and send it when subscribing again.",
 }
 
 var (
 	cohortRules = []func(*facts, *view.CohortEvidence) ruling{
-		splitBrain, stranded, resumeLoop, periodicDrop, backoffRatchet,
+		splitBrain, stranded, resumeLoop, periodicDrop, silentStreams, refusedLoop, fallbackFailing, duplicateStreams,
+		flappingClients, redialing,
 	}
-	// A wave rule is put to a cohort's waves from the newest back, until one has something to say.
-	waveRules = []func(*facts, *view.Wave) ruling{
-		generatorLimited, firstDelays, noBackoff, retryAfterIgnored, retryAfterEcho, noResume,
+	waveRules = []waveRule{
+		{newest(generatorLimited), []string{"generator-limited"}},
+		{jitter, []string{"lockstep", "narrow-jitter", "burst"}},
+		{backoffRatchet, []string{"backoff-ratchet"}},
+		{newest(noBackoff), []string{"no-backoff"}},
+		{newest(retryAfterIgnored), []string{"retry-after-ignored"}},
+		{newest(retryAfterEcho), []string{"retry-after-echo"}},
+		{newest(noResume), []string{"no-resume"}},
 	}
 )
+
+// waveRule is a rule over a cohort's waves, with the findings that it can raise.
+type waveRule struct {
+	rule func(*facts, *view.CohortEvidence) ruling
+	ids  []string
+}
+
+// judge keeps a finding whose waves have been forgotten, until later ones decide otherwise.
+func (w waveRule) judge(f *facts, c *view.CohortEvidence) ruling {
+	r := w.rule(f, c)
+	if !c.Forgotten || r.outcome == raised || r.outcome == cleared {
+		return r
+	}
+	for _, before := range c.Raised {
+		if slices.Contains(w.ids, before.ID) {
+			return ruling{raised, before}
+		}
+	}
+	return r
+}
 
 // IDs lists every finding.
 func IDs() []string {
@@ -98,8 +135,17 @@ func (r ruling) unproven(because, next string) ruling {
 // Judge returns the findings that the evidence proves, and those that it only hints at.
 func Judge(s *view.Snapshot, e view.Evidence) (findings, hints []view.Finding) {
 	f := &facts{s, e}
-	add := func(r ruling, cohort string) {
-		r.finding.Cohort = cohort
+	var system, byCohort []ruling
+	for i := range e.Cohorts {
+		byCohort = append(byCohort, judgeCohort(f, &e.Cohorts[i])...)
+	}
+	for _, rule := range systemRules {
+		// Where clients show the same, their evidence is the better.
+		if r := rule(f); !outranked(r, byCohort) {
+			system = append(system, r)
+		}
+	}
+	for _, r := range append(system, byCohort...) {
 		switch r.outcome {
 		case raised:
 			findings = append(findings, r.finding)
@@ -107,33 +153,52 @@ func Judge(s *view.Snapshot, e view.Evidence) (findings, hints []view.Finding) {
 			hints = append(hints, r.finding)
 		}
 	}
-	for _, rule := range systemRules {
-		add(rule(f), "")
-	}
-	for i := range e.Cohorts {
-		cohort := &e.Cohorts[i]
-		for _, rule := range cohortRules {
-			add(rule(f, cohort), cohort.Name)
-		}
-		for _, rule := range waveRules {
-			add(newest(f, cohort.Waves, rule), cohort.Name)
-		}
-	}
 	return findings, hints
 }
 
-// newest returns the latest decided ruling. A later wave that is too small to judge does not overturn it.
-func newest(f *facts, waves []*view.Wave, rule func(*facts, *view.Wave) ruling) (hint ruling) {
-	for _, w := range slices.Backward(waves) {
-		switch r := rule(f, w); {
-		case r.outcome == raised, r.outcome == cleared:
-			return r
-		case hint.outcome == silent:
-			hint = r
+// judgeCohort returns at most one ruling for each finding.
+func judgeCohort(f *facts, c *view.CohortEvidence) (rulings []ruling) {
+	add := func(r ruling) {
+		if r.outcome < undecided || outranked(r, rulings) {
+			return
 		}
+		if fix, has := fixesBeyondSSE[r.finding.ID]; has && r.finding.Fix == fixes[r.finding.ID] && c.NotSSE*2 > size(c) {
+			r.finding.Fix = fix
+		}
+		r.finding.Cohort = c.Name
+		rulings = append(slices.DeleteFunc(rulings, func(weaker ruling) bool { return weaker.finding.ID == r.finding.ID }), r)
 	}
-	return hint
+	for _, rule := range cohortRules {
+		add(rule(f, c))
+	}
+	for _, rule := range waveRules {
+		add(rule.judge(f, c))
+	}
+	return rulings
 }
+
+func outranked(r ruling, others []ruling) bool {
+	return slices.ContainsFunc(others, func(other ruling) bool { return other.finding.ID == r.finding.ID && other.outcome >= r.outcome })
+}
+
+// newest puts a rule to a cohort's waves from the newest back, and takes the first decided ruling. So a later
+// wave that is too small to judge does not overturn it.
+func newest(rule func(*facts, *view.Wave) ruling) func(*facts, *view.CohortEvidence) ruling {
+	return func(f *facts, c *view.CohortEvidence) (hint ruling) {
+		for _, w := range slices.Backward(c.Waves) {
+			switch r := rule(f, w); {
+			case r.outcome == raised, r.outcome == cleared:
+				return r
+			case hint.outcome == silent:
+				hint = r
+			}
+		}
+		return hint
+	}
+}
+
+// size counts a cohort's clients, those in a log too.
+func size(c *view.CohortEvidence) int { return c.Total + c.Logged }
 
 // notable is the fewest clients, of so many, that are more than a stray or two.
 func notable(of int) int { return max(2, (of+99)/100) }

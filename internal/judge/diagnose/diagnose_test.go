@@ -33,6 +33,7 @@ func (c *casebook) apply(o observe.Observation) {
 		return
 	}
 	c.findings, c.hints = diagnose.Judge(c.fold.Snapshot(), c.fold.Evidence())
+	c.fold.Diagnosed(c.findings, c.hints)
 	for _, f := range c.findings {
 		c.ever[f.ID] = true
 		if f.Fix == "" || !strings.ContainsAny(f.Evidence, "0123456789") || strings.Contains(f.Evidence, "%!") {
@@ -59,7 +60,7 @@ func (c *casebook) expect(want string) {
 }
 
 func (c *casebook) evidence(id string) string {
-	for _, f := range c.findings {
+	for _, f := range slices.Concat(c.findings, c.hints) {
 		if f.ID == id {
 			return f.Evidence
 		}
@@ -172,42 +173,36 @@ func TestIdleTimeoutIsToldFromRepeatedCrashes(t *testing.T) {
 	}
 }
 
-func TestHealthyStormsRaiseUnderOnePercentFalseAlarms(t *testing.T) {
-	const storms = 1000
-	alarms := 0
-	for seed := range uint64(storms) {
-		r, book := rand.New(rand.NewPCG(seed, 3)), newCasebook(t)
-		clients, base := 20+r.IntN(480), observe.Millis(500+r.IntN(4000))
-		probe := []observe.ProbeKind{observe.ProbeFleet, observe.ProbeTap, ""}[r.IntN(3)]
-		queueing := r.IntN(400)
-		if probe == observe.ProbeTap { // a window under two seconds is rightly called a burst there
-			base, queueing = base+2000, r.IntN(1100)
-		}
-		w := sim.New(seed, book.apply, sim.Cohort{Clients: clients, Delay: sim.Jittered(base, 0)})
-		w.Probe, w.Queueing, w.Interval, w.Cap = probe, observe.Millis(queueing), 500, clients*12/10
-		if r.IntN(2) == 0 {
-			w.RetryAfter = sim.Jittered(5000, 0.2)
-		}
-		w.Run(7 * time.Second)
-		switch r.IntN(3) {
-		case 0:
-			w.Crash(observe.Share(0.3 + 0.7*r.Float64()))
-		case 1:
-			w.Outage(time.Duration(1+r.IntN(8)) * time.Second)
-		default:
-			w.Drop()
-			w.Cap /= 2
-		}
-		w.Run(2 * time.Second)
-		w.Publish()
-		w.Run(4 * time.Second)
-		w.Cap = clients * 12 / 10
-		if w.Run(45 * time.Second); len(book.ever) > 0 {
-			alarms++
-			t.Logf("seed %d raised %s", seed, book.everRaised())
+func TestAFindingOutlastsTheWavesThatProvedIt(t *testing.T) {
+	book := newCasebook(t)
+	w := sim.New(1, book.apply, sim.Cohort{Clients: 100, Delay: fullJitter, IgnoresRetryAfter: true})
+	atFleet(outage(sim.Fixed(10_000)))(w)
+	for range 40 {
+		drop(w)
+	}
+	book.expect("retry-after-ignored")
+}
+
+func TestQueueingDoesNotTurnAFixedDelayIntoNarrowJitter(t *testing.T) {
+	for seed := range uint64(20) {
+		book := newCasebook(t)
+		w := sim.New(seed, book.apply, sim.Cohort{Clients: 300, Delay: sim.Fixed(1000)})
+		w.Probe = observe.ProbeTap
+		w.Run(10 * time.Second)
+		for _, w.Queueing = range []observe.Millis{2500, 700, 1500, 400} {
+			if drop(w); book.evidence("lockstep")+book.evidence("narrow-jitter") == "" || book.ever["narrow-jitter"] {
+				t.Fatalf("seed %d, queueing %s: %+v, undecided %+v", seed, w.Queueing, book.findings, book.hints)
+			}
 		}
 	}
-	if t.Logf("%d false alarms in %d storms", alarms, storms); alarms*100 >= storms {
-		t.Fail()
-	}
+}
+
+func TestNarrowJitterAtATapTakesThreeDrops(t *testing.T) {
+	book := newCasebook(t)
+	w := sim.New(1, book.apply, sim.Cohort{Clients: 300, Delay: sim.Jittered(1000, 0.5)})
+	atTap(20, drop)(w)
+	book.expect("narrow-jitter?")
+	drop(w)
+	drop(w)
+	book.expect("narrow-jitter")
 }

@@ -1,7 +1,7 @@
 package diagnose
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 
 	"stormwatch/model"
@@ -9,34 +9,12 @@ import (
 	"stormwatch/model/view"
 )
 
-func stranded(_ *facts, c *view.CohortEvidence) ruling {
-	for _, w := range slices.Backward(c.Waves) {
-		if w.Away == 0 && w.MostRefusals == 0 {
-			continue
-		}
-		// A fleet knows who gave up. At a tap, a stray or two may be people who closed a page.
-		if c.Gone == 0 || (!w.Planned && c.Gone < notable(c.Total)) {
-			break
-		}
-		return raise("stranded", "%s of %s did not come back after %s", model.Count(c.Gone), clients(c.Total), lastStraw(w))
-	}
-	return ruling{}
-}
-
-func lastStraw(w *view.Wave) string {
-	switch {
-	case w.LastStatus != 0:
-		return fmt.Sprintf("a %d", w.LastStatus)
-	case w.MostRefusals > 0:
-		return model.CountOf(w.MostRefusals, "failed attempt")
-	case w.Closed*2 > w.Lost:
-		return "a clean close"
-	}
-	return "losing their streams"
-}
-
-// periodicDrop must not mistake one crash for a timeout: streams that began together also end at one age.
 func periodicDrop(f *facts, c *view.CohortEvidence) ruling {
+	return cmp.Or(heartbeatRace(f, c), sameAge(f, c))
+}
+
+// sameAge must not mistake one crash for a timeout: streams that began together also end at one age.
+func sameAge(f *facts, c *view.CohortEvidence) ruling {
 	for _, w := range slices.Backward(c.Waves) {
 		lifetimes := &w.Unprompted
 		period := lifetimes.Percentile(50)
@@ -47,8 +25,40 @@ func periodicDrop(f *facts, c *view.CohortEvidence) ruling {
 		again := w.Recurring >= minHint && w.Repeated*5 >= w.Recurring*4
 		staggered := w.Unprompted.N == w.Lost && observe.ToMillis(w.LastLoss.Sub(w.FirstLoss)) >= 3*max(width, period/20, 300)
 		if width*5 <= period && (again || staggered) {
-			return raise("periodic-drop", "%s ended at an age of about %s, whenever they began", model.CountOf(lifetimes.N, "stream"), period)
+			r := raise("periodic-drop", "%s ended at an age of about %s, whenever they began", model.CountOf(lifetimes.N, "stream"), period)
+			if n := len(c.Endings); n > 0 && c.Endings[n-1].Idle*2 < period && c.Endings[n/2].Idle*2 < period {
+				r.finding.Evidence += ", and though they carried bytes"
+				r.finding.Fix = "Raise the limit on a stream's age in the server or a proxy, or draw it at random for each stream."
+			}
+			return r
 		}
 	}
 	return ruling{}
+}
+
+// heartbeatRace finds an idle limit that a heartbeat sometimes misses. Ages then differ, by whole heartbeats,
+// but every stream ends after the same silence.
+func heartbeatRace(f *facts, c *view.CohortEvidence) ruling {
+	const minEndings = 10
+	if len(c.Endings) < minEndings {
+		return ruling{}
+	}
+	idles := make([]observe.Millis, len(c.Endings))
+	for i, e := range c.Endings {
+		idles[i] = e.Idle
+	}
+	slices.Sort(idles)
+	limit := idles[len(idles)/2]
+	alike := slices.DeleteFunc(slices.Clone(c.Endings), func(e view.Ending) bool { return max(e.Idle-limit, limit-e.Idle) > 100+limit/25 })
+	if len(alike) < minEndings || len(alike)*4 < len(c.Endings)*3 || limit < 500 {
+		return ruling{}
+	}
+	oldest := slices.MaxFunc(alike, func(a, b view.Ending) int { return cmp.Compare(a.Lifetime, b.Lifetime) }).Lifetime
+	first, last := alike[0].At, alike[len(alike)-1].At
+	// Streams that fell quiet together and were cut together show one silence too.
+	if observe.ToMillis(last.Sub(first)) < limit*3/4 || oldest < limit*3/2 || f.since(last) > 3*oldest {
+		return ruling{}
+	}
+	return raise("periodic-drop", "%s of the latest %s ended after a silence of about %s, at ages up to %s: the heartbeat races an idle limit, or is slower",
+		model.Count(len(alike)), model.CountOf(len(c.Endings), "stream"), limit, oldest)
 }

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"slices"
 
 	"stormwatch/model/view"
@@ -36,8 +37,16 @@ func Needs(id string, s *view.Snapshot) string {
 		return cohortOf(minResumable)
 	case "retry-after-ignored", "resume-loop":
 		return cohortOf(notable(0))
-	case "split-brain", "generator-limited":
+	case "generator-limited", "silent-streams", "refused-loop", "fallback-failing":
 		return cohortOf(1)
+	case "split-brain":
+		return cmp.Or(cohortOf(1), unless(s.Clients.Reference != nil, "a version that clients share"))
+	case "duplicate-streams":
+		return unless(largest > 0 || s.Streams.Active != nil, "open streams, or a fleet or tap")
+	case "flapping":
+		return unless(largest > 0 || (s.Streams.Active != nil && s.Accepted.Total != nil), "open and accepted streams, or a fleet or tap")
+	case "retry-overload":
+		return unless(s.Attempts.Total != nil || s.Abandoned.Total != nil || s.Streams.Pending != nil, "a count of attempts, of abandoned ones or of pending ones")
 	case "cap-exceeded", "cap-too-low":
 		return unless(s.Streams.Cap != nil, "the cap")
 	case "health-check-shed":
@@ -50,5 +59,5 @@ func Needs(id string, s *view.Snapshot) string {
 
 // FromMetrics reports whether a finding rests on the servers' figures even when a probe follows the clients.
 func FromMetrics(id string) bool {
-	return slices.Contains([]string{"cap-exceeded", "cap-too-low", "health-check-shed", "resync-stampede", "scale-flap", "imbalance"}, id)
+	return slices.Contains([]string{"cap-exceeded", "cap-too-low", "health-check-shed", "resync-stampede", "scale-flap", "imbalance", "retry-overload"}, id)
 }

@@ -22,23 +22,23 @@ func noResume(_ *facts, w *view.Wave) ruling {
 }
 
 func resumeLoop(_ *facts, c *view.CohortEvidence) ruling {
-	looping := 0
-	for _, w := range c.Waves {
-		looping += w.Looping
-	}
-	if looping < notable(c.Total) {
+	if c.ExpiredLoop < notable(c.Total) {
 		return ruling{}
 	}
-	return raise("resume-loop", "%s sent the same expired cursor three times or more", clients(looping))
+	return raise("resume-loop", "%s sent the same expired cursor three times or more", clients(c.ExpiredLoop))
+}
+
+// published is false for a version that the user wants and nobody holds, which may not be out yet.
+func published(f *facts) bool {
+	reference := f.Clients.Reference
+	return reference != nil && (reference.From != view.ReferenceWant || f.Clients.Converged > 0)
 }
 
 func splitBrain(f *facts, c *view.CohortEvidence) ruling {
-	reference := f.Clients.Reference
-	// A version that the user wants and nobody holds may not have been published yet.
-	if c.Stale == 0 || reference == nil || (reference.From == view.ReferenceWant && f.Clients.Converged == 0) {
+	if c.Stale == c.StaleEmpty || !published(f) {
 		return ruling{}
 	}
-	return raise("split-brain", "%s stayed connected for %s without the state of version %s", clients(c.Stale), c.StaleFor, reference.Version)
+	return raise("split-brain", "%s stayed connected for %s without the state of version %s", clients(c.Stale-c.StaleEmpty), c.StaleFor, f.Clients.Reference.Version)
 }
 
 func resyncStampede(f *facts) ruling {

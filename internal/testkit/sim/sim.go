@@ -46,6 +46,12 @@ type World struct {
 	RetryAfter Delay
 	// IdleTimeout ends every stream at this age.
 	IdleTimeout observe.Millis
+	// Age draws the age at which the server ends each stream cleanly.
+	Age Delay
+	// Stay is the mean length of a visit; 0 is for ever.
+	Stay observe.Millis
+	// PrivateFeeds gives each client event ids of its own, and the server no version.
+	PrivateFeeds bool
 	// Probe is the kind that reports; empty for none. Attempts run up to Queueing late.
 	Probe    observe.ProbeKind
 	Queueing observe.Millis
@@ -54,14 +60,15 @@ type World struct {
 	// Active, Accepted and Shed are the truth.
 	Active, Accepted, Shed int64
 
-	apply       func(observe.Observation)
-	rand        *rand.Rand
-	rng         policy.RNG
-	clients     []*client
-	now, outage observe.Millis
-	version     int
-	events      []observe.ClientEvent
-	reported    bool
+	apply          func(observe.Observation)
+	rand           *rand.Rand
+	rng            policy.RNG
+	clients        []*client
+	now, outage    observe.Millis
+	version        int
+	events         []observe.ClientEvent
+	reported       bool
+	visitors, left int64
 }
 
 type client struct {
@@ -72,6 +79,9 @@ type client struct {
 	holds        int
 	profile      *policy.Profile
 	retry        policy.State
+	lastSeen     observe.Millis
+	// newcomer is set for a visitor that came later, and closed once it has closed its page.
+	newcomer, closed bool
 }
 
 // New returns a world whose clients connect during its first second.
@@ -111,12 +121,13 @@ func (w *World) Run(d time.Duration) {
 		for due := w.due(); len(due) > 0; due = w.due() {
 			for _, c := range due {
 				if c.report.Transport == observe.Streaming {
-					w.cut(c, c.due)
+					w.cut(c, c.due, w.Age != nil)
 				} else {
 					w.attempt(c)
 				}
 			}
 		}
+		w.visit()
 		w.read()
 	}
 }
@@ -136,7 +147,7 @@ func (w *World) Crash(share observe.Share) (cut int) {
 	want := share.Of(int(w.Active))
 	for _, c := range w.clients {
 		if c.report.Transport == observe.Streaming && cut < want {
-			w.cut(c, w.now+1)
+			w.cut(c, w.now+1, false)
 			cut++
 		}
 	}
@@ -158,7 +169,7 @@ func (w *World) Outage(d time.Duration) {
 func (w *World) Publish() {
 	w.version++
 	for _, c := range w.clients {
-		if c.report.Transport == observe.Streaming && !c.SkipsDeltas {
+		if c.report.Transport == observe.Streaming && !c.SkipsDeltas && !w.PrivateFeeds {
 			c.holds = w.version
 		}
 	}
@@ -169,18 +180,21 @@ func (w *World) acted(a observe.Action, affected int) {
 	w.apply(observe.Observation{At: w.Now(), Acted: &observe.Acted{Action: a, Target: "server", Affected: affected}})
 }
 
-func (w *World) cut(c *client, at observe.Millis) {
+func (w *World) cut(c *client, at observe.Millis, cleanly bool) {
 	w.Active--
-	lifetime := at - c.opened
+	lifetime, how := at-c.opened, observe.Reset
+	if cleanly {
+		how = observe.Closed
+	}
 	w.events = append(w.events, observe.ClientEvent{
-		Kind: observe.EventEnd, Client: c.report.ID, At: at, Outcome: observe.Reset, Cursor: strconv.Itoa(c.holds), Lifetime: lifetime,
+		Kind: observe.EventEnd, Client: c.report.ID, At: at, Outcome: how, Cursor: strconv.Itoa(c.holds), Lifetime: lifetime,
 	})
-	w.decide(c, policy.Event{Kind: policy.Ended, Outcome: observe.Reset, Lifetime: lifetime.Duration()}, at)
+	w.decide(c, policy.Event{Kind: policy.Ended, Outcome: how, Lifetime: lifetime.Duration()}, at)
 }
 
 func (w *World) decide(c *client, e policy.Event, at observe.Millis) {
 	next := c.profile.Next(&c.retry, e, at.Duration(), &w.rng)
-	if next.Step == policy.GiveUp {
+	if c.lastSeen = at; next.Step == policy.GiveUp {
 		c.report.Transport, c.due = observe.Gone, 0
 		return
 	}
@@ -205,7 +219,13 @@ func (w *World) attempt(c *client) {
 	c.report.Attempts++
 	if e.At >= w.outage && w.admits(e.At) {
 		w.Active, w.Accepted = w.Active+1, w.Accepted+1
-		c.report.Transport, c.holds, c.opened, c.due = observe.Streaming, w.version, e.At, 0
+		c.report.Transport, c.opened, c.due = observe.Streaming, e.At, 0
+		if !w.PrivateFeeds {
+			c.holds = w.version
+		}
+		if w.Age != nil {
+			c.due = e.At + w.Age(w.rand, 0)
+		}
 		if w.IdleTimeout > 0 {
 			c.due = e.At + w.IdleTimeout
 		}
@@ -226,6 +246,9 @@ func (w *World) read() {
 		Active: new(w.Active), Version: strconv.Itoa(w.version), Started: Start.Add(-time.Hour),
 		Accepted: observe.Counters{"accepted": float64(w.Accepted)}, Shed: observe.Counters{"shed": float64(w.Shed)},
 	}
+	if w.PrivateFeeds {
+		reading.Version = ""
+	}
 	if w.Cap > 0 {
 		reading.Cap = new(int64(w.Cap))
 	}
@@ -242,10 +265,19 @@ func (w *World) read() {
 func (w *World) page() *observe.ProbePage {
 	page := &observe.ProbePage{
 		Kind: w.Probe, Epoch: "sim", Now: w.now, Full: !w.reported, Events: w.events,
-		Streams: w.Active, Accepted: w.Accepted, Shed: w.Shed,
+		Streams: w.Active, Accepted: w.Accepted, Shed: w.Shed, Left: new(w.left),
 	}
 	w.reported = true
 	for _, c := range w.clients {
+		if c.newcomer && c.report.Attempts == 0 {
+			continue
+		}
+		if w.feed(c); w.PrivateFeeds {
+			c.report.VersionIs = observe.VersionEventID
+		}
+		if c.closed && !c.report.Left && w.now-c.lastSeen > goneAfter {
+			c.report.Transport = observe.Gone
+		}
 		if c.holds != 0 {
 			c.report.Version = strconv.Itoa(c.holds)
 		}

@@ -22,12 +22,12 @@ func (r *Roster) Census(from *sources.Source, at timeline.Instant, census *obser
 		case h.Error == "" && h.Version != "":
 			s.reported = min(s.reported, at.Add(-h.Age))
 			if c.group == nil || c.group.version != key.version {
-				c.remember(entry{at: at, version: key.version})
+				c.rememberVersion(at, key.version)
 			}
 		case c.group != nil:
-			key.version, key.hash, key.silent = c.group.version, c.group.hash, true
+			key.version, key.hash, key.flags = c.group.version, c.group.hash, noReport
 		default:
-			key.silent = true
+			key.flags = noReport
 		}
 		c.listing, c.vanished, c.lastError = listing, 0, text.Plain(h.Error)
 		r.place(c, key, at)
@@ -37,5 +37,5 @@ func (r *Roster) Census(from *sources.Source, at timeline.Instant, census *obser
 
 // worse decides between two entries with one id in a census: a current one must not hide a stale one.
 func (r *Roster) worse(h observe.Holding, than *client, at timeline.Instant) bool {
-	return !than.group.silent && (h.Error != "" || r.versions.sight(h.Version, at).compare(than.group.version) < 0)
+	return !than.group.has(noReport) && (h.Error != "" || r.versions.sight(h.Version, at).compare(than.group.version) < 0)
 }

@@ -13,7 +13,8 @@ import (
 func New(run *timeline.Run) *Roster {
 	return &Roster{
 		run: run, bySource: map[*sources.Source]*source{}, byID: map[string]*client{}, byKey: map[groupKey]*group{},
-		versions: versionTable{byText: map[string]*version{}},
+		versions: versionTable{byText: map[string]*version{}}, ids: eventIDs{holders: map[string]int{}},
+		stateByCohort: map[string]*cohortState{},
 	}
 }
 
@@ -24,6 +25,8 @@ type source struct {
 	// reported is the time of its oldest report.
 	reported timeline.Instant
 	probe    *probe
+	// sharedIDs is set once it has said that its versions are shared, and ownIDs once they were seen not to be.
+	sharedIDs, ownIDs bool
 }
 
 func (r *Roster) sourceOf(from *sources.Source) *source {
@@ -36,7 +39,12 @@ func (r *Roster) sourceOf(from *sources.Source) *source {
 }
 
 // Configure takes the run's settings, as they were given.
-func (r *Roster) Configure(settings observe.Settings) { r.settings = settings }
+func (r *Roster) Configure(settings observe.Settings) {
+	if r.settings = settings; settings.Want != "" {
+		r.ids.trusted = true
+		r.trust(nil)
+	}
+}
 
 // Sight notes a version that a server holds. Versions that are not numbers are ordered by first sighting.
 func (r *Roster) Sight(version string, at timeline.Instant) { r.versions.sight(version, at) }
@@ -47,7 +55,7 @@ func (r *Roster) Acted(at timeline.Instant, a observe.Action) {
 	case observe.ActionPublish:
 		r.published = at
 	case observe.ActionProfile:
-		r.waves.switches++
+		r.switches++
 	}
 }
 

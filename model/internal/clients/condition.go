@@ -1,13 +1,21 @@
 package clients
 
 import (
+	"fmt"
+
 	"stormwatch/model/internal/text"
+	"stormwatch/model/internal/timeline"
 	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
-// Condition is what the clients say about the state of the system.
+// A compressed stream gets this long for its first event before it counts against the system.
+const firstEventGrace = 2 * timeline.Second
+
+// Condition is what the clients say about the state of the system. It leaves out those that are between two
+// streams as their cohort usually is, and visitors that have most likely left.
 type Condition struct {
-	// Away counts the clients that lost a stream and have not had one since.
+	// Away counts the clients that want a stream and have none.
 	Away int
 	// Recovered is set when no client is missing, stale or unknown.
 	Recovered bool
@@ -20,15 +28,70 @@ type Condition struct {
 }
 
 // Condition judges the latest tick.
-func (r *Roster) Condition() Condition {
+func (r *Roster) Condition() Condition { return r.condition }
+
+func (r *Roster) judgeCondition(now timeline.Instant) {
+	var c Condition
+	var behind, unconnected int
+	for _, g := range r.groups {
+		amiss := g.size - g.usualAbsences(now) - g.excused
+		if !g.counted() || !g.fresh || amiss <= 0 {
+			continue
+		}
+		if g.transport == observe.Waiting && !g.has(pending) {
+			unconnected += amiss
+		}
+		if g.transport == observe.Waiting || g.transport == observe.Polling || g.transport == observe.Gone {
+			c.Away += amiss
+		}
+		if g.status == view.Behind && g.transport != observe.Gone {
+			behind += amiss
+		}
+		c.LongestBehind = max(c.LongestBehind, g.first.behindFor(now))
+	}
+
+	var unanswered, undecoded, unnoticed view.Symptom
+	var flaps, duplicates int
+	for i := range r.evidence {
+		e := &r.evidence[i]
+		merge(&unanswered, e.Pending)
+		merge(&unnoticed, e.Held)
+		if e.Buffered() {
+			merge(&undecoded, e.Undecoded)
+		}
+		if e.Flaps() {
+			flaps += e.Flapping.Clients
+		}
+		duplicates += e.Duplicated.Clients
+	}
+
 	t := r.tally
-	c := Condition{Away: r.waves.away(), LongestBehind: r.longestBehind}
-	c.Recovered = c.Away+t.Polling+t.Gone+t.Behind+t.Diverged+r.unsure == 0
+	c.Recovered = c.Away+behind+t.Diverged+t.Unknown+flaps+undecoded.Clients == 0 && !r.catchingUp()
 	c.Stale.Count(t.Gone, "client", "gone")
+	c.Stale.Count(unanswered.Clients, "attempt", fmt.Sprint("pending for ", unanswered.For))
+	c.Stale.Count(unnoticed.Clients, "client", fmt.Sprint("in a blackhole, unnoticed for ", unnoticed.For))
+	c.Stale.Count(undecoded.Clients, "compressed stream", fmt.Sprint("silent for ", undecoded.For))
+	c.Stale.Count(flaps, "client", "flapping")
 	c.Stale.Count(t.Diverged, "client", "diverged")
-	c.Stale.Count(t.Behind-r.goneBehind, "client", "behind")
-	c.Unsure.Count(r.unsure, "client", "unknown")
+	c.Stale.Count(behind, "client", "behind")
+	c.Stale.Count(duplicates, "client", "with duplicate streams")
+	c.Unsure.Count(t.Unknown, "client", "unknown")
 	c.Unsure.Count(t.Polling, "client", "polling")
-	c.Unconnected.Count(r.unconnected, "client", "not connected")
-	return c
+	c.Unsure.If(r.catchingUp(), "a probe is still being read")
+	c.Unconnected.Count(unconnected, "client", "not connected")
+	r.condition = c
+}
+
+func merge(sum *view.Symptom, part view.Symptom) {
+	sum.Clients, sum.For = sum.Clients+part.Clients, max(sum.For, part.For)
+}
+
+// catchingUp reports whether the latest page of some probe was not its last.
+func (r *Roster) catchingUp() bool {
+	for _, s := range r.sources {
+		if s.probe != nil && s.probe.more && s.Up {
+			return true
+		}
+	}
+	return false
 }

@@ -26,14 +26,11 @@ type convergence struct {
 	served      *version
 	serversRead timeline.Instant
 
-	tally   view.Tally
-	cohorts []view.Cohort
-	// unsure counts clients that are unknown for a reason other than having nothing to compare with.
-	unsure int
-	// unconnected counts waiting clients that did not hang up themselves.
-	unconnected   int
-	goneBehind    int
-	longestBehind observe.Millis
+	tally     view.Tally
+	cohorts   []view.Cohort
+	evidence  []view.CohortEvidence
+	condition Condition
+	ticked    timeline.Instant
 }
 
 // Tick judges every client against the version that the servers hold.
@@ -41,13 +38,21 @@ func (r *Roster) Tick(servers []streams.Version) {
 	if n := r.retire(r.run.Now, r.settings.ForgetAfter); n > 0 {
 		r.run.Note(r.run.Now, view.LogInfo, "retired %s", text.CountOf(n, "vanished client"))
 	}
-	r.chooseReference(servers)
+	live := r.readServers(servers)
+	r.judgeEventIDs(r.run.Now)
+	r.chooseReference(live)
 	for _, g := range r.groups {
 		r.judge(g, r.run.Now)
 	}
-	r.count(r.run.Now)
+	r.endLoops(r.run.Now)
+	r.excuseVisitors(r.run.Now)
+	r.gather(r.run.Now, r.count(r.run.Now))
+	r.judgeCondition(r.run.Now)
+	r.logins.tick(r.run.Now)
+	r.ticked = r.run.Now
+	compared := r.tally.Total - r.tally.Unversioned
 	for i, m := range r.milestones {
-		if r.since != 0 && m.After == nil && r.tally.Total > 0 && r.tally.Converged*100 >= m.Percent*r.tally.Total {
+		if r.since != 0 && m.After == nil && compared > 0 && r.tally.Converged*100 >= m.Percent*compared {
 			r.milestones[i].After = new(r.run.Now.Since(r.since))
 		}
 	}
@@ -86,14 +91,13 @@ func (r *Roster) readServers(servers []streams.Version) (live bool) {
 	return newest != nil
 }
 
-func (r *Roster) chooseReference(servers []streams.Version) {
-	live := r.readServers(servers)
+func (r *Roster) chooseReference(live bool) {
 	reference, from := r.served, view.ReferenceServer
 	if r.settings.Want != "" {
 		reference, from = r.versions.sight(r.settings.Want, r.run.Now), view.ReferenceWant
 	} else if !live {
 		for _, g := range r.groups {
-			if g.version.compare(reference) > 0 {
+			if g.version.compare(reference) > 0 && !g.has(left) {
 				reference, from = g.version, view.ReferenceClients
 			}
 		}
@@ -133,7 +137,7 @@ func (r *Roster) moveReference(to *version) {
 func (r *Roster) commonestHash() (hash string) {
 	held := map[string]int{}
 	for _, g := range r.groups {
-		if g.version == r.reference && g.hash != "" && !g.silent {
+		if g.version == r.reference && g.hash != "" && !g.has(noReport|left) {
 			held[g.hash] += g.size
 			if held[g.hash] > held[hash] {
 				hash = g.hash
@@ -144,7 +148,7 @@ func (r *Roster) commonestHash() (hash string) {
 }
 
 func (r *Roster) judge(g *group, now timeline.Instant) {
-	g.fresh = !g.silent && g.source.Fresh(now, max(g.source.Answered, g.source.reported), 0)
+	g.fresh = !g.has(noReport) && g.source.Fresh(now, max(g.source.Answered, g.source.reported), 0)
 	g.status, g.since = r.statusOf(g), 0
 	if g.status == view.Behind && g.version != nil && g.version != r.reference {
 		if g.version.superseded == 0 {
@@ -156,8 +160,10 @@ func (r *Roster) judge(g *group, now timeline.Instant) {
 
 func (r *Roster) statusOf(g *group) view.Status {
 	switch {
-	case !g.fresh || r.reference == nil:
+	case !g.fresh:
 		return view.Unknown
+	case r.reference == nil, g.source.isLog(), g.has(byEventID) && g.version == nil:
+		return view.Unversioned
 	case g.version.ahead(r.reference):
 		// Just after a publish, a client can be read before the server is.
 		if r.from != view.ReferenceWant && (r.from == view.ReferenceClients || r.serversRead <= g.version.sighted) {

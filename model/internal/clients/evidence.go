@@ -1,6 +1,9 @@
 package clients
 
 import (
+	"cmp"
+	"slices"
+
 	"stormwatch/model/internal/timeline"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
@@ -10,21 +13,44 @@ import (
 const deliveryGrace = 5 * timeline.Second
 
 // Evidence returns how each cohort has behaved, as of the latest tick.
-func (r *Roster) Evidence() (cohorts []view.CohortEvidence) {
-	place := map[string]int{}
-	for i, cohort := range r.cohorts {
-		place[cohort.Name] = i
-		cohorts = append(cohorts, view.CohortEvidence{Cohort: cohort, Waves: r.waves.byCohort[cohort.Name]})
-	}
-	if r.run.Faults.Around(r.run.Now, deliveryGrace, func(a observe.Action) bool { return a.Kind == observe.ActionBlackhole }) {
-		return cohorts
-	}
+func (r *Roster) Evidence() []view.CohortEvidence { return slices.Clone(r.evidence) }
+
+// Diagnosed takes the latest findings, which may have to outlive their evidence.
+func (r *Roster) Diagnosed(findings []view.Finding) { r.raised = findings }
+
+// gather turns the groups into each cohort's evidence. place says where each cohort is in r.cohorts.
+func (r *Roster) gather(now timeline.Instant, place map[string]int) {
+	r.evidence = make([]view.CohortEvidence, len(r.cohorts))
+	blackhole := r.run.Faults.Around(now, deliveryGrace, func(a observe.Action) bool { return a.Kind == observe.ActionBlackhole })
 	for _, g := range r.groups {
-		if i, counted := place[g.cohort]; counted {
-			countStale(&cohorts[i], g, r.run.Now)
+		if g.has(left) || !g.fresh {
+			continue
 		}
+		e := &r.evidence[place[g.cohort]]
+		if !blackhole {
+			countStale(e, g, now)
+		}
+		countAbsent(e, g, now)
+		countSilent(e, g, now)
+		countLoops(e, g)
 	}
-	return cohorts
+	for i, cohort := range r.cohorts {
+		e := &r.evidence[i]
+		if e.Cohort = cohort; r.stateByCohort[cohort.Name] == nil {
+			continue
+		}
+		s := r.stateByCohort[cohort.Name]
+		if e.Held.Clients > 0 {
+			s.unnoticed = e.Unnoticed
+		}
+		for _, finding := range r.raised {
+			if finding.Cohort == cohort.Name {
+				e.Raised = append(e.Raised, finding)
+			}
+		}
+		e.AcceptClose = s.acceptClose
+		e.Waves, e.Forgotten, e.Endings, e.Unnoticed = s.waves, s.forgotten, s.endings, s.unnoticed
+	}
 }
 
 func countStale(c *view.CohortEvidence, g *group, now timeline.Instant) {
@@ -40,5 +66,82 @@ func countStale(c *view.CohortEvidence, g *group, now timeline.Instant) {
 		}
 		c.Stale++
 		c.StaleFor = max(c.StaleFor, stale)
+		if g.has(empty) {
+			c.StaleEmpty++
+		}
+	}
+}
+
+// note adds some of a group's clients to a symptom. The largest group gives the detail.
+func note(s *view.Symptom, clients int, span observe.Millis, detail string) {
+	if clients > s.Clients {
+		s.Detail = detail
+	}
+	if clients > 0 {
+		s.Clients, s.For = s.Clients+clients, max(s.For, span)
+	}
+}
+
+func countAbsent(e *view.CohortEvidence, g *group, now timeline.Instant) {
+	c := g.first
+	switch {
+	case g.has(pending):
+		note(&e.Pending, g.size, now.Since(c.trouble.pendingSince), "")
+	case g.transport == observe.Gone:
+		note(&e.GaveUp, g.size, now.Since(cmp.Or(c.lastSign, c.changed)), c.lastStraw())
+	case g.missing() && !g.has(loops) && c.lastSign != 0:
+		if silence := now.Since(c.lastSign); silence > max(c.retryAfter.wide(), c.hint.wide()) {
+			note(&e.Unheard, g.size-g.usualAbsences(now)-g.excused, silence, c.lastStraw())
+		}
+	}
+	if g.has(notSSE) {
+		e.NotSSE += g.size
+	}
+}
+
+func countSilent(e *view.CohortEvidence, g *group, now timeline.Instant) {
+	if g.has(encoded) {
+		e.Encoded += g.size
+	}
+	if !g.has(empty | held) {
+		return
+	}
+	t := g.first.trouble
+	silence := now.Since(t.silentSince)
+	switch {
+	case g.has(held):
+		note(&e.Held, g.size, silence, "")
+		e.Unnoticed = view.Unnoticed{Symptom: e.Held, Heartbeat: max(e.Unnoticed.Heartbeat, t.heartbeat)}
+	case g.has(encoded):
+		overdue := g.size
+		for c := g.last; c != nil && now.Since(c.trouble.silentSince) < firstEventGrace; c = c.prev {
+			overdue--
+		}
+		note(&e.Undecoded, overdue, silence, t.encoding)
+	}
+}
+
+func countLoops(e *view.CohortEvidence, g *group) {
+	if g.has(expiredLoop) {
+		e.ExpiredLoop += g.size
+	}
+	t := g.first.trouble
+	if g.has(refusedLoop) {
+		note(&e.RefusedLoop, g.size, 0, t.denial)
+	}
+	if g.has(pollsFailing) {
+		note(&e.PollsFailing, g.size, g.first.lastSign.Since(t.pollsFailingSince), t.pollFailure)
+	}
+	if g.has(flapping) {
+		note(&e.Flapping, g.size, g.first.lifetime.wide(), "")
+	}
+	if g.has(redialing) {
+		note(&e.Redialing, g.size, t.firstWaits/loopStreams, "")
+	}
+	if g.has(duplicated) {
+		note(&e.Duplicated, g.size, 0, "")
+		for c := g.first; c != nil; c = c.next {
+			e.DuplicateStreams += c.trouble.streams
+		}
 	}
 }

@@ -5,86 +5,116 @@ import (
 	"math"
 	"slices"
 
+	"stormwatch/model/internal/text"
 	"stormwatch/model/internal/timeline"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
 )
 
-// maxEntries is how much of its history each client keeps.
-const maxEntries = 12
+// Each client keeps this many of its events, and of its versions, which so cannot push the events out.
+const maxEvents, maxHeld = 10, 2
 
-// entry is one entry of a client's history, packed because every client has a dozen.
+// span is a time in half the room, for what every client has. It reaches 24 days.
+type span int32
+
+func spanOf(m observe.Millis) span { return span(min(max(m, 0), math.MaxInt32)) }
+
+func (s span) wide() observe.Millis { return observe.Millis(s) }
+
+// entry is one event of a client's history.
 type entry struct {
 	at timeline.Instant
-	// version is set when the client moved to it. Otherwise the entry is an event.
-	version *version
-	// span is the Retry-After of an attempt, or the lifetime of a stream, in milliseconds.
-	span          int32
+	// span is the Retry-After of an attempt, or the lifetime of a stream.
+	span          span
 	status        int16
 	kind, outcome uint8
 }
 
 var (
-	entryKinds    = []observe.EventKind{"", observe.EventAttempt, observe.EventEnd, observe.EventPoll}
-	entryOutcomes = []observe.Outcome{"", observe.Accepted, observe.Shed, observe.Expired, observe.Rejected, observe.Failed, observe.Local, observe.Reset, observe.Closed, observe.Silent, observe.Left}
+	entryKinds    = []observe.EventKind{"", observe.EventAttempt, observe.EventEnd, observe.EventPoll, observe.EventLogin}
+	entryOutcomes = []observe.Outcome{
+		"", observe.Accepted, observe.Shed, observe.Expired, observe.Rejected, observe.Failed, observe.Local,
+		observe.Reset, observe.Closed, observe.Silent, observe.Left, observe.Ended,
+	}
 )
 
-func entryOf(at timeline.Instant, e *observe.ClientEvent) entry {
-	return entry{
-		at: at, span: int32(min(max(e.RetryAfter, e.Lifetime), math.MaxInt32)), status: int16(e.Status),
+// history holds the latest events and versions. It lies inside its client, so adding to it allocates nothing.
+type history struct {
+	events   [maxEvents]entry
+	versions [maxHeld]struct {
+		at      timeline.Instant
+		version *version
+	}
+}
+
+func (h *history) rememberEvent(at timeline.Instant, e *observe.ClientEvent) {
+	copy(h.events[:], h.events[1:])
+	h.events[maxEvents-1] = entry{
+		at: at, span: spanOf(max(e.RetryAfter, e.Lifetime)), status: int16(e.Status),
 		kind: uint8(max(0, slices.Index(entryKinds, e.Kind))), outcome: uint8(max(0, slices.Index(entryOutcomes, e.Outcome))),
 	}
 }
 
-// history is a ring of the latest ones. It lies inside its client, so adding to it allocates nothing.
-type history struct {
-	added int
-	// versions counts those at the end that are changes of version.
-	versions int
-	ring     [maxEntries]entry
-}
-
-func (h *history) remember(m entry) {
-	switch {
-	case m.version == nil:
-		h.versions = 0
-	case h.versions == 2:
-		h.added-- // a busy stream's versions must not push out the attempts
-	default:
-		h.versions++
-	}
-	h.ring[h.added%maxEntries] = m
-	h.added++
+func (h *history) rememberVersion(at timeline.Instant, v *version) {
+	copy(h.versions[:], h.versions[1:])
+	h.versions[maxHeld-1].at, h.versions[maxHeld-1].version = at, v
 }
 
 // describe returns the moments in order of time, which is not always the order that they were reported in.
 func (h *history) describe() (described []view.ClientMoment) {
-	for i := max(0, h.added-maxEntries); i < h.added; i++ {
-		m := h.ring[i%maxEntries]
-		described = append(described, view.ClientMoment{At: m.at.Time(), Text: m.String()})
+	for _, e := range h.events {
+		if e.at != 0 {
+			described = append(described, view.ClientMoment{At: e.at.Time(), Text: e.String()})
+		}
+	}
+	for _, held := range h.versions {
+		if held.version != nil {
+			described = append(described, view.ClientMoment{At: held.at.Time(), Text: "holds version " + held.version.text})
+		}
 	}
 	slices.SortStableFunc(described, func(a, b view.ClientMoment) int { return a.At.Compare(b.At) })
 	return described
 }
 
-func (m entry) String() string {
-	if m.version != nil {
-		return "holds version " + m.version.text
-	}
-	kind, outcome := entryKinds[m.kind], entryOutcomes[m.outcome]
+var endings = map[observe.Outcome]string{
+	observe.Reset: "was reset", observe.Closed: "was closed", observe.Silent: "fell silent", observe.Left: "was hung up", observe.Ended: "ended",
+}
+
+func (e entry) String() string {
+	kind, outcome := entryKinds[e.kind], entryOutcomes[e.outcome]
 	if kind == observe.EventEnd {
-		how := map[observe.Outcome]string{observe.Reset: "was reset", observe.Closed: "was closed", observe.Silent: "fell silent", observe.Left: "was hung up"}[outcome]
-		return fmt.Sprintf("stream %s after %s", how, observe.Millis(m.span))
+		return fmt.Sprintf("stream %s after %s", endings[outcome], e.span.wide())
 	}
-	text := fmt.Sprintf("%s %s", kind, outcome)
+	words := fmt.Sprintf("%s %s", kind, outcome)
 	if outcome == observe.Local {
-		text = fmt.Sprintf("%s not made: the probe was out of files or ports", kind)
+		words = fmt.Sprintf("%s not made: the probe was out of files or ports", kind)
 	}
-	if m.status != 0 && outcome != observe.Accepted {
-		text += fmt.Sprintf(" (%d)", m.status)
+	if e.status >= firstStatus && outcome != observe.Accepted {
+		words += fmt.Sprintf(" (%d)", e.status)
 	}
-	if m.span > 0 {
-		text += ", Retry-After " + observe.Millis(m.span).String()
+	if e.span > 0 {
+		words += ", Retry-After " + e.span.wide().String()
 	}
-	return text
+	return words
+}
+
+// A refusal with a lower status came inside an open socket.
+const firstStatus = 200
+
+// lastStraw says what happened to a client before it fell silent, to follow "after".
+func (c *client) lastStraw() string {
+	last := c.events[maxEvents-1]
+	switch outcome := entryOutcomes[last.outcome]; {
+	case c.tries > 0 && c.trouble != nil && c.trouble.denials > 0 && last.status < firstStatus:
+		return "being refused with " + c.trouble.denial
+	case c.tries > 0 && last.status >= firstStatus:
+		return fmt.Sprintf("a %d", last.status)
+	case c.tries > 0:
+		return text.CountOf(int(c.tries), "failed attempt")
+	case outcome == observe.Closed:
+		return "a clean close"
+	case outcome == observe.Silent:
+		return "hanging up on a silent stream"
+	}
+	return "losing their streams"
 }

@@ -9,7 +9,7 @@ import (
 	"stormwatch/model/observe"
 )
 
-// probe is what the fold keeps between the pages of one fleet or tap.
+// probe is what the fold keeps between the pages of one fleet, tap or log.
 type probe struct {
 	kind  observe.ProbeKind
 	epoch string
@@ -19,6 +19,11 @@ type probe struct {
 	// awayAtStart holds the attempts of each client that was already away when a run began from now, such as
 	// the fleet of an earlier drill. It is left out until it shows again.
 	awayAtStart map[string]int
+
+	// An answer may take several pages. more is set until its last, first during the first answer, and full
+	// if it lists every client. listing is that of its first page.
+	more, first, full bool
+	listing           int32
 }
 
 func away(r *observe.ClientReport) bool {
@@ -26,6 +31,10 @@ func away(r *observe.ClientReport) bool {
 }
 
 func (s *source) isTap() bool { return s.probe != nil && s.probe.kind == observe.ProbeTap }
+func (s *source) isLog() bool { return s.probe != nil && s.probe.kind == observe.ProbeLog }
+
+// passive reports whether the source watches real clients, which tell it nothing.
+func (s *source) passive() bool { return s.isTap() || s.isLog() }
 
 func (p *probe) time(offset observe.Millis) timeline.Instant { return p.origin.Add(offset) }
 
@@ -51,69 +60,87 @@ func (r *Roster) Page(from *sources.Source, at timeline.Instant, page *observe.P
 	r.events = r.events[:0]
 	s.Yielded, s.reported = true, at.Add(-page.RoundTrip)
 	attached := s.probe == nil
-	if attached || s.probe.epoch != page.Epoch {
-		if !attached {
-			r.run.Doubt(at, "%s restarted, and its clients with it", s.Name)
-			r.vanishUnlisted(s, at, r.newListing())
-		}
-		s.probe = &probe{kind: page.Kind, epoch: page.Epoch, awayAtStart: map[string]int{}}
-		for i := 0; attached && r.settings.FromNow && s.isTap() && i < len(page.Clients); i++ {
-			if report := &page.Clients[i]; away(report) {
-				s.probe.awayAtStart[report.ID] = report.Attempts
-			}
-		}
+	p := r.beginPage(s, at, page)
+	for _, f := range page.Faults {
+		r.run.Reported(s.Name, f, p.time(f.From), p.time(f.Until))
 	}
-	p := s.probe
-	p.synchronise(at, page)
-	p.state = observe.ProbeState{Ramping: page.Ramping, Ambiguous: text.Plain(page.Ambiguous)}
-	if page.Lost > 0 {
-		r.run.Doubt(at, "%s dropped events before they were read, so arrivals are undercounted", s.Name)
-	}
-
 	if p.state.Ambiguous == "" {
 		r.reports(s, at, page)
 	} else {
 		r.dismiss(s)
 	}
 	for i := range page.Events {
-		if r.event(s, &page.Events[i]) && !attached {
+		if r.event(s, &page.Events[i], at) && !attached {
 			unanswered++
 		}
 	}
+	if p.full && !p.more {
+		r.vanishUnlisted(s, at, p.listing)
+	}
+	p.first = p.first && p.more
 	return r.events, unanswered
 }
 
+func (r *Roster) beginPage(s *source, at timeline.Instant, page *observe.ProbePage) *probe {
+	if s.probe == nil || s.probe.epoch != page.Epoch {
+		if s.probe != nil {
+			r.run.Doubt(at, "%s restarted, and its clients with it", s.Name)
+			r.vanishUnlisted(s, at, r.newListing())
+		}
+		s.probe = &probe{kind: page.Kind, epoch: page.Epoch, awayAtStart: map[string]int{}, first: s.probe == nil}
+	}
+	p := s.probe
+	if listing := r.newListing(); !p.more || page.Full {
+		p.listing, p.full = listing, page.Full
+	}
+	p.synchronise(at, page)
+	p.more, p.state = page.More, page.ProbeState
+	p.state.Ambiguous = text.Plain(page.Ambiguous)
+	if page.Lost > 0 {
+		r.run.Doubt(at, "%s dropped events before they were read, so arrivals are undercounted", s.Name)
+	}
+	return p
+}
+
 func (r *Roster) reports(s *source, at timeline.Instant, page *observe.ProbePage) {
-	listing := r.newListing()
+	p := s.probe
 	for i := range page.Clients {
 		report := &page.Clients[i]
-		if attempts, listed := s.probe.awayAtStart[report.ID]; listed && attempts == report.Attempts && away(report) {
+		if p.first && r.settings.FromNow && s.isTap() && away(report) {
+			p.awayAtStart[report.ID] = report.Attempts
+		}
+		if attempts, listed := p.awayAtStart[report.ID]; listed && attempts == report.Attempts && away(report) && report.PendingSince == 0 {
 			continue
 		}
-		delete(s.probe.awayAtStart, report.ID)
-		c := r.enrol(s, report.ID)
-		if c == nil {
-			continue
+		delete(p.awayAtStart, report.ID)
+		if report.VersionIs == observe.VersionShared && !s.sharedIDs {
+			s.sharedIDs = true
+			r.trust(s)
 		}
-		key := groupKey{
-			source: s, cohort: text.Plain(report.Cohort), hash: text.Plain(report.Hash),
-			version: r.versions.sight(report.Version, at), transport: text.PlainAs(report.Transport),
+		if c := r.enrol(s, report.ID); c != nil {
+			r.report(c, report, at)
 		}
-		if c.group != nil && report.Transport != observe.Streaming {
-			key.left = c.group.left
-		}
-		if key.version != nil && (c.group == nil || c.group.version != key.version) {
-			c.remember(entry{at: at, version: key.version})
-		}
-		c.listing, c.vanished, c.attempts, c.lastError, c.nextRetry = listing, 0, report.Attempts, text.Plain(report.LastError), 0
-		if report.NextRetry != 0 {
-			c.nextRetry = s.probe.time(report.NextRetry)
-		}
-		r.place(c, key, at)
 	}
-	if page.Full {
-		r.vanishUnlisted(s, at, listing)
+	if !s.passive() {
+		r.suspectCursors(s)
 	}
+}
+
+func (r *Roster) report(c *client, report *observe.ClientReport, at timeline.Instant) {
+	s := c.source
+	key := groupKey{source: s, cohort: text.Plain(report.Cohort), hash: text.Plain(report.Hash), transport: text.PlainAs(report.Transport)}
+	key.version, key.flags = r.versionOf(c, report, at)
+	key.flags |= flagsOf(report)
+	if key.version != nil && (c.group == nil || c.group.version != key.version) {
+		c.rememberVersion(at, key.version)
+	}
+	c.noteReport(report, key.flags)
+	c.conduct |= left.when(report.Left)
+	c.listing, c.vanished, c.attempts, c.lastError, c.nextRetry = r.listings, 0, int32(report.Attempts), text.Plain(report.LastError), 0
+	if report.NextRetry != 0 {
+		c.nextRetry = s.probe.time(report.NextRetry)
+	}
+	r.place(c, c.withConduct(key), at)
 }
 
 // dismiss drops a source's clients, because their ids turned out not to name one client each.
@@ -125,34 +152,38 @@ func (r *Roster) dismiss(s *source) {
 	}
 }
 
-// event applies one client event, and reports whether it was an attempt that was neither accepted nor shed.
-func (r *Roster) event(s *source, e *observe.ClientEvent) (unanswered bool) {
+// event applies one event of a page that was read at some time, and reports whether it was an attempt that
+// was neither accepted nor shed.
+func (r *Roster) event(s *source, e *observe.ClientEvent, read timeline.Instant) (unanswered bool) {
 	at := min(s.probe.time(e.At), r.run.Latest)
 	arrival := e.Kind == observe.EventAttempt && e.Outcome != observe.Local
 	// A probe's first page reaches back before the run, which is history and not a storm.
 	current := at >= r.run.Start
 	c := s.clients[e.Client]
+	_, ignored := s.probe.awayAtStart[e.Client]
+	// With no client, as when it reports for itself too, the event is counted only if the ids are of no use.
+	counts := c != nil || (!ignored && (s.probe.state.Ambiguous != "" || s.isLog()))
+	if current && counts && (arrival || (e.Kind == observe.EventEnd && e.Outcome != observe.Left)) {
+		r.events = append(r.events, Event{At: at, Loss: !arrival, Retry: c != nil && c.tries > 0, Returning: c != nil && c.away})
+	}
+	if e.Kind == observe.EventLogin && current {
+		r.logins.add(e)
+	}
 	switch {
-	case c != nil && e.Kind == observe.EventForget:
-		// A report later in the same page means that the client came back.
-		if c.listing != r.listings {
+	case e.Kind == observe.EventForget:
+		delete(s.probe.awayAtStart, e.Client)
+		// A report in the same page, or of a stream in the same answer, means that the client came back.
+		if c != nil && c.listing != r.listings && (c.listing < s.probe.listing || c.group.transport != observe.Streaming) {
 			r.remove(c)
 		}
 	case c != nil:
-		c.remember(entryOf(at, e))
-		if current && (arrival || (e.Kind == observe.EventEnd && e.Outcome != observe.Left)) {
-			r.events = append(r.events, Event{At: at, Loss: !arrival, Retry: c.tries > 0, Returning: c.away})
-		}
-		if e.Kind == observe.EventEnd && e.Outcome == observe.Left && c.group.transport != observe.Streaming {
-			key := c.group.groupKey
-			key.left = true
-			r.place(c, key, at)
-		}
+		c.rememberEvent(at, e)
 		if current || !r.settings.FromNow {
 			r.study(c, at, e)
 		}
-	case current && s.probe.state.Ambiguous != "" && (arrival || e.Kind == observe.EventEnd):
-		r.events = append(r.events, Event{At: at, Loss: !arrival})
+		if key := c.withConduct(c.group.groupKey); key.flags != c.group.flags {
+			r.place(c, key, read)
+		}
 	}
 	return arrival && e.Outcome != observe.Accepted && e.Outcome != observe.Shed
 }

@@ -17,21 +17,25 @@ type client struct {
 	// key is its id at its source, and id the one shown, which is unique across sources.
 	key, id string
 	source  *source
-	index   int
+	index   int32
+	// listing is the latest list that named it, and vanished when a complete one first did not.
+	listing  int32
+	vanished timeline.Instant
 
 	// A group lists its members in the order that they joined, which they did at changed.
 	group      *group
 	prev, next *client
 	changed    timeline.Instant
 
-	attempts  int
 	nextRetry timeline.Instant
 	lastError string
-	// listing is the latest complete list that named it, and vanished when one first did not.
-	listing  int
-	vanished timeline.Instant
+	attempts  int32
+	// eventID is its version, while that is not known to be a shared one.
+	eventID string
 
+	trouble *trouble
 	retryTrace
+	habits
 	history
 }
 
@@ -41,6 +45,9 @@ type group struct {
 	groupKey
 	index, size int
 	first, last *client
+	state       *cohortState
+	// excused counts the members that have most likely left.
+	excused int
 	// status and since are judged at each tick; since is when its version fell behind.
 	status view.Status
 	since  timeline.Instant
@@ -52,9 +59,11 @@ type groupKey struct {
 	cohort, hash string
 	version      *version
 	transport    observe.Transport
-	// silent is set without a usable report, and left for a client that hung up of its own accord.
-	silent, left bool
+	flags
 }
+
+// counted reports whether the group's clients are among those that should hold a stream and a version.
+func (g *group) counted() bool { return !g.has(left) && !g.source.isLog() }
 
 // Roster is every client of a run. It is the state of this package.
 type Roster struct {
@@ -62,7 +71,13 @@ type Roster struct {
 	settings observe.Settings
 	sources  []*source
 	bySource map[*sources.Source]*source
-	waves    waveLog
+	// cohortStates are in the order that they were first seen.
+	cohortStates  []*cohortState
+	stateByCohort map[string]*cohortState
+	// switches counts the changes of profile.
+	switches int
+	logins   logins
+	raised   []view.Finding
 	// events are those of the latest page.
 	events []Event
 
@@ -71,10 +86,11 @@ type Roster struct {
 	groups   []*group
 	byKey    map[groupKey]*group
 	versions versionTable
-	listings int
+	ids      eventIDs
+	listings int32
 	// vanishing queues clients for retirement, oldest first.
-	vanishing []*client
-	retired   int
+	vanishing     []*client
+	retired, left int
 	convergence
 }
 
@@ -87,16 +103,16 @@ func (r *Roster) enrol(s *source, key string) *client {
 	id := text.Plain(key)
 	switch other := r.byID[id]; {
 	case other == nil:
-	case other.vanished != 0 || (other.source.isTap() && !s.isTap()):
+	case other.vanished != 0 || (other.source.passive() && !s.passive()):
 		r.remove(other) // the same client, now reported from elsewhere
-	case s.isTap() && !other.source.isTap():
+	case s.passive() && !other.source.passive():
 		return nil
 	default:
 		for id += "@" + s.Name; r.byID[id] != nil; {
 			id += "'"
 		}
 	}
-	c := &client{key: key, id: id, source: s, index: len(r.all)}
+	c := &client{key: key, id: id, source: s, index: int32(len(r.all))}
 	r.all = append(r.all, c)
 	r.byID[id], s.clients[key] = c, c
 	return c
@@ -110,7 +126,7 @@ func (r *Roster) place(c *client, key groupKey, at timeline.Instant) {
 	r.leave(c)
 	g := r.byKey[key]
 	if g == nil {
-		g = &group{groupKey: key, index: len(r.groups), status: view.Unknown}
+		g = &group{groupKey: key, index: len(r.groups), status: view.Unknown, state: r.stateOf(key)}
 		r.byKey[key] = g
 		r.groups = append(r.groups, g)
 		r.judge(g, at)
@@ -151,8 +167,9 @@ func (r *Roster) leave(c *client) {
 func (r *Roster) remove(c *client) {
 	r.leave(c)
 	c.settle()
+	r.ids.hold(c, "", false)
 	r.all[len(r.all)-1].index = c.index
-	r.all = swapOut(r.all, c.index)
+	r.all = swapOut(r.all, int(c.index))
 	delete(r.byID, c.id)
 	delete(c.source.clients, c.key)
 	c.vanished = 0
@@ -165,28 +182,33 @@ func swapOut[T any](list []*T, i int) []*T {
 	return list[:last]
 }
 
-func (r *Roster) newListing() int {
+func (r *Roster) newListing() int32 {
 	r.listings++
 	return r.listings
 }
 
 // vanishUnlisted turns unknown the source's clients that a complete listing did not name.
-func (r *Roster) vanishUnlisted(s *source, at timeline.Instant, listing int) {
+func (r *Roster) vanishUnlisted(s *source, at timeline.Instant, listing int32) {
 	var missing []*client
 	for _, c := range s.clients {
-		if c.listing != listing && c.vanished == 0 {
+		if c.listing < listing && c.vanished == 0 {
 			missing = append(missing, c)
 		}
 	}
 	slices.SortFunc(missing, func(a, b *client) int { return strings.Compare(a.key, b.key) })
 	for _, c := range missing {
+		if c.group.has(left) {
+			r.remove(c)
+			continue
+		}
 		key := c.group.groupKey
-		key.silent = true
+		key.flags, key.transport = key.flags&byEventID|noReport, ""
+		r.ids.hold(c, c.eventID, false)
 		r.place(c, key, at)
 		c.vanished, c.lastError, c.nextRetry = at, "no longer reported", 0
 		c.settle()
+		r.vanishing = append(r.vanishing, c)
 	}
-	r.vanishing = append(r.vanishing, missing...)
 }
 
 // retire forgets the clients that vanished long enough ago, and returns how many.

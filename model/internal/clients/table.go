@@ -15,13 +15,22 @@ import (
 func (c *client) row(now timeline.Instant) view.Client {
 	g := c.group
 	row := view.Client{
-		ID: c.id, Cohort: g.cohort, Transport: g.transport, Status: g.status, Version: g.version.String(),
-		Behind: c.behindFor(now), Attempts: c.attempts, LastError: c.lastError,
+		ID: c.id, Cohort: g.cohort, Transport: g.transport, Status: g.status, Version: cmp.Or(g.version.String(), text.Plain(c.eventID)),
+		Behind: c.behindFor(now), Attempts: int(c.attempts), LastError: c.lastError,
 	}
 	if !g.fresh {
 		row.Transport, row.LastError = "", cmp.Or(c.lastError, "no fresh report from "+c.source.Name)
 	} else if c.nextRetry != 0 {
 		row.NextRetry = new(max(0, c.nextRetry.Since(now)))
+	}
+	if t := c.trouble; t != nil && g.fresh {
+		row.Streams = t.streams
+		if g.has(pending) {
+			row.Pending = max(1, now.Since(t.pendingSince))
+		}
+		if g.has(empty | held) {
+			row.Silent = max(1, now.Since(t.silentSince))
+		}
 	}
 	return row
 }
@@ -106,7 +115,7 @@ func tableOrder(q view.ClientQuery, now timeline.Instant) func(a, b *client) int
 		case view.ByTransport:
 			return cmp.Compare(transportOrder(a.group.transport), transportOrder(b.group.transport))
 		case view.ByVersion:
-			return a.group.version.compare(b.group.version)
+			return cmp.Or(a.group.version.compare(b.group.version), text.CompareNames(a.eventID, b.eventID))
 		case view.ByBehind:
 			return cmp.Compare(b.behindFor(now), a.behindFor(now))
 		case view.ByAttempts:
@@ -137,7 +146,7 @@ func transportOrder(t observe.Transport) int {
 func (r *Roster) filter(text string) func(*client) bool {
 	words := strings.Fields(strings.ToLower(text))
 	if len(words) == 0 {
-		return func(*client) bool { return true }
+		return func(c *client) bool { return !c.group.has(left) }
 	}
 	shared := make([]string, len(r.groups))
 	for i, g := range r.groups {
@@ -145,11 +154,11 @@ func (r *Roster) filter(text string) func(*client) bool {
 	}
 	return func(c *client) bool {
 		for _, word := range words {
-			if !strings.Contains(shared[c.group.index], word) &&
+			if !strings.Contains(shared[c.group.index], word) && !strings.Contains(strings.ToLower(c.eventID), word) &&
 				!strings.Contains(strings.ToLower(c.id), word) && !strings.Contains(strings.ToLower(c.lastError), word) {
 				return false
 			}
 		}
-		return true
+		return !c.group.has(left)
 	}
 }

@@ -11,11 +11,13 @@ import (
 	"stormwatch/model/view"
 )
 
-func (r *Roster) count(now timeline.Instant) {
-	r.tally, r.cohorts = view.Tally{}, []view.Cohort{}
-	r.unsure, r.unconnected, r.goneBehind, r.longestBehind = 0, 0, 0, 0
-	place := map[string]int{}
+// count tallies the groups, and returns where each cohort is in the list.
+func (r *Roster) count(now timeline.Instant) (place map[string]int) {
+	r.tally, r.cohorts, place = view.Tally{}, []view.Cohort{}, map[string]int{}
 	for _, g := range r.groups {
+		if g.has(left) {
+			continue
+		}
 		i, seen := place[g.cohort]
 		if !seen {
 			i, place[g.cohort] = len(r.cohorts), len(r.cohorts)
@@ -23,20 +25,23 @@ func (r *Roster) count(now timeline.Instant) {
 		}
 		addTo(&r.cohorts[i].Tally, g)
 		addTo(&r.tally, g)
-		switch {
-		case !g.fresh || (g.status == view.Unknown && r.reference != nil):
-			r.unsure += g.size
-		case g.transport == observe.Waiting && !g.left:
-			r.unconnected += g.size
-		case g.transport == observe.Gone && g.status == view.Behind:
-			r.goneBehind += g.size
-		}
-		r.longestBehind = max(r.longestBehind, g.first.behindFor(now))
 	}
 	slices.SortFunc(r.cohorts, func(a, b view.Cohort) int { return strings.Compare(a.Name, b.Name) })
+	for i, cohort := range r.cohorts {
+		place[cohort.Name] = i
+		if s := r.stateByCohort[cohort.Name]; s != nil {
+			s.size, s.streaming = cohort.Total, cohort.Streaming
+			s.periodAt(now).streamed += observe.Millis(s.streaming) * min(now.Since(cmp.Or(r.ticked, now)), churnPeriod)
+		}
+	}
+	return place
 }
 
 func addTo(t *view.Tally, g *group) {
+	if g.source.isLog() {
+		t.Logged += g.size
+		return
+	}
 	t.Total += g.size
 	switch g.status {
 	case view.Converged:
@@ -47,9 +52,14 @@ func addTo(t *view.Tally, g *group) {
 		t.Diverged += g.size
 	case view.Unknown:
 		t.Unknown += g.size
+	case view.Unversioned:
+		t.Unversioned += g.size
 	}
 	if !g.fresh {
 		return
+	}
+	if g.has(pending) {
+		t.Pending += g.size
 	}
 	switch g.transport {
 	case observe.Streaming:
@@ -65,7 +75,10 @@ func addTo(t *view.Tally, g *group) {
 
 // Describe returns the counts at the latest tick.
 func (r *Roster) Describe() view.Clients {
-	c := view.Clients{Tally: r.tally, Retired: r.retired, Worst: r.worst(r.run.Now), Cohorts: append([]view.Cohort{}, r.cohorts...)}
+	c := view.Clients{
+		Tally: r.tally, Retired: r.retired, Left: r.left, Logins: r.logins.describe(r.run.Now),
+		Worst: r.worst(r.run.Now), Cohorts: append([]view.Cohort{}, r.cohorts...),
+	}
 	if r.reference != nil {
 		c.Reference = &view.Reference{Version: r.reference.text, Hash: r.hash, From: r.from, Milestones: r.milestones}
 		if r.since != 0 {
@@ -73,7 +86,7 @@ func (r *Roster) Describe() view.Clients {
 		}
 	}
 	for _, s := range r.sources {
-		if len(s.clients) > 0 && s.State != observe.ContactRemoved && (c.AsOf.IsZero() || s.reported < timeline.InstantOf(c.AsOf)) {
+		if len(s.clients) > 0 && !s.isLog() && s.State != observe.ContactRemoved && (c.AsOf.IsZero() || s.reported < timeline.InstantOf(c.AsOf)) {
 			c.AsOf = s.reported.Time()
 		}
 		if s.probe != nil {
@@ -96,17 +109,18 @@ func (g *group) severity() int {
 		return 2
 	case g.status == view.Unknown:
 		return 3
-	case g.transport == observe.Waiting || g.transport == observe.Polling:
+	case g.transport == observe.Waiting || g.transport == observe.Polling || g.has(loops|duplicated|held) || (g.has(encoded) && g.has(empty)):
 		return 4
 	}
-	return 5
+	return healthy
 }
+
+const healthy = 5
 
 func (r *Roster) worst(now timeline.Instant) []view.Client {
 	var groups []*group
 	for _, g := range r.groups {
-		// With nothing to compare, everyone is unknown, and that alone is nobody's fault.
-		if g.status != view.Converged && (r.reference != nil || !g.fresh || g.transport == observe.Gone) {
+		if g.status != view.Converged && g.counted() && g.severity() != healthy {
 			groups = append(groups, g)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math/big"
 	"regexp"
+	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"stormwatch/model/internal/text"
@@ -13,8 +15,8 @@ import (
 // version is an opaque version, interned so that clients compare by pointer. Nil means none.
 type version struct {
 	text string
-	// number is set when the text is one. It is exact, because nanosecond timestamps are used as versions.
-	number *big.Rat
+	// parts is set for a number or a dotted version. They are exact, because nanosecond timestamps are used as versions.
+	parts []*big.Rat
 	// order and sighted say when it was first seen anywhere.
 	order   int
 	sighted timeline.Instant
@@ -33,7 +35,7 @@ func (v *version) String() string {
 	return v.text
 }
 
-// compare orders numbers as numbers, and anything else by first sighting.
+// compare orders numbers and dotted versions part by part, and anything else by first sighting.
 func (v *version) compare(other *version) int {
 	switch {
 	case v == other:
@@ -42,8 +44,8 @@ func (v *version) compare(other *version) int {
 		return -1
 	case other == nil:
 		return 1
-	case v.number != nil && other.number != nil:
-		return cmp.Or(v.number.Cmp(other.number), cmp.Compare(v.order, other.order))
+	case v.parts != nil && other.parts != nil:
+		return cmp.Or(slices.CompareFunc(v.parts, other.parts, (*big.Rat).Cmp), cmp.Compare(v.order, other.order))
 	}
 	return cmp.Compare(v.order, other.order)
 }
@@ -51,7 +53,7 @@ func (v *version) compare(other *version) int {
 // ahead reports whether v is known to be newer. The order of sighting is no proof: a stale client can be
 // the last to be read.
 func (v *version) ahead(of *version) bool {
-	return v != nil && v.number != nil && of.number != nil && v.number.Cmp(of.number) > 0
+	return v != nil && v.parts != nil && of.parts != nil && slices.CompareFunc(v.parts, of.parts, (*big.Rat).Cmp) > 0
 }
 
 func newer(a, b *version) *version {
@@ -61,7 +63,26 @@ func newer(a, b *version) *version {
 	return b
 }
 
-var decimal = regexp.MustCompile(`^-?[0-9]{1,40}(\.[0-9]{1,40})?$`)
+var (
+	// A point after nine digits or a minus sign is a decimal one, as in a time in seconds.
+	decimal = regexp.MustCompile(`^(-[0-9]{1,40}|[0-9]{9,40})(\.[0-9]{1,40})?$`)
+	dotted  = regexp.MustCompile(`^[vV]?[0-9]{1,40}(\.[0-9]{1,40}){0,7}$`)
+)
+
+func partsOf(given string) (parts []*big.Rat) {
+	var texts []string
+	switch {
+	case decimal.MatchString(given):
+		texts = []string{given}
+	case dotted.MatchString(given):
+		texts = strings.Split(strings.TrimLeft(given, "vV"), ".")
+	}
+	for _, part := range texts {
+		number, _ := new(big.Rat).SetString(part)
+		parts = append(parts, number)
+	}
+	return parts
+}
 
 // Versions that nobody holds are forgotten once this many newer ones have been seen.
 const versionMemory = 1024
@@ -82,10 +103,7 @@ func (t *versionTable) sight(given string, at timeline.Instant) *version {
 	v := t.byText[given]
 	if v == nil {
 		t.sightings++
-		v = &version{text: text.Plain(given), order: t.sightings, sighted: at}
-		if decimal.MatchString(given) {
-			v.number, _ = new(big.Rat).SetString(given)
-		}
+		v = &version{text: text.Plain(given), order: t.sightings, sighted: at, parts: partsOf(given)}
 		t.byText[given] = v
 	}
 	return v

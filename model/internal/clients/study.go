@@ -1,0 +1,171 @@
+package clients
+
+import (
+	"stormwatch/model/internal/timeline"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
+)
+
+// retryTrace is what one client has done since it last had a stream.
+type retryTrace struct {
+	wave   *view.Wave
+	lostAt timeline.Instant
+	// last is the time of its loss or latest attempt, on its probe's clock; 0 while it has a stream.
+	last observe.Millis
+	// held is the cursor that it had at its loss.
+	held string
+	// retryAfter and hint are what the server last asked for.
+	retryAfter, hint, firstGap span
+	// place is its number among its wave's losses.
+	place, tries int32
+	expired      uint8
+
+	away, told, early bool
+	// steered is set once a wait was the server's choice, and so says nothing about backoff.
+	steered bool
+}
+
+// habits is what is kept of a client from one stream to the next.
+type habits struct {
+	lastSign timeline.Instant
+	// sent is the cursor on its latest attempt.
+	sent string
+	// lifetime is that of its latest stream, unless an action ended it. idle is set if it hung up on that one.
+	lifetime, idle span
+	// firstDelays are those after its latest two losses, the newer first.
+	firstDelays [2]span
+	conduct     flags
+	streams     int16
+	// overlapped is set for an id in a log that had two streams at once, and so may name several clients.
+	overlapped bool
+	// holdsID is set while it counts towards its event id, and departed while it counts as having left.
+	holdsID, departed bool
+}
+
+// settle takes a client that is back, or no longer tracked, out of its wave's running counts.
+func (c *client) settle() {
+	if c.away {
+		c.wave.Away--
+	}
+	if c.expired >= loopExpired {
+		c.wave.Looping--
+	}
+	c.retryTrace = retryTrace{}
+	c.conduct &^= routine | expiredLoop
+}
+
+// study adds a client's event to the evidence.
+func (r *Roster) study(c *client, at timeline.Instant, e *observe.ClientEvent) {
+	if e.Kind == observe.EventLogin || c.overlapped {
+		return
+	}
+	previous := c.lastSign
+	c.lastSign = max(c.lastSign, at)
+	switch e.Kind {
+	case observe.EventEnd:
+		if !r.studyEnd(c, at, e) {
+			return
+		}
+	case observe.EventPoll:
+		c.conduct &^= left | routine
+		c.countPoll(at, e)
+	default:
+		if c.source.isLog() && e.Outcome == observe.Accepted && at.Add(timeline.Second+c.source.probe.state.Resolution) < previous {
+			c.settle()
+			c.overlapped, c.conduct = true, 0
+			return
+		}
+		r.studyArrival(c, at, previous, e)
+	}
+	if c.wave == nil {
+		c.wave = r.waveFor(c, at, false)
+	}
+	w := c.wave
+	if at > timeline.InstantOf(w.LastSign) {
+		w.LastSign = at.Time()
+	}
+	switch {
+	case e.Outcome == observe.Local:
+		w.Local++
+		c.last, c.steered = 0, true
+	case e.Kind == observe.EventAttempt:
+		c.studyAttempt(e)
+	}
+	if !w.Planned && !w.Unseen && e.Kind != observe.EventPoll && c.tries <= 1 {
+		w.Unseen = r.run.Faults.Around(at, 0, func(a observe.Action) bool { return a.Kind == observe.ActionOutage && a.Status == 0 })
+	}
+}
+
+// studyArrival looks at what an attempt says of the client's loops and of its cohort's churn.
+func (r *Roster) studyArrival(c *client, at, previous timeline.Instant, e *observe.ClientEvent) {
+	state, waited := c.group.state, at.Since(c.lostAt)
+	if c.idle > 0 && at.Since(previous) < longSilence {
+		// It hung up only to come back, as when its own read timeout ran out.
+		state.noteEnding(previous, c.lifetime.wide(), c.idle.wide())
+	}
+	if c.trouble != nil && c.trouble.briefStreams > 0 && c.lostAt != 0 && c.tries == 0 {
+		c.countRedial(waited)
+	}
+	c.countDenial(e)
+	if e.Outcome == observe.Accepted {
+		c.streams++
+		c.endPollFailures()
+		if c.lostAt != 0 {
+			state.returned(at, waited)
+		}
+		if c.conduct.has(routine) && !state.inMass(c.lostAt) {
+			state.gapAfter(c.conduct).add(at, waited)
+		}
+	}
+	if c.departed {
+		r.left, c.departed = r.left-1, false
+	}
+	c.idle, c.conduct = 0, c.conduct&^(left|routine)
+}
+
+// studyEnd reports whether the end of a stream was a loss that the client should return from.
+func (r *Roster) studyEnd(c *client, at timeline.Instant, e *observe.ClientEvent) bool {
+	if c.streams--; c.streams > 0 && c.group.transport == observe.Streaming {
+		return false // it has another
+	}
+	c.streams = 0
+	c.settle()
+	state := c.group.state
+	if e.Outcome == observe.Silent {
+		state.unnoticed = view.Unnoticed{} // the next tick counts those that are still held
+	}
+	if e.Outcome == observe.Left {
+		if c.source.isTap() {
+			state.departed(at)
+			r.depart(c)
+			c.lifetime, c.idle = spanOf(e.Lifetime), spanOf(e.Idle)
+		}
+		return false
+	}
+	around := func(matches func(observe.ActionKind) bool) bool {
+		return r.run.Faults.Around(at, timeline.Second, func(a observe.Action) bool { return matches(a.Kind) })
+	}
+	prompted := around(func(k observe.ActionKind) bool { return k != observe.ActionIdleTimeout && k != observe.ActionCap })
+	cut := around(func(k observe.ActionKind) bool { return k != observe.ActionAcceptClose && k != observe.ActionCap })
+	// A log may not know how long a stream lasted.
+	brief := e.Lifetime < briefStream && !cut && (e.Lifetime > 0 || !c.source.isLog())
+	if c.countStream(brief); brief {
+		state.acceptClose = prompted
+	}
+	c.lostAt = at
+
+	mass := state.lose(at, state.size)
+	if e.Outcome == observe.Ended && !mass {
+		c.lifetime = spanOf(e.Lifetime)
+		return false // most likely a visitor who left
+	}
+	if !prompted && !mass && (!brief || c.trouble.briefStreams == 1) {
+		c.conduct |= afterClose.when(e.Outcome == observe.Closed) | afterReset.when(e.Outcome == observe.Reset)
+	}
+	if !prompted && e.Idle > 0 {
+		state.noteEnding(at, e.Lifetime, e.Idle)
+	}
+	c.wave = r.waveFor(c, at, true)
+	c.studyLoss(at, e, prompted)
+	return true
+}
