@@ -37,13 +37,16 @@ func (p *ownProbes) register(command *cobra.Command) {
 	})
 }
 
+// alsoFor names the other source that one of a probe's flags serves.
+var alsoFor = map[string]string{"client-id": "access-log", "protocol": "tap", "version-from": "tap"}
+
 // open takes the ports, and sends nothing yet. Call close even if it fails.
 func (p *ownProbes) open(command *cobra.Command) error {
 	for _, names := range [][]string{p.fleetOnly, p.tapOnly} {
 		for _, name := range names[1:] {
 			flags := command.Flags()
-			if name == "client-id" && flags.Changed("access-log") {
-				continue // it names a log's clients too
+			if other, shared := alsoFor[name]; shared && flags.Changed(other) {
+				continue
 			}
 			if flags.Changed(name) && flags.Lookup(names[0]).Value.String() == "" {
 				return fmt.Errorf("--%s has no effect without --%s URL", name, names[0])

@@ -132,6 +132,9 @@ type Wave struct {
 	Unprompted          Spread
 	Recurring, Repeated int
 
+	// EndedAfter holds how long after the first loss each of those ended.
+	EndedAfter Spread
+
 	// Resumable counts first attempts by clients that held a cursor, and Cursorless and Rewound those
 	// that sent none, or an older one.
 	Resumable, Cursorless, Rewound int

@@ -23,7 +23,9 @@ func sameAge(f *facts, c *view.CohortEvidence) ruling {
 		}
 		width := lifetimes.Percentile(90) - lifetimes.Percentile(10)
 		again := w.Recurring >= minHint && w.Repeated*5 >= w.Recurring*4
-		staggered := w.Unprompted.N == w.Lost && observe.ToMillis(w.LastLoss.Sub(w.FirstLoss)) >= 3*max(width, period/20, 300)
+		// The middle of the ends, or a few strays around one crash would make it look spread out.
+		middle := w.EndedAfter.Percentile(75) - w.EndedAfter.Percentile(25)
+		staggered := w.Unprompted.N == w.Lost && 2*middle >= 3*max(width, period/20, 300)
 		if width*5 <= period && (again || staggered) {
 			r := raise("periodic-drop", "%s ended at an age of about %s, whenever they began", model.CountOf(lifetimes.N, "stream"), period)
 			if n := len(c.Endings); n > 0 && c.Endings[n-1].Idle*2 < period && c.Endings[n/2].Idle*2 < period {

@@ -37,6 +37,7 @@ func (c *client) studyLoss(at timeline.Instant, e *observe.ClientEvent, prompted
 		return
 	}
 	w.Unprompted.Add(e.Lifetime)
+	w.EndedAfter.Add(at.Since(timeline.InstantOf(w.FirstLoss)))
 	if c.lifetime != 0 {
 		w.Recurring++
 		if difference := e.Lifetime - c.lifetime.wide(); max(difference, -difference) <= 100+e.Lifetime/200 {
