@@ -97,7 +97,7 @@ func (p *Profile) Set(key, value string) error {
 	key = strings.ReplaceAll(word(key), "-", "_")
 	set, known := p.keys()[key]
 	if !known {
-		return fmt.Errorf("unknown profile key %q: use %s", key, strings.Join(Keys(), ", "))
+		return input.Unknown("profile key", key, Keys())
 	}
 	if err := set(word(value)); err != nil {
 		return fmt.Errorf("%s: %w", key, err)

@@ -72,7 +72,7 @@ func TestSettingsAsPeopleTypeThem(t *testing.T) {
 func TestBadSettingsNameTheCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"clients=1,base=500":         "base: duration 500 has no unit",
-		"clients=1,bse=1s":           `unknown profile key "bse": use base,`,
+		"clients=1,bse=1s":           `unknown profile key "bse": did you mean base?`,
 		"clients=1,jitter=half":      "not none, full, equal, decorrelated or a share",
 		"clients=1,multiplier=NaN":   "not a number from 1 to 1000",
 		"clients=1,retry_on=200":     "not a status from 400 to 599",
