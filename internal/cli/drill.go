@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"stormwatch/internal/drill"
 	"stormwatch/model/observe"
@@ -90,6 +91,7 @@ func (g *drillFlags) run(command *cobra.Command, args []string) error {
 	if command.Flags().Changed("seed") {
 		g.options.Seed = &g.seed
 	}
+	g.options.Unrecorded = g.live.record == "" && (g.live.json || !term.IsTerminal(int(os.Stdout.Fd()))) // a screen can save its run
 	d, err := g.choose(args)
 	if err == nil {
 		if err := checkOutputs(command, d.Files()...); err != nil {

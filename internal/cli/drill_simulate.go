@@ -22,9 +22,11 @@ const (
 	leastMemoryLimit        = 1 << 30
 )
 
-// limitMemory has the collector work harder, where its default would double a heap of gigabytes.
+// limitMemory sets the collector by the fleet's size. Its default would mark a growing heap many times, and
+// then double one of gigabytes.
 func limitMemory(clients int) {
 	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetGCPercent(400)
 		debug.SetMemoryLimit(max(int64(clients)*bytesPerSimulatedClient, leastMemoryLimit))
 	}
 }

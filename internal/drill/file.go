@@ -35,6 +35,8 @@ type Drill struct {
 // Options say how a drill is to be run, which bears on what its file may hold.
 type Options struct {
 	Simulate bool
+	// Unrecorded promises that no subscriber keeps an observation, which spares a simulation most of its garbage.
+	Unrecorded bool
 	// Seed makes the clients' delays repeatable. With nil a simulation takes [DefaultSeed], and a real run a new one.
 	Seed *uint64
 	// Profile is a name or a file that takes the place of every cohort's profile and overrides.
@@ -84,6 +86,7 @@ func (o Options) Parse(file string, data []byte) (*Drill, error) {
 	if d.server == nil && d.target == nil {
 		d.server = defaultServer()
 	}
+	d.followProtocol()
 	for i := 0; o.Profile != "" && i < len(d.fleet); i++ {
 		if err := d.fleet[i].useProfile(o.Profile, filepath.Clean); err != nil {
 			return nil, fmt.Errorf("--profile: %w", err)

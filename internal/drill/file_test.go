@@ -199,3 +199,10 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestACohortWithNoProfileTakesItsProtocols(t *testing.T) {
+	got := plan(t, "target: {stream: 'ws://localhost:1', protocol: socket.io}\nfleet: [{clients: 5, base: 2s}, {clients: 6, profile: fixed}]\nsteps: [sleep: 1s]")
+	if !strings.Contains(got, "5 clients, socket.io, base=2s") || !strings.Contains(got, "6 clients, fixed") {
+		t.Error(got)
+	}
+}

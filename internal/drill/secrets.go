@@ -55,7 +55,7 @@ func (d *Drill) secrets() (values []string) {
 		}
 	}
 	if t := d.target; t != nil {
-		for _, line := range slices.Concat(t.Header, t.Headers) {
+		for _, line := range slices.Concat(t.Header, t.LoginHeader, t.Headers) {
 			_, value, _ := input.Header(line)
 			values = append(values, value)
 		}

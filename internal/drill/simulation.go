@@ -3,6 +3,7 @@ package drill
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -48,6 +49,9 @@ func (s *simulation) start(_ context.Context, run *session.Session, _ context.Ca
 	}
 	s.world.Observe(func(o observe.Observation) {
 		s.now.Store(int64(s.world.Now()))
+		if page := o.Probe; page != nil && !s.drill.options.Unrecorded {
+			page.Clients, page.Events = slices.Clone(page.Clients), slices.Clone(page.Events)
+		}
 		run.Observe(o)
 	}, zones)
 	run.Router.Add(rig.ActionTarget{Name: "the simulated server", Role: rig.Server, Act: s.act})

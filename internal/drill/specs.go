@@ -100,8 +100,10 @@ type cohort struct {
 	settings []string
 	// profile is its name or file, as the fleet command takes it.
 	profile string
-	visit   time.Duration
-	node    *input.Node
+	// chosen is set when the file names the profile, and named when it names the cohort.
+	chosen, named bool
+	visit         time.Duration
+	node          *input.Node
 }
 
 func (c *cohort) UnmarshalNode(n *input.Node) error {
@@ -122,6 +124,7 @@ func (c *cohort) UnmarshalNode(n *input.Node) error {
 			err = e.Value.Decode(&c.Clients)
 		case "profile":
 			var profile string
+			c.chosen = true
 			if err = e.Value.Decode(&profile); err == nil {
 				err = placed(e.Value, c.useProfile(profile, n.Beside))
 			}
@@ -136,7 +139,7 @@ func (c *cohort) UnmarshalNode(n *input.Node) error {
 			return err
 		}
 	}
-	c.Name = cmp.Or(c.Name, c.Profile.Name())
+	c.named, c.Name = c.Name != "", cmp.Or(c.Name, c.Profile.Name())
 	for _, e := range overrides {
 		if err := c.override(e); err != nil {
 			return err
@@ -185,4 +188,21 @@ func placed(n *input.Node, err error) error {
 		return nil
 	}
 	return n.Errorf("%w", err)
+}
+
+// followProtocol gives a cohort that names no profile that of the target's protocol, as the fleet command does.
+func (d *Drill) followProtocol() {
+	if d.target == nil || d.target.Protocol == "" {
+		return
+	}
+	p, _ := fleet.LoadProtocol(d.target.Protocol) // the target has been checked
+	for i := range d.fleet {
+		c := &d.fleet[i]
+		if settings := c.settings; p != nil && p.Profile != "" && !c.chosen && c.useProfile(p.Profile, c.node.Beside) == nil {
+			c.settings, _ = settings, c.Profile.SetAll(settings) // and so have these
+			if !c.named {
+				c.Name = c.Profile.Name()
+			}
+		}
+	}
 }

@@ -21,13 +21,13 @@ type drillOutput struct {
 	raised []string
 }
 
-func awaitDrill(t *testing.T, p *testkit.Process) drillOutput {
-	t.Helper()
+func awaitDrill(tb testing.TB, p *testkit.Process) drillOutput {
+	tb.Helper()
 	out := drillOutput{Process: p, code: p.Wait()}
 	for line := range strings.Lines(p.Stdout.String()) {
 		out.last = view.Snapshot{}
 		if err := json.Unmarshal([]byte(line), &out.last); err != nil {
-			t.Fatal(err)
+			tb.Fatal(err)
 		}
 		for _, f := range out.last.Findings {
 			out.raised = append(out.raised, f.ID)
@@ -65,20 +65,20 @@ var drillsRunning sync.RWMutex
 
 // unstarved runs a drill, and repeats it alone if it reports that it was short of CPU: inconclusive is then
 // the right verdict, and says nothing about what the test is for. Any other outcome stands.
-func unstarved(t *testing.T, begin func() *testkit.Process) drillOutput {
-	t.Helper()
+func unstarved(tb testing.TB, begin func() *testkit.Process) drillOutput {
+	tb.Helper()
 	try := func(lock sync.Locker) drillOutput {
 		lock.Lock()
 		defer lock.Unlock()
-		return awaitDrill(t, begin())
+		return awaitDrill(tb, begin())
 	}
 	for _, lock := range []sync.Locker{drillsRunning.RLocker(), &drillsRunning, &drillsRunning} {
 		out := try(lock)
 		if !out.starved() {
 			return out
 		}
-		t.Logf("the drill was short of CPU: %+v", out.last.Verdict)
+		tb.Logf("the drill was short of CPU: %+v", out.last.Verdict)
 	}
-	testkit.Missing(t, "CPU for a drill", "run it on a quieter machine")
+	testkit.Missing(tb, "CPU for a drill", "run it on a quieter machine")
 	return drillOutput{}
 }

@@ -22,7 +22,8 @@ const (
 )
 
 // Observe has the world give observations to sink from now on, with no time on them. zones names an
-// instance's zone, and may be nil. Call it once, before time passes.
+// instance's zone, and may be nil. Call it once, before time passes. The lists of a probe's page are
+// used again once sink returns.
 func (w *World) Observe(sink func(observe.Observation), zones func(*Instance) string) {
 	r := &reporter{
 		world: w, observe: sink, zones: zones, versions: []string{""}, ramping: true,

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -13,8 +12,8 @@ import (
 	"stormwatch/model/observe"
 )
 
-// pageSize bounds the memory that a wave of reports takes on its way into the fold.
-const pageSize = 4096
+// pageSize keeps a page's clients in the processor's cache from their events to the fold.
+const pageSize = 256
 
 // reporter keeps what a fleet would say of its clients. A nil reporter keeps nothing.
 type reporter struct {
@@ -26,6 +25,7 @@ type reporter struct {
 	// numbered counts the ids given in each cohort.
 	numbered []int
 	dirty    []int
+	reports  []observe.ClientReport
 	events   []observe.ClientEvent
 	// versions holds the text of each, so that a report allocates none.
 	versions       []string
@@ -152,14 +152,14 @@ func (r *reporter) flush() {
 	w := r.world
 	page := &observe.ProbePage{
 		Kind: observe.ProbeFleet, Epoch: "simulated", Now: offset(w.now), Streams: int64(w.totals.Streams), Accepted: r.accepted, Shed: r.shed,
-		ProbeState: observe.ProbeState{Ramping: r.ramping}, Clients: make([]observe.ClientReport, 0, len(r.dirty)), Events: slices.Clone(r.events),
+		ProbeState: observe.ProbeState{Ramping: r.ramping}, Clients: r.reports[:0], Events: r.events,
 	}
 	for _, i := range r.dirty {
 		if r.reported[i].dirty = false; w.clients[i].attempts > 0 {
 			page.Clients = append(page.Clients, r.report(i))
 		}
 	}
-	r.dirty, r.events = r.dirty[:0], r.events[:0]
+	r.dirty, r.reports, r.events = r.dirty[:0], page.Clients, r.events[:0]
 	r.observe(observe.Observation{Source: fleetSource, Probe: page})
 }
 

@@ -1,0 +1,171 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+	"time"
+
+	"stormwatch/internal/drill"
+	"stormwatch/internal/policy"
+	"stormwatch/internal/run/session"
+	"stormwatch/internal/testkit"
+	"stormwatch/model/observe"
+)
+
+func question(t *testing.T, profile string, clients, instances int, rate float64, event Event) Question {
+	t.Helper()
+	p, err := policy.LookupProfile(profile)
+	if err != nil {
+		t.Fatal(err)
+	}
+	q := Question{
+		Clients: clients, Instances: instances, Zones: 3, Limits: policy.Limits{AcceptRate: rate}, Pacing: policy.DefaultPacing(),
+		Profile: p, ProfileName: profile, Event: event, Seed: 1,
+	}
+	if event == Deploy {
+		q.Drain = 5 * time.Second
+	}
+	return q
+}
+
+func answer(t *testing.T, q Question) *Answer {
+	t.Helper()
+	if err := q.Validate(); err != nil {
+		t.Fatal(err)
+	}
+	a, err := Make(t.Context(), q, func(int, int) {})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return a
+}
+
+func TestAScaledRunAgreesWithTheFullOne(t *testing.T) {
+	testkit.Slow(t)
+	t.Parallel()
+	slow := question(t, "recommended", 300_000, 6, 0, Restart)
+	slow.Limits.HandshakeTime = 800 * time.Microsecond
+	for _, q := range []Question{
+		question(t, "socket.io", 400_000, 20, 300, Restart), question(t, "recommended", 300_000, 20, 300, Restart),
+		question(t, "fixed", 300_000, 300, 1000, Restart), question(t, "centrifuge", 300_000, 12, 600, Deploy),
+		question(t, "socket.io", 300_000, 9, 300, ZoneLoss), question(t, "eventsource", 300_000, 20, 300, Restart), slow,
+	} {
+		full, _ := q.at(t.Context(), q.Clients, math.MaxInt64)
+		small, _ := q.at(t.Context(), searchClients, math.MaxInt64)
+		near := func(a, b float64) bool { return a == b || math.Abs(a/b-1) <= 0.15 }
+		said := fmt.Sprintf("%s, %s: %s and %d attempts in full, %s and %d scaled", q.ProfileName, q.Event, full.brief(), full.Attempts, small.brief(), small.Attempts)
+		if t.Log(said); !near(small.time(), full.time()) || !near(float64(small.Attempts), float64(full.Attempts)) || !near(float64(small.Stranded), float64(full.Stranded)) {
+			t.Fail()
+		}
+	}
+}
+
+func TestTheFloorIsWhatCapacitySets(t *testing.T) {
+	for event, want := range map[Event]Seconds{Restart: 66.7, Deploy: 66.7, ZoneLoss: 35.9} { // 7 of 20 instances are lost
+		if q := question(t, "fixed", 400_000, 20, 300, event); toSeconds(q.floor()) != want {
+			t.Errorf("%s: %v, want %v", event, q.floor(), want)
+		}
+	}
+}
+
+func TestClientsThatStopAtARefusalAreStrandedUntilShedWithRetry(t *testing.T) {
+	t.Parallel()
+	q := question(t, "eventsource", 2000, 2, 100, Restart)
+	q.Within = time.Minute
+	a := answer(t, q)
+	// They all return at once, so only the two buckets of ten get in.
+	if limit := a.Headroom.RecoversUpTo; a.Today.Recovers || a.Today.Stranded != 1980 || limit == nil || *limit != 20 {
+		t.Errorf("today %s; headroom %s", a.Today.describe(), a.Headroom.describe())
+	}
+	if least := a.Within.LeastChange; a.Within.Met || least == nil || least.Name != "shed with retry:" || least.NeedsClientRelease || least.Row == 0 {
+		t.Errorf("within: %s", a.describeWithin())
+	}
+}
+
+func TestAnOverloadIsCuredByALowerAdmissionRate(t *testing.T) {
+	testkit.Slow(t)
+	t.Parallel()
+	q := question(t, "reconnecting-websocket", 1500, 1, 0, Restart)
+	q.Limits.HandshakeTime = 20 * time.Millisecond
+	a := answer(t, q)
+	i := slices.IndexFunc(a.Remedies, func(r Remedy) bool { return r.Name == "admission rate" })
+	if a.Today.Recovers || a.Today.Retrying == 0 || i < 0 || q.with(a.Remedies[i].Set).Limits.AcceptRate >= 50 {
+		t.Fatalf("today %s; remedies %+v", a.Today.describe(), a.Remedies)
+	}
+	for clients, want := range map[int]bool{*a.Headroom.RecoversUpTo * 8 / 10: true, *a.Headroom.RecoversUpTo * 12 / 10: false} {
+		q.Clients = clients
+		if o, _ := q.simulate(t.Context(), math.MaxInt64); o.Recovers != want {
+			t.Errorf("%s, but with %d clients it %s", a.Headroom.describe(), clients, o.describe())
+		}
+	}
+}
+
+func TestALimitBelowTheFloorTakesTheLeastCapacityThatMeetsIt(t *testing.T) {
+	testkit.Slow(t)
+	t.Parallel()
+	q := question(t, "centrifuge", 6000, 2, 50, Restart)
+	q.Within = 40 * time.Second
+	a := answer(t, q)
+	least := a.Within.LeastChange
+	if least == nil || least.effort != moreCapacity || !q.meets(least.Outcome) {
+		t.Fatalf("within: %s", a.describeWithin())
+	}
+	less := q.with(least.Set)
+	less.Limits.AcceptRate *= 0.7
+	if o, _ := less.simulate(t.Context(), math.MaxInt64); q.meets(o) {
+		t.Errorf("%s, but 70%% of that %s", a.describeWithin(), o.describe())
+	}
+	if !slices.IsSortedFunc(a.Remedies, func(x, y Remedy) int { return cmp.Compare(x.time(), y.time()) }) {
+		t.Errorf("not ranked: %+v", a.Remedies)
+	}
+}
+
+func TestEveryRowsDrillFileGivesItsFigures(t *testing.T) {
+	t.Parallel()
+	for _, event := range []Event{Restart, Deploy, ZoneLoss} {
+		a := answer(t, question(t, "signalr", 600, 3, 30, event))
+		for row, o := range append([]Remedy{{Outcome: a.Today}}, a.Remedies...) {
+			text, err := a.DrillFile(row)
+			if err != nil {
+				t.Fatal(err)
+			}
+			back, attempts := play(t, text)
+			if attempts != o.Attempts || (o.Recovers && event != Deploy && (back-o.Recover.duration()).Abs() > 400*time.Millisecond) {
+				t.Errorf("%s, row %d %s after %d attempts; its drill took %s and %d:\n%s", event, row, o.describe(), o.Attempts, back, attempts, text)
+			}
+		}
+	}
+}
+
+// play simulates a drill file, and returns the time from its first loss to its last new stream, and its attempts.
+func play(t *testing.T, text string) (back time.Duration, attempts int64) {
+	t.Helper()
+	d, err := drill.Options{Simulate: true}.Parse("plan.yaml", []byte(text))
+	if err != nil {
+		t.Fatalf("%v\n%s", err, text)
+	}
+	run := drill.NewRun(d, "")
+	s, err := session.New(run.SessionOptions())
+	if err != nil {
+		t.Fatal(err)
+	}
+	run.Attach(s)
+	var lost observe.Millis
+	s.OnObservation(func(o observe.Observation) {
+		for i := 0; o.Probe != nil && i < len(o.Probe.Events); i++ {
+			switch e := o.Probe.Events[i]; e.Kind {
+			case observe.EventEnd:
+				lost = cmp.Or(lost, e.At)
+			case observe.EventAttempt:
+				attempts, back = attempts+1, (e.At - lost).Duration()
+			}
+		}
+	})
+	s.Start(nil)
+	run.Perform(t.Context())
+	_, _ = s.Stop()
+	return back, attempts
+}
