@@ -30,7 +30,8 @@ func TestAPageThatEndsUnlikeTheOthersWasCut(t *testing.T) {
 	for _, c := range [][]string{
 		{"open 5000\n", "active=5,000", "open 50", cut, "open 50", cut, "open 50\n", "active=50"},
 		{"open{a=\"1\"} 5\n# x\nopen 5\n", "active=10", "open{a=\"1\"} 5\n# ", cut},
-		{"open 5\n# EOF\n", "active=5", "open 5\n", cut, "open 6\n# EOF", "active=6"},
+		{"open{a=\"1\"} 1\nopen 4\n# EOF\n", "active=5", "open{a=\"1\"} 1\n", cut, "open 6\n# EOF", "active=6"},
+		{"open 5000\nother 1\n", "active=5,000", "open 5001\noth", "active=5,001", "open 50", cut},
 		{"open 5000", "active=5,000", "open 50", "active=50"},
 		{"process_start_time_seconds 7\nopen 5\n", "active=5", "process_start_time_seconds 8\nopen 1", "active=1"},
 	} {

@@ -54,7 +54,7 @@ http {
 	return address
 }
 
-// HAProxy is a running proxy in front of one backend, which it calls streams/s1.
+// HAProxy is a running proxy in front of one server, which it calls streams/s1, and api/a1 for paths under /api/.
 type HAProxy struct {
 	*Process
 	// Front takes the clients, Metrics serves /metrics, and Admin is the runtime API over TCP.
@@ -82,10 +82,13 @@ frontend metrics
   http-request use-service prometheus-exporter
 frontend clients
   bind %s
+  use_backend api if { path_beg /api/ }
   default_backend streams
+backend api
+  server a1 %s
 backend streams
   server s1 %s maxconn %d
-`, p.Admin, p.Metrics, p.Front, backend, maxStreams))
+`, p.Admin, p.Metrics, p.Front, backend, backend, maxStreams))
 	p.Process = Start(tb, exec.Command(haproxy, "-db", "-f", config))
 	AwaitPort(tb, p.Metrics)
 	return p

@@ -78,7 +78,7 @@ func (f *front) isProxy(t *target) bool {
 // counts reports whether a target's readings are passed on, and follows whether it is still read.
 func (f *front) counts(t *target) bool { return !f.isProxy(t) || (f.admitted && t.job() == f.job) }
 
-func (f *front) follows(t *target) bool { return f.counts(t) || !(f.admitted || f.abandoned) }
+func (f *front) follows(t *target) bool { return f.counts(t) || (!f.admitted && !f.abandoned) }
 
 // compare holds the streams of a proxy's job against the servers', at the time of one of its scrapes.
 func (f *front) compare(proxy *target, all []*target) {

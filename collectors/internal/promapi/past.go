@@ -173,11 +173,11 @@ func (p *Reader) hasRoutesToFind(b batch) bool {
 
 // survey samples the rest of a window, so that a route which is idle at its start counts from there.
 func (p *Reader) survey(ctx context.Context, w window, from time.Time, slice time.Duration) {
-	rest := w.to.Sub(from)
-	n := min(surveySlices, max(1, rest/(2*slice)))
-	for i := range n {
+	rest := max(w.to.Sub(from), time.Second)
+	step := max(rest/surveySlices, min(2*slice, rest))
+	for end := from.Add(step); !end.After(w.to); end = end.Add(step) {
 		// A slice that fails only leaves its routes to be found in their turn.
-		if b, _, err := p.chunk(ctx, w, from.Add(rest/n*(i+1)), min(slice, rest)); err == nil {
+		if b, _, err := p.chunk(ctx, w, end, min(slice, rest)); err == nil {
 			sampled := newTargets(p.extractor, p.targets.front)
 			sampled.survey(sampled.sort(b), b)
 		}

@@ -44,7 +44,7 @@ func (ts *targets) take(b batch) (source.Result, error) {
 	}
 	slices.SortStableFunc(found, func(a, b observe.Observation) int { return a.At.Compare(b.At) })
 	if result.Observations = found; len(ts.extractor.ClientVersion) > 0 && !b.more {
-		result.Observations = append(found, ts.lastCensus(b)...)
+		result.Observations = append(result.Observations, ts.lastCensus(b)...)
 	}
 	ts.forget(b.now)
 	return result, nil

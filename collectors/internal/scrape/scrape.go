@@ -44,8 +44,8 @@ type Scraper struct {
 	// endpoint is the member's, or its root. orRoot is set until one of the two has answered.
 	endpoint fetch.Endpoint
 	orRoot   bool
-	// whole is the ending of the latest page that was not cut short, and started the start time on it.
-	whole   ending
+	// last is the latest page that was not cut short, and started the start time on it.
+	last    Page
 	started time.Time
 
 	// instances are the servers that the page had last: itself, named "", or those that it relays.
@@ -82,10 +82,13 @@ func (s *Scraper) page(ctx context.Context, w Wanted) (Page, error) {
 
 // Interpret turns a page into observations.
 func (s *Scraper) Interpret(p Page, at time.Time) (source.Result, error) {
-	if err := cmp.Or(s.checkWhole(p), s.checkBroken(p)); err != nil {
+	s.scope.narrow(p.Frame, s.Labels())
+	if err := s.checkBroken(p); err != nil {
 		return source.Result{}, err
 	}
-	s.scope.narrow(p.Frame, s.Labels())
+	if err := s.checkWhole(p); err != nil {
+		return source.Result{}, err
+	}
 	census := s.extractor.Census(p.Frame, s.Name, s.Labels())
 	holdings := census.Clients
 	if len(holdings) > extract.MaxClients {
