@@ -78,7 +78,13 @@ func New(o Options) (*Extractor, error) {
 	}
 	switch {
 	case !e.Chosen || o.Pages > 1:
-		e.Presets = append(e.Presets, builtInPresets()...)
+		// Every API in a whole Prometheus would fit a generic preset, and so may an application with a gauge of its own.
+		generic := len(e.Own.Active) == 0 && (!o.Stored || len(e.Scope) > 0)
+		for _, p := range builtInPresets() {
+			if !p.Generic || generic || (p.Proxy && p.Resembles(e.Own.Active)) {
+				e.Presets = append(e.Presets, p)
+			}
+		}
 	case o.Pages == 0:
 		e.Presets = append(e.Presets, e.FrontProxies()...)
 	}
@@ -105,7 +111,7 @@ func (e *Extractor) FrontProxies() (proxies []*Preset) {
 		if p.Proxy && p.Resembles(e.Own.Measures()) {
 			return nil
 		}
-		if p.Proxy && p.findsRoutes() {
+		if p.Proxy && !p.Generic && p.findsRoutes() {
 			proxies = append(proxies, p)
 		}
 	}

@@ -15,6 +15,8 @@ type Preset struct {
 	Detect series.Selector `yaml:"detect"`
 	// Priority decides between built-in presets that both fit a page: the higher wins.
 	Priority int `yaml:"priority"`
+	// Generic is set when ordinary applications, which hold no streams, export the same series.
+	Generic bool `yaml:"generic"`
 
 	Active         series.Selector `yaml:"active"`
 	ActiveFallback series.Selector `yaml:"active_fallback"`

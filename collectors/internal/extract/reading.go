@@ -67,6 +67,9 @@ func (e *Extractor) unmet(r *observe.Reading, p *Preset, h *History) (warnings [
 	if !h.exported[signalActive] && p.WhileUnused != "" {
 		warnings = append(warnings, p.WhileUnused)
 	}
+	if p.Generic && !p.Proxy && len(e.Own.Active) == 0 && (!e.Chosen || e.Presets[0].Name != p.Name) {
+		warnings = append(warnings, "every request in progress counts as a stream: confirm with --preset "+p.Name+", or name a gauge of streams with --active")
+	}
 	if r.Active == nil && len(e.Own.Active) > 0 {
 		warnings = append(warnings, "--active matches no value")
 	}

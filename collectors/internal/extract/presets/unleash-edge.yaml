@@ -1,6 +1,6 @@
 name: unleash-edge
-detect: connected_streaming_clients
+detect: connected_streaming_clients or client_feature_fetch_count
 active: connected_streaming_clients
 accepted: streaming_connections_made
 started: process_start_time_seconds
-note: Edge may update its count only when a client connects or a flag changes. Never run against a real Edge.
+note: Recent versions update the count only when a client connects or a flag changes, so a drop shows late. The page is /internal-backstage/metrics. Never run against a real Edge.
