@@ -7,9 +7,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"stormwatch/collectors/internal/extract"
 	"stormwatch/collectors/internal/scrape"
+	"stormwatch/collectors/internal/source"
 	"stormwatch/internal/testkit"
 	"stormwatch/model/observe"
 )
@@ -186,4 +188,14 @@ traefik_entrypoint_open_connections{entrypoint="traefik",method="GET",protocol="
 	expect(t, flowsInWords(flows(t, Config{}, requests)), "web: 5,000 live, ? pending, 40 shed")
 	expect(t, flowsInWords(flows(t, Config{}, requests+streams)), "web: 5,000 live, ? pending, 6 shed")
 	expectPart(t, flowsInWords(flows(t, Config{}, "traefik_config_reloads_total 1")), "? live, ? pending, 0 shed; it looks like traefik, but has no")
+}
+
+func TestAGivenRouteLeavesAnotherKindOfProxyUncounted(t *testing.T) {
+	db := newTSDB(t, Config{Routes: []string{"z"}})
+	db.store(0, "other/t", `up 1; traefik_open_connections{entrypoint="web"} 7`)
+	db.store(1, "lb/h", "up 1; "+haproxyPage(1, backend{name: "z", live: 9}))
+	db.change(func() { db.now = at(2) })
+	result, err := db.reader.Read(t.Context(), func() time.Time { return at(2) })
+	expect(t, source.Summary(result.Warnings), "")
+	expectPart(t, inWords(result, err), "t traefik proxy | h haproxy proxy active=9")
 }

@@ -25,6 +25,10 @@ func (e *Extractor) Describe(r *observe.Reading, f series.Frame, p *Preset, h *H
 		in.Unusable = true // the read's warning says why
 		return in
 	}
+	if s.choice.elsewhere {
+		in.Notes = []string{"It has none of the routes of --route, and is not counted."}
+		return in
+	}
 	if r.Route != "" {
 		in.Figures = append(in.Figures, source.Figure{Name: "route", Value: r.Route, From: s.choice.how})
 	}

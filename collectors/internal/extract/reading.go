@@ -30,7 +30,7 @@ func (e *Extractor) Reading(f series.Frame, p *Preset, h *History, at time.Time)
 	}
 	s := e.scope(f, p, h)
 	r = &observe.Reading{Preset: p.Name, Proxy: p.Proxy, Route: s.choice.String(), Started: StartOf(p.Started.Pick(f))}
-	if s.choice.missing != "" {
+	if s.choice.missing != "" || s.choice.elsewhere {
 		r.Route, r.Unreadable = "", s.choice.missing
 		return r, []string{s.choice.missing}
 	}

@@ -20,9 +20,10 @@ type routes struct {
 	given []string
 
 	mu sync.Mutex
-	// byPreset has the evidence for each route, and seen the given ones that some instance has had.
+	// byPreset has the evidence for each route.
 	byPreset map[string]map[string]evidence
-	seen     map[string]bool
+	// seen has the given routes that some instance has had, and seenIn the presets of those instances.
+	seen, seenIn map[string]bool
 }
 
 // evidence is what a route's requests have been seen to be, weakest first. It is never forgotten, so a route
@@ -49,6 +50,8 @@ type choice struct {
 	other map[string]bool
 	// missing says that a route which was asked for does not exist.
 	missing string
+	// elsewhere is set when those that were asked for belong to another kind of proxy.
+	elsewhere bool
 }
 
 func (c choice) String() string { return fewOf(c.names) }
@@ -96,7 +99,7 @@ func (e *Extractor) scope(f series.Frame, p *Preset, h *History) *scoped {
 	delete(open, "")
 	switch present := slices.Sorted(maps.Keys(open)); {
 	case len(e.routes.given) > 0:
-		s.choice = e.routes.asked(p, present)
+		s.choice = e.routes.asked(p, f)
 	case !p.isReplaced(signalActive):
 		s.choice = e.routes.found(p, present)
 	case p.countsUsualGauge():
@@ -132,24 +135,28 @@ func (s *scoped) frameOf(which signal) series.Frame {
 const asGiven = "as given"
 
 // asked returns the routes of --route. A name stands for a nested route as a whole, or by either part.
-func (r *routes) asked(p *Preset, present []string) choice {
+func (r *routes) asked(p *Preset, f series.Frame) choice {
+	all := p.byRoute(slices.Concat(p.active(f).Pick(f), p.InFlight.Pick(f))) // a route may have no servers
+	delete(all, "")
+	present := slices.Sorted(maps.Keys(all))
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.seen == nil {
-		r.seen = map[string]bool{}
+		r.seen, r.seenIn = map[string]bool{}, map[string]bool{}
 	}
 	c := choice{names: []string{}, how: asGiven}
 	for _, name := range r.given {
 		is := func(part string) bool { return strings.EqualFold(part, name) }
 		for _, route := range present {
 			if is(route) || (p.NestedWithin != "" && slices.ContainsFunc(strings.Split(route, "/"), is)) {
-				c.names, r.seen[name] = append(c.names, route), true
+				c.names, r.seen[name], r.seenIn[p.Name] = append(c.names, route), true, true
 			}
 		}
 		if !r.seen[name] && len(present) > 0 {
 			c.missing = "--route: " + input.Unknown("route", name, present).Error()
 		}
 	}
+	c.elsewhere = len(r.seenIn) > 0 && !r.seenIn[p.Name]
 	c.names = slices.Compact(slices.Sorted(slices.Values(c.names)))
 	if len(c.names) == 0 {
 		c.names = slices.Sorted(slices.Values(r.given))
@@ -175,7 +182,9 @@ func (r *routes) found(p *Preset, present []string) choice {
 	if slices.Sort(c.names); c.names != nil || len(present) == 0 {
 		return c
 	}
-	c.how = "no route has shown many long-lived requests yet"
+	if c.how = "no route has shown many long-lived requests yet"; !p.findsRoutes() {
+		c.how = "all count; choose with --route"
+	}
 	if c.names = slices.DeleteFunc(slices.Clone(present), func(route string) bool { return c.other[route] }); len(c.names) == 0 {
 		c.names, c.other = present, nil
 	}

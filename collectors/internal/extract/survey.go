@@ -58,6 +58,9 @@ func (e *Extractor) Survey(f series.Frame, p *Preset, h *History, at time.Time) 
 	if len(p.RouteLabel) == 0 {
 		return sum(p.active(f).Pick(f))
 	}
+	if len(e.routes.given) > 0 {
+		e.routes.asked(p, f) // so that an instance which is read earlier knows that the routes exist
+	}
 	s, started := &h.survey, StartOf(p.Started.Pick(f))
 	loads := s.loads(f, p, started)
 	if at.After(s.at) {
