@@ -149,7 +149,7 @@ func (f *Fold) describe() *Snapshot {
 
 // Evidence returns the evidence at the latest tick.
 func (f *Fold) Evidence() Evidence {
-	e := Evidence{Cohorts: f.clients.Evidence()}
+	e := Evidence{Cohorts: f.clients.Evidence(), Raised: f.findings}
 	f.streams.Evidence(&e)
 	f.storms.Evidence(&e)
 	return e

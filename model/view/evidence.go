@@ -16,6 +16,8 @@ type Evidence struct {
 	Stalled observe.Millis
 	// UsualArrivals is the rate of accepted streams in calm times.
 	UsualArrivals float64
+	// Raised holds the findings of the tick before.
+	Raised []Finding
 	Pressure
 }
 
