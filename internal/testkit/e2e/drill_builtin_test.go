@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"stormwatch/internal/drill"
@@ -17,6 +18,8 @@ func TestBuiltinDrillsRaiseTheirFindingAndTheirTwinsNone(t *testing.T) {
 		"imbalance": "imbalance", "lockstep": "lockstep", "lost-cursor": "no-resume", "no-backoff": "no-backoff",
 		"ratchet": "backoff-ratchet", "resync-stampede": "resync-stampede", "retry-after-ignored": "retry-after-ignored",
 		"second-wave": "scale-flap", "shed-health-check": "health-check-shed", "split-brain": "split-brain", "stranded": "stranded",
+		"silent-streams": "silent-streams", "duplicate-streams": "duplicate-streams", "refused-loop": "refused-loop",
+		"fallback-failing": "fallback-failing", "flapping": "flapping no-backoff", "retry-overload": "retry-overload",
 	}
 	for _, name := range drill.BuiltinNames() {
 		t.Run(name, func(t *testing.T) {
@@ -28,7 +31,7 @@ func TestBuiltinDrillsRaiseTheirFindingAndTheirTwinsNone(t *testing.T) {
 			}
 			if broken {
 				last, raised := unstarved(t, func() *testkit.Process { return start(t, "drill", name, "--json") }).expect(t, 1)
-				if !slices.Equal(raised, []string{finding}) {
+				if slices.Sort(raised); !slices.Equal(raised, strings.Fields(finding)) {
 					t.Errorf("raised %v, want only %s; verdict %+v", raised, finding, last.Verdict)
 				}
 			}

@@ -3,10 +3,12 @@ package server
 import (
 	"context"
 	"net/http"
+	"net/http/httptest"
 	"testing"
 	"time"
 
 	"stormwatch/internal/testkit"
+	"stormwatch/internal/testkit/streamtest"
 	"stormwatch/internal/traffic/fault"
 )
 
@@ -36,6 +38,13 @@ func TestAHandshakeIsSpentOnAClientThatLeft(t *testing.T) {
 	testkit.Eventually(t, "the first to hold a slot", func() bool { return free() == 9 })
 	leave()
 	in.open()
+	page := httptest.NewRecorder()
+	in.Metrics().ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	for name, want := range map[string]float64{"stream_attempts_total": 2, "streams_abandoned_total": 1, "streams_pending": 0} {
+		if got := streamtest.Metric(page.Body.String(), "stormwatch_"+name); got != want {
+			t.Errorf("%s = %v, want %v", name, got, want)
+		}
+	}
 	if waited := time.Since(began); waited < 600*time.Millisecond {
 		t.Errorf("the second was answered after %v, before both handshakes were done", waited)
 	}

@@ -114,9 +114,11 @@ const (
 	DefenceHealth    Defence = "health"    // /healthz is shed like a stream
 	DefenceReplay    Defence = "replay"    // a stream that resumes skips what it missed
 	DefenceHeartbeat Defence = "heartbeat" // idle streams are silent
+	DefenceFlush     Defence = "flush"     // SSE is gzipped, and only a snapshot gets through the compressor
+	DefencePoll      Defence = "poll"      // polls are shed like streams
 )
 
-const defenceNames = "cap, cache, health, replay or heartbeat"
+const defenceNames = "cap, cache, health, replay, heartbeat, flush or poll"
 
 func (c *Config) broken(d Defence) bool { return slices.Contains(c.Broken, d) }
 
@@ -129,7 +131,7 @@ func (l *defenceList) String() string { return strings.Trim(fmt.Sprint([]Defence
 func (l *defenceList) Set(text string) error {
 	for name := range strings.SplitSeq(text, ",") {
 		switch d := Defence(strings.ToLower(strings.TrimSpace(name))); d {
-		case DefenceCap, DefenceCache, DefenceHealth, DefenceReplay, DefenceHeartbeat:
+		case DefenceCap, DefenceCache, DefenceHealth, DefenceReplay, DefenceHeartbeat, DefenceFlush, DefencePoll:
 			*l = append(slices.Clip(*l), d)
 		default:
 			return fmt.Errorf("unknown defence %q: use %s", name, defenceNames)

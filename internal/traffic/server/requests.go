@@ -64,7 +64,10 @@ func (s *Server) serveHead(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) servePoll(w http.ResponseWriter, r *http.Request) {
 	s.metrics.polls.Inc()
-	s.offerSlots(w, r)
+	if refusal := s.offerSlots(w, r); refusal != nil && s.config.broken(DefencePoll) {
+		s.config.Answer(refusal, false).Send(w, r)
+		return
+	}
 	state, events := s.resync(w, r)
 	if state == nil {
 		return
