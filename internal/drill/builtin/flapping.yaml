@@ -7,7 +7,7 @@ fleet:
     ceiling: 8s
     reset_after: 0s  # repaired: reset_after: 5s
 steps:
-  - accept_close: {for: 5s}
+  - accept_close: {for: 7s}
   - drop: {fraction: 100%}
   - publish: {}
 expect:

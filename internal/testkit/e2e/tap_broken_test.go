@@ -48,7 +48,7 @@ func noAnswer(t *testing.T) {
 	})
 	s.connect(2, after(time.Second))
 	hung.Store(true)
-	s.act(dropAll)
+	s.act(dropEveryStream)
 	got := s.await("two old attempts", func(s *view.Snapshot) bool {
 		return s.Clients.Pending == 2 && len(s.Clients.Worst) == 2 && s.Clients.Worst[0].Pending > 5000
 	})
@@ -114,7 +114,7 @@ func acceptAndClose(t *testing.T) {
 func duplicateStreams(t *testing.T) {
 	s := startTapped(t, heartbeats)
 	s.connect(10, after(200*time.Millisecond))
-	s.act(dropAll)
+	s.act(dropEveryStream)
 	for user := range 10 {
 		s.join(user, after(time.Hour))
 	}
@@ -130,7 +130,7 @@ func sharedIDs(t *testing.T) {
 		s.join(user/2, after(200*time.Millisecond))
 	}
 	s.await("shared ids", func(s *view.Snapshot) bool { return s.Clients.Ambiguous != "" })
-	s.act(dropAll)
+	s.act(dropEveryStream)
 	testkit.Eventually(t, "their return", func() bool { return s.requests.Load() == 20 })
 	from := time.Now()
 	s.await("time to pass", func(s *view.Snapshot) bool { return s.Time.Sub(from) > 3*time.Second && !s.AllClear })
@@ -209,7 +209,7 @@ func fixedDelay(t *testing.T) {
 	for i, turn := range []time.Duration{4 * time.Millisecond, 2 * time.Millisecond, 7 * time.Millisecond} {
 		busy.Store(int64(turn))
 		waiting.Store(0)
-		s.act(dropAll)
+		s.act(dropEveryStream)
 		testkit.Eventually(t, "their return", func() bool { return s.requests.Load() == int64(300*(i+2)) })
 		from := time.Now()
 		s.await("lockstep, or a doubt that names it", func(s *view.Snapshot) bool {

@@ -29,7 +29,7 @@ func visitorsLeaveBeforeADrop(t *testing.T) {
 	leave[0]()
 	leave[1]()
 	s.await("two to have left", func(s *view.Snapshot) bool { return s.Clients.Left == 2 })
-	s.act(dropAll)
+	s.act(dropEveryStream)
 	testkit.Eventually(t, "eight to return", func() bool { return s.requests.Load() == 18 })
 	s.staysGreen(2*time.Second, 50)
 	s.await("eight clients", func(s *view.Snapshot) bool { return s.AllClear && s.Clients.Total == 8 && s.Clients.Streaming == 8 })
@@ -76,7 +76,7 @@ func boundedAges(t *testing.T) {
 func slowReturners(t *testing.T) {
 	s := startTapped(t, heartbeats)
 	s.connect(2, after(14*time.Second))
-	s.act(dropAll)
+	s.act(dropEveryStream)
 	s.await("a hint", func(s *view.Snapshot) bool { return findingIn(s.Undecided, "stranded") != nil && !s.AllClear })
 	s.staysGreen(2*time.Second, 100)
 }

@@ -111,7 +111,7 @@ func (s *tapped) connect(n int, wait func() time.Duration, headers ...string) (l
 
 func after(d time.Duration) func() time.Duration { return func() time.Duration { return d } }
 
-const dropAll = `{"kind": "drop", "fraction": 1}`
+const dropEveryStream = `{"kind": "drop", "fraction": 1}`
 
 func (s *tapped) await(what string, matches func(*view.Snapshot) bool) *view.Snapshot {
 	s.t.Helper()

@@ -38,7 +38,7 @@ func (r *Roster) judgeCondition(now timeline.Instant) {
 		if !g.counted() || !g.fresh || amiss <= 0 {
 			continue
 		}
-		if g.transport == observe.Waiting && !g.has(pending) {
+		if g.transport == observe.Waiting {
 			unconnected += amiss
 		}
 		if g.transport == observe.Waiting || g.transport == observe.Polling || g.transport == observe.Gone {
@@ -78,7 +78,7 @@ func (r *Roster) judgeCondition(now timeline.Instant) {
 	c.Unsure.Count(t.Unknown, "client", "unknown")
 	c.Unsure.Count(t.Polling, "client", "polling")
 	c.Unsure.If(r.catchingUp(), "a probe is still being read")
-	c.Unconnected.Count(unconnected, "client", "not connected")
+	c.Unconnected.Count(unconnected-unanswered.Clients, "client", "not connected")
 	r.condition = c
 }
 

@@ -12,6 +12,9 @@ import (
 // Delivery to a connected client may take this long, on top of the time that reading it takes.
 const deliveryGrace = 5 * timeline.Second
 
+// An attempt is worth a word once it has waited this long.
+const slowAnswer = timeline.Second
+
 // Evidence returns how each cohort has behaved, as of the latest tick.
 func (r *Roster) Evidence() []view.CohortEvidence { return slices.Clone(r.evidence) }
 
@@ -86,7 +89,11 @@ func countAbsent(e *view.CohortEvidence, g *group, now timeline.Instant) {
 	c := g.first
 	switch {
 	case g.has(pending):
-		note(&e.Pending, g.size, now.Since(c.trouble.pendingSince), "")
+		for ; c != nil; c = c.next {
+			if age := now.Since(c.trouble.pendingSince); age >= slowAnswer {
+				note(&e.Pending, 1, age, "")
+			}
+		}
 	case g.transport == observe.Gone:
 		note(&e.GaveUp, g.size, now.Since(cmp.Or(c.lastSign, c.changed)), c.lastStraw())
 	case g.missing() && !g.has(loops) && c.lastSign != 0:

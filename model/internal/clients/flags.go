@@ -53,8 +53,11 @@ func flagsOf(report *observe.ClientReport) flags {
 // withConduct returns the key with the flags that the client's events have earned.
 func (c *client) withConduct(key groupKey) groupKey {
 	conduct := c.conduct
-	if key.transport == observe.Streaming || key.has(pending) {
+	switch {
+	case key.transport == observe.Streaming:
 		conduct &^= left | routine
+	case key.has(pending):
+		conduct &^= left
 	}
 	key.flags = key.flags&^fromEvents | conduct
 	return key
