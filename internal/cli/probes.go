@@ -106,7 +106,7 @@ func (p *ownProbes) add(ctx context.Context, target control.Target, run func(con
 }
 
 // start runs the probes until close, which is after the last reading: their end must not look like a drop.
-// Only a tap can fail, as when its port was taken during an outage.
+// Only a tap can fail.
 func (p *ownProbes) start(warn func(error)) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup

@@ -46,6 +46,8 @@ type ProbeState struct {
 	Ramping bool `json:"ramping,omitempty"`
 	// Ambiguous says why ids do not each name one client. No per-client claim is made while it is set.
 	Ambiguous string `json:"ambiguous,omitempty"`
+	// Error says why clients cannot reach the probe, such as a port that it could not get back.
+	Error string `json:"error,omitempty"`
 	// Resolution is the step of a log's timestamps; 0 means a millisecond or finer.
 	Resolution Millis `json:"resolution_ms,omitempty"`
 	// LateAccepts is set by a log that shows an accepted attempt only when its stream ends. Accepted and

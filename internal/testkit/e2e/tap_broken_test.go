@@ -239,22 +239,24 @@ func strandedWebSockets(t *testing.T) {
 	s.neverGreenSince(dropped)
 }
 
-func TestWatchShowsWhyItsTapStopped(t *testing.T) {
+func TestWatchShowsWhyItsTapHasNoPort(t *testing.T) {
 	t.Parallel()
 	address, server := testkit.FreeAddress(t), startFront(t, "serve")
 	watch := start(t, "watch", "--tap", server.url, "--listen", address, "--json")
 	control := "http://" + awaitSnapshot(t, watch, "the tap", func(s *view.Snapshot) bool { return len(s.Sources) == 1 && s.Sources[0].Up }).Sources[0].Name
 	tap := frontProcess{t: t, control: control}
 	tap.act(`{"kind": "outage", "for": "10m"}`)
-	testkit.Eventually(t, "the port to be free", func() bool {
-		squatter, err := net.Listen("tcp", address)
-		if err == nil {
-			t.Cleanup(func() { squatter.Close() })
-		}
-		return err == nil
-	})
+	squatter, err := net.Listen("tcp", address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer squatter.Close()
 	tap.act(`{"kind": "heal"}`)
 	awaitSnapshot(t, watch, "the tap's error", func(s *view.Snapshot) bool {
-		return strings.HasPrefix(s.Warning, "the tap stopped: ") && strings.Contains(s.Warning, address) && !s.Sources[0].Up
+		return strings.HasPrefix(s.Reason, "the tap cannot get its port back") && strings.Contains(s.Reason, address)
 	})
+	squatter.Close()
+	testkit.AwaitPort(t, address)
+	streamtest.Open(t, "http://"+address+"/flags/stream")
+	awaitSnapshot(t, watch, "green", func(s *view.Snapshot) bool { return s.AllClear })
 }

@@ -26,6 +26,8 @@ type Port struct {
 	closed   bool
 	// outOfFilesAt is when an accept last failed for want of a file.
 	outOfFilesAt time.Time
+	// reopenError is why it cannot come back, for as long as it tries.
+	reopenError error
 }
 
 // NewPort takes over a listener. One that is not a socket of its own has a method Reopen, to come back by.
@@ -102,6 +104,7 @@ func (p *Port) Refuse(refusing bool) {
 
 func (p *Port) sync() {
 	defer p.changed.Broadcast()
+	p.reopenError = nil
 	switch wanted := !p.refusing && !p.closed; {
 	case !wanted && p.listener != nil:
 		_ = p.listener.Close()
@@ -112,6 +115,7 @@ func (p *Port) sync() {
 			p.listener = listener
 			return
 		}
+		p.reopenError = err
 		// A client on this machine can be given the free port for a connection of its own.
 		time.AfterFunc(reopenInterval, func() {
 			p.mu.Lock()

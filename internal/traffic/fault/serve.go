@@ -78,6 +78,18 @@ func (r *Registry) OutOfFiles() bool {
 	return r.port != nil && r.port.outOfFiles()
 }
 
+// PortError says why the port is still closed after an outage, or is nil. It keeps trying to open.
+func (r *Registry) PortError() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.port == nil {
+		return nil
+	}
+	r.port.mu.Lock()
+	defer r.port.mu.Unlock()
+	return r.port.reopenError
+}
+
 func (r *Registry) syncPort() {
 	if r.port != nil {
 		r.port.Refuse(r.draining || r.socketOutage())

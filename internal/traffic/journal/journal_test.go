@@ -12,6 +12,50 @@ import (
 	"stormwatch/model/observe"
 )
 
+// However slow a paged reader is, it ends with every client, and never hears of one before its report.
+func TestPagedReaderCatchesUp(t *testing.T) {
+	testkit.Property(t, func(r *rapid.T) {
+		j := journal.New(observe.ProbeFleet, rapid.IntRange(1, 20).Draw(r, "capacity"))
+		limit, entries := rapid.IntRange(1, 4).Draw(r, "limit"), make([]journal.Entry, 10)
+		truth, mirror := map[string]observe.ClientReport{}, map[string]observe.ClientReport{}
+		page := j.Page("", "", limit)
+		recorded := 0
+		read := func() {
+			if page = j.Page(page.Epoch, page.Cursor, limit); page.Full {
+				clear(mirror)
+			}
+			if len(page.Clients) > limit || len(page.Events) > limit {
+				r.Fatalf("a page of %d clients and %d events", len(page.Clients), len(page.Events))
+			}
+			for _, report := range page.Clients {
+				mirror[report.ID] = report
+			}
+			for _, e := range page.Events {
+				if _, known := mirror[e.Client]; !known {
+					r.Fatalf("an event of %s came before its report", e.Client)
+				}
+			}
+			recorded -= len(page.Events) + page.Lost
+		}
+		for range rapid.IntRange(0, 60).Draw(r, "steps") {
+			if i := rapid.IntRange(-3, 9).Draw(r, "client"); i < 0 {
+				read()
+			} else {
+				report := observe.ClientReport{ID: strconv.Itoa(i), Attempts: rapid.IntRange(0, 2).Draw(r, "attempts")}
+				j.Update(&entries[i], report, observe.ClientEvent{Kind: observe.EventPoll})
+				truth[report.ID] = report
+				recorded++
+			}
+		}
+		for read(); page.More; {
+			read()
+		}
+		if !maps.Equal(mirror, truth) || recorded != 0 {
+			r.Fatalf("read %v, want %v; %d events unaccounted for", mirror, truth, recorded)
+		}
+	})
+}
+
 func TestIncrementalReaderEndsWithEveryClientAndCountsWhatItMissed(t *testing.T) {
 	testkit.Property(t, func(r *rapid.T) {
 		j := journal.New(observe.ProbeFleet, rapid.IntRange(1, 8).Draw(r, "capacity"))

@@ -9,9 +9,6 @@ import (
 	"stormwatch/model/view"
 )
 
-// A compressed stream gets this long for its first event before it counts against the system.
-const firstEventGrace = 2 * timeline.Second
-
 // Condition is what the clients say about the state of the system. It leaves out those that are between two
 // streams as their cohort usually is, and visitors that have most likely left.
 type Condition struct {
@@ -67,6 +64,11 @@ func (r *Roster) judgeCondition(now timeline.Instant) {
 
 	t := r.tally
 	c.Recovered = c.Away+behind+t.Diverged+t.Unknown+flaps+undecoded.Clients == 0 && !r.catchingUp()
+	for _, s := range r.sources {
+		if s.probe != nil && s.Up {
+			c.Stale.If(s.probe.state.Error != "", s.probe.state.Error)
+		}
+	}
 	c.Stale.Count(t.Gone, "client", "gone")
 	c.Stale.Count(unanswered.Clients, "attempt", fmt.Sprint("pending for ", unanswered.For))
 	c.Stale.Count(unnoticed.Clients, "client", fmt.Sprint("in a blackhole, unnoticed for ", unnoticed.For))

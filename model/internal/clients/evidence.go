@@ -120,11 +120,7 @@ func countSilent(e *view.CohortEvidence, g *group, now timeline.Instant) {
 		note(&e.Held, g.size, silence, "")
 		e.Unnoticed = view.Unnoticed{Symptom: e.Held, Heartbeat: max(e.Unnoticed.Heartbeat, t.heartbeat)}
 	case g.has(encoded):
-		overdue := g.size
-		for c := g.last; c != nil && now.Since(c.trouble.silentSince) < firstEventGrace; c = c.prev {
-			overdue--
-		}
-		note(&e.Undecoded, overdue, silence, t.encoding)
+		note(&e.Undecoded, g.size, silence, t.encoding)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"stormwatch/model/internal/text"
 	"stormwatch/model/internal/timeline"
 	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 // probe is what the fold keeps between the pages of one fleet, tap or log.
@@ -94,8 +95,11 @@ func (r *Roster) beginPage(s *source, at timeline.Instant, page *observe.ProbePa
 		p.listing, p.full = listing, page.Full
 	}
 	p.synchronise(at, page)
+	if page.Error != "" && p.state.Error == "" {
+		r.run.Note(at, view.LogWarning, "%s: %s", s.Name, page.Error)
+	}
 	p.more, p.state = page.More, page.ProbeState
-	p.state.Ambiguous = text.Plain(page.Ambiguous)
+	p.state.Ambiguous, p.state.Error = text.Plain(page.Ambiguous), text.Plain(page.Error)
 	if page.Lost > 0 {
 		r.run.Doubt(at, "%s dropped events before they were read, so arrivals are undercounted", s.Name)
 	}
