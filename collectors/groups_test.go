@@ -47,3 +47,17 @@ func TestPartsAreBoundedAndSumToTheWhole(t *testing.T) {
 		}
 	})
 }
+
+func TestClientsCarryTheirLabels(t *testing.T) {
+	listing := func(page string) []string {
+		return []string{"file:" + testkit.WriteFile(t, "sd.yaml", fmt.Sprintf("- {targets: [%q], labels: {zone: b}}", host(servePage(t, page))))}
+	}
+	for want, c := range map[string]Config{
+		"map[tenant: zone:b]":     {ClientStatus: listing(`{"version": 1}`)},
+		"map[tenant:acme zone:b]": {Metrics: listing(`v{tenant="acme"} 1`), ClientVersion: "v"},
+	} {
+		c.By, c.Interval = []string{"zone,tenant"}, quick
+		census := runAll(t, build(t, c)).await(t, "a client", func(o observe.Observation) bool { return o.Census != nil && len(o.Census.Clients) > 0 }).Census
+		expect(t, fmt.Sprint(census.Labels[census.Clients[0].ID]), want)
+	}
+}

@@ -31,6 +31,7 @@ type statusPoller struct {
 	*discovery.Directory
 	name                  string
 	versionPath, hashPath string
+	extractor             *extract.Extractor
 	slots                 chan struct{}
 	slotTime              time.Duration
 }
@@ -39,7 +40,7 @@ func (s setup) clientStatus() (source.Source, error) {
 	d, err := s.directory("--client-status", s.ClientStatus, "/", s.access)
 	return &statusPoller{
 		Directory: d, name: s.names.Claim("client status"), slots: make(chan struct{}, statusRequests), slotTime: slotTime,
-		versionPath: cmp.Or(s.VersionPath, "version"), hashPath: s.HashPath,
+		versionPath: cmp.Or(s.VersionPath, "version"), hashPath: s.HashPath, extractor: s.extractor,
 	}, err
 }
 
@@ -48,7 +49,9 @@ type status struct {
 	// asked is zero until the first read has ended.
 	asked         time.Time
 	version, hash string
-	err           error
+	// labels are its values for those of --by.
+	labels map[string]string
+	err    error
 }
 
 // inTurn waits for a slot, and then asks.
@@ -112,6 +115,7 @@ type statusRun struct {
 func (r *statusRun) set(m *discovery.Member, s status) {
 	r.guard.Lock()
 	defer r.guard.Unlock()
+	s.labels = r.extractor.ClientLabels(m.Labels(), nil)
 	r.latest[m.Name] = s
 }
 
@@ -168,6 +172,7 @@ func (p *statusPoller) census(latest map[string]status, now time.Time) (*observe
 			h.Age, answered = observe.ToMillis(age), true
 		}
 		census.Clients = append(census.Clients, h)
+		extract.AddLabels(census, name, s.labels)
 	}
 	switch {
 	case answered:

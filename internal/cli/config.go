@@ -210,7 +210,6 @@ func pairSeparator(name string) string {
 	return ""
 }
 
-
 // flagText spells a value as pflag wants it: "yes" is true, and "1,200" is 1200.
 func flagText(node *input.Node, key, kind string) (string, error) {
 	switch kind {

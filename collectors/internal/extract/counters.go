@@ -43,13 +43,13 @@ func (s *scoped) counterSeries(which signal) (series.Selector, series.Frame) {
 // createsOrHas reports whether a signal has series on the routes, or may yet have.
 func (s *scoped) createsOrHas(which signal, f series.Frame) bool {
 	selector := *s.selector(which)
-	return selector.Named(f) && (len(selector.Pick(f)) > 0 || len(selector.Pick(s.whole)) == 0 || s.createdOnUse(which))
+	return selector.Named(f) && (selector.Any(f) || !selector.Any(s.whole) || s.createdOnUse(which))
 }
 
 // streamSheds leaves out the refusals of other traffic, and those that are counted twice.
 func (s *scoped) streamSheds(samples []series.Sample) []series.Sample {
 	h := s.history
-	if h.streamRequests = h.streamRequests || len(s.StreamRequests.Pick(s.whole)) > 0; h.streamRequests {
+	if h.streamRequests = h.streamRequests || s.StreamRequests.Any(s.whole); h.streamRequests {
 		samples = slices.DeleteFunc(samples, func(each series.Sample) bool {
 			return !slices.ContainsFunc(s.StreamRequests, func(t series.Term) bool { return t.Matchers.Accept(each.Labels) })
 		})

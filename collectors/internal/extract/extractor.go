@@ -150,7 +150,7 @@ type History struct {
 func (e *Extractor) Recognise(f series.Frame, h *History) *Preset {
 	var found *Preset
 	for i, p := range e.Presets {
-		if len(p.Detect.Pick(f)) > 0 || (i == 0 && e.Chosen && p.Measures().Named(f)) {
+		if p.Detect.Any(f) || (i == 0 && e.Chosen && p.Measures().Named(f)) {
 			found = p
 			break
 		}

@@ -142,7 +142,7 @@ func (p *Preset) isReplaced(s signal) bool { return slices.Contains(p.replaced, 
 
 // active returns the selector of the open streams that f has series for.
 func (p *Preset) active(f series.Frame) series.Selector {
-	if len(p.Active.Pick(f)) == 0 && (len(p.ActiveFallback.Pick(f)) > 0 || (!p.Active.Named(f) && p.ActiveFallback.Named(f))) {
+	if !p.Active.Any(f) && (p.ActiveFallback.Any(f) || (!p.Active.Named(f) && p.ActiveFallback.Named(f))) {
 		return p.ActiveFallback
 	}
 	return p.Active

@@ -126,7 +126,7 @@ func (e *Extractor) scope(f series.Frame, p *Preset, h *History) *scoped {
 // frameOf returns the frame for a signal. A counter of the user's own stands as it was written, since its
 // label may name something else, such as a frontend, unless it has the route that the user gave.
 func (s *scoped) frameOf(which signal) series.Frame {
-	if s.isReplaced(which) && which != signalActive && (s.choice.how != asGiven || len(s.selector(which).Pick(s.frame)) == 0) {
+	if s.isReplaced(which) && which != signalActive && (s.choice.how != asGiven || !s.selector(which).Any(s.frame)) {
 		return s.whole
 	}
 	return s.frame

@@ -53,13 +53,13 @@ func (s *scoped) activeSeries() (series.Selector, series.Frame) {
 // hasGauge reports whether the open streams are known: they have a series, or their absence means none.
 func (s *scoped) hasGauge(selector series.Selector, f series.Frame) bool {
 	added := selector.Added()
-	if len(added.Pick(f)) > 0 {
+	if added.Any(f) {
 		s.history.exported[signalActive] = true
 		return true
 	}
 	own := s.Name == "" || s.isReplaced(signalActive)
 	// What the family does have is on other routes, or is left out, as the proxy's own listener is.
-	elsewhere := len(added.Pick(s.whole)) > 0 || slices.ContainsFunc(added, func(t series.Term) bool {
+	elsewhere := added.Any(s.whole) || slices.ContainsFunc(added, func(t series.Term) bool {
 		return len(s.whole[t.Family]) > 0 && !slices.ContainsFunc(t.Matchers, func(m series.Matcher) bool { return !m.Negative })
 	})
 	switch {

@@ -99,7 +99,7 @@ func present(presets []*extract.Preset, among []stored) []*extract.Preset {
 	for _, each := range among {
 		f.Add(series.Sample{Name: each.name, Labels: each.labels})
 	}
-	return slices.DeleteFunc(slices.Clone(presets), func(p *extract.Preset) bool { return len(p.Detect.Pick(f)) == 0 })
+	return slices.DeleteFunc(slices.Clone(presets), func(p *extract.Preset) bool { return !p.Detect.Any(f) })
 }
 
 // fetcher makes queries one after another, none twice, until one fails.

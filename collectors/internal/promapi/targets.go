@@ -167,7 +167,7 @@ func (ts *targets) survey(scrapes []scrape, b batch) {
 			t.surveyed.streams = 0
 			continue
 		}
-		t.client = t.client || len(e.ClientVersion.Pick(s.frame)) > 0
+		t.client = t.client || e.ClientVersion.Any(s.frame)
 		p := e.Recognise(s.frame, &t.surveyed.history)
 		if p == nil || !s.at.After(t.surveyed.at) || (len(s.series) < len(t.series) && (b.partial || s.next.IsZero())) {
 			continue

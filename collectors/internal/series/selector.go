@@ -57,6 +57,9 @@ func (ms Matchers) Tolerate(l Labels) bool {
 func (s Selector) Pick(f Frame) []Sample {
 	var picked []Sample
 	for i, t := range s {
+		if len(t.Matchers) == 0 {
+			picked = slices.Grow(picked, len(f[t.Family]))
+		}
 		for _, each := range f[t.Family] {
 			earlier := func(e Term) bool { return e.Family == t.Family && e.Minus == t.Minus && e.Matchers.Accept(each.Labels) }
 			if t.Matchers.Accept(each.Labels) && !slices.ContainsFunc(s[:i], earlier) {
@@ -68,6 +71,13 @@ func (s Selector) Pick(f Frame) []Sample {
 		}
 	}
 	return picked
+}
+
+// Any reports whether [Selector.Pick] would return a sample.
+func (s Selector) Any(f Frame) bool {
+	return slices.ContainsFunc(s, func(t Term) bool {
+		return slices.ContainsFunc(f[t.Family], func(each Sample) bool { return t.Matchers.Accept(each.Labels) })
+	})
 }
 
 // Added returns the terms that are not subtracted.
