@@ -4,14 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"stormwatch/internal/input"
+	"stormwatch/internal/traffic/fleet"
 	"stormwatch/internal/traffic/tap"
 )
 
@@ -50,6 +53,7 @@ func tapCommand() *cobra.Command {
 			defer stop()
 			fmt.Fprintln(command.OutOrStdout(), "listen", proxy.url)
 			go warnOfFiles(ctx, command.ErrOrStderr(), proxy.OutOfFiles)
+			go announceProtocol(ctx, command.ErrOrStderr(), proxy.Tap)
 			return proxy.serve(ctx)
 		},
 	}
@@ -64,12 +68,17 @@ type tapFlags struct {
 	front  frontFlags
 	config tap.Config
 	caFile string
+	flags  *pflag.FlagSet
 }
 
 func (f *tapFlags) register(flags *pflag.FlagSet) {
-	f.config = tap.DefaultConfig()
+	f.config, f.flags = tap.DefaultConfig(), flags
 	f.front.register(flags, "127.0.0.1:8081")
 	input.TextFlag(flags, &f.config.ClientID, "client-id", "source", "what names a client: header:NAME, query:NAME, cookie:NAME or ip, which is also the fallback")
+	if flags.Lookup("protocol") == nil { // in watch, the fleet's flags serve the tap too
+		flags.String("protocol", "", "what is spoken above the socket: a `name` such as socket.io or mqtt, or a YAML file (default: recognised)")
+		flags.String("version-from", "id", "`where` an event has its version: id, or json:PATH in its payload")
+	}
 	flags.StringVar(&f.config.PollPath, "poll-path", "", "report requests for this `path` as polls")
 	flags.StringVar(&f.caFile, "upstream-ca", "", "trust the certificates in this PEM `file` for an https upstream")
 	flags.BoolVar(&f.config.KeepHost, "keep-host", false, "send the upstream the client's Host header instead of its own name")
@@ -93,6 +102,9 @@ func (f *tapFlags) open(ctx context.Context, upstream string) (open openTap, err
 	if config.Upstream, err = input.URL(upstream, "ws", "wss"); err != nil {
 		return open, err
 	}
+	if err := f.readProtocol(&config); err != nil {
+		return open, err
+	}
 	if config.TLS, err = f.front.tls(); err != nil {
 		return open, err
 	}
@@ -111,6 +123,34 @@ func (f *tapFlags) open(ctx context.Context, upstream string) (open openTap, err
 	}
 	open.url = f.front.url(open.listener)
 	return open, nil
+}
+
+func (f *tapFlags) readProtocol(config *tap.Config) (err error) {
+	if name := f.flags.Lookup("protocol").Value.String(); name != "" {
+		if config.Protocol, err = fleet.LoadProtocol(name); err != nil {
+			return fmt.Errorf("--protocol: %w", err)
+		}
+		config.Plain = config.Protocol == nil
+	}
+	versionFrom := f.flags.Lookup("version-from")
+	if config.VersionPath, err = fleet.ParseVersionFrom(versionFrom.Value.String()); err != nil {
+		return fmt.Errorf("--version-from: %w", err)
+	}
+	config.IDIsVersion = versionFrom.Changed
+	return nil
+}
+
+// announceProtocol names the flag for a protocol that the tap has recognised by itself.
+func announceProtocol(ctx context.Context, to io.Writer, proxy *tap.Tap) {
+	for proxy.Recognised() == nil {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(250 * time.Millisecond):
+		}
+	}
+	p := proxy.Recognised()
+	fmt.Fprintf(to, "clients speak %s, so the tap follows it as with --protocol %s; add --version-from json:PATH to see versions\n", p.Title, p.Name)
 }
 
 // isSelf reports whether the tap would proxy to itself, until it ran out of files.

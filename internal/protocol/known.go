@@ -11,7 +11,7 @@ import (
 	"stormwatch/internal/input"
 )
 
-var known = []*Protocol{socketIO, graphQLWS, mqtt311, mqtt5, nats, centrifugo, phoenix, signalR, actionCable}
+var known = []*Protocol{SocketIO, graphQLWS, mqtt311, mqtt5, nats, centrifugo, phoenix, signalR, actionCable}
 
 // Names lists the built-in protocols.
 func Names() []string {

@@ -13,8 +13,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// Socket.IO v4 has no in-band shed: its clients take any refusal for final, and retry a 503.
-var socketIO = &Protocol{
+// SocketIO is version 4. It has no in-band shed: its clients take any refusal for final, and retry a 503.
+var SocketIO = &Protocol{
 	Name: "socket.io", Title: "Socket.IO", Profile: "socket.io", Path: "/socket.io/", Query: "EIO=4&transport=websocket", TokenKey: "token",
 	New: func(options *Options, previous Session) Session {
 		s := &socketIOSession{subscriptions: subscriptions{options: options}}

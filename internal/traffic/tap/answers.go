@@ -28,17 +28,24 @@ func (x *exchange) eventFor(response *http.Response) observe.ClientEvent {
 // record reports the attempt's answer. It comes before the answer is sent, so that the client's next
 // attempt cannot overtake it.
 func (x *exchange) record(event observe.ClientEvent, problem string) *client {
+	if x.longPoll != nil {
+		return nil
+	}
 	event.Cursor = cursorOf(x.request)
 	return x.tap.roster.attempted(&x.attempt, event, problem, x.relay)
 }
 
 // remedied reports whether a shed is to be reworded as retry:.
 func (x *exchange) remedied(status int) bool {
-	return x.tap.config.ShedWith == policy.ShedRetry && protocol.IsShed(status) && !wantsWebSocket(x.request)
+	return x.tap.config.ShedWith == policy.ShedRetry && protocol.IsShed(status) && x.isSSE()
 }
 
 // refuse gives the tap's own answer to an attempt.
-func (x *exchange) refuse(answer fault.Answer) {
+func (x *exchange) refuse(answer fault.Answer, ownCap bool) {
+	if p := x.shedsInBand(answer.Status, ownCap); p != nil {
+		x.shedInBand(p)
+		return
+	}
 	if x.remedied(answer.Status) {
 		answer = x.tap.config.Retry(answer.RetryAfter)
 	}
@@ -71,8 +78,8 @@ func describe(status int) string {
 func (x *exchange) refusedUpstream(response *http.Response) error {
 	event, problem := x.eventFor(response), describe(response.StatusCode)
 	switch {
-	case x.remedied(response.StatusCode):
-		x.refuse(fault.Answer{Status: response.StatusCode, RetryAfter: event.RetryAfter.Duration()})
+	case x.remedied(response.StatusCode), x.shedsInBand(response.StatusCode, false) != nil:
+		x.refuse(fault.Answer{Status: response.StatusCode, RetryAfter: event.RetryAfter.Duration()}, false)
 		return errAnswered
 	case event.Outcome == observe.Accepted && response.StatusCode >= http.StatusMultipleChoices:
 		return nil // a redirect: the request that follows it is the attempt
@@ -90,6 +97,8 @@ func (x *exchange) failed(_ http.ResponseWriter, _ *http.Request, err error) {
 		return
 	case x.relay != nil:
 		return // an upgrade that broke half way, which the relay reports
+	case x.longPoll != nil && !x.isAttempt:
+		x.longPoll.failed(x)
 	}
 	event, problem := observe.ClientEvent{Outcome: observe.Failed}, "upstream: "+model.Plain(err.Error())
 	switch {

@@ -1,6 +1,7 @@
 package tap
 
 import (
+	"cmp"
 	"io"
 	"net/http"
 	"strings"
@@ -33,6 +34,8 @@ type events struct {
 	// opaque is set for a stream that the tap cannot read, and fixed for one that has no room for a remedy.
 	opaque, fixed bool
 	undecided     *time.Timer
+	// version is the latest that the config's path has found, until it is reported.
+	version string
 
 	// hint is the retry: that the client is to keep, whatever the upstream says.
 	hint time.Duration
@@ -45,7 +48,7 @@ type events struct {
 func relayEvents(x *exchange, response *http.Response) {
 	e := &events{
 		relay: newRelay(x, response), response: http.NewResponseController(x.ResponseWriter),
-		parser: protocol.EventStream{Parser: sse.Parser{SkipData: true}},
+		parser: protocol.EventStream{Parser: sse.Parser{SkipData: x.tap.config.VersionPath == ""}},
 	}
 	if name := strings.ToLower(response.Header.Get("Content-Encoding")); name != "" && name != "identity" {
 		e.coding, e.decoder = name[:min(len(name), maxCoding)], coding.NewDecoder(name, parserInput{e})
@@ -96,11 +99,18 @@ func (e *events) carry(chunk []byte) error {
 	if id, ok := e.parser.LastID(); ok {
 		e.deliver(id)
 	}
+	if e.version != "" {
+		e.tap.roster.delivered(e.client, shortCursor(e.version))
+		e.version = ""
+	}
 	return e.restoreHint()
 }
 
 func (e *events) read(chunk []byte) {
-	if !e.opaque && e.parser.Feed(chunk, func(sse.Event) {}) != nil {
+	note := func(event sse.Event) {
+		e.version = cmp.Or(protocol.Event{Type: event.Type, Data: event.Data}.Version(e.tap.config.VersionPath), e.version)
+	}
+	if !e.opaque && e.parser.Feed(chunk, note) != nil {
 		e.opaque = true
 	}
 }

@@ -8,9 +8,12 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/http/httputil"
+	"path/filepath"
 	"sync"
 	"time"
 
+	"stormwatch/internal/policy"
+	"stormwatch/internal/protocol"
 	"stormwatch/internal/traffic/fault"
 	"stormwatch/model/observe"
 )
@@ -36,6 +39,10 @@ type exchange struct {
 	// One of these is the relay's framing.
 	events *events
 	frames *frames
+	// opensLongPoll is set for the handshake of one, and detached once that has taken the stream over.
+	opensLongPoll, detached bool
+	// longPoll is the session that a later request, or an upgrade, belongs to.
+	longPoll *longPoll
 
 	cancel context.CancelFunc
 	// dialled is the upstream connection. It is also socket while a stream has it to itself.
@@ -52,15 +59,30 @@ func (t *Tap) proxy(w http.ResponseWriter, r *http.Request) {
 	defer context.AfterFunc(r.Context(), func() { x.hangUp(fault.WasReset(r)) })()
 	defer x.finish()
 
+	if session, polling, ok := protocol.EngineIORequest(r.URL); ok && r.Method != http.MethodOptions && t.protocolOf(r, "") == protocol.SocketIO {
+		x.longPoll, x.opensLongPoll = t.longPolls.find(session), polling && session == ""
+	}
+	if x.longPoll != nil && !wantsWebSocket(r) {
+		defer x.longPoll.serve(x)()
+	}
 	out := r.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn: func(info httptrace.GotConnInfo) { x.dialled = info.Conn },
 	}))
 	switch {
-	case wantsWebSocket(r) || t.routes.wantsSSE(r):
+	case x.longPoll != nil:
+		// An upgrade is no new attempt, and faults apply to it. A client that is refused one stays on long-polling.
+		if wantsWebSocket(r) && !x.admit() {
+			return
+		}
+	case x.opensLongPoll || wantsWebSocket(r) || t.routes.wantsSSE(r):
 		if !x.admit() {
 			return
 		}
-		defer t.roster.dismiss(&x.attempt)
+		defer func() {
+			if !x.detached {
+				t.roster.dismiss(&x.attempt)
+			}
+		}()
 		defer time.AfterFunc(pendingAfter, func() { t.roster.pend(&x.attempt) }).Stop()
 		if t.config.addsBytes() {
 			out.Header = r.Header.Clone()
@@ -82,13 +104,22 @@ func (x *exchange) admit() bool {
 	var unique bool
 	x.isAttempt = true
 	x.requester, unique = x.tap.roster.identify(x.request)
-	arrival := fault.Arrival{Cohort: x.requester.cohort}
+	request := x.request
+	if x.opensLongPoll || wantsWebSocket(request) {
+		if p := x.tap.protocolOf(request, request.Header.Get("Sec-WebSocket-Protocol")); p != nil {
+			x.requester.protocol = filepath.Base(p.Name)
+		}
+	}
+	if x.opensLongPoll {
+		request = request.WithContext(context.Background()) // the stream is tied to no one request or socket
+	}
+	arrival := fault.Arrival{Cohort: x.requester.cohort, Uncapped: x.longPoll != nil}
 	if unique {
 		arrival.Client = x.requester.id
 	}
-	stream, refusal := x.tap.streams.Admit(x.request, arrival)
+	stream, refusal := x.tap.streams.Admit(request, arrival)
 	if refusal != nil {
-		x.refuse(x.tap.config.Answer(refusal, !wantsWebSocket(x.request)))
+		x.refuse(x.tap.config.Answer(refusal, x.isSSE()), refusal.Reason == policy.ReasonCap)
 		return false
 	}
 	x.stream = stream
@@ -99,6 +130,8 @@ func (x *exchange) admit() bool {
 	})
 	return true
 }
+
+func (x *exchange) isSSE() bool { return !wantsWebSocket(x.request) && !x.opensLongPoll }
 
 func (x *exchange) own(socket net.Conn) {
 	x.socketMu.Lock()
@@ -130,8 +163,12 @@ func (x *exchange) answered(response *http.Response) error {
 		relayEvents(x, response)
 	case x.isAttempt && response.StatusCode == http.StatusSwitchingProtocols:
 		relayFrames(x, response)
+	case x.opensLongPoll && response.StatusCode == http.StatusOK:
+		return x.openLongPoll(response)
 	case x.isAttempt:
 		return x.refusedUpstream(response)
+	case x.longPoll != nil:
+		x.longPoll.answered(x, response)
 	case x.poll:
 		event := x.eventFor(response)
 		event.Cursor = cursorOf(x.request)
@@ -142,7 +179,7 @@ func (x *exchange) answered(response *http.Response) error {
 
 // finish ends the client's side. It also runs when ReverseProxy panics to abort a response.
 func (x *exchange) finish() {
-	if x.stream == nil {
+	if x.stream == nil || x.detached {
 		return
 	}
 	defer x.stream.Release()

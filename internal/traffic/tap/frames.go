@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"stormwatch/internal/protocol"
+	"stormwatch/internal/protocol/ws"
 	"stormwatch/model/observe"
 )
 
@@ -22,8 +23,8 @@ const (
 )
 
 var (
-	pingFrame      = []byte{finalBit | opPing, 0}
-	goingAwayFrame = []byte{finalBit | opClose, 2, 1001 >> 8, 1001 & 0xff}
+	pingFrame      = ws.AppendFrame(nil, ws.Ping, nil, false)
+	goingAwayFrame = ws.AppendFrame(nil, ws.Close, ws.ClosePayload(ws.GoingAway, ""), false)
 )
 
 // frames is the framing of WebSocket.
@@ -32,6 +33,7 @@ type frames struct {
 	conn     net.Conn
 	upstream io.ReadWriteCloser
 	down     frameScanner
+	messages *messages
 	begun    sync.Once
 	// closedFirst is set if the client sent a close frame before it was sent one.
 	closedFirst, upstreamClosed atomic.Bool
@@ -47,7 +49,14 @@ func relayFrames(x *exchange, response *http.Response) {
 	f := &frames{relay: newRelay(x, response), upstream: upstream}
 	f.framing, x.frames = f, f
 	response.Body = upstreamSide{f}
-	f.accept()
+	f.messages = newMessages(f, response)
+	f.follower, f.joining.attempt = f.messages.follower, &x.attempt
+	switch p := f.messages.protocol; {
+	case x.longPoll != nil:
+		f.joining.attempt = nil
+	case p == nil:
+		f.accept()
+	}
 }
 
 func (f *frames) carry(chunk []byte) error {
@@ -57,10 +66,12 @@ func (f *frames) carry(chunk []byte) error {
 		id = cmp.Or(protocol.Plain{}.CursorInHead(head), id)
 	})
 	f.upstreamClosed.Store(f.down.closed)
+	f.messages.read(&f.messages.down, chunk, fromServer{f.messages})
+	f.settle() // first, so that the client's next attempt cannot overtake a refusal
 	if err := f.write(chunk); err != nil {
 		return err
 	}
-	if id != "" {
+	if id != "" && f.client != nil {
 		f.deliver(id)
 	}
 	return nil
@@ -68,7 +79,7 @@ func (f *frames) carry(chunk []byte) error {
 
 // heartbeat is a ping, which every client answers without its application seeing it.
 func (f *frames) heartbeat() error {
-	if !f.down.atBoundary() || f.down.closed {
+	if !f.down.AtBoundary() || f.down.closed {
 		return nil
 	}
 	return f.write(pingFrame)
@@ -120,7 +131,7 @@ func (c clientSide) Close() error {
 		return nil
 	}
 	_ = c.SetDeadline(time.Now().Add(goodbyeWindow))
-	if f.stream.Cut() == observe.DropClose && f.down.atBoundary() && !f.down.closed {
+	if f.stream.Cut() == observe.DropClose && f.down.AtBoundary() && !f.down.closed {
 		_, _ = c.Conn.Write(goingAwayFrame)
 	}
 	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
@@ -152,6 +163,11 @@ func (u upstreamSide) Write(p []byte) (int, error) {
 	defer u.upMu.Unlock()
 	if u.up.scan(p, nil); u.up.closed && !u.upstreamClosed.Load() {
 		u.closedFirst.Store(true)
+	}
+	m := u.messages
+	if m.read(&m.up, p, fromClient{m}); m.upgraded {
+		m.probed.handOver(u.relay)
+		m.probed, m.upgraded = nil, false
 	}
 	if u.stream.Held() && len(u.held)+len(p) <= maxHeldBytes {
 		if u.held == nil {

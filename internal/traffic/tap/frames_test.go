@@ -21,6 +21,8 @@ import (
 	"stormwatch/model/observe"
 )
 
+const finalBit, maskBit, opText = 0x80, 0x80, 0x1
+
 // peer is the upstream's end of a WebSocket.
 type peer struct {
 	*websocket.Conn
@@ -156,8 +158,8 @@ func TestTheScannerFindsEveryFrameHoweverSplit(t *testing.T) {
 		for at := 0; at < len(wire); {
 			n := rapid.IntRange(1, len(wire)-at).Draw(t, "piece")
 			scanner.scan(wire[at:at+n], func(head []byte) { got = append(got, string(head)) })
-			if at += n; scanner.atBoundary() != slices.Contains(boundaries, at) {
-				t.Fatalf("at byte %d: boundary %t", at, scanner.atBoundary())
+			if at += n; scanner.AtBoundary() != slices.Contains(boundaries, at) {
+				t.Fatalf("at byte %d: boundary %t", at, scanner.AtBoundary())
 			}
 		}
 		if !slices.Equal(got, heads) {

@@ -36,8 +36,11 @@ type relay struct {
 	mu sync.Mutex
 	// client is nil until the attempt has been reported.
 	client *client
-	cursor string
-	opened time.Time
+	// follower is nil for SSE.
+	follower *follower
+	joining  joining
+	cursor   string
+	opened   time.Time
 	pauses
 	// hasContent is set once the upstream has sent a byte that the client can decode.
 	hasContent bool
@@ -79,7 +82,9 @@ func (r *relay) accept() {
 func (r *relay) deliver(id string) {
 	if id = shortCursor(id); id != r.cursor {
 		r.cursor = id
-		r.tap.roster.delivered(r.client, id)
+		if r.tap.config.VersionPath == "" {
+			r.tap.roster.delivered(r.client, id)
+		}
 	}
 }
 
@@ -149,10 +154,10 @@ func (r *relay) report() (reset, truncate bool) {
 	if r.heartbeats != nil {
 		r.heartbeats.Stop()
 	}
-	event := observe.ClientEvent{
-		Cursor: r.cursor, Lifetime: observe.ToMillis(time.Since(r.opened)),
-		Silence: observe.ToMillis(max(r.longest, time.Since(r.lastByte))), Idle: observe.ToMillis(time.Since(r.lastByte)),
+	if r.follower != nil {
+		r.follower.stop()
 	}
+	event := r.endEvent("")
 	switch cut := r.stream.Cut(); {
 	case cut == observe.DropReset:
 		event.Outcome, reset = observe.Reset, true
@@ -168,9 +173,12 @@ func (r *relay) report() (reset, truncate bool) {
 		event.Outcome, reset, truncate = observe.Reset, fault.IsReset(r.upstreamEnd), true
 	}
 	r.framing.end(&event)
-	if event.Outcome == observe.Shed {
+	switch {
+	case event.Outcome == observe.Shed:
 		r.record(observe.ClientEvent{Outcome: observe.Shed, Status: r.status, RetryHint: event.RetryHint}, "shed with retry:")
-	} else {
+	case r.follower != nil && r.client == nil:
+		r.endUnjoined(event.Outcome)
+	default:
 		r.accept()
 		r.tap.roster.ended(r.client, r, event, endings[event.Outcome])
 	}
@@ -179,6 +187,13 @@ func (r *relay) report() (reset, truncate bool) {
 	}
 	r.stream.Leave()
 	return reset, truncate
+}
+
+func (r *relay) endEvent(outcome observe.Outcome) observe.ClientEvent {
+	return observe.ClientEvent{
+		Outcome: outcome, Cursor: r.cursor, Lifetime: observe.ToMillis(time.Since(r.opened)),
+		Silence: observe.ToMillis(max(r.longest, time.Since(r.lastByte))), Idle: observe.ToMillis(time.Since(r.lastByte)),
+	}
 }
 
 var endings = map[observe.Outcome]string{

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -26,6 +27,8 @@ type roster struct {
 	journal  *journal.Journal
 	namer    namer
 	attempts *prometheus.CounterVec
+	// streams counts those that are live.
+	streams atomic.Int64
 
 	mu      sync.Mutex
 	clients map[string]*client
@@ -42,7 +45,8 @@ type roster struct {
 	// holding is set while a blackhole is in force.
 	holding bool
 	// versionIs turns to shared once the upstream has said so.
-	versionIs observe.VersionKind
+	versionIs         observe.VersionKind
+	versionsInPayload bool
 }
 
 type client struct {
@@ -139,7 +143,7 @@ func (r *roster) attempted(a *attempt, event observe.ClientEvent, problem string
 	r.returned(c, a.start)
 	c.report.Attempts++
 	c.report.Protocol = a.protocol
-	c.report.Version = cmp.Or(event.Cursor, c.report.Version)
+	r.presented(c, a.requester, event.Cursor)
 	c.report.LastError = cmp.Or(problem, c.report.LastError)
 	if event.Outcome == observe.Accepted {
 		r.gainStream(c, stream)
@@ -151,11 +155,26 @@ func (r *roster) attempted(a *attempt, event observe.ClientEvent, problem string
 	return c
 }
 
+// presented takes a cursor for the version held, unless versions are in the payload.
+func (r *roster) presented(c *client, v requester, cursor string) {
+	if !r.versionsInPayload && (v.protocol == observe.ProtocolSSE || v.protocol == observe.ProtocolWebSocket) {
+		c.report.Version = cmp.Or(cursor, c.report.Version)
+	}
+}
+
+// moved records that a client's stream goes on over another connection.
+func (r *roster) moved(c *client, to *relay) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c.latest = to
+}
+
 func (r *roster) gainStream(c *client, stream *relay) {
 	if c.element != nil {
 		r.away.Remove(c.element)
 	}
 	c.absence, c.report.Transport = absence{}, observe.Streaming
+	r.streams.Add(1)
 	r.countStream(c, time.Now())
 	if c.follow(stream); stream.sharedIDs {
 		r.versionIs = observe.VersionShared
@@ -186,6 +205,7 @@ func (r *roster) ended(c *client, stream *relay, event observe.ClientEvent, prob
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c.report.LastError = problem
+	r.streams.Add(-1)
 	r.countEnd(c, event.Outcome != observe.Left, time.Now())
 	if c.latest == stream {
 		c.follow(nil)
@@ -205,7 +225,7 @@ func (r *roster) polled(v requester, start time.Time, event observe.ClientEvent)
 	c := r.enrol(v)
 	if c.streams == 0 {
 		r.returned(c, start)
-		c.report.Version = cmp.Or(event.Cursor, c.report.Version)
+		r.presented(c, v, event.Cursor)
 		r.markAway(c, true)
 	}
 	r.update(c, event)

@@ -1,6 +1,7 @@
 package tap
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 	"sync"
@@ -16,6 +17,8 @@ const maxRoutes = 1000
 type streamRoutes struct {
 	mu    sync.Mutex
 	known map[string]bool
+	// protocols holds those that the first message of a WebSocket has given away.
+	protocols map[string]*protocol.Protocol
 }
 
 // routeOf is hashed, because a path can hold a token.
@@ -35,6 +38,33 @@ func (s *streamRoutes) learn(r *http.Request) {
 	}
 	s.known[routeOf(r)] = true
 }
+
+func (s *streamRoutes) learnProtocol(r *http.Request, p *protocol.Protocol) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.protocols == nil || len(s.protocols) >= maxRoutes {
+		s.protocols = map[string]*protocol.Protocol{}
+	}
+	s.protocols[routeOf(r)] = p
+}
+
+// protocolOf returns what is spoken on a WebSocket or a long poll, as far as is known before its first message.
+func (t *Tap) protocolOf(r *http.Request, subprotocols string) *protocol.Protocol {
+	if t.config.Protocol != nil || t.config.Plain {
+		return t.config.Protocol
+	}
+	route := routeOf(r)
+	t.routes.mu.Lock()
+	defer t.routes.mu.Unlock()
+	p := cmp.Or(protocol.ByHandshake(r.URL, subprotocols), t.routes.protocols[route])
+	if p != nil {
+		t.recognised.Store(p)
+	}
+	return p
+}
+
+// Recognised returns a protocol that the tap follows without having been told, or nil.
+func (t *Tap) Recognised() *protocol.Protocol { return t.recognised.Load() }
 
 // wantsSSE reports whether a request is an attempt at an event stream.
 func (s *streamRoutes) wantsSSE(r *http.Request) bool {

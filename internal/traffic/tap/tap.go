@@ -3,6 +3,7 @@
 package tap
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -11,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -18,6 +20,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"stormwatch/internal/policy"
+	"stormwatch/internal/protocol"
 	"stormwatch/internal/protocol/flagset"
 	"stormwatch/internal/traffic/fault"
 	"stormwatch/model/observe"
@@ -39,6 +42,12 @@ type Config struct {
 	ClientID Identity
 	// PollPath is the path whose requests are reported as polls.
 	PollPath string
+	// Protocol is followed on every WebSocket. With none the tap follows those that it recognises, unless Plain is set.
+	Protocol *protocol.Protocol
+	Plain    bool
+	// VersionPath is where an event's payload has the version. Without one, IDIsVersion says that ids can be compared.
+	VersionPath string
+	IDIsVersion bool
 
 	// Heartbeat is the silence after which a stream gets one from the tap; 0 is never.
 	Heartbeat time.Duration
@@ -55,12 +64,14 @@ func (c *Config) addsBytes() bool { return c.Heartbeat > 0 || c.Hint() > 0 }
 
 // Tap is a proxy and a probe.
 type Tap struct {
-	config   Config
-	upstream *upstream
-	streams  *fault.Registry
-	routes   streamRoutes
-	roster   *roster
-	metrics  http.Handler
+	config     Config
+	upstream   *upstream
+	streams    *fault.Registry
+	routes     streamRoutes
+	roster     *roster
+	metrics    http.Handler
+	longPolls  longPolls
+	recognised atomic.Pointer[protocol.Protocol]
 }
 
 // New returns a tap that does not listen yet.
@@ -74,9 +85,15 @@ func New(config Config) (*Tap, error) {
 		}
 		config.PollPath = "/" + strings.TrimPrefix(path, "/")
 	}
+	if config.Protocol != nil {
+		config.VersionPath = cmp.Or(config.VersionPath, config.Protocol.VersionPath)
+	}
 	t := &Tap{
 		config: config, upstream: newUpstream(config),
 		streams: fault.NewRegistry(policy.Limits{}), roster: newRoster(config.ClientID),
+	}
+	if t.roster.versionsInPayload = config.VersionPath != ""; t.roster.versionsInPayload || config.IDIsVersion {
+		t.roster.versionIs = observe.VersionShared
 	}
 	t.metrics = t.newMetrics()
 	return t, nil
@@ -134,8 +151,7 @@ func (t *Tap) newMetrics() http.Handler {
 	add := promauto.With(registry)
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "stormwatch_tap_streams_active", Help: "Streams open through the tap."},
 		func() float64 {
-			open, _ := t.streams.Load()
-			return float64(open)
+			return float64(t.roster.streams.Load())
 		})
 	registry.MustRegister(t.roster.attempts)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})

@@ -42,7 +42,8 @@ const kinds = {
       authenticate: (client, user, password, done) => done(null, String(password) !== 'bad'),
       authorizeSubscribe: (client, subscription, done) => done(null, subscription.topic === 'secret' ? null : subscription)
     })
-    ;(await sockets()).on('connection', (socket, request) => broker.handle(createWebSocketStream(socket), request))
+    // With compression, a refusal would be lost: the broker hangs up before it is sent.
+    ;(await sockets({ perMessageDeflate: false })).on('connection', (socket, request) => broker.handle(createWebSocketStream(socket), request))
     return {
       count: () => Object.values(broker.clients).filter(client => client.subscriptions.flags).length,
       publish: data => broker.publish({ topic: 'flags', qos: 1, payload: JSON.stringify(data) }, () => {})
