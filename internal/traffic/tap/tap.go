@@ -111,7 +111,7 @@ func (t *Tap) Serve(ctx context.Context, listener net.Listener) error {
 		for {
 			select {
 			case <-ticker.C:
-				t.roster.sweep(time.Now(), t.streams.Down() || t.OutOfFiles())
+				t.roster.sweep(time.Now(), t.streams.Down() || t.OutOfFiles() || t.streams.PortError() != nil)
 				t.roster.reviewHolds(time.Now(), t.streams.InForce(observe.ActionBlackhole))
 			case <-ctx.Done():
 				return
@@ -137,6 +137,9 @@ func (t *Tap) Clients(epoch, cursor string) observe.ProbePage { return t.Page(ep
 func (t *Tap) Page(epoch, cursor string, limit int) observe.ProbePage {
 	journal := t.roster.journal
 	page := journal.Page(epoch, cursor, limit)
+	if err := t.streams.PortError(); err != nil {
+		page.Error = "the tap cannot get its port back: " + err.Error()
+	}
 	for _, f := range t.streams.History() {
 		page.Faults = append(page.Faults, observe.FaultReport{
 			Number: f.Number, Action: f.Action, Affected: f.Affected, From: journal.Offset(f.From), Until: journal.Offset(f.Until),
