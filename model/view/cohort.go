@@ -15,11 +15,10 @@ type CohortEvidence struct {
 	// take, and StaleFor the longest such time.
 	Stale    int
 	StaleFor observe.Millis
-	// StaleEmpty counts those among them whose stream has carried nothing at all.
+	// StaleEmpty counts those among them whose stream has carried nothing, and is compressed or their first.
 	StaleEmpty int
-	// Forgotten is set once older waves have been dropped, and Raised holds its findings at the tick before.
+	// Forgotten is set once older waves have been dropped.
 	Forgotten bool
-	Raised    []Finding
 	// Endings samples the latest streams that ended with no action behind it, oldest first.
 	Endings []Ending
 	// NotSSE counts the clients that use WebSocket or another protocol.
@@ -31,6 +30,8 @@ type CohortEvidence struct {
 	// Undecoded is the streams, of the Encoded ones, that have carried nothing. Detail is the coding.
 	Undecoded Symptom
 	Encoded   int
+	// Empty is the uncompressed event streams that have carried nothing.
+	Empty Symptom
 	// Held is the streams that a tap's blackhole has now. Unnoticed stays when it lifts.
 	Held      Symptom
 	Unnoticed Unnoticed

@@ -78,8 +78,8 @@ func (w waveRule) judge(f *facts, c *view.CohortEvidence) ruling {
 	if !c.Forgotten || r.outcome == raised || r.outcome == cleared {
 		return r
 	}
-	for _, before := range c.Raised {
-		if slices.Contains(w.ids, before.ID) {
+	for _, before := range f.evidence.Raised {
+		if before.Cohort == c.Name && slices.Contains(w.ids, before.ID) {
 			return ruling{raised, before}
 		}
 	}

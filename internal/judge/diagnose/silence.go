@@ -11,6 +11,8 @@ import (
 const (
 	// A silence proves nothing before this.
 	minSilence observe.Millis = 10_000
+	// An event stream with no byte for this long is worth a hint.
+	quietFeed observe.Millis = 30_000
 	// A read timeout of up to this many heartbeats is a sound one. With no heartbeat to go by, it gets longSilence.
 	soundTimeout                = 4
 	longSilence  observe.Millis = 45_000
@@ -19,10 +21,10 @@ const (
 // silentStreams is for streams that are open and carry nothing.
 func silentStreams(f *facts, c *view.CohortEvidence) ruling {
 	undecoded, unnoticed := undecodedStreams(c), unnoticedBlackhole(c)
-	if unnoticed.outcome > undecoded.outcome {
+	if unnoticed.outcome == raised {
 		return unnoticed
 	}
-	return cmp.Or(undecoded, emptyStreams(f, c))
+	return cmp.Or(undecoded, emptyStreams(f, c), unnoticed)
 }
 
 func undecodedStreams(c *view.CohortEvidence) ruling {
@@ -39,11 +41,15 @@ func undecodedStreams(c *view.CohortEvidence) ruling {
 }
 
 func emptyStreams(f *facts, c *view.CohortEvidence) ruling {
-	if c.StaleEmpty == 0 || !published(f) {
-		return ruling{}
+	switch {
+	case c.StaleEmpty > 0 && published(f):
+		return raise("silent-streams", "%s carried not one byte, though version %s is out: something is buffering, or a new stream is not sent the state",
+			model.CountOf(c.StaleEmpty, "stream"), f.Clients.Reference.Version)
+	case c.Empty.For >= quietFeed && 2*c.Empty.Clients > c.Streaming:
+		return raise("silent-streams", "%s carried not one byte in up to %s, as when a proxy is buffering", model.CountOf(c.Empty.Clients, "stream"), c.Empty.For).
+			unproven("the feed may only be quiet", "Send a comment as each stream opens, and heartbeats after it.")
 	}
-	return raise("silent-streams", "%s carried not one byte, though version %s is out: the server or a proxy is buffering",
-		model.CountOf(c.StaleEmpty, "stream"), f.Clients.Reference.Version)
+	return ruling{}
 }
 
 func unnoticedBlackhole(c *view.CohortEvidence) ruling {

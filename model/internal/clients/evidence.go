@@ -18,9 +18,6 @@ const slowAnswer = timeline.Second
 // Evidence returns how each cohort has behaved, as of the latest tick.
 func (r *Roster) Evidence() []view.CohortEvidence { return slices.Clone(r.evidence) }
 
-// Diagnosed takes the latest findings, which may have to outlive their evidence.
-func (r *Roster) Diagnosed(findings []view.Finding) { r.raised = findings }
-
 // gather turns the groups into each cohort's evidence. place says where each cohort is in r.cohorts.
 func (r *Roster) gather(now timeline.Instant, place map[string]int) {
 	r.evidence = make([]view.CohortEvidence, len(r.cohorts))
@@ -46,11 +43,6 @@ func (r *Roster) gather(now timeline.Instant, place map[string]int) {
 		if e.Held.Clients > 0 {
 			s.unnoticed = e.Unnoticed
 		}
-		for _, finding := range r.raised {
-			if finding.Cohort == cohort.Name {
-				e.Raised = append(e.Raised, finding)
-			}
-		}
 		e.AcceptClose = s.acceptClose
 		e.Waves, e.Forgotten, e.Endings, e.Unnoticed = s.waves, s.forgotten, s.endings, s.unnoticed
 	}
@@ -69,7 +61,8 @@ func countStale(c *view.CohortEvidence, g *group, now timeline.Instant) {
 		}
 		c.Stale++
 		c.StaleFor = max(c.StaleFor, stale)
-		if g.has(empty) {
+		// One that resumed and has had nothing may as well have been denied a replay.
+		if g.has(empty) && (g.has(encoded) || g.version == nil) {
 			c.StaleEmpty++
 		}
 	}
@@ -116,11 +109,14 @@ func countSilent(e *view.CohortEvidence, g *group, now timeline.Instant) {
 	t := g.first.trouble
 	silence := now.Since(t.silentSince)
 	switch {
+	case g.has(held) && g.has(timesOut):
 	case g.has(held):
 		note(&e.Held, g.size, silence, "")
 		e.Unnoticed = view.Unnoticed{Symptom: e.Held, Heartbeat: max(e.Unnoticed.Heartbeat, t.heartbeat)}
 	case g.has(encoded):
 		note(&e.Undecoded, g.size, silence, t.encoding)
+	case !g.has(notSSE):
+		note(&e.Empty, g.size, silence, "")
 	}
 }
 

@@ -21,6 +21,7 @@ const (
 	left         // it hung up on a healthy stream, and is in no count
 	afterClose   // it is between two streams after an ordinary clean end
 	afterReset   // the same, after an ordinary reset
+	timesOut     // it has hung up on a silent stream, and so has a read timeout
 	expiredLoop  // it keeps sending an expired cursor
 	refusedLoop  // it keeps retrying a denial
 	pollsFailing // its polls keep failing
@@ -29,7 +30,7 @@ const (
 
 	routine    = afterClose | afterReset
 	loops      = expiredLoop | refusedLoop | pollsFailing | flapping | redialing
-	fromEvents = left | routine | loops
+	fromEvents = left | routine | timesOut | loops
 )
 
 func (f flags) has(oneOf flags) bool { return f&oneOf != 0 }

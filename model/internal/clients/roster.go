@@ -77,7 +77,6 @@ type Roster struct {
 	// switches counts the changes of profile.
 	switches int
 	logins   logins
-	raised   []view.Finding
 	// events are those of the latest page.
 	events []Event
 

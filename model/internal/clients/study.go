@@ -132,6 +132,7 @@ func (r *Roster) studyEnd(c *client, at timeline.Instant, e *observe.ClientEvent
 	c.settle()
 	state := c.group.state
 	if e.Outcome == observe.Silent {
+		c.conduct |= timesOut
 		state.unnoticed = view.Unnoticed{} // the next tick counts those that are still held
 	}
 	if e.Outcome == observe.Left {
