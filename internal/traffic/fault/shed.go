@@ -1,6 +1,7 @@
 package fault
 
 import (
+	"errors"
 	"math/rand/v2"
 	"net/http"
 	"strconv"
@@ -29,6 +30,17 @@ func (p *Pacing) Register(flags *pflag.FlagSet) {
 	input.TextFlag(flags, &p.RetryAfter, "retry-after", "range", "wait asked of a shed client: random in a range, or a constant such as 10s")
 	flags.BoolVar(&p.RetryAfterDate, "retry-after-date", p.RetryAfterDate, "send Retry-After as an HTTP date")
 	input.TextFlag(flags, &p.RetryHint, "retry-hint", "range", "send a random retry: as each SSE stream opens, such as 1s..5s")
+}
+
+// Validate refuses waits that clients would not keep, and heartbeats that would take a core for each stream.
+func (p Pacing) Validate(heartbeat time.Duration) error {
+	switch {
+	case max(p.RetryAfter.Max, p.RetryHint.Max) > policy.Longest:
+		return errors.New("retry-after and retry-hint may be a day at most: a browser's timer overflows on a long wait, and fires at once")
+	case heartbeat != 0 && heartbeat < time.Millisecond:
+		return errors.New("heartbeat must be at least 1ms, or 0 for none")
+	}
+	return nil
 }
 
 // Hint draws the retry: for a stream that opens, or returns 0 if it gets none.

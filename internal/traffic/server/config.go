@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -101,7 +102,7 @@ func (c *Config) Validate() error {
 	case c.broken(DefenceHealth) && c.MaxStreams == 0, c.broken(DefenceCap) && c.MaxStreams == 0:
 		return errors.New("breaking cap or health shows nothing without a cap: set max-streams")
 	}
-	return c.Limits.Validate()
+	return cmp.Or(c.Pacing.Validate(c.Heartbeat), c.Limits.Validate())
 }
 
 // Defence names something that keeps a storm from doing harm, and that a drill can turn off.

@@ -149,15 +149,18 @@ func wantStatus(t *testing.T, s *streamtest.Stream, want int) {
 
 func TestSettingsThatMakeNoSenseAreRefused(t *testing.T) {
 	for settings, want := range map[string]string{
-		"max_stream=5":      "max_streams",
-		"retry_after=5":     "no unit",
-		"shed_with=silence": "status or retry",
-		"break=tls":         "unknown defence",
-		"max_streams=-1":    "cannot be negative",
-		"flags=50001":       "1 to 50000",
-		"break=cap":         "set max-streams",
-		"warmup_hold=8s":    "needs warmup-streams",
-		"warmup_streams=5":  "set both",
+		"max_stream=5":         "max_streams",
+		"retry_after=5":        "no unit",
+		"shed_with=silence":    "status or retry",
+		"break=tls":            "unknown defence",
+		"max_streams=-1":       "cannot be negative",
+		"flags=50001":          "1 to 50000",
+		"heartbeat=1ns":        "at least 1ms",
+		"retry_hint=999h":      "a day at most",
+		"retry_after=1s..999h": "a day at most",
+		"break=cap":            "set max-streams",
+		"warmup_hold=8s":       "needs warmup-streams",
+		"warmup_streams=5":     "set both",
 		"MAX_STREAMS=9;warmup-streams=5;warmup_rate=0": "never recover",
 	} {
 		config := DefaultConfig()
