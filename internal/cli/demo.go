@@ -13,10 +13,10 @@ import (
 
 	"stormwatch/collectors"
 	"stormwatch/internal/input"
+	"stormwatch/internal/policy"
 	"stormwatch/internal/run/monitor"
 	"stormwatch/internal/run/rig"
 	"stormwatch/internal/run/session"
-	"stormwatch/internal/traffic/fleet"
 	"stormwatch/model"
 	"stormwatch/model/observe"
 )
@@ -51,7 +51,7 @@ recommended profile runs with a first window of 4s, wide enough to see.`,
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.IntVar(&d.clients, "clients", 2000, "how many clients to run")
-	flags.StringVar(&d.profile, "profile", fleet.DefaultProfile, "`name` of the clients' behaviour: "+strings.Join(fleet.ProfileNames(), ", "))
+	flags.StringVar(&d.profile, "profile", policy.DefaultProfile, "`name` of the clients' behaviour: "+strings.Join(policy.ProfileNames(), ", "))
 	flags.IntVar(&d.maxStreams, "max-streams", 0, "the server's cap (default: a fifth above --clients)")
 	input.DurationFlag(flags, &d.interval, "interval", "time between reads")
 	d.duration.register(flags)
@@ -60,7 +60,7 @@ recommended profile runs with a first window of 4s, wide enough to see.`,
 }
 
 func (d *demo) run(command *cobra.Command) error {
-	profile, err := fleet.LookupProfile(d.profile)
+	profile, err := policy.LookupProfile(d.profile)
 	if err != nil {
 		return fmt.Errorf("--profile: %w", err)
 	}
@@ -128,7 +128,7 @@ func (d *demo) fleetFlags(server *rig.Child) []string {
 		server.Listen.JoinPath("flags/stream").String(), "--poll=" + server.Listen.JoinPath("flags/poll").String(),
 		fmt.Sprint("--clients=", d.clients), "--profile=" + d.profile, "--id-prefix=",
 	}
-	if d.profile == fleet.DefaultProfile {
+	if d.profile == policy.DefaultProfile {
 		flags = append(flags, "--set=base=4s")
 	}
 	return flags

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 	"stormwatch/internal/drill"
 	"stormwatch/internal/policy"
 	"stormwatch/internal/testkit"
+	"stormwatch/internal/traffic/fleet"
 )
 
 // manual returns every page by its path.
@@ -72,7 +74,7 @@ func TestTheManualNamesEveryFlagAndNoOther(t *testing.T) {
 	}
 	foreign := []string{"help", "version", "snapshot", "clean"}
 	for page, text := range manual(t) {
-		for _, match := range regexp.MustCompile("[ `]--([a-z][a-z-]*)").FindAllStringSubmatch(text, -1) {
+		for _, match := range regexp.MustCompile("[ `]--([a-z][a-z0-9-]*)").FindAllStringSubmatch(text, -1) {
 			if _, exists := flags[match[1]]; exists {
 				flags[match[1]] = true
 			} else if !slices.Contains(foreign, match[1]) {
@@ -93,6 +95,14 @@ func TestEveryExampleFileLoads(t *testing.T) {
 	loaders := map[string]func(path string) error{
 		"drill": func(path string) error {
 			_, err := drill.Load(path)
+			return err
+		},
+		"simulated": func(path string) error {
+			_, err := drill.Options{Simulate: true}.Load(path)
+			return err
+		},
+		"protocol": func(path string) error {
+			_, err := fleet.LoadProtocol(path)
 			return err
 		},
 		"profile": func(path string) error {
@@ -116,7 +126,7 @@ func TestEveryExampleFileLoads(t *testing.T) {
 	for page, text := range manual(t) {
 		for _, block := range regexp.MustCompile("(?s)```yaml\n( *(?:# (\\w+))?.*?)```").FindAllStringSubmatch(text, -1) {
 			if load := loaders[block[2]]; load == nil {
-				t.Errorf("%s: a block does not start with # drill, # preset, # profile or # config:\n%s", page, block[1])
+				t.Errorf("%s: a block does not start with a comment of one of %v:\n%s", page, slices.Sorted(maps.Keys(loaders)), block[1])
 			} else if err := load(testkit.WriteFile(t, "example.yaml", block[1])); err != nil {
 				t.Errorf("%s: %v", page, err)
 			}

@@ -129,13 +129,13 @@ func TestNoFlagCrashesAtZeroNegativeOrHugeValues(t *testing.T) {
 			before, after, _ := strings.Cut(base, " -- ")
 			for _, value := range append(huge, zero, negative) {
 				args := slices.Concat([]string{command.Name()}, strings.Fields(before), []string{"--" + flag.Name + "=" + value, "--"}, strings.Fields(after))
-				survives(t, args, flag.Name == "for" || flag.Name == "timeout", value == negative)
+				survives(t, args, flag.Name == "for" || flag.Name == "timeout" || command.Name() == "plan", value == negative)
 			}
 		})
 	})
 }
 
-// survives runs stormwatch. One that is unbounded is stopped once it has had the time to start.
+// survives runs stormwatch. One that may go on for long is stopped once it has had the time to start.
 func survives(t *testing.T, args []string, unbounded, refused bool) {
 	t.Helper()
 	cmd := exec.Command(os.Args[0], args...)

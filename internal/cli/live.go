@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"stormwatch/collectors"
+	"stormwatch/internal/policy"
 	"stormwatch/internal/run/rig"
 	"stormwatch/internal/run/session"
-	"stormwatch/internal/traffic/fleet"
 	"stormwatch/model"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
@@ -95,4 +95,4 @@ func (l *live) save() (string, error) {
 
 type actor struct{ *rig.Router }
 
-func (actor) Profiles() []string { return fleet.ProfileNames() }
+func (actor) Profiles() []string { return policy.ProfileNames() }
