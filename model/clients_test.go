@@ -137,6 +137,21 @@ func TestSilenceInALogMeansNothing(t *testing.T) {
 	equal(t, "first delays", cohort.Waves[0].FirstDelay.N, 50)
 }
 
+func TestABackoffBeginsWhenTheAttemptHasTimedOut(t *testing.T) {
+	s, page := newScript(t), delivered("-")
+	page.Clients[0].Transport = model.Waiting
+	s.now = s.now.Add(time.Minute)
+	at := model.Millis(1000)
+	for _, wait := range []model.Millis{100, 200, 400, 800} {
+		page.Events = append(page.Events, model.ClientEvent{Kind: model.EventAttempt, Client: "0", At: at, Took: 5000, Outcome: model.Failed})
+		at += 5000 + wait
+	}
+	s.probed(page)
+	wave := s.Evidence().Cohorts[0].Waves[0]
+	equal(t, "third wait", wave.ThirdGap.Percentile(50), 400)
+	equal(t, "clients whose wait did not grow", wave.NoGrowth, 0)
+}
+
 func TestLoginsAreCountedApartFromArrivals(t *testing.T) {
 	s, page := newScript(t), delivered("1")
 	page.Kind = model.ProbeFleet

@@ -152,6 +152,8 @@ type ClientEvent struct {
 	// Planned is when a fleet client meant to make the attempt. It is 0 for a client's very first
 	// attempt and at a tap, which cannot know.
 	Planned Millis `json:"planned_ms,omitempty"`
+	// Took is how long a failed or refused attempt waited for that outcome. The client's backoff begins after it.
+	Took Millis `json:"took_ms,omitempty"`
 	// Status is the HTTP status of the answer, if there was one.
 	Status int `json:"status,omitempty"`
 	// Reason is the server's own, for a refusal inside an open socket, whose Status tells nothing.

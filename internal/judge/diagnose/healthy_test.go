@@ -9,8 +9,8 @@ import (
 	"stormwatch/model/observe"
 )
 
-func between(low, high observe.Millis) sim.Delay {
-	return func(r *rand.Rand, _ int) observe.Millis { return low + observe.Millis(r.Int64N(int64(high-low))) }
+func boundedAge(r *rand.Rand, _ int) observe.Millis {
+	return observe.Millis(10_000 + r.Int64N(110_000))
 }
 
 // healthyWorld has sound clients, with or without each of the habits of real ones.
@@ -33,7 +33,7 @@ func healthyWorld(seed uint64, r *rand.Rand, book *casebook) (w *sim.World, clie
 		w.Stay = observe.Millis(60_000 + r.IntN(540_000))
 	}
 	if r.IntN(3) == 0 {
-		w.Age = between(10_000, 120_000)
+		w.Age = boundedAge
 	}
 	w.PrivateFeeds = r.IntN(3) == 0
 	return w, clients
@@ -79,9 +79,9 @@ func TestCalmTimesAreGreen(t *testing.T) {
 		"visitors":           {300, func(w *sim.World) { w.Stay = 100_000 }},
 		"a few visitors":     {10, func(w *sim.World) { w.Stay = 100_000 }},
 		"private feeds":      {50, func(w *sim.World) { w.PrivateFeeds = true }},
-		"bounded ages":       {300, func(w *sim.World) { w.Age = between(10_000, 120_000) }},
-		"a few bounded ages": {20, func(w *sim.World) { w.Age = between(10_000, 120_000) }},
-		"all of them":        {300, func(w *sim.World) { w.Stay, w.PrivateFeeds, w.Age = 100_000, true, between(10_000, 120_000) }},
+		"bounded ages":       {300, func(w *sim.World) { w.Age = boundedAge }},
+		"a few bounded ages": {20, func(w *sim.World) { w.Age = boundedAge }},
+		"all of them":        {300, func(w *sim.World) { w.Stay, w.PrivateFeeds, w.Age = 100_000, true, boundedAge }},
 	} {
 		green, ticks, reason := 0, 0, ""
 		for seed := range uint64(5) {

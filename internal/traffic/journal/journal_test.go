@@ -12,6 +12,20 @@ import (
 	"stormwatch/model/observe"
 )
 
+func takePage(r *rapid.T, mirror map[string]observe.ClientReport, page observe.ProbePage, limit int) {
+	if len(page.Clients) > limit || len(page.Events) > limit {
+		r.Fatalf("a page of %d clients and %d events", len(page.Clients), len(page.Events))
+	}
+	for _, report := range page.Clients {
+		mirror[report.ID] = report
+	}
+	for _, e := range page.Events {
+		if _, known := mirror[e.Client]; !known {
+			r.Fatalf("an event of %s came before its report", e.Client)
+		}
+	}
+}
+
 // However slow a paged reader is, it ends with every client, and never hears of one before its report.
 func TestPagedReaderCatchesUp(t *testing.T) {
 	testkit.Property(t, func(r *rapid.T) {
@@ -24,17 +38,7 @@ func TestPagedReaderCatchesUp(t *testing.T) {
 			if page = j.Page(page.Epoch, page.Cursor, limit); page.Full {
 				clear(mirror)
 			}
-			if len(page.Clients) > limit || len(page.Events) > limit {
-				r.Fatalf("a page of %d clients and %d events", len(page.Clients), len(page.Events))
-			}
-			for _, report := range page.Clients {
-				mirror[report.ID] = report
-			}
-			for _, e := range page.Events {
-				if _, known := mirror[e.Client]; !known {
-					r.Fatalf("an event of %s came before its report", e.Client)
-				}
-			}
+			takePage(r, mirror, page, limit)
 			recorded -= len(page.Events) + page.Lost
 		}
 		for range rapid.IntRange(0, 60).Draw(r, "steps") {

@@ -2,7 +2,6 @@ package clients
 
 import (
 	"fmt"
-	"net/http"
 
 	"stormwatch/model/internal/text"
 	"stormwatch/model/internal/timeline"
@@ -19,6 +18,9 @@ const (
 	// A client that has done nothing for this long is in no loop.
 	loopMemory = 90 * timeline.Second
 )
+
+// HTTP statuses.
+const switchingProtocols, requestTimeout = 101, 408
 
 // trouble is what is kept only for a client that has some.
 type trouble struct {
@@ -68,15 +70,15 @@ func (c *client) noteReport(report *observe.ClientReport, f flags) {
 
 // denied reports whether an answer says that asking again will not help. A 5xx or a timeout may pass.
 func denied(e *observe.ClientEvent) bool {
-	inBand := e.Reason != "" || e.Status == http.StatusSwitchingProtocols
-	return e.Outcome == observe.Rejected && (inBand || (e.Status >= 400 && e.Status < 500 && e.Status != http.StatusRequestTimeout))
+	inBand := e.Reason != "" || e.Status == switchingProtocols
+	return e.Outcome == observe.Rejected && (inBand || (e.Status >= 400 && e.Status < 500 && e.Status != requestTimeout))
 }
 
 func answerOf(e *observe.ClientEvent) string {
 	switch {
 	case e.Reason != "":
 		return fmt.Sprintf("%q", text.Plain(e.Reason))
-	case e.Status == http.StatusSwitchingProtocols:
+	case e.Status == switchingProtocols:
 		return "a refusal inside the socket"
 	case e.Status != 0:
 		return fmt.Sprint(e.Status)

@@ -2,6 +2,7 @@ package clients
 
 import (
 	"cmp"
+	"math"
 	"strconv"
 
 	"stormwatch/model/internal/timeline"
@@ -75,10 +76,10 @@ func (c *client) studyAttempt(e *observe.ClientEvent) {
 		c.conduct |= expiredLoop.when(c.expired == loopExpired)
 	}
 	c.steered = c.steered || denied(e) // the cure for that is to stop
-	if c.tries++; c.tries == 3 && !c.steered {
+	if c.tries = min(c.tries, math.MaxInt16-1) + 1; c.tries == 3 && !c.steered {
 		w.Refused++
 	}
-	c.last, c.sent, c.retryAfter, c.hint = e.At, e.Cursor, spanOf(e.RetryAfter), spanOf(e.RetryHint)
+	c.last, c.sent, c.retryAfter, c.hint = e.At+e.Took, e.Cursor, spanOf(e.RetryAfter), spanOf(e.RetryHint)
 	w.MostRefusals, w.LastStatus = max(w.MostRefusals, int(c.tries)), cmp.Or(e.Status, w.LastStatus)
 	if e.RetryAfter > 0 {
 		w.RetryAfter.Add(e.RetryAfter)

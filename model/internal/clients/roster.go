@@ -29,7 +29,6 @@ type client struct {
 
 	nextRetry timeline.Instant
 	lastError string
-	attempts  int32
 	// eventID is its version, while that is not known to be a shared one.
 	eventID string
 

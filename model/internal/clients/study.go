@@ -10,15 +10,16 @@ import (
 type retryTrace struct {
 	wave   *view.Wave
 	lostAt timeline.Instant
-	// last is the time of its loss or latest attempt, on its probe's clock; 0 while it has a stream.
+	// last is the time of its loss or of its latest refusal, on its probe's clock; 0 while it has a stream.
 	last observe.Millis
 	// held is the cursor that it had at its loss.
 	held string
 	// retryAfter and hint are what the server last asked for.
 	retryAfter, hint, firstGap span
 	// place is its number among its wave's losses.
-	place, tries int32
-	expired      uint8
+	place   int32
+	tries   int16
+	expired uint8
 
 	away, told, early bool
 	// steered is set once a wait was the server's choice, and so says nothing about backoff.
@@ -35,7 +36,9 @@ type habits struct {
 	// firstDelays are those after its latest two losses, the newer first.
 	firstDelays [2]span
 	conduct     flags
-	streams     int16
+	// attempts is from its report.
+	attempts int32
+	streams  int16
 	// overlapped is set for an id in a log that had two streams at once, and so may name several clients.
 	overlapped bool
 	// holdsID is set while it counts towards its event id, and departed while it counts as having left.
