@@ -120,7 +120,7 @@ func TestMemoryStaysFlatAndKeepsTheLastStorm(t *testing.T) {
 func TestMemoryRestatesWhatWasSaidOnce(t *testing.T) {
 	r := remember(8)
 	report := func(id, version string) observe.ClientReport {
-		return observe.ClientReport{ID: id, Transport: observe.Streaming, Version: version}
+		return observe.ClientReport{ID: id, Transport: observe.Streaming, Version: version, VersionIs: observe.VersionShared}
 	}
 	pages := []observe.ProbePage{
 		{Full: true, Clients: []observe.ClientReport{report("a", "zebra"), report("forgotten", "zebra"), report("stale", "zebra")}},
