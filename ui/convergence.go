@@ -60,7 +60,7 @@ func compared(t view.Tally) int { return t.Total - t.Unversioned }
 
 func whyNoClients(s *view.Snapshot) string {
 	if why := s.Clients.Ambiguous; why != "" {
-		return "Clients cannot be told apart: " + why + ". Set --client-id."
+		return "Clients cannot be told apart: " + why + "."
 	}
 	if tap := tapAddress(s); tap != "" {
 		return "No client is on the tap. Point them at " + tap
