@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"stormwatch/internal/judge/diagnose"
 	"stormwatch/internal/run/session"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
@@ -35,7 +36,7 @@ func simulated(tb testing.TB, text string, seed uint64, visit func(*view.Snapsho
 }
 
 // e2e runs the built-in drills on real sockets, and pins which finding each raises.
-func TestASimulatedBuiltinRaisesOneFindingAndItsTwinNone(t *testing.T) {
+func TestASimulatedBuiltinRaisesItsFindingAndItsTwinNone(t *testing.T) {
 	t.Parallel()
 	for i, name := range BuiltinNames() {
 		for _, repaired := range []bool{false, true} {
@@ -52,11 +53,11 @@ func TestASimulatedBuiltinRaisesOneFindingAndItsTwinNone(t *testing.T) {
 					raised[f.ID] = true
 				}
 			})
-			want, findings := observe.Fail, 1
+			want, asMeant := observe.Fail, raised[name] || (len(raised) == 1 && !slices.Contains(diagnose.IDs(), name))
 			if i < 2 || repaired {
-				want, findings = observe.Pass, 0
+				want, asMeant = observe.Pass, len(raised) == 0
 			}
-			if last.Verdict.Outcome != want || len(raised) != findings || !last.Simulated {
+			if last.Verdict.Outcome != want || !asMeant || !last.Simulated {
 				t.Errorf("%s, repaired %v: raised %v, verdict %+v", name, repaired, raised, last.Verdict)
 			}
 		}

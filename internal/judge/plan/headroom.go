@@ -10,7 +10,7 @@ import (
 // Headroom is how many clients today's settings bear.
 type Headroom struct {
 	// RecoversUpTo is the most clients with which it still recovers. It is nil when it does with as many
-	// as were tried, which is TriedUpTo.
+	// as were tried, which is TriedUpTo, or 0 when today's run did not finish.
 	RecoversUpTo *int `json:"recovers_up_to_clients"`
 	TriedUpTo    int  `json:"tried_up_to_clients"`
 	// Spare is RecoversUpTo less today's clients.
@@ -18,20 +18,32 @@ type Headroom struct {
 }
 
 func (q *Question) headroom(ctx context.Context, today Outcome) Headroom {
-	recovers := func(clients int) bool {
+	with := func(clients int) Outcome {
 		other := *q
 		other.Clients = clients
-		return other.estimate(ctx, searchClients).Recovers
+		return other.estimate(ctx, searchClients)
+	}
+	if today.Unfinished {
+		return Headroom{}
+	}
+	most := int(min(float64(q.Clients)*longestFloor.Seconds()/q.admissionSeconds(), float64(max(simulator.MaxClients, 4*q.Clients))))
+	fit := math.MaxInt
+	if q.Limits.MaxStreams > 0 {
+		fit = q.Limits.MaxStreams * (q.Instances - q.lost())
 	}
 	low, high := 0, q.Clients
-	if today.Recovers {
-		most := float64(q.Clients) * longestFloor.Seconds() / q.admissionSeconds()
-		low, high = q.Clients, int(min(most, float64(max(simulator.MaxClients, 4*q.Clients))))
-		if recovers(high) {
-			return Headroom{TriedUpTo: high}
+	for o := today; o.Recovers; {
+		if low = high; low >= fit {
+			return Headroom{RecoversUpTo: &fit, TriedUpTo: fit, Spare: new(fit - q.Clients)}
+		}
+		if high = min(8*low, most, fit); high <= low {
+			return Headroom{TriedUpTo: low}
+		}
+		if o = with(high); o.Unfinished { // slow is not the same as never
+			return Headroom{TriedUpTo: low}
 		}
 	}
-	limit, _ := bisect(low, high, recovers)
+	limit, _ := bisect(low, high, func(clients int) bool { return with(clients).Recovers })
 	return Headroom{RecoversUpTo: &limit, TriedUpTo: high, Spare: new(limit - q.Clients)}
 }
 

@@ -13,9 +13,9 @@ const (
 	sampleEvery = 100 * time.Millisecond
 	// A run is followed for this long at most.
 	horizon = 12 * time.Hour
-	// It has stalled after this long with no gain, in which each client that is away has tried stallAttempts times.
+	// It has stalled after this long with no gain, in which each client that is away has tried stallRequests times.
 	stallTime     = 5 * time.Minute
-	stallAttempts = 10
+	stallRequests = 10
 	// A series that grows past this many points is thinned by half.
 	seriesPoints = 2048
 )
@@ -33,9 +33,15 @@ type Outcome struct {
 	Retrying int `json:"retrying"`
 	// SimulatedClients is below the number asked for when the figures are scaled up from a smaller run.
 	SimulatedClients int `json:"simulated_clients"`
+	// Rough is set when that run was too small for its buckets to be in proportion.
+	Rough bool `json:"rough,omitempty"`
+	// Unfinished is set when the run reached its bound while it was still gaining, and so might have recovered later.
+	Unfinished bool `json:"unfinished,omitempty"`
 
 	// length is how long it was followed, and streams and arrivals lie evenly over that.
-	length            time.Duration
+	length time.Duration
+	// requests counts polls and HEADs beside the attempts. It is what the run cost.
+	requests          int64
 	streams, arrivals []float64
 }
 
@@ -59,8 +65,8 @@ func (o *Outcome) improvesOn(today Outcome) bool {
 type trial struct {
 	ctx   context.Context
 	world *simulator.World
-	// maxAttempts ends it unfinished.
-	maxAttempts int64
+	// maxRequests ends it unfinished.
+	maxRequests int64
 	outcome     Outcome
 
 	// window holds the total of attempts at each of the last second's samples.
@@ -68,22 +74,23 @@ type trial struct {
 	samples, step int
 }
 
-// simulate plays the question at its own size. finished is false if that takes more than maxAttempts.
-func (q *Question) simulate(ctx context.Context, maxAttempts int64) (o Outcome, finished bool) {
-	t := &trial{ctx: ctx, maxAttempts: maxAttempts, step: 1, world: simulator.New(simulator.Config{
+// simulate plays the question at its own size, for about maxRequests at most.
+func (q *Question) simulate(ctx context.Context, maxRequests int64) Outcome {
+	t := &trial{ctx: ctx, maxRequests: maxRequests, step: 1, world: simulator.New(simulator.Config{
 		Server: q.server(), Instances: q.Instances, NetworkDelay: q.NetworkDelay, Seed: q.Seed,
 		Cohorts: []simulator.Cohort{{Name: "sdk", Clients: q.Clients, Profile: q.Profile}},
 	})}
 	q.play(t)
-	t.settle(q.Clients)
+	stalled := t.settle(q.Clients)
 	totals := t.world.Totals()
-	o = t.outcome
+	o := t.outcome
 	o.Attempts, o.Stranded, o.Retrying = totals.Attempts, totals.Gone, q.Clients-totals.Streams-totals.Gone
-	o.SimulatedClients, o.length = q.Clients, t.world.Now()
+	o.SimulatedClients, o.length, o.requests = q.Clients, t.world.Now(), totals.Requests
 	if o.Recovers = totals.Streams == q.Clients; o.Recovers {
 		o.Recover = new(toSeconds(totals.LastOpened))
 	}
-	return o, o.Recovers || totals.Attempts <= maxAttempts
+	o.Unfinished = o.Retrying > 0 && !stalled
+	return o
 }
 
 // play takes the steps that [Question.steps] writes.
@@ -114,7 +121,7 @@ func (q *Question) play(t *trial) {
 	}
 }
 
-func (t *trial) over() bool { return t.ctx.Err() != nil || t.world.Totals().Attempts > t.maxAttempts }
+func (t *trial) over() bool { return t.ctx.Err() != nil || t.world.Totals().Requests > t.maxRequests }
 
 func (t *trial) run(d time.Duration) {
 	for end := t.world.Now() + d; t.world.Now() < end && !t.over(); {
@@ -149,7 +156,7 @@ func halve(series []float64, keep func(a, b float64) float64) []float64 {
 }
 
 // settle runs until nobody is trying any more, or trying gains nothing. A queue that shrinks is a gain.
-func (t *trial) settle(clients int) {
+func (t *trial) settle(clients int) (stalled bool) {
 	began := t.world.Now()
 	atGain, gained, backlog := t.world.Totals(), began, t.world.Backlog()
 	for now := began; now-began < horizon && !t.over(); now = t.world.Now() {
@@ -157,17 +164,18 @@ func (t *trial) settle(clients int) {
 		away := clients - totals.Streams - totals.Gone
 		switch {
 		case away == 0:
-			return
+			return false
 		case totals.Streams > atGain.Streams || totals.Gone > atGain.Gone:
 			atGain, gained, backlog = totals, now, 0
 		case backlog == 0 && now-gained >= stallTime/2:
 			backlog = t.world.Backlog() + 1
-		case now-gained < stallTime || totals.Attempts-atGain.Attempts < int64(stallAttempts*away):
+		case now-gained < stallTime || totals.Requests-atGain.Requests < int64(stallRequests*away):
 		case t.world.Backlog()+1 < backlog:
 			atGain, gained, backlog = totals, now, 0
 		default:
-			return
+			return true
 		}
 		t.run(time.Second)
 	}
+	return false
 }

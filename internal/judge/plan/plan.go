@@ -75,7 +75,7 @@ func Make(ctx context.Context, q Question, progress Progress) (*Answer, error) {
 		progress(done, total)
 	}
 	progress(0, total)
-	a.Today = q.confirm(ctx, q.estimate(ctx, searchClients), todayAttempts)
+	a.Today = q.confirm(ctx, q.estimate(ctx, searchClients), todayRequests)
 	finished()
 
 	var parts errgroup.Group

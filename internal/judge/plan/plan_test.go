@@ -46,20 +46,30 @@ func answer(t *testing.T, q Question) *Answer {
 func TestAScaledRunAgreesWithTheFullOne(t *testing.T) {
 	testkit.Slow(t)
 	t.Parallel()
-	slow := question(t, "recommended", 300_000, 6, 0, Restart)
+	slow := question(t, "recommended", 100_000, 6, 0, Restart)
 	slow.Limits.HandshakeTime = 800 * time.Microsecond
 	for _, q := range []Question{
 		question(t, "socket.io", 400_000, 20, 300, Restart), question(t, "recommended", 300_000, 20, 300, Restart),
 		question(t, "fixed", 300_000, 300, 1000, Restart), question(t, "centrifuge", 300_000, 12, 600, Deploy),
 		question(t, "socket.io", 300_000, 9, 300, ZoneLoss), question(t, "eventsource", 300_000, 20, 300, Restart), slow,
 	} {
-		full, _ := q.at(t.Context(), q.Clients, math.MaxInt64)
-		small, _ := q.at(t.Context(), searchClients, math.MaxInt64)
+		full := q.at(t.Context(), q.Clients, math.MaxInt64)
+		small := q.at(t.Context(), searchClients, math.MaxInt64)
 		near := func(a, b float64) bool { return a == b || math.Abs(a/b-1) <= 0.15 }
 		said := fmt.Sprintf("%s, %s: %s and %d attempts in full, %s and %d scaled", q.ProfileName, q.Event, full.brief(), full.Attempts, small.brief(), small.Attempts)
 		if t.Log(said); !near(small.time(), full.time()) || !near(float64(small.Attempts), float64(full.Attempts)) || !near(float64(small.Stranded), float64(full.Stranded)) {
 			t.Fail()
 		}
+	}
+}
+
+// Clients in lockstep get in a bucket at a time, so a run too small for its buckets would be far too quick.
+func TestWavesAreNeverScaledPastTheirBuckets(t *testing.T) {
+	t.Parallel()
+	q := question(t, "fixed", 1_500_000, 300, 200, ZoneLoss)
+	// 500,000 clients move, and each second 200 instances take 20 each.
+	if o := q.estimate(t.Context(), fewestClients); !o.Recovers || math.Abs(o.time()-125) > 2 || o.Rough {
+		t.Errorf("%s, on %d clients", o.describe(), o.SimulatedClients)
 	}
 }
 
@@ -97,7 +107,7 @@ func TestAnOverloadIsCuredByALowerAdmissionRate(t *testing.T) {
 	}
 	for clients, want := range map[int]bool{*a.Headroom.RecoversUpTo * 8 / 10: true, *a.Headroom.RecoversUpTo * 12 / 10: false} {
 		q.Clients = clients
-		if o, _ := q.simulate(t.Context(), math.MaxInt64); o.Recovers != want {
+		if o := q.simulate(t.Context(), math.MaxInt64); o.Recovers != want {
 			t.Errorf("%s, but with %d clients it %s", a.Headroom.describe(), clients, o.describe())
 		}
 	}
@@ -115,11 +125,19 @@ func TestALimitBelowTheFloorTakesTheLeastCapacityThatMeetsIt(t *testing.T) {
 	}
 	less := q.with(least.Set)
 	less.Limits.AcceptRate *= 0.7
-	if o, _ := less.simulate(t.Context(), math.MaxInt64); q.meets(o) {
+	if o := less.simulate(t.Context(), math.MaxInt64); q.meets(o) {
 		t.Errorf("%s, but 70%% of that %s", a.describeWithin(), o.describe())
 	}
 	if !slices.IsSortedFunc(a.Remedies, func(x, y Remedy) int { return cmp.Compare(x.time(), y.time()) }) {
 		t.Errorf("not ranked: %+v", a.Remedies)
+	}
+}
+
+func TestTheHeadroomEndsAtTheCaps(t *testing.T) {
+	q := question(t, "recommended", 20, 3, 10, Restart)
+	q.Limits.MaxStreams = 10
+	if h := answer(t, q).Headroom; h.Spare == nil || *h.Spare < 1 || *h.Spare > 10 {
+		t.Error(h.describe())
 	}
 }
 

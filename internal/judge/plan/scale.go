@@ -4,20 +4,24 @@ import (
 	"context"
 	"math"
 	"time"
+
+	"stormwatch/internal/policy"
 )
 
-// The work that a plan does is bounded in attempts, and not by a clock, so that it answers the same everywhere.
+// The work that a plan does is bounded in requests, and not by a clock, so that it answers the same everywhere.
 const (
-	// A candidate is tried on this many clients, or on fewer if they make more than searchAttempts.
+	// A candidate is tried on this many clients, or on fewer if they make more than searchRequests.
 	searchClients  = 30_000
-	searchAttempts = 600_000
-	// A row of the answer is run in full if that is likely to take no more attempts than this.
-	todayAttempts  = 12_000_000
-	remedyAttempts = 5_000_000
+	searchRequests = 600_000
+	// A row of the answer is run in full if that is likely to take no more requests than this.
+	todayRequests  = 12_000_000
+	remedyRequests = 5_000_000
 
 	fewestClients = 100
 	// Below this pace an instance's bucket is so small that chance wastes its tokens.
 	slowestScaledPace = 30
+	// Below this one it holds a single token, and so shrinks no further.
+	slowestExactPace = 10
 )
 
 // scaled returns a system of fewer clients in which each fares alike, as capacity falls in proportion. It slows
@@ -36,42 +40,79 @@ func (q Question) scaled(clients int) Question {
 	return q
 }
 
-// at simulates the question with at most so many clients, and scales the figures up.
-func (q *Question) at(ctx context.Context, clients int, maxAttempts int64) (o Outcome, finished bool) {
-	if clients >= q.Clients {
-		return q.simulate(ctx, maxAttempts)
+// displacedOnly turns the loss of a zone into what it is to those who move: a restart of the other instances,
+// with the room that they have to spare.
+func (q Question) displacedOnly() Question {
+	if q.Event != ZoneLoss {
+		return q
 	}
-	small := q.scaled(clients)
-	o, finished = small.simulate(ctx, maxAttempts)
-	factor := float64(q.Clients) / float64(clients)
-	up := func(n int64) int64 { return int64(math.Round(float64(n) * factor)) }
-	o.Attempts, o.PeakArrivals, o.Stranded, o.Retrying = up(o.Attempts), up(o.PeakArrivals), int(up(int64(o.Stranded))), int(up(int64(o.Retrying)))
-	for i := range o.streams {
-		o.streams[i] *= factor
-		o.arrivals[i] *= factor
+	if q.Limits.MaxStreams > 0 {
+		q.Limits.MaxStreams = max(1, q.Limits.MaxStreams-q.Clients/q.Instances)
 	}
-	return o, finished
+	q.Clients, q.Instances, q.Event = max(1, int(q.displaced())), q.Instances-q.lost(), Restart
+	return q
 }
 
-// estimate is a quick run, on so many clients or fewer.
-func (q *Question) estimate(ctx context.Context, clients int) Outcome {
-	for clients = min(clients, q.Clients); clients > fewestClients; clients /= 8 {
-		if o, finished := q.at(ctx, clients, searchAttempts); finished {
-			return o
-		}
+// fewestExact is the fewest clients to which the question scales with every bucket in proportion.
+func (q *Question) fewestExact() int {
+	share := min(1, slowestExactPace/q.pace())
+	if moved := q.displacedOnly(); moved.Event == Restart {
+		share /= float64(moved.Instances)
 	}
-	o, _ := q.at(ctx, fewestClients, 10*searchAttempts)
+	return min(max(int(math.Ceil(share*float64(q.Clients))), fewestClients), q.Clients)
+}
+
+// at simulates the question with at most so many clients, and scales the figures up.
+func (q *Question) at(ctx context.Context, clients int, maxRequests int64) Outcome {
+	if clients >= q.Clients {
+		return q.simulate(ctx, maxRequests)
+	}
+	moved := q.displacedOnly()
+	small := moved.scaled(max(1, int(float64(moved.Clients)*float64(clients)/float64(q.Clients))))
+	o := small.simulate(ctx, maxRequests)
+	factor := float64(moved.Clients) / float64(small.Clients)
+	up := func(n int64) int64 { return int64(math.Round(float64(n) * factor)) }
+	o.Attempts, o.PeakArrivals, o.Stranded, o.Retrying = up(o.Attempts), up(o.PeakArrivals), int(up(int64(o.Stranded))), int(up(int64(o.Retrying)))
+	o.requests, o.SimulatedClients, o.Rough = up(o.requests), clients, clients < q.fewestExact()
+	for i := range o.streams {
+		o.streams[i] = o.streams[i]*factor + float64(q.Clients-moved.Clients)
+		o.arrivals[i] *= factor
+	}
 	return o
 }
 
-// confirm repeats an estimate on as many clients as a number of attempts allows.
-func (q *Question) confirm(ctx context.Context, estimate Outcome, attempts int64) Outcome {
+// inWaves reports whether the clients return in the same instant. The size of the buckets then decides everything.
+func (q *Question) inWaves() bool {
+	p := &q.Profile
+	return p.Backoff.Jitter == policy.JitterNone && p.Base.Min == p.Base.Max && p.Added.Min == p.Added.Max
+}
+
+// estimate is a quick run, on about so many clients or fewer.
+func (q *Question) estimate(ctx context.Context, clients int) Outcome {
+	exact := min(q.fewestExact(), 8*searchClients)
+	for clients = min(clients, q.Clients); clients > exact; clients /= 8 {
+		if o := q.at(ctx, clients, searchRequests); !o.Unfinished {
+			return o
+		}
+	}
+	o := q.at(ctx, exact, 2*searchRequests)
+	for clients = exact / 8; o.Unfinished && !q.inWaves() && clients >= fewestClients; clients /= 8 {
+		o = q.at(ctx, clients, searchRequests)
+	}
+	return o
+}
+
+// confirm repeats an estimate on as many clients as a number of requests allows.
+func (q *Question) confirm(ctx context.Context, estimate Outcome, requests int64) Outcome {
+	if estimate.Unfinished {
+		return q.at(ctx, estimate.SimulatedClients, requests)
+	}
 	clients := q.Clients
-	if estimate.Attempts > attempts {
-		clients = int(float64(q.Clients) * float64(attempts/2) / float64(estimate.Attempts))
+	if estimate.requests > requests {
+		clients = int(float64(q.Clients) * float64(requests/2) / float64(estimate.requests))
 	}
 	if clients > estimate.SimulatedClients {
-		if o, finished := q.at(ctx, clients, 2*attempts); finished {
+		if o := q.at(ctx, clients, 2*requests); !o.Unfinished {
 			return o
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"time"
 
 	"stormwatch/internal/traffic/simulator"
 )
@@ -18,7 +19,7 @@ func (k remedyKind) search(ctx context.Context, q Question, today Outcome) *Reme
 	}
 	clients := searchClients
 	if k.fewAttempts {
-		clients = searchAttempts * 3 / 4
+		clients = searchRequests * 3 / 4
 	}
 	var best *Remedy
 	for _, set := range k.candidates(&q, today) {
@@ -29,7 +30,7 @@ func (k remedyKind) search(ctx context.Context, q Question, today Outcome) *Reme
 	}
 	if best != nil {
 		changed := q.with(best.Set)
-		best.Outcome = changed.confirm(ctx, best.Outcome, remedyAttempts)
+		best.Outcome = changed.confirm(ctx, best.Outcome, remedyRequests)
 	}
 	return best
 }
@@ -81,7 +82,7 @@ func (q *Question) leastCapacity(ctx context.Context, name, key string, others S
 	for _, margin := range []float64{1.02, 1.1, 1.3} {
 		settings := set(min(int(float64(value)*margin+0.5), most))
 		changed := q.with(settings)
-		if o := changed.confirm(ctx, changed.estimate(ctx, searchClients), remedyAttempts); q.meets(o) {
+		if o := changed.confirm(ctx, changed.estimate(ctx, searchClients), remedyRequests); q.meets(o) {
 			return q.remedy(name, settings, o)
 		}
 	}
@@ -89,7 +90,7 @@ func (q *Question) leastCapacity(ctx context.Context, name, key string, others S
 }
 
 // leastChange picks the remedy that meets the limit with the least effort, and then the least capacity. If
-// none does alone, it adds instances to the most promising.
+// none does alone, it adds capacity to the most promising.
 func (q *Question) leastChange(ctx context.Context, found []*Remedy) *Remedy {
 	found = slices.Clone(found)
 	slices.SortStableFunc(found, func(a, b *Remedy) int {
@@ -98,6 +99,12 @@ func (q *Question) leastChange(ctx context.Context, found []*Remedy) *Remedy {
 	})
 	if i := slices.IndexFunc(found, func(r *Remedy) bool { return q.meets(r.Outcome) }); i >= 0 {
 		return found[i]
+	}
+	if q.Event == Deploy { // its drains alone may outlast the limit
+		drain := max(q.Within/2/time.Duration(q.Instances)-q.Down, 0).Truncate(100 * time.Millisecond)
+		if r := q.leastCapacity(ctx, "drain + rate", "accept_rate", Settings{ofServer("drain", drain.String())}); r != nil {
+			return r
+		}
 	}
 	for _, effort := range []effort{serverSetting, clientRelease} {
 		if i := slices.IndexFunc(found, func(r *Remedy) bool { return r.effort == effort && r.Recovers }); i >= 0 {

@@ -56,6 +56,8 @@ func (o *Outcome) describe() string {
 	switch {
 	case o.Recovers:
 		return "recovers in " + o.Recover.String()
+	case o.Unfinished:
+		return fmt.Sprintf("NOT RECOVERED after %s, where the run ends: %s are still away", toSeconds(o.length), model.Count(o.Retrying+o.Stranded))
 	case o.Retrying == 0:
 		return "DOES NOT RECOVER: " + model.CountOf(o.Stranded, "client") + " give up"
 	}
@@ -63,6 +65,9 @@ func (o *Outcome) describe() string {
 }
 
 func (o *Outcome) brief() string {
+	if o.Unfinished {
+		return ">" + toSeconds(o.length).String()
+	}
 	if !o.Recovers {
 		return "never"
 	}
@@ -71,6 +76,8 @@ func (o *Outcome) brief() string {
 
 func (h Headroom) describe() string {
 	switch {
+	case h.TriedUpTo == 0:
+		return "unknown"
 	case h.RecoversUpTo == nil:
 		return "it still recovers with " + model.CountOf(h.TriedUpTo, "client") + ", the most that were tried"
 	case *h.Spare < 0:
@@ -91,6 +98,9 @@ func (a *Answer) describeWithin() string {
 }
 
 func (a *Answer) scaledMark(o Outcome) string {
+	if o.Rough {
+		return "~"
+	}
 	if o.SimulatedClients < a.question.Clients {
 		return "*"
 	}
@@ -118,13 +128,19 @@ func (a *Answer) writeRemedies(b *strings.Builder, title string, ofClients bool)
 
 func (a *Answer) writeNotes(b *strings.Builder) {
 	b.WriteString("\n")
-	if a.scaledMark(a.Today) != "" {
-		fmt.Fprintf(b, "Today's figures are scaled up from a run of %s.\n", model.CountOf(a.Today.SimulatedClients, "client"))
+	if mark := a.scaledMark(a.Today); mark != "" {
+		fmt.Fprintf(b, "Today's figures are scaled up from a run of %s (%s).\n", model.CountOf(a.Today.SimulatedClients, "client"), mark)
 	}
-	if slices.ContainsFunc(slices.Concat(a.Remedies, a.NoHelp), func(r Remedy) bool { return a.scaledMark(r.Outcome) != "" }) {
-		b.WriteString("* is scaled up from a run with fewer clients, and less capacity to match.\n")
+	rows := slices.Concat(a.Remedies, a.NoHelp, []Remedy{{Outcome: a.Today}})
+	for _, note := range []string{
+		"* is scaled up from a run with fewer clients, and less capacity to match.",
+		"~ is scaled up from so small a run that it is rough: check it with its drill.",
+	} {
+		if slices.ContainsFunc(rows, func(r Remedy) bool { return a.scaledMark(r.Outcome) == note[:1] }) {
+			fmt.Fprintln(b, note)
+		}
 	}
-	if a.Headroom.TriedUpTo > searchClients {
+	if max(a.Headroom.TriedUpTo, a.question.Clients) > searchClients {
 		b.WriteString("The headroom and each remedy's values were searched for on scaled-down runs.\n")
 	}
 	b.WriteString("--print ROW gives the drill file of a row, and --print today that of today.\n\nThe model leaves out\n")

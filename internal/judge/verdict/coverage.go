@@ -71,7 +71,7 @@ func (c *coverage) hasAny(kind sourceKind) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(c.kinds)), func(k sourceKind) bool { return k&kind != 0 })
 }
 
-func (c *coverage) begin() {
+func (c *coverage) beginCoverage() {
 	c.begun = true
 	for _, names := range c.uncounted {
 		for _, name := range names {
@@ -80,7 +80,7 @@ func (c *coverage) begin() {
 	}
 }
 
-func (c *coverage) observe(o observe.Observation) {
+func (c *coverage) noteSource(o observe.Observation) {
 	switch {
 	case o.Health != nil:
 		c.kinds[o.Source] |= givesHealth
@@ -122,7 +122,7 @@ func (c *coverage) compare(name string, before, now *observe.Reading) {
 	note(signalArrivals, shed || lost(before.Accepted, now.Accepted) || lost(before.Attempts, now.Attempts), "its arrivals")
 }
 
-func (c *coverage) add(s *view.Snapshot) {
+func (c *coverage) noteGaps(s *view.Snapshot) {
 	listed := map[string]bool{}
 	forgive := func(name string) {
 		c.forgiven = cmp.Or(c.forgiven, name+" went unread: "+c.gaps[name].why)

@@ -112,7 +112,7 @@ func (e *Evidence) upperBoundDoubt(s signal, from view.Origin) string {
 func (e *Evidence) stillAway() string {
 	s := e.last
 	switch c := s.Clients; {
-	case c.Waiting > 0 && !(e.returned && s.AllClear):
+	case c.Waiting > 0 && (!e.returned || !s.AllClear):
 		return model.CountOf(c.Waiting, "client") + " had yet to come back"
 	case followed(c) == 0 && s.Storm != nil && s.Storm.Recovered == nil:
 		return "the streams did not come back"

@@ -57,7 +57,7 @@ func NewEvidence() *Evidence { return &Evidence{coverage: newCoverage()} }
 func (e *Evidence) Begin() {
 	e.first, e.recovery = e.last, recovery{awaitingStorm: true, seen: map[string]bool{}}
 	e.see(versionOf(e.last))
-	e.coverage.begin()
+	e.beginCoverage()
 	if rate := e.last.Accepted.PerSecond; rate != nil {
 		e.usualLosses = *rate
 	}
@@ -87,7 +87,7 @@ func (e *Evidence) Observe(o observe.Observation) {
 	if e.frozen {
 		return
 	}
-	e.coverage.observe(o)
+	e.noteSource(o)
 	switch {
 	case e.first == nil:
 	case o.Acted != nil && o.Acted.Error == "":
@@ -183,7 +183,7 @@ func (e *Evidence) absorb(s *view.Snapshot) {
 	}
 	e.follow(s, e.first.Clients.Total)
 	e.takePeaks(s)
-	e.coverage.add(s)
+	e.noteGaps(s)
 	for _, f := range s.Findings {
 		e.raised = append(slices.DeleteFunc(e.raised, func(old view.Finding) bool { return old.Title() == f.Title() }), f)
 	}

@@ -163,3 +163,38 @@ func recordedText(t *testing.T, path string) string {
 	}
 	return text
 }
+
+// A clean drain is no storm, and a drill still has to follow its clients until they are back.
+func TestADrainThatACommandCausesIsJudged(t *testing.T) {
+	t.Parallel()
+	server := start(t, "serve", "--listen=0", "--control=0")
+	text := fmt.Sprintf(`
+target: {stream: '%s/flags/stream', metrics: '%s', server_control: '%[2]s'}
+fleet: [{clients: 40, base: 1s}]
+steps: [http: {url: '%[2]s/v1/actions', body: '{"kind": "drain", "over": "3s"}'}, sleep: 2s, publish]
+expect: {converged_within: 30s, clients_gone_at_most: 0}`, server.Announced("listen"), server.Announced("control"))
+	last := runDrill(t, text, 0)
+	if checkNamed(t, last, "converged_within", observe.Pass, "40 clients in"); last.Clients.Streaming != 40 {
+		t.Errorf("it ended with %+v", last.Clients.Tally)
+	}
+}
+
+func TestWaitDoesNotTakePrivateFeedsForConverged(t *testing.T) {
+	t.Parallel()
+	feeds := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		fmt.Fprintf(w, "id: %s\ndata: mine\n\n", r.URL.Query().Get("id"))
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	}))
+	t.Cleanup(feeds.Close)
+	tap := start(t, "tap", feeds.URL, "--listen=0", "--control=0")
+	for _, id := range []string{"41", "1041"} {
+		start(t, "fleet", tap.Announced("listen")+"/?id="+id, "--clients=1", "--control=0")
+	}
+	gate := []string{"wait", "--probe", tap.Announced("control"), "--min-clients=2", "--interval=100ms", "--timeout=4s"}
+	plain, wanting := start(t, gate...), start(t, append(gate, "--want=1041")...)
+	if plain.Wait() == 0 || wanting.Wait() == 0 {
+		t.Errorf("a gate opened:\n%s%s", plain.Stdout.String(), wanting.Stdout.String())
+	}
+}

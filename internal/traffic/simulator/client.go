@@ -90,7 +90,11 @@ func (w *World) decide(i int, e policy.Event) {
 }
 
 func (w *World) wake(i int) {
-	switch w.clients[i].phase {
+	next := w.clients[i].phase
+	if next <= toAskForRoom {
+		w.totals.Requests++
+	}
+	switch next {
 	case toAttempt:
 		w.attempt(i)
 	case toPoll:

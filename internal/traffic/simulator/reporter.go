@@ -67,7 +67,8 @@ func (r *reporter) add(i int, e observe.ClientEvent) {
 	r.changed(i)
 }
 
-var statusTexts = sync.OnceValue(func() (texts [600]string) {
+var statusTexts = sync.OnceValue(func() []string {
+	texts := make([]string, 600)
 	for status := range texts {
 		texts[status] = strings.TrimSpace(fmt.Sprintf("HTTP %d %s", status, http.StatusText(status)))
 	}

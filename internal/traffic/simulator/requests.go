@@ -52,7 +52,7 @@ func (w *World) attempt(i int) {
 	in.attempts++
 	switch outage := w.faultOn(i, in, observe.ActionOutage); {
 	case outage != nil:
-		w.countShed(in)
+		in.shed++
 		w.refused(i, outage.refusal(w.presented(c) != 0))
 	case w.broken(server.DefenceCap) && in.slots(w.now) > 0:
 		w.holder[i] = in.index
@@ -62,16 +62,11 @@ func (w *World) attempt(i int) {
 	}
 }
 
-func (w *World) countShed(in *Instance) {
-	in.shed++
-	w.totals.Shed++
-}
-
 func (w *World) admit(i int, in *Instance, held int) {
 	c := &w.clients[i]
 	ready, refused := in.admission.Admit(held, w.now)
 	if refused != "" {
-		w.countShed(in)
+		in.shed++
 		w.refused(i, w.shed(!w.config.WebSocket))
 		return
 	}
@@ -106,7 +101,6 @@ func (w *World) answer(i int) {
 // abandon gives up the slot of a client that has had no answer. Its handshake stays in the queue.
 func (w *World) abandon(i int) {
 	w.instances[w.holder[i]].abandoned++
-	w.totals.Abandoned++
 	w.release(i)
 }
 
@@ -124,14 +118,7 @@ func (w *World) hasRoom(i int, in *Instance) bool {
 
 func (w *World) poll(i int) {
 	c, in := &w.clients[i], w.pick()
-	r := connectionRefused
-	if in != nil {
-		in.polls++
-		w.readOrigin(in)
-		if r = (refusal{outcome: observe.Accepted, status: http.StatusOK}); w.config.Server.RefuseExpired && w.expired(c) {
-			r = cursorExpired
-		}
-	}
+	r := w.answerPoll(i, in)
 	w.reporter.polled(i, r)
 	e := r.event(policy.Polled)
 	if r.outcome == observe.Accepted {
@@ -144,6 +131,27 @@ func (w *World) poll(i int) {
 	w.decide(i, e)
 }
 
+func (w *World) answerPoll(i int, in *Instance) refusal {
+	if in == nil {
+		return connectionRefused
+	}
+	if in.polls++; w.broken(server.DefencePoll) && !w.hasRoom(i, in) {
+		return w.noRoom(i, in)
+	}
+	if w.readOrigin(in); w.config.Server.RefuseExpired && w.expired(&w.clients[i]) {
+		return cursorExpired
+	}
+	return refusal{outcome: observe.Accepted, status: http.StatusOK}
+}
+
+// noRoom is how an instance without room answers what is not a stream.
+func (w *World) noRoom(i int, in *Instance) refusal {
+	if outage := w.faultOn(i, in, observe.ActionOutage); outage != nil {
+		return outage.refusal(false)
+	}
+	return w.shed(false)
+}
+
 // askForRoom is a HEAD, which takes no slot. The attempt that follows may reach another instance.
 func (w *World) askForRoom(i int) {
 	c, in := &w.clients[i], w.pick()
@@ -153,12 +161,8 @@ func (w *World) askForRoom(i int) {
 		w.follow(i, policy.Decision{Step: policy.Attempt, At: answered})
 		return
 	}
-	r := w.shed(false)
-	if outage := w.faultOn(i, in, observe.ActionOutage); outage != nil {
-		r = outage.refusal(false)
-	}
 	w.reporter.changed(i)
-	w.decide(i, policy.Event{Kind: policy.NoRoom, Wait: r.retryAfter})
+	w.decide(i, policy.Event{Kind: policy.NoRoom, Wait: w.noRoom(i, in).retryAfter})
 }
 
 // readOrigin counts the reads that an instance's cache does not spare.

@@ -39,10 +39,12 @@ type Cohort struct {
 	Visit time.Duration
 }
 
-// Totals are the true figures. The last three count from the start.
+// Totals are the true figures. Attempts and what follows count from the start.
 type Totals struct {
-	Streams, Gone             int
-	Attempts, Shed, Abandoned int64
+	Streams, Gone int
+	Attempts      int64
+	// Requests counts polls and HEADs as well.
+	Requests int64
 	// LastOpened is when the latest stream opened.
 	LastOpened time.Duration
 }
@@ -148,5 +150,5 @@ func (w *World) broken(d server.Defence) bool { return slices.Contains(w.config.
 
 // Simulates reports whether a server with this defence turned off is modelled.
 func Simulates(d server.Defence) bool {
-	return slices.Contains([]server.Defence{server.DefenceCap, server.DefenceCache, server.DefenceHealth, server.DefenceReplay, server.DefenceHeartbeat}, d)
+	return slices.Contains([]server.Defence{server.DefenceCap, server.DefenceCache, server.DefenceHealth, server.DefenceReplay, server.DefenceHeartbeat, server.DefencePoll}, d)
 }

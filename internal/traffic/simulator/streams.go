@@ -107,7 +107,7 @@ func (w *World) silentAt(i int, limit time.Duration) time.Duration {
 	}
 	last := max(w.clients[i].since, published)
 	if heartbeat > 0 && until > last {
-		last += (until - last) / heartbeat * heartbeat
+		last += (until - last).Truncate(heartbeat)
 	}
 	return last + limit
 }
