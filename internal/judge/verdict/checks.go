@@ -161,6 +161,9 @@ func clientsGoneAtMost(e *Evidence, limit int64) ruling {
 	}
 	// The peak, because a later step can revive a client that would have stayed away.
 	r := ruled(int64(e.gonePeak) <= limit, "%s gone", model.Count(e.gonePeak)).unless(e.clientDoubt())
+	if int64(c.Gone+e.presumedLeft()) > limit {
+		r = r.passUnless(e.presumption())
+	}
 	// Those still away may yet give up, and a tap cannot tell that from a long wait.
 	if (c.Delivered || !e.returned) && int64(c.Gone+c.Waiting) > limit {
 		return r.passUnless(model.CountOf(c.Waiting, "client") + " had yet to come back")

@@ -165,3 +165,20 @@ func TestAConditionIsNotMetOnWhatIsUnread(t *testing.T) {
 		}
 	}
 }
+
+func TestAClientThatIsOnlyPresumedToHaveLeftIsNoPass(t *testing.T) {
+	for how, want := range map[observe.Outcome]observe.Result{observe.Left: observe.Pass, observe.Reset: observe.Inconclusive} {
+		r := rehearse(sim.Cohort{Name: "sdk", Clients: 300, Delay: sim.Jittered(2000, 0)})
+		r.dropAndPublish()
+		r.evidence.Observe(observe.Observation{Source: "tap", Probe: &observe.ProbePage{
+			Kind:    observe.ProbeTap,
+			Events:  []observe.ClientEvent{{Kind: observe.EventEnd, Client: "visitor", Outcome: how}},
+			Clients: []observe.ClientReport{{ID: "visitor", Transport: observe.Gone}},
+		}})
+		for _, expect := range []string{"clients_gone_at_most: 0", "no_findings: all"} {
+			if v := parse[Expectations](t, expect).Verdict(r.evidence, nil); v.Outcome != want {
+				t.Errorf("after a stream that ended as %s: %+v", how, v.Checks)
+			}
+		}
+	}
+}

@@ -33,6 +33,7 @@ type Evidence struct {
 	lastShed, lastTimedShed time.Time
 	// returned is set once the clients that the latest cut or fault sent away have come back.
 	returned bool
+	silent   silentClients
 	// losses counts the streams that have ended since firstLoss, while a storm was awaited.
 	losses    int
 	firstLoss time.Time
@@ -92,8 +93,13 @@ func (e *Evidence) Observe(o observe.Observation) {
 	case e.first == nil:
 	case o.Acted != nil && o.Acted.Error == "":
 		e.acted(o.At, o.Acted)
-	case o.Probe != nil && e.awaitingStorm:
-		e.countLosses(o.At, o.Probe)
+	case o.Probe != nil:
+		if o.Probe.Kind == observe.ProbeTap {
+			e.silent.note(o.Source, o.Probe)
+		}
+		if e.awaitingStorm {
+			e.countLosses(o.At, o.Probe)
+		}
 	}
 }
 

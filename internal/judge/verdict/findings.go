@@ -58,7 +58,7 @@ func noFindings(e *Evidence, ids []string) ruling {
 		if gone := e.last.Clients.Gone; gone > 0 {
 			return r.unless(model.CountOf(gone, "client") + " did not come back")
 		}
-		return r.unless(e.stillAway())
+		return r.unless(cmp.Or(e.stillAway(), e.presumption()))
 	}
 	return r
 }
