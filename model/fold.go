@@ -1,6 +1,8 @@
 package model
 
 import (
+	"cmp"
+
 	"stormwatch/model/internal/clients"
 	"stormwatch/model/internal/sources"
 	"stormwatch/model/internal/storm"
@@ -8,8 +10,12 @@ import (
 	"stormwatch/model/internal/timeline"
 )
 
-// With no observation for this long, Stormwatch itself was stopped, as on a sleeping laptop.
-const blindAfter = 30 * timeline.Second
+const (
+	// With no observation for this long, or for three ticks, Stormwatch itself was stopped.
+	suspendedAfter = 10 * timeline.Second
+	// After this long, as on a sleeping laptop, the counters can no longer tell a storm from ordinary churn.
+	blindAfter = 5 * timeline.Minute
+)
 
 // Fold is the state that observations build up. It is not safe for concurrent use.
 //
@@ -21,6 +27,10 @@ type Fold struct {
 	streams *streams.Tiers
 	clients *clients.Roster
 	storms  *storm.Tracker
+	labels  clients.Labels
+	beside  streams.Beside
+	// tickSpan is the time between the last two ticks.
+	tickSpan Millis
 
 	settings Settings
 	warning  string
@@ -35,8 +45,8 @@ func NewFold() *Fold {
 	run := &timeline.Run{}
 	tiers := streams.New(run)
 	f := &Fold{run: run, streams: tiers, clients: clients.New(run), storms: storm.New(run, tiers)}
-	f.snapshot = f.describe()
-	f.storms.Judge(f.snapshot, f.clients.Condition())
+	f.snapshot = f.describe(f.clients.Describe())
+	f.storms.Judge(f.snapshot, nil)
 	return f
 }
 
@@ -57,6 +67,10 @@ func (f *Fold) Apply(o Observation) {
 		f.read(f.sources.Named(o.Source), at, &o)
 	case o.Acted != nil:
 		f.acted(at, o.Acted)
+	case o.Beside != nil:
+		f.beside.Take(at, o.Beside)
+	case o.AcceptLevel:
+		f.storms.Accept(at)
 	case o.Mark != "":
 		f.run.Note(at, LogMark, "%s", o.Mark)
 	case o.Warning != "":
@@ -74,11 +88,12 @@ func (f *Fold) advance(at timeline.Instant) {
 	if run.Start == 0 {
 		run.Start, run.Now, run.Latest = at, at, at
 	}
-	if gap := at.Since(run.Latest); gap > blindAfter {
+	if gap := at.Since(run.Latest); gap > max(suspendedAfter, min(3*cmp.Or(f.tickSpan, suspendedAfter), blindAfter)) {
 		run.Doubt(at, "nothing was observed for %s", gap)
 		run.Now = at
-		f.streams.LookAway()
-		f.storms.LookAway()
+		if f.storms.LookAway(); gap > blindAfter {
+			f.streams.LookAway()
+		}
 	}
 	run.Latest = max(run.Latest, at)
 }
@@ -90,6 +105,7 @@ func (f *Fold) read(s *sources.Source, at timeline.Instant, o *Observation) {
 		if s.Contact(&f.run.Log, at, o.Contact); s.State == ContactRemoved {
 			f.streams.Remove(s, at)
 			f.clients.Remove(s, at)
+			f.labels.Take(s, nil)
 		}
 	case o.Reading != nil:
 		f.clients.Sight(o.Reading.Version, at)
@@ -101,6 +117,7 @@ func (f *Fold) read(s *sources.Source, at timeline.Instant, o *Observation) {
 		f.storms.Count(events)
 	case o.Census != nil:
 		f.clients.Census(s, at, o.Census)
+		f.labels.Take(s, o.Census.Labels)
 	case o.Health != nil:
 		s.Yielded = true
 		f.streams.Checked(o.Health.Status)
@@ -114,33 +131,36 @@ func (f *Fold) acted(at timeline.Instant, acted *Acted) {
 	}
 	f.clients.Acted(at, a)
 	if a.Cuts() && acted.Affected > 0 {
-		f.storms.Cut(at, a)
+		f.storms.Cut(at, a, acted.Affected)
 	}
 }
 
 func (f *Fold) tick(at timeline.Instant) {
 	run, previous := f.run, f.run.Now
 	run.Now = max(run.Now, at)
+	f.tickSpan = cmp.Or(run.Now.Since(previous), f.tickSpan)
 	run.Faults.Expire(run.Now)
 	f.sources.Judge(run.Now, f.clients.Retains)
 	f.streams.Tick()
 	f.clients.Tick(f.streams.Versions())
-	f.storms.Detect()
+	tally := f.clients.Describe()
+	f.storms.Detect(tally, f.clients.Condition())
 
-	s := f.describe()
-	arrivals := f.storms.Judge(s, f.clients.Condition())
+	s := f.describe(tally)
+	arrivals := f.storms.Judge(s, f.labels.Count(f.clients, f.settings.By))
+	s.Beside = f.beside.Close(previous, run.Now)
 	f.streams.Close(previous, s, arrivals)
 	s.Log = run.Entries()
 	f.snapshot = s
 }
 
 // describe fills in every part of a snapshot that does not depend on how the storm is going.
-func (f *Fold) describe() *Snapshot {
+func (f *Fold) describe(tally Clients) *Snapshot {
 	now := f.run.Now
 	s := &Snapshot{
 		Schema: Schema, Time: now.Time(), Target: f.settings.Target, Simulated: f.settings.Simulated, Settings: f.settings,
-		Clients:  f.clients.Describe(),
-		Findings: []Finding{}, Undecided: []Finding{}, Doubts: f.run.Doubts(), Warning: f.warning,
+		Clients:  tally,
+		Findings: []Finding{}, Undecided: []Finding{}, Doubts: f.run.Doubts(now), Warning: f.warning,
 		Sources: f.sources.Describe(now), Faults: f.run.Faults.Describe(now), Drill: f.drill, Verdict: f.verdict,
 	}
 	f.streams.Describe(s, f.sources.Unheard())

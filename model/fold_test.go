@@ -95,10 +95,10 @@ func TestFoldHoldsItsInvariantsOnAnyObservations(t *testing.T) {
 			twin.Apply(o)
 
 			s, table := f.Snapshot(), f.Clients(model.ClientQuery{Reach: 50})
-			if c := s.Clients; c.Converged+c.Behind+c.Diverged+c.Unknown != c.Total || (o.Tick && table.Matched != c.Total) {
+			if c := s.Clients; c.Converged+c.Behind+c.Diverged+c.Unknown+c.Unversioned != c.Total || (o.Tick && table.Matched != c.Total+c.Logged) {
 				r.Fatalf("counts do not add up: %+v, with %d rows", c.Tally, table.Matched)
 			}
-			if c := s.Clients; s.AllClear && (s.State != model.StateSteady || c.Behind+c.Diverged+c.Gone > 0) {
+			if c := s.Clients; s.AllClear && (s.State != model.StateSteady || c.Behind > c.Waiting+c.Polling || c.Unknown+c.Diverged+c.Gone > 0) {
 				r.Fatalf("all clear while %s with %+v", s.State, c.Tally)
 			}
 			text, other := asJSON(r, s, s.Log, table), asJSON(r, twin.Snapshot(), twin.Snapshot().Log, twin.Clients(model.ClientQuery{Reach: 50}))

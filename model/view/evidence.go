@@ -19,6 +19,7 @@ type Evidence struct {
 	// Raised holds the findings of the tick before.
 	Raised []Finding
 	Pressure
+	Flows Flows
 }
 
 // Pressure is what the servers' own figures showed under load.

@@ -21,7 +21,7 @@ func capTooLow(f *facts) ruling {
 	const fullFor, sheddingFor observe.Millis = 12_000, 60_000
 	e := f.evidence
 	if f.Streams.Cap == nil {
-		if e.Shedding < sheddingFor || f.Streams.Active == nil || (f.State != view.StateSteady && f.State != view.StateStuck) {
+		if e.Shedding < sheddingFor || f.AllClear || f.recoveredWithin(sheddingFor) || f.Streams.Active == nil || (f.State != view.StateSteady && f.State != view.StateStuck) {
 			return ruling{}
 		}
 		return raise("cap-too-low", "shedding has gone on for %s", e.Shedding).
@@ -42,6 +42,10 @@ func capTooLow(f *facts) ruling {
 		return ruling{}
 	}
 	return r
+}
+
+func (f *facts) recoveredWithin(span observe.Millis) bool {
+	return f.Storm != nil && f.Storm.Recovered != nil && f.since(f.Storm.Onset)-*f.Storm.Recovered < span
 }
 
 func healthCheckShed(f *facts) ruling {

@@ -104,9 +104,9 @@ func TestStrandedFromMetricsAlone(t *testing.T) {
 	p := newPool(t, map[string]*server{"a": a})
 	a.active = 200
 	p.run(20, nil)
-	p.expect("")
-	p.run(12, nil)
-	if got, want := p.evidence("stranded"), "100 streams below the baseline of 300, with no gain for 31s, and nobody is arriving"; got != want {
+	p.expect("stranded?")
+	p.run(28, nil)
+	if got, want := p.evidence("stranded"), "100 of the 300 streams expected have not come back in 46s, and nobody is arriving"; got != want {
 		t.Errorf("evidence = %q, want %q", got, want)
 	}
 	p.run(1, func() { a.active, a.accepted = 300, 100 })

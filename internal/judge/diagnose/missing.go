@@ -2,33 +2,36 @@ package diagnose
 
 import (
 	"stormwatch/model"
-	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 // strandedByMetrics says what can be known when no probe follows the clients.
 func strandedByMetrics(f *facts) ruling {
-	const stalledFor observe.Millis = 30_000
-	storm, streams := f.Storm, f.Streams
-	if storm == nil || storm.Baseline == nil || streams.Active == nil || f.evidence.Stalled < stalledFor ||
-		f.Clients.Gone+f.Clients.Waiting+f.Clients.Polling > 0 || len(f.Faults) > 0 {
+	s := f.evidence.Flows.Shortfall
+	if s == nil || len(f.Faults) > 0 {
 		return ruling{}
 	}
-	missing := *storm.Baseline - *streams.Active
-	if missing < max(10, *storm.Baseline/50) || (f.Shed.PerSecond != nil && *f.Shed.PerSecond > 0) {
-		return ruling{}
-	}
-	r := raise("stranded", "%s below the baseline of %s, with no gain for %s", model.CountOf(missing, "stream"), model.Count(*storm.Baseline), f.evidence.Stalled)
-	switch arriving := f.Accepted.PerSecond; {
-	case streams.Partial:
+	r := raise("stranded", "%s of the %s expected have not come back", model.Count(s.Missing), model.CountOf(s.Expected, "stream"))
+	const accept = " If this level is normal, accept it on the dashboard."
+	switch s.Doubt {
+	case view.MayBeReload:
+		return r.unproven("the proxy has a new process: after a graceful reload the old one keeps its streams unseen, and after a crash they are lost",
+			"Watch the servers behind the proxy too.")
+	case view.MayBeEbb:
+		return r.unproven("demand may have ebbed by as much", "An access log or a tap tells clients who left from those who were cut off."+accept)
+	case view.MayBeBack:
+		return r.unproven("as many have arrived since, who may be they or newcomers", "An access log or a tap tells which."+accept)
+	case view.MayBeWaiting:
+		return r.unproven("it has been only "+s.Quiet.String()+", and they may be waiting to retry", "Wait: a long backoff ends, and stranding does not.")
+	case view.MayBeUnread:
 		return r.unproven("an instance that does not answer may hold them", "Bring every source up, or stop listing the one that is gone.")
-	case arriving == nil:
-		return r.unproven("arrivals are not exported", "Set --accepted, or put a tap in front of the clients.")
-	case *arriving > 2*f.evidence.UsualArrivals+1:
-		return ruling{}
-	case *arriving == 0:
+	case view.ArrivalsUncounted:
+		return r.unproven("arrivals of streams are not counted, so it may be an ebb", "Set --accepted, or put a tap in front of the clients."+accept)
+	}
+	if r.finding.Evidence += " in " + s.Quiet.String(); f.Accepted.PerSecond != nil && *f.Accepted.PerSecond == 0 && f.evidence.UsualArrivals == 0 {
 		r.finding.Evidence += ", and nobody is arriving"
-	default:
-		r.finding.Evidence += ", and no more arrivals than usual"
+	} else {
+		r.finding.Evidence += ", and no more arrive than usual"
 	}
 	return r
 }

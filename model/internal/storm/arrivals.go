@@ -87,8 +87,8 @@ func (t *Tracker) arrivals() view.Arrivals {
 		return a
 	}
 	a.Source, a.Bin = view.FromClients, clientBin
-	if bin := l.Bin(); bin != 0 {
-		a.Source, a.Bin = view.FromMetrics, bin
+	if !l.IsProbe() {
+		a.Source, a.Bin = view.FromMetrics, l.Cadence()
 	}
 	if now, highest := l.Arrivals(); now != nil {
 		a.PerSecond = now

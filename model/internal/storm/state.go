@@ -16,7 +16,7 @@ import (
 func hasData(s *view.Snapshot) bool {
 	c := s.Clients
 	return s.Streams.Active != nil || s.Shed.PerSecond != nil || s.Accepted.PerSecond != nil ||
-		c.Total > c.Unknown || c.Streaming+c.Polling+c.Waiting+c.Gone > 0
+		c.Total > c.Unknown || c.Logged > 0 || c.Streaming+c.Polling+c.Waiting+c.Gone > 0
 }
 
 // judgeState puts the system's condition into a word and a reason.
@@ -28,7 +28,7 @@ func (t *Tracker) judgeState(s *view.Snapshot) {
 	case t.open():
 		s.State = storm.state(t, s)
 		since := fmt.Sprintf("%s since %s", t.run.Now.Since(storm.onset), storm.trigger)
-		s.Reason = strings.Join(append([]string{since}, amiss...), ", ")
+		s.Reason = append(text.Phrases{since}, amiss...).String()
 	case s.Clients.Ramping:
 		s.State = view.StateNoData
 		s.Reason = fmt.Sprintf("the fleet is starting: %s of %s connected", text.Count(s.Clients.Streaming), text.Count(s.Clients.Total))
@@ -58,9 +58,9 @@ func (s *storm) state(t *Tracker, snapshot *view.Snapshot) view.State {
 	}
 	lost, regained := *s.baseline-*s.low, *snapshot.Streams.Active-*s.low
 	switch {
-	case lost <= *s.baseline/100 && t.streams.Shedding(snapshot): // refusing newcomers, with nothing to regain
+	case s.churn != nil, s.overload != nil, lost <= *s.baseline/100 && t.trouble.keptOut: // with nothing regained that will last
 		return view.StateStorm
-	case lost <= *s.baseline/100, regained*2 >= lost, age > streams.Window && regained*100 >= lost:
+	case lost <= *s.baseline/20, regained*2 >= lost, age > streams.Window && regained*100 >= lost:
 		return view.StateRecovering
 	}
 	return view.StateStorm
@@ -68,22 +68,57 @@ func (s *storm) state(t *Tracker, snapshot *view.Snapshot) view.State {
 
 // amiss lists what is wrong, the most pressing first.
 func (t *Tracker) amiss(s *view.Snapshot) text.Phrases {
-	list := slices.Clone(t.clients.Stale)
-	if t.open() {
-		list.Count(int(t.latest.short(s)), "stream", "missing")
-	}
-	list = slices.Concat(list, t.streams.Refusals(s), t.clients.Unsure)
+	list := slices.Concat(t.clients.Stale, t.streamsAmiss(s), t.refusals(s), t.clients.Unsure)
 	if !t.open() {
 		list = append(list, t.clients.Unconnected...)
 	}
+	down, incomplete := t.streams.Unread()
 	list.Count(count(s.Sources, func(s view.Source) bool { return !s.Up }), "source", "not answering")
 	list.Count(count(s.Sources, func(s view.Source) bool { return s.Up && s.Warning != "" }), "source", "with a warning")
-	list.Count(t.streams.Dark(), "instance", "down")
+	list.Count(down, "instance", "down")
 	list.If(t.streams.Unhealthy(), "health check failing")
 	list.If(s.Clients.Ambiguous != "", "client ids not unique")
 	list.If(s.Streams.Active != nil && *s.Streams.Active == 0 && !t.open(), "no open streams")
 	for _, fault := range s.Faults {
 		list = append(list, fmt.Sprintf("%s for another %s", fault.Action.Kind, fault.Left))
+	}
+	if doubt := t.run.Doubted(t.run.Now); doubt != "" {
+		list = append(list, "in doubt: "+doubt)
+	} else {
+		list.Count(incomplete, "instance", "not giving its open streams")
+	}
+	return list
+}
+
+// streamsAmiss says where the streams are not what they should be, and until when.
+func (t *Tracker) streamsAmiss(s *view.Snapshot) (list text.Phrases) {
+	missing := orZero(s.Streams.Expected) - orZero(s.Streams.Active)
+	shortfall := t.ledger.shortfall()
+	switch where := whereMissing(s); {
+	case missing <= 0 || (t.ledger.covered() && !t.open()):
+	case !t.open() && shortfall != nil && shortfall.Doubt == view.MayBeReload:
+		list = append(list, "undecided, a reload or a loss: "+text.CountOf(missing, "stream")+" missing")
+	case !t.open() && shortfall != nil:
+		list = append(list, "undecided, an ebb or a loss: "+text.CountOf(missing, "stream")+" missing")
+	case where != "":
+		list = append(list, where)
+	default:
+		list.Count(int(missing), "stream", "missing")
+	}
+	if t.open() {
+		if s.Storm.ETA != nil {
+			list = append(list, "back in about "+s.Storm.ETA.String())
+		}
+		list.If(s.Storm.ETA == nil && s.Storm.Outlook != "", "not at this rate")
+		if churn := t.latest.churn; churn != nil {
+			list = append(list, "streams last "+churn.Life.String())
+		}
+	}
+	if t.queuedSince != 0 {
+		list.Count(int(orZero(s.Streams.Pending)), "attempt", "waiting")
+	}
+	if extra := t.ledger.surplus.describe(t.run.Now, t.ledger.level); extra != nil {
+		list.Count(int(extra.Levels[len(extra.Levels)-1]-extra.Levels[0]), "stream", "more than were lost")
 	}
 	return list
 }
@@ -118,14 +153,18 @@ func whyNoData(s *view.Snapshot) string {
 
 func allClear(s *view.Snapshot) string {
 	var parts []string
-	if s.Storm != nil {
+	if d := s.Deploy; d != nil {
+		parts = append(parts, fmt.Sprintf("deploy: %d of %s drained", d.Done, text.CountOf(d.Total, "instance")))
+	} else if s.Storm != nil {
 		parts = append(parts, "recovered in "+s.Storm.Recovered.String())
 	}
 	switch c := s.Clients; {
-	case c.Converged > 0:
+	case c.Converged > 0 && c.Reference != nil:
 		parts = append(parts, text.CountOf(c.Converged, "client")+" on version "+c.Reference.Version)
 	case s.Streams.Active != nil:
 		parts = append(parts, text.CountOf(*s.Streams.Active, "stream")+" open")
+	case s.Arrivals.PerSecond != nil:
+		parts = append(parts, "ordinary flows; open streams are not counted")
 	default:
 		parts = append(parts, "open streams are not exported")
 	}

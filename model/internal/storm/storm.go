@@ -29,9 +29,21 @@ type storm struct {
 	anchored bool
 	// lossesEnded is set once streams have stopped ending, so that a further loss is a new storm.
 	lossesEnded bool
+	lastLoss    timeline.Instant
 
-	baseline, low, shed *int64
-	clients, metrics    histogram
+	// blame names the instances that restarted, left or shed.
+	blame string
+
+	baseline, low *int64
+	shed          map[*streams.Layer]int64
+	// turnovers is how many times over its streams have ended.
+	turnovers     float64
+	churningSince timeline.Instant
+	overloadSince map[*streams.Layer]timeline.Instant
+	churn         *view.Churn
+	overload      *view.Overload
+
+	clients, metrics histogram
 	// sawClients is set once a probe's client has lost a stream in it.
 	sawClients bool
 
@@ -45,8 +57,10 @@ type storm struct {
 
 func (t *Tracker) open() bool { return t.latest != nil && !t.latest.over }
 
-func (t *Tracker) beginStorm(onset timeline.Instant, cause, trigger string) {
+func (t *Tracker) beginStorm(a alarm, trigger string) {
+	onset, cause := a.onset, a.cause
 	s := &storm{onset: onset, noticed: t.run.Latest, cause: cause, trigger: trigger, anchored: trigger != "onset", progressAt: t.run.Latest}
+	s.shed, s.overloadSince = map[*streams.Layer]int64{}, map[*streams.Layer]timeline.Instant{}
 	s.baseline = t.streams.Before(onset)
 	if t.open() && t.latest.baseline != nil { // streams that the last storm lost are still owed
 		s.baseline = new(max(orZero(s.baseline), *t.latest.baseline))
@@ -59,13 +73,15 @@ func (t *Tracker) beginStorm(onset timeline.Instant, cause, trigger string) {
 	s.number, s.clients.bin = t.storms, clientBin
 	t.latest, t.judgeAfter, t.peakArrivals = s, max(t.judgeAfter, onset), nil
 	t.streams.ResetPeaks()
+	t.ledger.storm(onset, a.lost, t.tracked)
 	t.onsets = append(t.onsets[max(0, len(t.onsets)-maxOnsets):], onset)
 
 	for _, p := range t.recent {
 		s.count(p)
 	}
-	s.add(t.streams.Increments(true))
-	t.run.Note(s.onset, view.LogStorm, "storm %d: %s", s.number, cause)
+	t.streams.Increments(true, t.add)
+	s.blame = t.blame(s)
+	t.run.Note(s.onset, view.LogStorm, "storm %d: %s", s.number, s.fullCause())
 }
 
 func (t *Tracker) count(p clients.Event) {
@@ -88,24 +104,44 @@ func (s *storm) count(p clients.Event) {
 	}
 }
 
-// add counts what readings have added since the onset.
-func (s *storm) add(increments []streams.Increment) {
-	for _, i := range increments {
-		if i.At <= s.onset {
-			continue
-		}
-		if i.Shed != nil {
-			s.shed = new(orZero(s.shed) + *i.Shed)
-		}
-		if i.Bin != 0 {
-			s.metrics.bin = cmp.Or(s.metrics.bin, i.Bin)
-			// A reading counts what came before it; half an interval back is clear of jitter in its time.
-			s.metrics.add(i.At.Since(s.onset)-i.Bin/2, int(i.Arrivals), false)
-		}
+// add counts what a reading has added since the onset.
+func (t *Tracker) add(i streams.Increment) {
+	s := t.latest
+	if !t.open() || i.At <= s.onset {
+		return
+	}
+	s.shed[i.Layer] += i.Shed
+	if bin := i.Layer.Cadence(); i.Layer == t.streams.ArrivalLayer(true) && !i.Layer.IsProbe() {
+		s.metrics.bin = cmp.Or(s.metrics.bin, bin)
+		// A reading counts what came before it; half an interval back is clear of jitter in its time.
+		s.metrics.add(i.At.Since(s.onset)-bin/2, int(i.Attempts), false)
 	}
 }
 
-func orZero(n *int64) int64 { return *cmp.Or(n, new(int64)) }
+// blame says what happened to the instances around a storm's onset, in the first layer where anything did.
+func (t *Tracker) blame(s *storm) string {
+	for _, l := range t.streams.Layers() {
+		if cause := l.Cause(s.onset, s.noticed.Add(max(timeline.Minute, 3*l.Cadence()))); cause != "" && s.trigger == "onset" {
+			return cause
+		}
+	}
+	return ""
+}
+
+func (s *storm) fullCause() string {
+	if s.blame == "" {
+		return s.cause
+	}
+	return s.cause + "; " + s.blame
+}
+
+// end closes the open storm as of a time.
+func (t *Tracker) end(at timeline.Instant) {
+	s := t.latest
+	s.over, s.calmSince, s.churn, s.overload = true, at, nil, nil
+	// Readings from before the end were part of it, even those that arrive later.
+	t.judgeAfter = max(at.Add(-1), t.trouble.lastLoss.Add(-1))
+}
 
 // follow tracks the open storm towards recovery, and describes the latest one.
 func (t *Tracker) follow(snapshot *view.Snapshot) {
@@ -120,20 +156,28 @@ func (t *Tracker) follow(snapshot *view.Snapshot) {
 	}
 	if !s.over {
 		s.track(t, snapshot)
+		if t.run.Now.Since(s.noticed) <= max(timeline.Minute, 3*t.streams.Cadence()) && t.run.Now.Since(t.blamedAt) >= timeline.Second {
+			s.blame, t.blamedAt = cmp.Or(t.blame(s), s.blame), t.run.Now
+		}
 		switch {
-		case !t.recovered(snapshot):
+		case !t.recovered(snapshot), t.trouble.lastLoss > s.calmSince && t.trouble.churning && s.calmSince != 0:
 			s.calmSince = 0
 		case s.calmSince == 0:
 			s.calmSince = t.run.Now
 		}
-		if s.calmSince != 0 && t.run.Now.Since(s.noticed) >= minStormShown {
-			s.over, t.judgeAfter = true, s.calmSince.Add(-1)
+		if s.calmSince != 0 && t.run.Now.Since(s.noticed) >= minStormShown && !t.trouble.churning {
+			t.end(s.calmSince)
 			t.run.Note(s.calmSince, view.LogRecovered, "recovered after %s", s.calmSince.Since(s.onset))
 		}
 	}
-	snapshot.Storm = &view.Storm{Number: s.number, Onset: s.onset.Time(), Cause: s.cause, Baseline: s.baseline, Low: s.low, Shed: s.shed}
+	snapshot.Storm = &view.Storm{Number: s.number, Onset: s.onset.Time(), Cause: s.fullCause(), Baseline: s.baseline, Low: s.low}
+	if shed, counted := s.shed[t.streams.Shedder()]; counted {
+		snapshot.Storm.Shed = &shed
+	}
 	if s.over {
 		snapshot.Storm.Recovered = new(s.calmSince.Since(s.onset))
+	} else {
+		snapshot.Storm.ETA, snapshot.Storm.Outlook = t.outlook(snapshot)
 	}
 }
 
@@ -143,44 +187,33 @@ func (s *storm) track(t *Tracker, snapshot *view.Snapshot) {
 		return
 	}
 	gain := func(best *int64, now, whole int64) {
-		if now-*best >= max(1, whole/100) {
+		if now-*best >= max(1, whole/100) && (now-*best >= whole/10 || (s.churn == nil && s.overload == nil)) {
 			*best, s.progressAt = now, t.run.Now
 		}
 		*best = min(*best, now+whole/10) // after a deep fall, climbing back is progress too
 	}
 	if snapshot.Streams.Active != nil {
-		if low := t.streams.Low(); s.low == nil || low < *s.low {
+		if low := int64(t.streams.Primary().Level().Low); s.low == nil || low < *s.low {
 			s.low, s.bestStreams = &low, low
 		}
-		if s.baseline != nil {
-			gain(&s.bestStreams, min(*snapshot.Streams.Active, *s.baseline), *s.baseline)
+		if expected := *snapshot.Streams.Expected; t.ledger.episode != nil { // afterwards, what comes is newcomers
+			gain(&s.bestStreams, min(*snapshot.Streams.Active, max(expected, orZero(s.baseline))), expected)
 		}
 	}
 	gain(&s.bestConverged, int64(snapshot.Clients.Converged), int64(snapshot.Clients.Total))
 }
 
-// recovered reports whether the streams are back, shedding has ended, and no client is missing or stale.
+// recovered reports whether the streams are back, nobody is kept out, and no client is missing or stale.
 func (t *Tracker) recovered(snapshot *view.Snapshot) bool {
 	s, clients := t.latest, snapshot.Clients
-	if !hasData(snapshot) || t.streams.Shedding(snapshot) || t.run.Faults.Any(observe.ActionOutage, observe.ActionAcceptClose, observe.ActionDrain) {
+	if !hasData(snapshot) || t.trouble.keptOut || t.run.Faults.Any(observe.ActionOutage, observe.ActionAcceptClose, observe.ActionDrain) {
 		return false
 	}
-	if exported, read := t.streams.Counted(s.onset); exported {
-		// Real streams come and go, so metrics alone may end 1% short. Probes' clients must all return.
-		if !read || snapshot.Streams.Active == nil || (s.baseline != nil && s.short(snapshot) > *s.baseline/100) {
-			return false
-		}
+	if l := t.streams.Primary(); l != nil && (!l.Level().Known || l.Level().AsOf <= s.onset || t.ledger.owed() || t.groups.missing(l) > 0) {
+		return false
 	}
 	if clients.Total > 0 && timeline.InstantOf(clients.AsOf) <= s.onset {
 		return false
 	}
 	return t.clients.Recovered
-}
-
-// short is how many streams are missing from the baseline, as far as that is known.
-func (s *storm) short(snapshot *view.Snapshot) int64 {
-	if s.baseline == nil || snapshot.Streams.Active == nil {
-		return 0
-	}
-	return max(0, *s.baseline-*snapshot.Streams.Active)
 }

@@ -15,6 +15,8 @@ const (
 // counter turns one instance's raw series into increments.
 type counter struct {
 	series map[string]seriesValue
+	// late is set when an earlier reading said that figures were missing.
+	late bool
 	meter
 }
 
@@ -23,19 +25,12 @@ type seriesValue struct {
 	seen  timeline.Instant
 }
 
-// wentDown reports whether any series is lower than it was, which only a reset can cause.
-func (c *counter) wentDown(values observe.Counters) bool {
-	for name, raw := range values {
-		if whole(raw) < c.series[name].value {
-			return true
-		}
-	}
-	return false
-}
-
-// read returns how much the series have grown. One that is new, or lower than before, counts from
-// zero, unless this reading is the baseline that everything counts from.
+// read returns how much the series have grown. One that is new or has been reset counts from zero,
+// unless this reading is the baseline that everything counts from. One that has only slipped back adds nothing.
 func (c *counter) read(at timeline.Instant, values observe.Counters, baseline bool) (grown int64) {
+	if values == nil && !c.exported {
+		return 0
+	}
 	if c.series == nil {
 		c.series = make(map[string]seriesValue, len(values))
 	}
@@ -43,7 +38,7 @@ func (c *counter) read(at timeline.Instant, values observe.Counters, baseline bo
 		value := whole(raw)
 		if last := c.series[name].value; value >= last {
 			grown += value - last
-		} else {
+		} else if value <= last/4 {
 			grown += value
 		}
 		c.series[name] = seriesValue{value, at}
@@ -55,7 +50,8 @@ func (c *counter) read(at timeline.Instant, values observe.Counters, baseline bo
 			}
 		}
 	}
-	if baseline {
+	// A counter that could not be read at first has counted since long before.
+	if baseline || (!c.exported && c.late) {
 		grown = 0
 	}
 	c.add(at, grown, values != nil)

@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -9,38 +10,86 @@ import (
 	"stormwatch/model/view"
 )
 
-// flowPeaks are the highest rates since the latest storm's onset.
-type flowPeaks struct{ accepted, shed *float64 }
-
-// figures fills in the headline numbers.
-func (t *Tiers) figures(s *view.Snapshot, unheard bool) {
-	if l := t.layerOf(signalActive); l != nil {
-		g := l.gauges()
-		s.Streams.Origin = view.Origin{Layer: l.name, Partial: g.read > 0 && (g.missing > 0 || unheard)}
-		if g.read > 0 {
-			s.Streams.Active = &g.active
-			t.streamsPeak = higher(t.streamsPeak, g.high)
+// Describe fills in the figures. With unheard set, some source has never answered.
+func (t *Tiers) Describe(s *view.Snapshot, unheard bool) {
+	s.Instances, s.Health = t.instances(), t.load.healthRecord()
+	if l := t.Primary(); l != nil {
+		s.Streams, s.Deploy = t.gaugesOf(l, unheard), l.deploy.describe()
+	}
+	for i, flow := range [...]*view.Flow{signalAccepted: &s.Accepted, signalAttempts: &s.Attempts, signalAbandoned: &s.Abandoned, signalEnded: &s.Ended} {
+		if l := t.layerOf(signal(i)); flow != nil && l != nil {
+			*flow = l.flow(signal(i), &t.peaks[i], unheard)
 		}
-		if g.read > 0 && g.capped == g.read { // one instance without a cap leaves the whole without one
-			s.Streams.Cap = &g.limit
-		}
-		s.Streams.Peak = t.streamsPeak
 	}
-	if l := t.layerOf(signalAccepted); l != nil {
-		s.Accepted = flow(l, l.rates(acceptedMeter), l.accepted, &t.peaks.accepted, unheard)
+	shedder := t.chooseShedder()
+	if shedder == nil {
+		return
 	}
-	if l := t.layerOf(signalShed); l != nil {
-		s.Shed = flow(l, l.rates(shedMeter), l.shed, &t.peaks.shed, unheard)
-	}
+	s.Shed = shedder.flow(signalShed, &t.peaks[signalShed], unheard)
+	s.ShedByLayer = []view.Flow{s.Shed}
 	for _, l := range t.layers {
-		if l.exports[signalShed] {
-			s.ShedByLayer = append(s.ShedByLayer, flow(l, l.rates(shedMeter), l.shed, new(*float64), unheard))
+		if l.exports[signalShed] && l != shedder {
+			s.ShedByLayer = append(s.ShedByLayer, l.flow(signalShed, new(*float64), unheard))
 		}
 	}
 }
 
-func flow(l *Layer, r rates, total int64, peak **float64, unheard bool) view.Flow {
-	flow := view.Flow{Total: &total, Origin: view.Origin{Layer: l.name, Partial: r.missing > 0 || unheard}}
+func (t *Tiers) gaugesOf(l *Layer, unheard bool) view.Streams {
+	g := l.gauges
+	s := view.Streams{Origin: view.Origin{Layer: l.name, Partial: g.read > 0 && (g.missing > 0 || unheard)}}
+	if g.read > 0 {
+		_, high := g.extremes()
+		s.Active, t.streamsPeak = new(g.active), higher(t.streamsPeak, high)
+	}
+	if g.read > 0 && g.capped == g.read { // one instance without a cap leaves the whole without one
+		s.Cap = new(g.limit)
+	}
+	s.Peak = t.streamsPeak
+	for _, other := range slices.Backward(t.layers) {
+		if other.gauges.queuing > 0 {
+			s.Pending = new(other.gauges.pending)
+		}
+		s.Route = cmp.Or(other.route(), s.Route)
+	}
+	return s
+}
+
+func (l *Layer) route() string {
+	for _, in := range l.instances {
+		if in.route != "" {
+			return in.route
+		}
+	}
+	return ""
+}
+
+// Refuses reports whether a layer's refusals are known to be of streams, and not of anything that a proxy carries.
+func (t *Tiers) Refuses(l *Layer) bool {
+	return l == t.Primary() || l == t.layerOf(signalShed) || l.IsProbe() || l.route() != ""
+}
+
+// chooseShedder stays with a layer until it refuses nothing while another does. A proxy or a tap can
+// refuse streams that the server never hears of.
+func (t *Tiers) chooseShedder() *Layer {
+	current := t.Shedder()
+	if current == nil || len(t.layers) == 1 || current.ShedRate() > 0 {
+		return current
+	}
+	for _, l := range t.layers {
+		if l.rank < rankFleet && l.ShedRate() > 0 && (l.rank < current.rank || current.Flows(Window, 0).Shed.Seen == 0) {
+			t.shedder = l
+			return l
+		}
+	}
+	return current
+}
+
+// Shedder returns the layer that the refusals are taken from, or nil.
+func (t *Tiers) Shedder() *Layer { return cmp.Or(t.shedder, t.layerOf(signalShed)) }
+
+func (l *Layer) flow(s signal, peak **float64, unheard bool) view.Flow {
+	r := l.rates(s)
+	flow := view.Flow{Total: new(l.totals[s]), Origin: view.Origin{Layer: l.name, Partial: r.missing > 0 || unheard}}
 	if r.read > 0 {
 		flow.PerSecond = text.RoundRate(r.now)
 		*peak = higher(*peak, *text.RoundRate(r.highest))
@@ -52,36 +101,83 @@ func flow(l *Layer, r rates, total int64, peak **float64, unheard bool) view.Flo
 // higher never writes through peak, which earlier snapshots still point to.
 func higher[N int64 | float64](peak *N, value N) *N {
 	if peak == nil || value > *peak {
-		return &value
+		return new(value)
 	}
 	return peak
+}
+
+// ResetPeaks starts the peak rates afresh, for a new storm.
+func (t *Tiers) ResetPeaks() { t.peaks, t.storms = [signalCount]*float64{}, t.storms+1 }
+
+func (t *Tiers) instances() []view.Instance {
+	described := []view.Instance{}
+	for _, l := range t.layers {
+		if l.IsProbe() {
+			continue
+		}
+		from := len(described)
+		described = slices.Grow(described, len(l.instances))
+		for _, in := range l.instances {
+			described = append(described, in.describe(t.run.Now))
+		}
+		slices.SortFunc(described[from:], func(a, b view.Instance) int { return text.CompareNames(a.Name, b.Name) })
+	}
+	return described
+}
+
+// Unread counts the instances that are down behind a source that is up, as with Prometheus, and those that
+// answer without a figure that they had. One that went down after a drain is not missed.
+func (t *Tiers) Unread() (down, incomplete int) {
+	for _, l := range t.layers {
+		for _, in := range l.instances {
+			switch {
+			case !in.up && in.source.Up && !in.retired:
+				down++
+			case in.up && in.hasActive && in.active == nil:
+				incomplete++
+			}
+		}
+	}
+	return down, incomplete
+}
+
+// ArrivalLayer prefers probes, which have exact times, unless a storm passed them by.
+func (t *Tiers) ArrivalLayer(fromMetrics bool) *Layer {
+	metrics := t.layerOf(signalAttempts)
+	if metrics == nil || metrics.IsProbe() {
+		metrics = t.layerOf(signalAccepted)
+	}
+	if i := slices.IndexFunc(t.layers, (*Layer).IsProbe); i >= 0 && (!fromMetrics || metrics == nil) {
+		return t.layers[i]
+	}
+	return metrics
 }
 
 // point closes the stretch of history since the previous tick.
 func (t *Tiers) point(previous timeline.Instant, s *view.Snapshot, arrivals *Layer) view.Point {
 	p := view.EmptyPoint(previous.Time(), t.run.Now.Time())
 	if s.Streams.Active != nil {
-		g := t.layerOf(signalActive).gauges()
-		p.ActiveLow, p.ActiveHigh = float64(g.low), float64(g.high)
+		low, high := t.Primary().gauges.extremes()
+		p.ActiveLow, p.ActiveHigh = float64(low), float64(high)
 	}
 	if s.Streams.Cap != nil {
 		p.Cap = float64(*s.Streams.Cap)
 	}
-	p.Shed = t.layerOf(signalShed).rates(shedMeter).orGap()
-	p.Arrivals = arrivals.rates(arrivalMeter).orGap()
+	if s.Streams.Expected != nil {
+		p.Expected = float64(*s.Streams.Expected)
+	}
+	p.Shed = t.Shedder().rates(signalShed).orGap()
+	p.Arrivals = arrivals.rates(signalAttempts).orGap()
 	if c := s.Clients; c.Total > c.Unknown {
 		p.Converged = float64(c.Converged) / float64(c.Total)
-	}
-	for _, l := range t.layers {
-		l.settle()
 	}
 	return p
 }
 
-// streamsBefore returns the open streams as last measured before a time, or failing that as first measured.
-func streamsBefore(h view.History, at timeline.Instant) *int64 {
+// Before returns the open streams as last measured before a time, or failing that as first measured.
+func (t *Tiers) Before(at timeline.Instant) *int64 {
 	var found *int64
-	for _, p := range slices.Backward(h) {
+	for _, p := range slices.Backward(t.history) {
 		if math.IsNaN(p.ActiveHigh) {
 			continue
 		}

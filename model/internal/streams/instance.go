@@ -2,7 +2,6 @@ package streams
 
 import (
 	"cmp"
-	"slices"
 
 	"stormwatch/model/internal/sources"
 	"stormwatch/model/internal/text"
@@ -13,40 +12,65 @@ import (
 
 // instance is one process that counts streams: a server, a proxy, or a probe.
 type instance struct {
-	key, name, preset string
-	source            *sources.Source
-	layer             *Layer
-	every             observe.Millis
-	down              string
-	up                bool
+	key, name, preset, route string
+	source                   *sources.Source
+	layer                    *Layer
+	every                    observe.Millis
+	down                     string
+	// gone is set once it is delisted, and retired while it is down after handing over its streams.
+	up, gone, retired bool
 
-	// joined and read are the times of its first and latest readings.
-	joined, read timeline.Instant
+	// joined and read are the times of the first and latest readings that were taken, and heard that of the
+	// latest to arrive.
+	joined, read, heard timeline.Instant
 	// started is the process's own start time, and watched when we first read this process.
 	started, watched timeline.Instant
 	restarts         int
+	lastShed         timeline.Instant
+	continuity       continuity
 
-	active, limit *int64
+	active, pending, limit *int64
 	// hasActive is set once it has exported its streams. low and high are their extremes since the last tick.
 	hasActive        bool
 	low, high        int64
 	peak, highestCap int64
+	// holder has its streams as last known, and unbalanced the admissions since then.
+	holder
+	unbalanced int64
+	upstreams  []*holder
+	parts      []*part
 
-	accepted, shed, polls, originReads counter
-	// arrivals counts every attempt, however it was answered.
-	arrivals meter
+	counters [counterCount]counter
+	// logged counts the streams that a log has as ended.
+	logged counter
+	// arrivals counts every attempt that is known of. It, abandoned and ended are worked out from the counters.
+	arrivals, abandoned, ended meter
 
 	version, hash string
-
-	usual usual
-	// unwatched is set while the next change would span a time when Stormwatch was not running.
+	// unwatched is set while the next change would say nothing, as after hours of sleep.
 	unwatched bool
+}
+
+// The counters of an instance.
+const (
+	acceptedCounter = iota
+	shedCounter
+	attemptCounter
+	abandonedCounter
+	hungUpCounter
+	pollCounter
+	originReadCounter
+	counterCount
+)
+
+func countersOf(r *observe.Reading) [counterCount]observe.Counters {
+	return [...]observe.Counters{r.Accepted, r.Shed, r.Attempts, r.Abandoned, r.HungUp, r.Polls, r.OriginReads}
 }
 
 // Read takes a reading.
 func (t *Tiers) Read(s *sources.Source, at timeline.Instant, r *observe.Reading) {
 	s.Yielded = true
-	in := t.byKey[instanceKey{s, r.Instance}]
+	in := t.bySource[s][r.Instance]
 	switch {
 	case r.Removed:
 		if in != nil {
@@ -55,7 +79,7 @@ func (t *Tiers) Read(s *sources.Source, at timeline.Instant, r *observe.Reading)
 		}
 	case r.Down != "":
 		if in == nil {
-			in = t.join(s, r, t.layerFor(r))
+			in = t.join(s, r.Instance, t.layerFor(r))
 		}
 		if in.down == "" {
 			t.run.Note(at, view.LogWarning, "%s is down: %s", in.name, r.Down)
@@ -68,90 +92,107 @@ func (t *Tiers) Read(s *sources.Source, at timeline.Instant, r *observe.Reading)
 			in = nil
 		}
 		if in == nil {
-			in = t.join(s, r, l)
+			in = t.join(s, r.Instance, l)
 		}
-		t.update(in, at, r, 0)
+		t.screen(in, at, r)
 	}
 }
 
-func (t *Tiers) join(s *sources.Source, r *observe.Reading, l *Layer) *instance {
-	in := &instance{key: r.Instance, name: cmp.Or(text.Plain(r.Instance), s.Name), source: s, layer: l}
-	t.byKey[instanceKey{s, r.Instance}] = in
+func (t *Tiers) join(s *sources.Source, key string, l *Layer) *instance {
+	in := &instance{key: key, name: cmp.Or(text.Plain(key), s.Name), source: s, layer: l}
+	in.holder.name = in.name
+	if t.bySource[s] == nil {
+		t.bySource[s] = map[string]*instance{}
+	}
+	t.bySource[s][key] = in
 	l.instances = append(l.instances, in)
 	return in
 }
 
-// delist tells the detector of the streams that left with an instance, and have not turned up on another.
+// delist books as ended the streams that left with an instance, and have not turned up on another.
 func (t *Tiers) delist(in *instance, at timeline.Instant) {
 	t.depart(in, at)
-	l, before := in.layer, streamsBefore(t.history, in.read)
-	if l != t.layerOf(signalActive) || l.rank >= rankTap || in.active == nil || before == nil {
+	l, before := in.layer, t.Before(in.read)
+	if l != t.Primary() || l.IsProbe() || before == nil {
 		return
 	}
-	if fell := min(*in.active, *before-l.gauges().active); fell > 0 {
-		l.changes = append(l.changes, change{instance: in, from: in.read, at: at, seen: t.run.Latest, ended: fell, fell: fell})
+	if in.up {
+		l.gauges.active -= in.level
 	}
+	in.level = max(0, min(in.level, *before-l.gauges.active))
+	l.vacate(in, at, left)
 }
 
 func (t *Tiers) depart(in *instance, at timeline.Instant) {
-	delete(t.byKey, instanceKey{in.source, in.key})
-	in.layer.instances = slices.DeleteFunc(in.layer.instances, func(other *instance) bool { return other == in })
-	if in.active != nil && *in.active > 0 {
-		in.layer.lost = max(in.layer.lost, in.read)
+	if delete(t.bySource[in.source], in.key); len(t.bySource[in.source]) == 0 {
+		delete(t.bySource, in.source)
 	}
-	if in.layer == t.layerOf(signalActive) && in.read != 0 {
+	in.gone = true
+	if in.layer == t.Primary() && in.read != 0 {
 		t.load.departed(in, at)
 	}
 }
 
-// update takes a reading. unanswered counts the attempts that only a probe can see.
-func (t *Tiers) update(in *instance, at timeline.Instant, r *observe.Reading, unanswered int64) {
-	if at < in.read {
-		return // an old sample would look like a reset
-	}
-	var started timeline.Instant
-	if !r.Started.IsZero() {
-		started = timeline.InstantOf(r.Started)
-	}
-	first := in.read == 0
-	restarted := !first && in.restartedAt(started, r)
-	if first || restarted {
+// probed counts what only a probe can see: attempts that were neither admitted nor shed, and a log's ended streams.
+type probed struct{ unanswered, ended int64 }
+
+// update takes a reading that has passed screening.
+func (t *Tiers) update(in *instance, at timeline.Instant, r *observe.Reading, relation relation, probe probed) {
+	l, started, first := in.layer, startOf(r), in.read == 0
+	if first || relation != sameProcess {
 		in.watched = at
 	}
-	if restarted {
+	if relation == restart {
 		in.restarts++
-		in.accepted.series, in.shed.series, in.polls.series, in.originReads.series = nil, nil, nil, nil
+		in.forgetSeries()
 		t.run.Note(at, view.LogRestart, "%s restarted", in.name)
+		l.incidents.add(restarted, in.name, cmp.Or(min(started, at), at))
+	}
+	if r.Unreadable != "" {
+		t.doubt(in, at, r.Unreadable)
+	}
+	if first {
+		in.joined, l.lastJoin = at, max(l.lastJoin, at)
 	}
 	// All that a process counted happened within the run, if the process began within it.
-	beganInRun := in.layer.first != 0 && started > in.layer.first && started <= at
-	baseline := first && !beganInRun
+	beganInRun := l.first != 0 && started > l.first && started <= at
+	baseline := (first && !beganInRun) || relation == otherProcess
 
-	c := change{instance: in, from: in.read, at: at, seen: t.run.Latest}
-	c.accepted, c.shed = in.accepted.read(at, r.Accepted, baseline), in.shed.read(at, r.Shed, baseline)
-	in.arrivals.add(at, c.accepted+c.shed+unanswered, r.Accepted != nil)
-	t.load.polled(at, c.from, in.polls.read(at, r.Polls, baseline), in.originReads.read(at, r.OriginReads, baseline), r.OriginReads != nil)
+	var grown [counterCount]int64
+	admissionsKnown := r.Accepted != nil && (in.counters[acceptedCounter].present || first)
+	for i, values := range countersOf(r) {
+		in.counters[i].late = in.counters[i].late || r.Unreadable != ""
+		grown[i] = in.counters[i].read(at, values, baseline)
+	}
+	t.load.polled(at, in.read, grown[pollCounter], grown[originReadCounter], r.OriginReads != nil)
 	t.load.checkCap(in, r, t.storms)
-	c.measure(r, restarted)
 
-	in.joined, in.read, in.started, in.down = cmp.Or(in.joined, at), at, cmp.Or(started, in.started), ""
-	in.preset, in.every = text.Plain(r.Preset), cmp.Or(r.Every, in.every)
-	in.version, in.hash = r.Version, text.Plain(r.Hash)
+	in.every = cmp.Or(r.Every, in.every)
+	l.cadence = max(l.cadence, in.cadence())
+	in.unwatched = in.unwatched || relation == otherProcess
+	c := in.measure(at, r, &grown, probe.ended, relation == restart, admissionsKnown)
+	c.seen = t.run.Latest
+	in.count(&c, r, probe.unanswered)
+	in.readParts(at, r.Parts, baseline)
+
+	in.read, in.started, in.down = at, cmp.Or(started, in.started), ""
+	in.preset, in.route, in.version, in.hash = text.Plain(r.Preset), text.Plain(r.Route), r.Version, text.Plain(r.Hash)
 	in.setGauges(r)
-	in.layer.absorb(c)
+	l.absorb(c)
 	t.fresh = append(t.fresh, c)
 }
 
-// restartedAt decides whether a reading comes from a new process.
-func (in *instance) restartedAt(started timeline.Instant, r *observe.Reading) bool {
-	if started == 0 || in.started == 0 || started == in.started {
-		return false
+func (in *instance) forgetSeries() {
+	for i := range in.counters {
+		in.counters[i].series = nil
 	}
-	// A start time that is derived from the boot time wobbles by a second when the clock is adjusted.
-	// A true restart moves it by the old process's whole life.
-	shift := started.Since(in.started)
-	return max(shift, -shift) > 2*timeline.Second || shift >= in.read.Since(in.watched) ||
-		in.accepted.wentDown(r.Accepted) || in.shed.wentDown(r.Shed)
+	for _, p := range in.parts {
+		p.accepted.series, p.shed.series = nil, nil
+	}
+}
+
+func (in *instance) cadence() observe.Millis {
+	return min(max(cmp.Or(in.every, in.source.Every, timeline.Second), 1), slowestCadence)
 }
 
 func (in *instance) setGauges(r *observe.Reading) {
@@ -165,22 +206,7 @@ func (in *instance) setGauges(r *observe.Reading) {
 	if r.Cap != nil {
 		in.highestCap = max(in.highestCap, *r.Cap)
 	}
-	in.active, in.limit = r.Active, r.Cap
-}
-
-func (t *Tiers) instances() []view.Instance {
-	described := []view.Instance{}
-	for _, l := range t.layers {
-		if l.rank >= rankTap {
-			continue
-		}
-		from := len(described)
-		for _, in := range l.instances {
-			described = append(described, in.describe(t.run.Now))
-		}
-		slices.SortFunc(described[from:], func(a, b view.Instance) int { return text.CompareNames(a.Name, b.Name) })
-	}
-	return described
+	in.active, in.pending, in.limit = r.Active, r.Pending, r.Cap
 }
 
 func (in *instance) describe(now timeline.Instant) view.Instance {
@@ -193,7 +219,7 @@ func (in *instance) describe(now timeline.Instant) view.Instance {
 		return d
 	}
 	d.Active, d.Cap = in.active, in.limit
-	if rate, ok := in.shed.rate(); ok {
+	if rate, ok := in.counters[shedCounter].rate(); ok {
 		d.ShedPerSecond = text.RoundRate(rate)
 	}
 	if in.started != 0 {

@@ -2,28 +2,50 @@ package streams
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
-	"stormwatch/model/internal/text"
 	"stormwatch/model/internal/timeline"
 	"stormwatch/model/observe"
 )
 
+// No source is read less often than this, whatever it says.
+const slowestCadence = 10 * timeline.Minute
+
 // Layer is a set of instances whose figures add up. A proxy, its backend and the probes see the same
 // streams, so each figure is taken from one layer, and layers are never added.
 type Layer struct {
+	run       *timeline.Run
 	name      string
 	rank      int
+	primary   bool
 	instances []*instance
 	exports   [signalCount]bool
-	// accepted and shed include instances that have since left.
-	accepted, shed int64
-	// first is the time of its first reading, and lost the last reading of the latest instance to go
-	// dark or leave while it held streams.
-	first, lost timeline.Instant
-	// changes are the recent ones, which the storm detector looks at.
-	changes []change
+	// totals include instances that have since left.
+	totals [signalCount]int64
+	// first is the time of its first reading, and lastJoin that of its newest instance.
+	first, lastJoin timeline.Instant
+	// cadence is the longest time between the readings of any instance, and reporting how many are up.
+	cadence   observe.Millis
+	reporting int
+	gauges    gauges
+
+	changes   []change
+	usual     baseline
+	incidents incidents
+	// darkened and delisted are the latest instances to go that way while they held streams.
+	darkened, delisted Departure
+
+	declines []*decline
+	// fewDrain is set while few enough instances decline for it to be a drain.
+	fewDrain bool
+	deploy   deploy
+	groups   groups
+}
+
+// Departure is an instance that went out of sight with its streams.
+type Departure struct {
+	LastRead, Noticed timeline.Instant
+	Streams           int64
 }
 
 // Layers in order of preference.
@@ -32,6 +54,7 @@ const (
 	rankProxy
 	rankTap
 	rankFleet
+	rankLog
 )
 
 type signal int
@@ -40,131 +63,110 @@ const (
 	signalActive signal = iota
 	signalAccepted
 	signalShed
+	signalAttempts
+	signalAbandoned
+	signalEnded
 	signalCount
 )
 
-func (t *Tiers) layerFor(r *observe.Reading) *Layer {
-	if r.Proxy {
-		return t.layerNamed(cmp.Or(text.Plain(r.Preset), "proxy"), rankProxy)
+func (in *instance) meter(s signal) *meter {
+	switch s {
+	case signalAccepted:
+		return &in.counters[acceptedCounter].meter
+	case signalShed:
+		return &in.counters[shedCounter].meter
+	case signalAbandoned:
+		return &in.abandoned
+	case signalEnded:
+		return &in.ended
+	default:
+		return &in.arrivals
 	}
-	return t.layerNamed("server", rankServer)
 }
 
-func (t *Tiers) layerNamed(name string, rank int) *Layer {
-	wanted := Layer{name: name, rank: rank}
-	i, found := slices.BinarySearchFunc(t.layers, &wanted, func(a, b *Layer) int {
-		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.name, b.name))
-	})
-	if !found {
-		t.layers = slices.Insert(t.layers, i, new(wanted))
-	}
-	return t.layers[i]
-}
+// Name is "server", a proxy's preset, or a kind of probe.
+func (l *Layer) Name() string { return l.name }
 
-// layerOf returns the best layer that has ever exported a signal, or nil. When that layer goes dark the
-// figure has a gap: it does not jump to another layer's count.
-func (t *Tiers) layerOf(s signal) *Layer {
-	for _, l := range t.layers {
-		if l.exports[s] {
-			return l
-		}
-	}
-	return nil
-}
+// IsProbe reports whether the layer sees each client: a tap, a fleet or a log.
+func (l *Layer) IsProbe() bool { return l.rank >= rankTap }
+
+// IsLog reports whether the layer is an access log, which cannot count open streams.
+func (l *Layer) IsLog() bool { return l.rank == rankLog }
+
+// IsProxy reports whether other servers stand behind the layer.
+func (l *Layer) IsProxy() bool { return l.rank == rankProxy }
+
+// Cadence is the longest time between the readings of any of its instances.
+func (l *Layer) Cadence() observe.Millis { return cmp.Or(l.cadence, timeline.Second) }
+
+// CountsArrivals reports whether it exports the streams that it admits.
+func (l *Layer) CountsArrivals() bool { return l.exports[signalAccepted] }
+
+// CountsAbandoned reports whether it can tell that clients give up on an attempt.
+func (l *Layer) CountsAbandoned() bool { return l.exports[signalAbandoned] }
+
+// Departures returns the latest instances to go dark, and to be delisted, while they held streams.
+func (l *Layer) Departures() (darkened, delisted Departure) { return l.darkened, l.delisted }
 
 func (l *Layer) absorb(c change) {
 	in := c.instance
-	l.exports[signalActive] = l.exports[signalActive] || in.hasActive
-	l.exports[signalAccepted] = l.exports[signalAccepted] || in.accepted.exported
-	l.exports[signalShed] = l.exports[signalShed] || in.shed.exported
-	l.accepted += c.accepted
-	l.shed += c.shed
+	for s, now := range [...]struct {
+		exported bool
+		grown    int64
+	}{
+		signalActive:    {in.hasActive, 0},
+		signalAccepted:  {in.meter(signalAccepted).exported, c.accepted},
+		signalShed:      {in.meter(signalShed).exported, c.shed},
+		signalAttempts:  {in.counters[attemptCounter].exported || l.IsProbe(), c.attempts},
+		signalAbandoned: {in.abandoned.exported, c.abandoned},
+		signalEnded:     {in.ended.exported, c.finished()},
+	} {
+		l.exports[s], l.totals[s] = l.exports[s] || now.exported, l.totals[s]+now.grown
+	}
 	l.first = cmp.Or(l.first, c.at)
 	l.changes = append(l.changes, c)
+	if c.shed >= 10 && !l.IsProbe() && c.at.Since(in.lastShed) > max(LongWindow, 2*l.cadence) {
+		l.incidents.add(shedding, in.name, c.at)
+	}
+	if c.shed >= 10 {
+		in.lastShed = c.at
+	}
 }
 
-func (l *Layer) judge(now timeline.Instant) {
+// tick decides which instances are up, and sums their gauges.
+func (l *Layer) tick() {
+	now, holders := l.run.Now, 0
+	l.instances = slices.DeleteFunc(l.instances, func(in *instance) bool { return in.gone })
+	l.cadence, l.reporting, l.gauges = 0, 0, gauges{oldest: now}
 	for _, in := range l.instances {
-		up := in.down == "" && in.source.Fresh(now, in.read, in.every)
-		if in.up && !up && in.active != nil && *in.active > 0 {
-			l.lost = max(l.lost, in.read)
+		up := in.down == "" && in.read != 0 && in.source.Fresh(now, in.heard, in.every)
+		wasUp := in.up
+		if in.up = up; up {
+			l.reporting, in.retired = l.reporting+1, false
+		} else if wasUp {
+			l.darken(in)
 		}
-		in.up = up
-	}
-}
-
-// cadence is the longest time between the samples of any of its instances.
-func (l *Layer) cadence() observe.Millis {
-	var longest observe.Millis
-	for _, in := range l.instances {
-		longest = max(longest, cmp.Or(in.every, in.source.Every, timeline.Second))
-	}
-	return cmp.Or(longest, timeline.Second)
-}
-
-// gauges is the sum of a layer's open streams over the instances that answer.
-type gauges struct {
-	active, low, high, limit int64
-	read, missing, capped    int
-}
-
-func (l *Layer) gauges() gauges {
-	var g gauges
-	for _, in := range l.instances {
-		switch {
-		case in.up && in.active != nil:
-			g.read++
-			g.active, g.low, g.high = g.active+*in.active, g.low+min(in.low, *in.active), g.high+max(in.high, *in.active)
-			if in.limit != nil {
-				g.capped++
-				g.limit += *in.limit
-			}
-		case in.hasActive || !in.up:
-			g.missing++
+		l.cadence = max(l.cadence, in.cadence())
+		l.gauges.add(in)
+		if holders++; len(in.upstreams) > 0 {
+			holders += len(in.upstreams) - 1
 		}
 	}
-	return g
+	keep := max(LongWindow, 3*l.cadence)
+	l.changes = slices.DeleteFunc(l.changes, func(c change) bool { return !l.within(&c, keep) })
+	l.incidents.expire(now)
+	l.judgeDrains(holders)
+	l.deploy.tick(l)
+	l.groups.tick(l)
 }
 
-// rates is the sum of one meter over the instances that answer.
-type rates struct {
-	now, highest  float64
-	read, missing int
-}
-
-func acceptedMeter(in *instance) *meter { return &in.accepted.meter }
-func shedMeter(in *instance) *meter     { return &in.shed.meter }
-func arrivalMeter(in *instance) *meter  { return &in.arrivals }
-
-func (l *Layer) rates(of func(*instance) *meter) rates {
-	var r rates
-	if l == nil {
-		return r
-	}
-	for _, in := range l.instances {
-		m := of(in)
-		if rate, ok := m.rate(); ok && in.up {
-			r.read++
-			r.now, r.highest = r.now+rate, r.highest+max(rate, m.highest)
-		} else if m.exported || !in.up {
-			r.missing++
-		}
-	}
-	return r
-}
-
-// orGap returns the highest rate since the last tick, or NaN when none was measured.
-func (r rates) orGap() float64 {
-	if r.read == 0 {
-		return math.NaN()
-	}
-	return r.highest
-}
-
-// settle starts the next tick's extremes afresh.
-func (l *Layer) settle() {
-	for _, in := range l.instances {
-		in.low, in.high = math.MaxInt64, 0
-		in.accepted.highest, in.shed.highest, in.arrivals.highest = 0, 0, 0
+func (l *Layer) darken(in *instance) {
+	switch {
+	case in.drained():
+		in.retired = true
+		l.vacate(in, l.run.Now, wentDark)
+	case in.level > 0:
+		l.darkened = Departure{in.read, l.run.Now, in.level}
+		l.incidents.add(wentDark, in.name, l.run.Now)
 	}
 }

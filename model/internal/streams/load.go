@@ -16,7 +16,7 @@ const (
 	maxDepartures = 64
 )
 
-// loadTracker builds the [Pressure] evidence.
+// loadTracker builds the [view.Pressure] evidence.
 type loadTracker struct {
 	view.Pressure
 	overrunStorm int
@@ -83,8 +83,8 @@ func (p *loadTracker) checkCap(in *instance, r *observe.Reading, storm int) {
 
 func (p *loadTracker) departed(in *instance, at timeline.Instant) {
 	midlife := in.joined.Add(at.Since(in.joined) / 2)
-	replaced := slices.ContainsFunc(in.layer.instances, func(other *instance) bool { return other.joined > midlife })
-	p.Departures = append(slices.Clone(p.Departures[max(0, len(p.Departures)-maxDepartures+1):]), view.Departure{
+	replaced := in.layer.lastJoin > midlife
+	p.Departures = append(p.Departures[max(0, len(p.Departures)-maxDepartures+1):], view.Departure{
 		Instance: in.name, Joined: in.joined.Time(), Left: at.Time(), Streams: in.peak, Replaced: replaced,
 	})
 }
@@ -108,7 +108,7 @@ func (p *loadTracker) tick(t *Tiers, s *view.Snapshot) {
 		p.fullSince, p.fullCap, p.shedBefore = t.run.Now, limit, p.lastTotal
 	}
 	p.Full, p.ShedWhileFull = t.run.Now.Since(p.fullSince), orZero(s.Shed.Total)-p.shedBefore
-	p.CapLowered = full && slices.ContainsFunc(t.layerOf(signalActive).instances, func(in *instance) bool {
+	p.CapLowered = full && slices.ContainsFunc(t.Primary().instances, func(in *instance) bool {
 		return in.limit != nil && *in.limit < in.highestCap
 	})
 

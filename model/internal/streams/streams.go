@@ -1,10 +1,13 @@
-// Package streams turns the readings of servers, proxies and probes into figures.
+// Package streams turns the readings of servers, proxies and probes into levels and flows.
 package streams
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	"stormwatch/model/internal/sources"
+	"stormwatch/model/internal/text"
 	"stormwatch/model/internal/timeline"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
@@ -12,77 +15,133 @@ import (
 
 // Tiers is every instance of a run, by layer. It is the state of this package.
 type Tiers struct {
-	run    *timeline.Run
-	layers []*Layer
-	byKey  map[instanceKey]*instance
-	load   loadTracker
+	run      *timeline.Run
+	layers   []*Layer
+	bySource map[*sources.Source]map[string]*instance
+	load     loadTracker
 	// fresh holds the changes that have not been handed on.
 	fresh  []change
 	storms int
 
+	// shedder is the layer that the headline refusals are those of, once another than the best has had them alone.
+	shedder     *Layer
 	streamsPeak *int64
-	peaks       flowPeaks
+	peaks       [signalCount]*float64
 	history     view.History
 }
 
-type instanceKey struct {
-	source *sources.Source
-	name   string
+// New returns tiers with no instance.
+func New(run *timeline.Run) *Tiers {
+	return &Tiers{run: run, bySource: map[*sources.Source]map[string]*instance{}}
 }
 
-// New returns tiers with no instance.
-func New(run *timeline.Run) *Tiers { return &Tiers{run: run, byKey: map[instanceKey]*instance{}} }
+// Layers returns them in order of preference.
+func (t *Tiers) Layers() []*Layer { return t.layers }
+
+// Primary returns the layer that the open streams are taken from, or nil.
+func (t *Tiers) Primary() *Layer { return t.layerOf(signalActive) }
+
+// Cadence is the time between the readings that the open streams come from.
+func (t *Tiers) Cadence() observe.Millis {
+	if l := t.Primary(); l != nil {
+		return l.Cadence()
+	}
+	return timeline.Second
+}
+
+// layerOf returns the best layer that has ever exported a signal, or nil. When that layer goes dark the
+// figure has a gap: it does not jump to another layer's count.
+func (t *Tiers) layerOf(s signal) *Layer {
+	for _, l := range t.layers {
+		if l.exports[s] {
+			return l
+		}
+	}
+	return nil
+}
+
+func (t *Tiers) layerFor(r *observe.Reading) *Layer {
+	if r.Proxy {
+		return t.layerNamed(cmp.Or(text.Plain(r.Preset), "proxy"), rankProxy)
+	}
+	return t.layerNamed("server", rankServer)
+}
+
+func (t *Tiers) layerNamed(name string, rank int) *Layer {
+	i, found := slices.BinarySearchFunc(t.layers, name, func(l *Layer, name string) int {
+		return cmp.Or(cmp.Compare(l.rank, rank), cmp.Compare(l.name, name))
+	})
+	if !found {
+		t.layers = slices.Insert(t.layers, i, &Layer{run: t.run, name: name, rank: rank})
+	}
+	return t.layers[i]
+}
 
 // Probed makes a probe an instance of its own layer, for when no server gives a figure.
 func (t *Tiers) Probed(s *sources.Source, at timeline.Instant, page *observe.ProbePage, unanswered int64) {
-	r := observe.Reading{
-		Active: new(page.Streams),
-		// A new epoch is a new series, and so counts from zero.
-		Accepted: observe.Counters{page.Epoch: float64(page.Accepted)}, Shed: observe.Counters{page.Epoch: float64(page.Shed)},
-	}
-	in := t.byKey[instanceKey{s, ""}]
-	if in == nil {
-		name, rank := observe.ProbeFleet, rankFleet
-		if page.Kind == observe.ProbeTap {
-			name, rank = observe.ProbeTap, rankTap
+	// A new epoch is a new series, and so counts from zero.
+	series := func(n *int64) observe.Counters {
+		if n == nil {
+			return nil
 		}
-		in = t.join(s, &r, t.layerNamed(string(name), rank))
+		return observe.Counters{page.Epoch: float64(*n)}
 	}
-	t.update(in, at, &r, unanswered)
+	r := observe.Reading{
+		Active: new(page.Streams), Pending: page.Pending, Accepted: series(&page.Accepted), Shed: series(&page.Shed),
+		Abandoned: series(page.Abandoned), HungUp: series(page.Left),
+	}
+	kind, rank := observe.ProbeFleet, rankFleet
+	switch page.Kind {
+	case observe.ProbeTap:
+		kind, rank = page.Kind, rankTap
+	case observe.ProbeLog:
+		kind, rank, r.Active = page.Kind, rankLog, nil
+		r.Attempts = series(page.Attempts)
+	}
+	in := t.bySource[s][""]
+	if in == nil {
+		in = t.join(s, "", t.layerNamed(string(kind), rank))
+	}
+	if at >= in.heard {
+		in.heard = at
+		t.update(in, at, &r, sameProcess, probed{unanswered, in.logged.read(at, series(page.Ended), in.read == 0)})
+	}
+	if page.LateAccepts { // totals that rise as streams end give no rate of arrivals
+		in.meter(signalAccepted).present, in.arrivals.present = false, false
+	}
 }
 
 // Checked takes the answer of a health endpoint.
 func (t *Tiers) Checked(status int) { t.load.checked(status) }
 
+// Unhealthy reports whether the latest health check failed.
+func (t *Tiers) Unhealthy() bool { return t.load.unhealthy }
+
 // Remove drops the instances of a source that is no longer listed.
 func (t *Tiers) Remove(s *sources.Source, at timeline.Instant) {
+	instances := t.bySource[s]
+	for _, key := range slices.Sorted(maps.Keys(instances)) {
+		t.delist(instances[key], at)
+	}
+}
+
+// LookAway keeps hours of ordinary drift, while Stormwatch was not running, from reading as one change.
+func (t *Tiers) LookAway() {
+	t.Relearn()
 	for _, l := range t.layers {
-		for _, in := range slices.Clone(l.instances) {
-			if in.source == s {
-				t.delist(in, at)
-			}
+		for _, in := range l.instances {
+			in.unwatched, in.continuity = true, continuity{}
 		}
 	}
 }
 
-// LookAway says that Stormwatch was not running until now.
-func (t *Tiers) LookAway() {
-	for _, l := range t.layers {
-		l.lookAway()
-	}
-}
-
-// Tick decides which instances are up.
+// Tick brings every layer up to the present.
 func (t *Tiers) Tick() {
+	primary := t.Primary()
 	for _, l := range t.layers {
-		l.judge(t.run.Now)
+		l.primary = l == primary
+		l.tick()
 	}
-}
-
-// Describe fills in the figures. With unheard set, some source has never answered.
-func (t *Tiers) Describe(s *view.Snapshot, unheard bool) {
-	s.Instances, s.Health = t.instances(), t.load.healthRecord()
-	t.figures(s, unheard)
 }
 
 // Close ends the stretch of history since the previous tick.
@@ -90,6 +149,9 @@ func (t *Tiers) Close(previous timeline.Instant, s *view.Snapshot, arrivals *Lay
 	t.load.tick(t, s)
 	if t.run.Now > previous {
 		t.history = t.history.With(t.point(previous, s, arrivals))
+	}
+	for _, l := range t.layers {
+		l.resetExtremes()
 	}
 	s.History = slices.Clip(t.history)
 }
@@ -117,7 +179,7 @@ func (t *Tiers) Versions() (versions []Version) {
 func (t *Tiers) Evidence(e *view.Evidence) {
 	e.Pressure = t.load.Pressure
 	if l := t.layerOf(signalAccepted); l != nil {
-		e.UsualArrivals = l.usually(func(u usual) float64 { return u.accepted })
+		e.UsualArrivals = l.usual.Accepted
 	}
 }
 

@@ -1,0 +1,31 @@
+package diagnose
+
+import (
+	"stormwatch/model"
+	"stormwatch/model/view"
+)
+
+const tellChurnApart = "Set --attempts and --abandoned, or watch the proxy too."
+
+func flapping(f *facts) ruling {
+	c := f.evidence.Flows.Churn
+	if c == nil || f.evidence.Flows.Overload != nil || (c.UsualLife != 0 && c.Life*5 > c.UsualLife) {
+		return ruling{}
+	}
+	r := raise("flapping", "the mean life of a stream has collapsed to %s", c.Life)
+	if c.UsualLife != 0 {
+		r.finding.Evidence += " from " + c.UsualLife.String()
+	}
+	r.finding.Evidence += ", and " + model.PerSecond(c.EndedPerSecond) + " end and reopen"
+	if f.mayBeOverload(c) {
+		return r.unproven("a retry overload also admits streams that end at once", tellChurnApart)
+	}
+	return r
+}
+
+// mayBeOverload reports whether short streams could be those of clients who had already given up. Clients
+// that flap and reopen at once keep nearly every stream open, and an overload does so only by chance.
+func (f *facts) mayBeOverload(c *view.Churn) bool {
+	allOpen := c.Open <= 1.05 && (c.Open >= 0.93 || (c.Open >= 0.7 && c.Life <= 3000))
+	return f.Abandoned.PerSecond == nil && !allOpen
+}

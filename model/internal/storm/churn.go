@@ -1,0 +1,65 @@
+package storm
+
+import (
+	"cmp"
+
+	"stormwatch/model/internal/streams"
+	"stormwatch/model/internal/timeline"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
+)
+
+// Streams that live this long on average are a way of working, however much longer they lived before.
+const workableLife = 45
+
+// followChurn keeps the evidence of attempts and streams that come to nothing.
+func (s *storm) followChurn(t *Tracker, step observe.Millis) {
+	s.churn, s.overload = nil, nil
+	for _, l := range t.streams.Layers() {
+		if s.overload == nil && l.CountsAbandoned() && t.streams.Refuses(l) {
+			s.overload = s.overloadIn(l, t.run.Now)
+		}
+	}
+	l := t.streams.Primary()
+	if l == nil || !t.trouble.churning {
+		s.churningSince = 0
+		return
+	}
+	f, size := l.Flows(streams.Window, 0), max(t.ledger.expected, 1)
+	s.turnovers += f.Ended.Seen / size * seconds(step) / max(f.Seconds, seconds(streams.Window))
+	s.churningSince = cmp.Or(s.churningSince, t.run.Now)
+	lasted := t.run.Now.Since(s.churningSince)
+	if lasted < max(3*streams.Window/2, 5*l.Cadence()/2) || !l.CountsArrivals() || f.Accepted.Seen < f.Ended.Seen/2 {
+		return
+	}
+	if f.Life >= workableLife {
+		if lasted >= max(45*timeline.Second, 3*l.Cadence()) && !t.ledger.owed() && !t.trouble.keptOut {
+			t.streams.Relearn()
+		}
+		return
+	}
+	s.churn = &view.Churn{Life: observe.Millis(f.Life * 1000), EndedPerSecond: f.Ended.Seen / f.Seconds, For: lasted}
+	if h := l.Usual().Hazard; h > 0 {
+		s.churn.UsualLife = observe.Millis(min(1/h, longestETA) * 1000)
+	}
+	if e := t.ledger.episode; e != nil {
+		s.churn.Open = e.level / max(e.expected, 1)
+	}
+}
+
+// overloadIn measures a layer's attempts while its clients give up on them. A queue that stands is the same
+// overload, even once the proxy times its requests out before it learns that their clients have left.
+func (s *storm) overloadIn(l *streams.Layer, now timeline.Instant) *view.Overload {
+	f, level := l.Flows(streams.Window, 0), l.Level()
+	abandoning := f.Abandoned.Seen >= max(refusalFloor(level.Active), f.Attempts/5)
+	retrying := f.Attempts >= 2*f.Accepted.Usual || f.Abandoned.Usual > 0
+	if f.Seconds == 0 || !retrying || (!abandoning && (s.overloadSince[l] == 0 || !queued(level))) {
+		delete(s.overloadSince, l)
+		return nil
+	}
+	s.overloadSince[l] = cmp.Or(s.overloadSince[l], now)
+	return &view.Overload{
+		Attempts: f.Attempts / f.Seconds, Abandoned: f.Abandoned.Seen / f.Seconds, Admitted: f.Accepted.Seen / f.Seconds,
+		Refused: f.Shed.Seen / f.Seconds, Pending: int64(level.Pending), For: now.Since(s.overloadSince[l]), Every: l.Cadence(),
+	}
+}

@@ -1,0 +1,194 @@
+package storm
+
+import (
+	"cmp"
+	"math"
+
+	"stormwatch/model/internal/streams"
+	"stormwatch/model/internal/timeline"
+	"stormwatch/model/observe"
+)
+
+// A mean life shorter than this means that the counters take in other requests than streams.
+const shortestLife = 30
+
+// episode follows the streams from a loss until the flows are ordinary again. Meanwhile visitors are taken
+// to come and go as they did before it, which gives the streams to expect.
+type episode struct {
+	// onset is when it began, stormAt when its latest storm did, and since when its sums did.
+	onset, stormAt, since, at timeline.Instant
+	usual                     streams.Usual
+	// counted is set when arrivals can be told from the streams that merely stay.
+	counted bool
+
+	// storm is set once it is one, and reload while it may be a proxy's graceful reload. With covered set,
+	// probes follow its clients and say who is missing. proven is carried over from a shortfall.
+	storm, reload, covered, proven bool
+	// lost counts the streams that its storm ended, and moved those that drains did.
+	lost, moved float64
+
+	level, expected, missing, deepest, unseen float64
+	troubleAt, refusedAt, nearSince, amissAt  timeline.Instant
+	// quiet is set while nobody is kept out and no streams end beyond the usual. returning is set while more
+	// arrive than is usual, and rushing while they did in the very last readings.
+	quiet, returning, rushing bool
+	// back is set when too few are missing for a storm, amiss when enough are to be shown, and settled
+	// when no more can be expected back.
+	back, amiss, settled bool
+
+	plateau plateau
+	trace   []sample
+}
+
+func newEpisode(l *streams.Layer, onset timeline.Instant, before float64) *episode {
+	e := &episode{onset: onset, since: onset, at: onset, expected: before, usual: l.Usual(), counted: l.CountsArrivals()}
+	if e.usual.Hazard*shortestLife > 1 {
+		e.usual, e.counted = streams.Usual{}, false
+	}
+	// A rise is carried forward only as far as it is beyond chance, and not at all just after a start.
+	if steady := e.usual.Hazard * before; e.usual.Seconds < shortestLife {
+		e.usual.Accepted = min(e.usual.Accepted, steady)
+	} else if e.usual.Accepted > steady {
+		e.usual.Accepted = max(steady, e.usual.Accepted-1.5*math.Sqrt((e.usual.Accepted+steady)/e.usual.Seconds))
+	}
+	return e
+}
+
+// fading is a span in seconds, less what has faded of it as the visits of its start came to an end.
+func fading(u streams.Usual, span observe.Millis) float64 {
+	if u.Hazard == 0 {
+		return seconds(span)
+	}
+	return -math.Expm1(-u.Hazard*seconds(span)) / u.Hazard
+}
+
+func (e *episode) tick(l *streams.Layer, now timeline.Instant, trouble trouble, away int) {
+	level, step := l.Level(), now.Since(e.at)
+	e.at, e.level, e.unseen = now, level.Active, level.Unseen
+	if e.counted || now.Since(e.onset) < 2*timeline.Minute { // a bare gauge's trend does not hold for long
+		e.expected += (e.usual.Accepted - e.usual.Hazard*e.expected) * fading(e.usual, step)
+	}
+	if e.covered {
+		e.expected = e.level + float64(away)
+	}
+	e.missing = e.expected - e.level
+	e.deepest = max(e.deepest, e.missing-e.unseen)
+
+	latest, long := l.Flows(streams.Window, 0), l.Flows(max(streams.LongWindow, twoReadings(l)), 0)
+	if latest.Moved > 0 {
+		e.moved += latest.Moved * seconds(step) / max(latest.Seconds, seconds(streams.Window))
+	}
+	e.quiet = !trouble.keptOut && !trouble.churning
+	if trouble.keptOut {
+		e.refusedAt = now
+	}
+	if !e.quiet || latest.Moved > 0 || (!e.storm && latest.Ended.Above(max(latest.Ended.Usual, e.expected/50), 4)) {
+		e.troubleAt = now
+	}
+	e.returning, e.rushing = e.elevated(long), e.elevated(l.Flows(timeline.Second, 0))
+	e.plateau.tick(e, now, long, e.elevated(latest))
+	e.record(now, l.Cadence())
+	e.judge(l, now, latest)
+}
+
+// elevated reports whether more streams arrive than did before the episode.
+func (e *episode) elevated(f streams.Flows) bool {
+	if !e.counted {
+		return -f.Fell >= max(1, e.expected/100)
+	}
+	arrivals := streams.Count{Seen: f.Accepted.Seen, Usual: e.usual.Accepted * f.Seconds}
+	return arrivals.Above(max(1, e.expected/500, arrivals.Usual/6), 2.5)
+}
+
+func (e *episode) judge(l *streams.Layer, now timeline.Instant, latest streams.Flows) {
+	beyondDoubt := e.missing - e.slackAt(now)
+	near := e.missing < nearlyBack*e.expected || (e.missing < material*e.expected && beyondDoubt < refusalFloor(e.expected))
+	if !near || !e.quiet {
+		e.nearSince = 0
+	} else if e.nearSince == 0 {
+		e.nearSince = now
+	}
+	e.back = e.missing <= allBack*e.expected || (e.nearSince != 0 && now.Since(e.nearSince) >= 2*streams.Window)
+	e.back = e.covered || (e.back && !e.plateau.holds)
+
+	switch {
+	case e.storm:
+		e.amiss = !e.back || e.covered || beyondDoubt >= refusalFloor(e.expected)
+	case e.moved > 0:
+		// Instances are read at different moments, so the streams of the last reading may be counted nowhere yet.
+		inTransit := l.Flows(l.Cadence(), 0).Moved
+		if latest.Moved == 0 || l.Cadence() <= 2*timeline.Second {
+			inTransit = 0
+		}
+		e.amiss = beyondDoubt-inTransit >= max(10, material*e.expected)
+	default:
+		e.amiss = e.missing-e.unseen >= max(10, material*e.expected)
+	}
+	if !e.amiss {
+		e.amissAt = 0
+	} else if e.amissAt == 0 {
+		e.amissAt = now
+	}
+	// An instance that cannot be read may hold them all.
+	hidden := e.unseen >= nearlyBack*e.expected && !e.back
+	e.settled = !e.covered && !e.returning && !hidden && l.Level().AsOf.Since(e.troubleAt) >= max(2*streams.Window, l.Cadence()/2)
+}
+
+func (e *episode) quietFor(now timeline.Instant) observe.Millis { return now.Since(e.troubleAt) }
+
+func (e *episode) amissFor(now timeline.Instant) observe.Millis {
+	return now.Since(cmp.Or(e.amissAt, now))
+}
+
+// slackAt is how many streams could seem missing with nobody kept out: demand may have moved, arrivals are
+// random, and a server counts a stream for a while after its client has left.
+func (e *episode) slackAt(now timeline.Instant) float64 {
+	visits := max(e.usual.Accepted, e.usual.Hazard*e.expected)
+	span := fading(e.usual, now.Since(e.since))
+	slack := visits*(span/4+10) + 2.5*math.Sqrt(visits*span)
+	if e.moved > 0 && !e.storm { // a deploy is long, but it can only strand the clients that it moves
+		return min(slack+visits*span/2, e.moved/4)
+	}
+	return slack
+}
+
+// drift is how many of the missing streams are explained by demand, which has turned out to fall faster or
+// rise slower than it did before the episode.
+func (e *episode) drift(l *streams.Layer, now timeline.Instant) float64 {
+	f := l.Flows(max(streams.LongWindow, twoReadings(l)), e.troubleAt.Add(-l.Cadence()))
+	if f.Seconds == 0 {
+		return 0
+	}
+	noise := math.Sqrt(max(0, f.Accepted.Seen+f.Ended.Seen))
+	lag := (e.usual.Accepted-e.usual.Hazard*e.level)*f.Seconds + f.Fell - noise
+	e.usual.Accepted = max(e.usual.Accepted, min(f.Accepted.Seen, f.Ended.Seen)/f.Seconds)
+	return max(0, lag) / f.Seconds * fading(e.usual, now.Since(e.since))
+}
+
+// plateau is a spell in which more streams arrive than is usual, evenly, with nobody refused. Returning
+// clients stop coming once they are all back, and newcomers do not.
+type plateau struct {
+	since, reached timeline.Instant
+	// missing is how many were when it began.
+	rate, missing float64
+	// holds is set while it may be what made up for the missing streams.
+	holds bool
+}
+
+func (p *plateau) tick(e *episode, now timeline.Instant, long streams.Flows, elevated bool) {
+	if !e.counted || !e.storm || !e.quiet || !e.returning || long.Seconds == 0 || (p.reached != 0 && !elevated) {
+		*p = plateau{}
+		return
+	}
+	if rate := long.Accepted.Seen / long.Seconds; p.since == 0 || rate < 0.7*p.rate {
+		*p = plateau{since: now, rate: rate, missing: e.missing + 0.7*(long.Accepted.Seen-e.usual.Accepted*long.Seconds)}
+	}
+	p.holds = now.Since(p.since) >= max(25*timeline.Second, observe.Millis(long.Seconds*500)) && p.missing >= 1.5*material*e.expected
+	if p.holds && p.reached == 0 && e.missing <= 0 {
+		p.reached = now
+	}
+}
+
+func (p *plateau) outlasted(now timeline.Instant, cadence observe.Millis) bool {
+	return p.reached != 0 && now.Since(p.reached) >= max(streams.LongWindow, 2*cadence)
+}

@@ -1,0 +1,183 @@
+package storm
+
+import (
+	"math"
+	"slices"
+
+	"stormwatch/model/internal/streams"
+	"stormwatch/model/internal/text"
+	"stormwatch/model/internal/timeline"
+	"stormwatch/model/observe"
+)
+
+// Shares of the expected streams.
+const (
+	// With fewer than this missing, the streams are back.
+	allBack = 0.01
+	// With fewer than this, a storm is over once the flows are ordinary.
+	nearlyBack = 0.05
+	// With this many or more, nothing is green, whatever the cause may be.
+	material = 0.12
+)
+
+// ledger keeps account of the streams that should be open and are not. In calm times there are none:
+// whatever is open is what demand asks for.
+type ledger struct {
+	run     *timeline.Run
+	streams *streams.Tiers
+
+	episode *episode
+	// shortfalls are what earlier episodes left unexplained, and surplus what they left over.
+	shortfalls []*shortfall
+	surplus    *surplus
+	// after hides the changes that are already accounted for.
+	after timeline.Instant
+
+	// These are the account at the latest tick. Missing counts only what is worth showing.
+	level, expected, missing float64
+}
+
+func (g *ledger) covered() bool { return g.episode != nil && g.episode.covered }
+
+// begin opens an episode, unless one is open, from the level before a time.
+func (g *ledger) begin(l *streams.Layer, onset timeline.Instant) *episode {
+	if g.episode == nil {
+		if before := g.streams.Before(onset); before != nil {
+			g.episode = newEpisode(l, onset, float64(*before))
+		}
+	}
+	return g.episode
+}
+
+// storm puts a storm on the account. tracked is how many clients the probes follow.
+func (g *ledger) storm(onset timeline.Instant, lost float64, tracked int) {
+	l := g.streams.Primary()
+	if l == nil {
+		return
+	}
+	if e := g.episode; e != nil && e.storm && !e.covered {
+		// What came on top after the last loss is there to be lost in this one.
+		if before := g.streams.Before(onset); before != nil && float64(*before) > e.expected {
+			g.noteSurplus(e, float64(*before))
+			g.episode = nil
+		}
+	}
+	if e := g.begin(l, onset); e != nil {
+		e.storm, e.reload, e.lost, e.troubleAt, e.nearSince = true, false, lost, g.run.Now, 0
+		e.covered = tracked > 0 && (l.IsProbe() || float64(tracked) >= 0.9*e.expected)
+		e.stormAt, e.trace = onset, nil
+	}
+}
+
+// suspect opens an episode for a loss that is no storm, or not yet: a drain, a reload, or a fall that
+// could be demand.
+func (g *ledger) suspect(l *streams.Layer, level streams.Level) {
+	span := max(streams.LongWindow, l.Cadence())
+	f := l.Flows(span, g.after)
+	before := level.Active + max(f.Fell, 0)
+	floor, beyondUsual := lossFloor(l, before), f.Ended.Usual/2
+	switch {
+	case !l.CountsArrivals():
+		floor = max(floor, 3*math.Sqrt(before))
+	case f.Accepted.Seen < 0.75*f.Accepted.Usual: // fewer come, too, as in an ebb
+		beyondUsual = 2 * f.Ended.Usual
+	}
+	fell := f.Ended.Above(max(floor, beyondUsual), 4.5) || (f.Longest > 2*timeline.Minute && f.Fell >= max(floor, before/2))
+	if !fell && f.Moved+f.Emptied < max(5, before/50) {
+		return
+	}
+	if e := g.begin(l, l.Onset(span, g.after, true)); e != nil {
+		e.reload, e.troubleAt = l.IsProxy() && f.Emptied >= floor, g.run.Now
+	}
+}
+
+// tick brings the account up to date. away counts the probed clients that are without a stream.
+func (g *ledger) tick(trouble trouble, away int) {
+	l := g.streams.Primary()
+	if l == nil || !l.Level().Known {
+		return
+	}
+	level := l.Level()
+	if g.episode == nil && !l.IsProbe() {
+		g.suspect(l, level)
+	}
+	g.shortfalls = slices.DeleteFunc(g.shortfalls, func(s *shortfall) bool { return !s.tick(g.run.Now, level.Active) || g.reopen(l, s) })
+	if e := g.episode; e != nil {
+		e.tick(l, g.run.Now, trouble, away)
+		g.review(l, e)
+	}
+	if g.surplus != nil && !g.surplus.tick(g.run.Now, level.Active) {
+		g.surplus = nil
+	}
+	g.level, g.missing = level.Active, 0
+	if e := g.episode; e != nil && e.amiss {
+		g.missing = max(0, e.missing)
+	}
+	for _, s := range g.shortfalls {
+		g.missing += s.missing
+	}
+	g.expected = g.level + g.missing
+}
+
+// review closes an episode once the flows have nothing more to say about it.
+func (g *ledger) review(l *streams.Layer, e *episode) {
+	now := g.run.Now
+	if e.storm && e.quiet && !e.covered && !e.rushing {
+		g.noteSurplus(e, e.level)
+	}
+	switch newcomers := e.plateau.outlasted(now, l.Cadence()); {
+	case newcomers:
+		e.usual.Accepted, e.missing = e.plateau.rate, e.plateau.missing*math.Exp(-e.usual.Hazard*seconds(now.Since(e.plateau.since)))
+		g.owe(l, e, e.missing, e.slackAt(e.plateau.since))
+		g.streams.Relearn()
+	case e.covered && e.back && e.quiet, e.back && e.quietFor(now) >= max(30*timeline.Second, 3*l.Cadence()) && !e.plateau.holds:
+	case e.settled:
+		g.owe(l, e, e.missing-e.drift(l, now), e.slackAt(now))
+	default:
+		return
+	}
+	g.repay(-e.missing - e.slackAt(now)/2)
+	g.episode, g.after = nil, now
+}
+
+// repay credits the earlier shortfalls with streams that came on top of those expected.
+func (g *ledger) repay(streams float64) {
+	for _, s := range g.shortfalls {
+		paid := max(0, min(streams, s.missing))
+		s.initial, streams = s.initial*(1-paid/s.missing), streams-paid
+	}
+}
+
+// alarm makes a storm of an episode that began as none, once its clients are plainly out or rush back.
+func (g *ledger) alarm(l *streams.Layer, after timeline.Instant) *alarm {
+	e := g.episode
+	if e == nil || e.storm {
+		return nil
+	}
+	f, floor := l.Flows(streams.Window, after), lossFloor(l, e.expected)
+	if e.moved < floor/2 && e.deepest >= floor && f.Accepted.Above(floor, noiseMargin) && f.Fell <= -floor/2 {
+		return &alarm{e.onset, text.CountOf(int64(e.deepest), "stream") + " ended, and came back in a rush", e.deepest}
+	}
+	// A drained client has some time to come back.
+	overdue := e.missing - e.unseen - e.slackAt(g.run.Now) - l.Flows(max(2*streams.Window, twoReadings(l)), 0).Moved
+	if e.moved >= floor && overdue >= floor && (!e.returning || e.amissFor(g.run.Now) > timeline.Minute) {
+		return &alarm{e.onset, text.CountOf(int64(e.missing), "stream") + " did not come back after a drain", e.missing}
+	}
+	return nil
+}
+
+// owed reports whether the streams alone keep a storm open.
+func (g *ledger) owed() bool {
+	if e := g.episode; e != nil && e.storm {
+		return !e.back
+	}
+	return slices.ContainsFunc(g.shortfalls, (*shortfall).stuck)
+}
+
+// accept takes the present level as all that there should be.
+func (g *ledger) accept() {
+	g.episode, g.shortfalls, g.surplus, g.after = nil, nil, nil, g.run.Latest
+	g.streams.Relearn()
+}
+
+func seconds(span observe.Millis) float64 { return float64(span) / 1000 }

@@ -1,0 +1,219 @@
+package streams
+
+import (
+	"math"
+	"slices"
+
+	"stormwatch/model/internal/text"
+	"stormwatch/model/internal/timeline"
+	"stormwatch/model/observe"
+)
+
+// With readings further apart than this, a whole drain fits between two of them.
+const finestDrain = 15500
+
+// holder is something that holds streams and can be drained: an instance, or a server behind a proxy.
+type holder struct {
+	name    string
+	level   int64
+	out     bool
+	decline *decline
+}
+
+// decline is a holder's present run of losing streams and taking few.
+type decline struct {
+	name string
+	// began is the reading that first showed it, and last the latest in which it went on.
+	began, last timeline.Instant
+	// top is the level that it fell from, and ordinary how many would have ended anyway.
+	top, fallen, arrived int64
+	ordinary             float64
+
+	// drain is set while it could be one: far beyond the ordinary, and not all at once. unseen is set when
+	// the holder went between two readings, so that a drain is only presumed.
+	drain, unseen bool
+	// confirmed is set once the other holders have been read since, and were not falling too.
+	confirmed bool
+	// finished is set once the holder is empty or gone, and started is when its new process began.
+	finished bool
+	// delisted is set when the holder is no longer counted among the others.
+	delisted bool
+	started  timeline.Instant
+}
+
+// loss is the part of a change's ended streams that one decline accounts for.
+type loss struct {
+	decline *decline
+	streams int64
+}
+
+func (l *Layer) moved(c *change) (streams float64) {
+	for _, loss := range c.losses {
+		if d := loss.decline; d.drain && (d.confirmed || l.fewDrain) {
+			streams += float64(loss.streams)
+		}
+	}
+	return min(streams, float64(max(0, c.ended)))
+}
+
+// step moves a holder to a new level.
+func (l *Layer) step(h *holder, c *change, level, arrived int64) {
+	before, d := h.level, h.decline
+	fell := before - level
+	h.level = level
+	if d == nil && (fell <= 0 || arrived*4 > fell) {
+		return
+	}
+	if d == nil {
+		d = l.begin(h, c, before)
+	}
+	d.arrived += arrived
+	idle := fell == 0 && before > 0 && c.at.Since(d.last) > max(Window, l.cadence)
+	if fell < 0 || idle || d.arrived*4 > d.fallen+fell {
+		// One that turns round before it is half empty only lost streams.
+		d.finished = d.drain && before*2 <= d.top
+		d.drain, d.confirmed, h.decline = d.finished, d.confirmed && d.finished, nil
+		return
+	}
+	if fell == 0 {
+		return
+	}
+	d.last, d.fallen, d.ordinary = c.at, d.fallen+fell, d.ordinary+l.usual.Hazard*float64(before)*c.seconds()
+	sudden := float64(fell) >= float64(d.top)*min(0.9, max(0.4, c.seconds()/3))
+	if sudden && !d.drain && !l.Coarse() {
+		h.decline = nil
+		l.incidents.add(emptied, h.name, c.at)
+		return
+	}
+	if !d.drain && float64(d.fallen) >= max(3, 2*d.ordinary+2*math.Sqrt(d.ordinary), float64(d.top)/20) {
+		d.drain, d.unseen = true, sudden
+		l.declines = append(l.declines, d)
+	}
+	d.finished = level == 0
+	c.losses = append(c.losses, loss{d, fell + arrived})
+}
+
+func (l *Layer) begin(h *holder, c *change, top int64) *decline {
+	h.decline = &decline{name: h.name, began: c.at, last: c.at, top: top}
+	return h.decline
+}
+
+// empty ends all of a holder's streams, as its process is gone. With presumed set, it may have drained out of sight.
+func (l *Layer) empty(h *holder, c *change, presumed bool) {
+	d := h.decline
+	if (d == nil || !d.drain) && (presumed || l.Coarse()) && h.level > 0 {
+		d = l.begin(h, c, h.level)
+		d.drain, d.unseen = true, true
+		l.declines = append(l.declines, d)
+	}
+	if d != nil && d.drain {
+		d.delisted = c.instance.gone || h != &c.instance.holder
+		if d.finished, d.started = true, startOrRead(c); h.level > 0 {
+			d.last, d.fallen = c.at, d.fallen+h.level
+			c.losses = append(c.losses, loss{d, h.level})
+		}
+	}
+	h.level, h.decline = 0, nil
+}
+
+func startOrRead(c *change) timeline.Instant {
+	if last := c.instance.continuity.last; last != nil && !c.instance.gone {
+		return startOf(last)
+	}
+	return 0
+}
+
+// vacate books the streams of an instance that is no longer there. One that discovery drops while it
+// still answers has most likely been told to drain.
+func (l *Layer) vacate(in *instance, at timeline.Instant, how incidentKind) {
+	l.incidents.add(how, in.name, at)
+	c := change{instance: in, from: in.read, at: at, seen: l.run.Latest, ended: in.level, fell: in.level, emptied: in.level, learned: true}
+	if in.gone && in.up && in.level > 0 && !in.drained() {
+		l.delisted = Departure{in.read, at, in.level}
+	}
+	l.empty(&in.holder, &c, in.up)
+	if c.ended > 0 {
+		l.changes = append(l.changes, c)
+	}
+}
+
+// drained reports whether an instance was giving up its streams when it was last read.
+func (in *instance) drained() bool {
+	d := in.decline
+	return d != nil && d.drain && (d.confirmed || in.layer.fewDrain) && in.level*2 <= d.top
+}
+
+// readUpstreams follows the servers behind a proxy.
+func (in *instance) readUpstreams(c *change, upstreams []observe.Upstream, watched bool) {
+	if len(upstreams) == 0 {
+		return
+	}
+	l, known := in.layer, make(map[string]*holder, len(in.upstreams))
+	for _, h := range in.upstreams {
+		known[h.name] = h
+	}
+	earlier := in.upstreams
+	in.upstreams = make([]*holder, len(upstreams))
+	for i, u := range upstreams {
+		name := text.Plain(u.Name)
+		h := known[name]
+		if delete(known, name); h == nil || !watched {
+			h = &holder{name: name, level: u.Active, out: u.Out}
+		}
+		if u.Out && !h.out {
+			l.incidents.add(wentDark, name, c.at)
+		}
+		l.step(h, c, u.Active, 0)
+		h.out, in.upstreams[i] = u.Out, h
+	}
+	for _, h := range earlier {
+		if known[h.name] != nil && watched {
+			l.incidents.add(left, h.name, c.at)
+			l.empty(h, c, true)
+		}
+	}
+}
+
+// judgeDrains decides whether the declines are drains. When most holders fall together, they are not.
+func (l *Layer) judgeDrains(holders int) {
+	now, recent := l.run.Now, max(Window, l.cadence+l.cadence/2)
+	l.declines = slices.DeleteFunc(l.declines, func(d *decline) bool { return !d.drain || now.Since(d.last) > max(LongWindow, 3*l.cadence) })
+	var falling, replaced int
+	first, last := timeline.Instant(math.MaxInt64), timeline.Instant(0)
+	for _, d := range l.declines {
+		if d.confirmed && d.finished || now.Since(d.last) > recent {
+			continue
+		}
+		if d.delisted {
+			holders++
+		}
+		if falling++; d.started != 0 {
+			replaced, first, last = replaced+1, min(first, d.started), max(last, d.started)
+		}
+	}
+	inTurn := l.Coarse() && replaced > 0 && (replaced*10 <= holders*6 || last.Since(first) > 10*timeline.Second)
+	if falling > 0 {
+		l.fewDrain = holders >= 2 && (falling*10 <= holders*6 || inTurn)
+	}
+	for _, d := range l.declines {
+		if !d.confirmed && l.fewDrain && d.fallen*4 >= d.top && now.Since(d.began) >= l.cadence && now.Since(d.last) <= recent {
+			d.confirmed = true
+			l.deploy.drains(l, d, holders)
+		}
+	}
+}
+
+// Coarse reports whether a whole drain fits between two of the layer's readings.
+func (l *Layer) Coarse() bool { return l.cadence > finestDrain }
+
+// Draining reports whether some server is handing its streams to the others, or has just done so.
+func (t *Tiers) Draining() bool {
+	for _, l := range t.layers {
+		for _, d := range l.declines {
+			if (d.confirmed || (l.fewDrain && d.fallen*10 >= d.top)) && t.run.Now.Since(d.last) <= max(Window, 2*l.cadence) {
+				return true
+			}
+		}
+	}
+	return t.run.Faults.Any(observe.ActionDrain)
+}
