@@ -3,16 +3,23 @@ package fleet
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/hex"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -20,6 +27,7 @@ import (
 
 	"stormwatch/internal/policy"
 	"stormwatch/internal/testkit"
+	"stormwatch/internal/testkit/brokers"
 	"stormwatch/internal/traffic/server"
 	"stormwatch/model/observe"
 )
@@ -28,13 +36,20 @@ const benchClients, benchStorms = 10000, 5
 
 // BenchmarkStorm runs the fleet and a plain net/http one, each in its own process, through the same drops
 // on the reference server. Memory is resident size above the idle process, without the kernel's sockets.
-func BenchmarkStorm(b *testing.B) {
-	if runtime.GOOS != "linux" {
-		b.Skip("it reads /proc")
-	}
+func BenchmarkStorm(b *testing.B) { compareFleets(b, nil, benchStorms) }
+
+// BenchmarkTLS is the same over TLS, with one drop.
+func BenchmarkTLS(b *testing.B) {
+	borrowed := httptest.NewTLSServer(nil)
+	borrowed.Close()
+	compareFleets(b, &tls.Config{Certificates: borrowed.TLS.Certificates}, 1)
+}
+
+func compareFleets(b *testing.B, secure *tls.Config, storms int) {
+	b.Helper()
 	var ours, plain cost
 	for b.Loop() {
-		plain, ours = measure(b, "net/http"), measure(b, "fleet")
+		plain, ours = measure(b, "net/http", secure, storms), measure(b, "fleet", secure, storms)
 	}
 	b.ReportMetric(0, "ns/op")
 	for unit, pair := range map[string][2]float64{
@@ -56,56 +71,169 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func measure(b *testing.B, role string) (c cost) {
-	b.Helper()
-	server := must(server.New(server.DefaultConfig()))
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	go func() { _ = server.Serve(b.Context(), listener) }()
-	defer server.Close()
+// subject is a fleet in a process of its own.
+type subject struct {
+	*testkit.Process
+	proc procfs.Proc
+	idle uint64
+}
 
-	command := exec.Command(os.Args[0], "http://"+listener.Addr().String()+"/flags/stream")
+// startSubject returns once the process has been measured at rest, and told to start its clients.
+func startSubject(b *testing.B, role string, args ...string) subject {
+	b.Helper()
+	if runtime.GOOS != "linux" {
+		b.Skip("it reads /proc")
+	}
+	command := exec.Command(os.Args[0], args...)
 	command.Env = append(os.Environ(), roleVariable+"="+role)
 	stdin := must(command.StdinPipe())
-	child := testkit.Start(b, command)
+	s := subject{Process: testkit.Start(b, command), proc: must(procfs.NewProc(command.Process.Pid))}
+	testkit.Eventually(b, "an idle process", func() bool { return s.Stdout.String() != "" })
+	s.idle = must(s.proc.NewStatus()).VmRSS
+	fmt.Fprintln(stdin)
+	return s
+}
+
+// memory is in KB above the idle process.
+func (s subject) memory() (now, peak float64) {
+	status := must(s.proc.NewStatus())
+	return float64(status.VmRSS-s.idle) / 1000, float64(status.VmHWM-s.idle) / 1000
+}
+
+func serveReference(b *testing.B, config server.Config) (*server.Server, string) {
+	b.Helper()
+	reference, listener := must(server.New(config)), must(net.Listen("tcp", "127.0.0.1:0"))
+	go func() { _ = reference.Serve(b.Context(), listener) }()
+	return reference, listener.Addr().String()
+}
+
+func measure(b *testing.B, role string, secure *tls.Config, storms int) (c cost) {
+	b.Helper()
+	config, scheme, certificate := server.DefaultConfig(), "http", ""
+	if config.TLS = secure; secure != nil {
+		scheme, certificate = "https", hex.EncodeToString(secure.Certificates[0].Certificate[0])
+	}
+	server, address := serveReference(b, config)
+	defer server.Close()
+	child := startSubject(b, role, scheme+"://"+address+"/flags/stream", strconv.Itoa(benchClients), certificate, "", "")
 	defer child.Kill()
-	process := must(procfs.NewProc(command.Process.Pid))
 	settle := func() {
 		testkit.Eventually(b, "every stream", func() bool { return server.Streams() == benchClients })
 		time.Sleep(time.Second) // for the clients to read what they were sent
 	}
-
-	testkit.Eventually(b, "an idle process", func() bool { return child.Stdout.String() != "" })
-	idle := must(process.NewStatus()).VmRSS
-	fmt.Fprintln(stdin)
 	settle()
-	c.held = float64(must(process.NewStatus()).VmRSS-idle) / 1000 / benchClients
+	held, _ := child.memory()
 
-	before := must(process.Stat()).CPUTime()
-	for range benchStorms {
+	before := must(child.proc.Stat()).CPUTime()
+	for range storms {
 		must(server.Act(observe.Action{Kind: observe.ActionDrop}))
 		must(server.Act(observe.Action{Kind: observe.ActionPublish}))
 		testkit.Eventually(b, "the drop", func() bool { return server.Streams() < benchClients })
 		settle()
 	}
-	c.cpu = (must(process.Stat()).CPUTime() - before) * 1e6 / benchStorms / benchClients
-	c.peak = float64(must(process.NewStatus()).VmHWM-idle) / 1000 / benchClients
-	return c
+	_, peak := child.memory()
+	return cost{held / benchClients, peak / benchClients, (must(child.proc.Stat()).CPUTime() - before) * 1e6 / float64(storms) / benchClients}
 }
 
-// playRole starts its clients on a line from stdin, and ends with it.
-func playRole(role, stream string) {
+// BenchmarkProtocols measures a held client of each protocol on its real server, beside a plain WebSocket
+// on the reference server. Each has had an event.
+func BenchmarkProtocols(b *testing.B) {
+	const clients = 3000
+	held := func(b *testing.B, publish func(), args ...string) float64 {
+		b.Helper()
+		child := startSubject(b, "fleet", slices.Insert(args, 1, strconv.Itoa(clients), "")...)
+		defer child.Kill()
+		testkit.Eventually(b, "every stream", func() bool { return strings.Contains(child.Stdout.String(), "streaming") })
+		publish()
+		time.Sleep(2 * time.Second)
+		now, _ := child.memory()
+		return now / clients
+	}
+	reference, address := serveReference(b, server.DefaultConfig())
+	defer reference.Close()
+	plain := held(b, func() { must(reference.Act(observe.Action{Kind: observe.ActionPublish})) }, "ws://"+address+"/flags/ws", "", "")
+	for _, name := range []string{"socket.io", "graphql-ws", "aedes", "nats ws", "centrifugo", "phoenix", "signalr", "actioncable"} {
+		b.Run(name, func(b *testing.B) {
+			broker, each := brokers.All[name](b), 0.0
+			for b.Loop() {
+				each = held(b, func() { broker.Publish(2) }, broker.URL, broker.Protocol, broker.Subscribe)
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(each, "held-KB")
+			b.ReportMetric(each/plain, "held-KB-ratio")
+		})
+	}
+}
+
+// BenchmarkLargeEvent sends one event of 10 MiB to 300 clients, all of which are in the middle of it at once.
+func BenchmarkLargeEvent(b *testing.B) {
+	const clients = 300
+	data := make([]byte, 5<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	event := "id: 1\ndata: " + hex.EncodeToString(data)
+	for b.Loop() {
+		var started sync.WaitGroup
+		started.Add(clients)
+		upstream := serve(b, func(w http.ResponseWriter, r *http.Request) {
+			ends(event)(w, r)
+			started.Done()
+			started.Wait()
+			holds("\n\n")(w, r)
+		})
+		child := startSubject(b, "fleet", upstream.URL, strconv.Itoa(clients), "", "", "")
+		testkit.Eventually(b, "the event", func() bool { return strings.Contains(child.Stdout.String(), "versioned") })
+		_, peak := child.memory()
+		child.Kill()
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(peak/1000, "peak-MB")
+	}
+}
+
+// playRole starts its clients on a line from stdin, and ends with it. Its arguments are the stream, the
+// number of clients, and, or else empty, a certificate in hex, a protocol and a subscription.
+func playRole(role string, args []string) {
+	stream, clients := args[0], must(strconv.Atoi(args[1]))
+	config := Config{Stream: must(url.Parse(stream)), RootCAs: x509.NewCertPool()}
+	config.Cohorts = []Cohort{must(ParseCohort(fmt.Sprint("reset_after=0s,clients=", clients), policy.DefaultProfile, nil))}
+	if args[2] != "" {
+		config.RootCAs.AddCert(must(x509.ParseCertificate(must(hex.DecodeString(args[2])))))
+		config.Ramp = new(30 * time.Second)                                                                   // as fast as the server can shake hands
+		http.DefaultClient.Transport = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: config.RootCAs}} // HTTP/1.1, as the fleet
+	}
+	if args[3] != "" {
+		config.Protocol, config.Subscribe = must(LoadProtocol(args[3])), args[4:]
+	}
+	if config.webSocket() || config.Protocol != nil {
+		config.Ramp = new(10 * time.Second) // as fast as the slowest real server can take them
+	}
 	fmt.Println("idle")
 	_, _ = fmt.Scanln()
-	config := Config{Stream: must(url.Parse(stream))}
-	config.Cohorts = []Cohort{must(ParseCohort(fmt.Sprint("reset_after=0s,clients=", benchClients), policy.DefaultProfile, nil))}
 	if role == "fleet" {
-		go must(New(config)).Run(context.Background())
+		f := must(New(config))
+		go f.Run(context.Background())
+		go announce(f)
 	} else {
-		for i := range benchClients {
-			go plainClientLoop(stream, config.ramp()/benchClients*time.Duration(i))
+		for i := range clients {
+			go plainClientLoop(stream, config.ramp()/time.Duration(clients)*time.Duration(i))
 		}
 	}
 	_, _ = io.Copy(io.Discard, os.Stdin)
+}
+
+// announce says when every client is streaming, and then when each has a version.
+func announce(f *Fleet) {
+	await := func(word string, reached func(*client) bool) {
+		for _, c := range f.cohorts[0].members {
+			for c.mu.Lock(); !reached(c); c.mu.Lock() {
+				c.mu.Unlock()
+				time.Sleep(100 * time.Millisecond)
+			}
+			c.mu.Unlock()
+		}
+		fmt.Println(word)
+	}
+	await("streaming", func(c *client) bool { return c.stream() != nil })
+	await("versioned", func(c *client) bool { return c.version != "" })
 }
 
 // plainClientLoop is the usual way to write a client. It keeps a cursor, and neither applies nor reports.

@@ -41,7 +41,7 @@ func TestEverythingAgainWithAGoroutineForEachStream(t *testing.T) {
 
 func TestMain(m *testing.M) {
 	if role := os.Getenv(roleVariable); role != "" {
-		playRole(role, os.Args[1])
+		playRole(role, os.Args[1:])
 		return
 	}
 	parksStreams = os.Getenv(portableVariable) == ""
