@@ -36,7 +36,7 @@ func houseInTheManual(tb testing.TB) *Protocol {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	p, err := ParseHouse("house.yaml", regexp.MustCompile("(?s)# house.yaml\n(.*?)```").FindSubmatch(manual)[1])
+	p, err := ParseHouse("house.yaml", regexp.MustCompile("(?s)# protocol: house.yaml\n(.*?)```").FindSubmatch(manual)[1])
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -100,6 +100,7 @@ func (s *stream) openEventStream(response *http.Response) *refusal {
 // refused reports an attempt that gave no stream, and plans what follows.
 func (s *stream) refused(r *refusal) {
 	event := r.recordedIn(s.attempt.ClientEvent)
+	event.Took = s.fleet.offset(s.fleet.now()) - event.At
 	if r.outcome == observe.Shed {
 		event.RetryHint = observe.ToMillis(s.retry.Hint())
 	}

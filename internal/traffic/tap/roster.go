@@ -136,6 +136,9 @@ func (r *roster) update(c *client, events ...observe.ClientEvent) {
 func (r *roster) attempted(a *attempt, event observe.ClientEvent, problem string, stream *relay) *client {
 	r.attempts.WithLabelValues(string(event.Outcome)).Inc()
 	event.Kind, event.At = observe.EventAttempt, r.journal.Offset(a.start)
+	if event.Outcome != observe.Accepted {
+		event.Took = observe.ToMillis(time.Since(a.start))
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c := r.enrol(a.requester)

@@ -79,6 +79,9 @@ func New(config Config) (*Tap, error) {
 	if config.Upstream.User != nil || config.Upstream.RawQuery != "" {
 		return nil, errors.New("give the upstream URL without credentials or a query: the tap passes on what each client sends")
 	}
+	if err := config.Validate(config.Heartbeat); err != nil {
+		return nil, err
+	}
 	if path := strings.TrimSpace(config.PollPath); path != "" {
 		if strings.Contains(path, "://") || strings.Contains(path, "?") {
 			return nil, errors.New("poll-path is only a path: write it like /flags/poll")
