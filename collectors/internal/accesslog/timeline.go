@@ -89,8 +89,8 @@ func (l *timeline) tell(now observe.Millis) func(yield func() bool) {
 	for i, r := range starts {
 		starts[i] = t.aligned(r)
 	}
-	slices.SortStableFunc(starts, func(a, b record) int { return cmp.Compare(a.start, b.start) })
-	slices.SortStableFunc(ends, func(a, b record) int { return cmp.Compare(a.end(), b.end()) })
+	slices.SortFunc(starts, func(a, b record) int { return cmp.Or(int(a.start-b.start), cmp.Compare(a.duration, b.duration)) })
+	slices.SortFunc(ends, func(a, b record) int { return cmp.Compare(a.end(), b.end()) })
 	return func(yield func() bool) {
 		for len(starts)+len(ends) > 0 && yield() {
 			if len(starts) == 0 || (len(ends) > 0 && ends[0].end() <= starts[0].start) {

@@ -1,9 +1,7 @@
 package accesslog
 
 import (
-	"cmp"
 	"crypto/rand"
-	"maps"
 	"slices"
 
 	"stormwatch/internal/protocol/identity"
@@ -21,22 +19,19 @@ const (
 	sharedOneIn, minOverlaps, overlapWindow = 4, 3, 10_000
 )
 
-// client is what a tracker remembers of one id.
+// client is what a tracker remembers of one id. It has no pointer, so the collector of garbage skips the table.
 type client struct {
-	hash     identity.Hash
-	id       string
-	attempts int
 	// seen is the time of its latest event, and until the latest end of a stream of its.
 	seen, until observe.Millis
 	// Its report is at index in the page of that number.
-	page, index int
+	page, index, attempts uint32
 }
 
 // tracker turns records into the pages of a probe.
 type tracker struct {
 	parser  *parser
 	epoch   string
-	clients map[identity.Hash]*client
+	clients map[identity.Hash]client
 	swept   observe.Millis
 	// late is set when accepted attempts cannot be counted at their own time.
 	late bool
@@ -46,13 +41,13 @@ type tracker struct {
 	streams, overlaps, nameless int
 	resolution                  observe.Millis
 
-	pages   int
+	pages   uint32
 	reports []observe.ClientReport
 	events  []observe.ClientEvent
 }
 
 func newTracker(p *parser) *tracker {
-	return &tracker{parser: p, epoch: rand.Text(), clients: map[identity.Hash]*client{}, pages: 1}
+	return &tracker{parser: p, epoch: rand.Text(), clients: map[identity.Hash]client{}, pages: 1}
 }
 
 func (t *tracker) classOf(r record) *class { return &t.parser.classes[r.class].class }
@@ -62,7 +57,7 @@ func (t *tracker) aligned(r record) record {
 	if !t.classOf(r).coarse {
 		return r
 	}
-	if c := t.clients[r.client]; c != nil && c.until > r.start && c.until-r.start < second {
+	if c := t.clients[r.client]; c.until > r.start && c.until-r.start < second {
 		r.start, r.duration = c.until, uint32(max(0, r.end()-c.until))
 	}
 	return r
@@ -71,20 +66,21 @@ func (t *tracker) aligned(r record) record {
 // attempt adds the start of a request, and reports whether the end of a stream is to follow.
 func (t *tracker) attempt(r record) (ends bool) {
 	k := t.classOf(r)
-	c := t.report(r, k, r.start, 1)
+	c := t.clients[r.client]
+	c.attempts++
 	t.attempts++
 	switch {
 	case k.outcome == observe.Accepted:
 		t.accepted++
-		t.countOverlap(c, r, k)
+		t.countOverlap(&c, r, k)
 	case k.outcome == observe.Shed:
 		t.shed++
 	case k.abandoned:
 		t.abandoned++
 	}
-	if !k.untimed {
+	if id := t.report(r, c, r.start); !k.untimed {
 		t.events = append(t.events, observe.ClientEvent{
-			Kind: observe.EventAttempt, Client: c.id, At: r.start,
+			Kind: observe.EventAttempt, Client: id, At: r.start,
 			Outcome: k.outcome, Status: k.status, Abandoned: k.abandoned, RetryAfter: k.retryAfter,
 		})
 	}
@@ -94,28 +90,24 @@ func (t *tracker) attempt(r record) (ends bool) {
 // end adds the end of a stream.
 func (t *tracker) end(r record) {
 	k := t.classOf(r)
-	c := t.report(r, k, r.end(), 0)
+	id := t.report(r, t.clients[r.client], r.end())
 	if t.ended++; k.ending == observe.Left {
 		t.left++
 	}
 	t.events = append(t.events, observe.ClientEvent{
-		Kind: observe.EventEnd, Client: c.id, At: r.end(), Outcome: k.ending, Lifetime: observe.Millis(r.duration),
+		Kind: observe.EventEnd, Client: id, At: r.end(), Outcome: k.ending, Lifetime: observe.Millis(r.duration),
 	})
 }
 
-// report lists a record's client in the page.
-func (t *tracker) report(r record, k *class, at observe.Millis, attempts int) *client {
-	c := t.clients[r.client]
-	if c == nil {
-		c = &client{hash: r.client, id: r.client.String()}
-		t.clients[r.client] = c
-	}
+// report stores a record's client, lists it in the page, and returns its id.
+func (t *tracker) report(r record, c client, at observe.Millis) string {
+	k := t.classOf(r)
 	if c.page != t.pages {
-		c.page, c.index = t.pages, len(t.reports)
-		t.reports = append(t.reports, observe.ClientReport{ID: c.id, Cohort: k.cohort})
+		c.page, c.index = t.pages, uint32(len(t.reports))
+		t.reports = append(t.reports, observe.ClientReport{ID: r.client.String(), Cohort: k.cohort})
 	}
-	c.seen, c.attempts = max(c.seen, at), c.attempts+attempts
-	t.reports[c.index].Attempts = c.attempts
+	c.seen = max(c.seen, at)
+	t.clients[r.client], t.reports[c.index].Attempts = c, int(c.attempts)
 	if k.coarse {
 		t.resolution = second
 	}
@@ -124,7 +116,7 @@ func (t *tracker) report(r record, k *class, at observe.Millis, attempts int) *c
 	} else if t.nameless > 0 {
 		t.nameless--
 	}
-	return c
+	return t.reports[c.index].ID
 }
 
 func (t *tracker) countOverlap(c *client, r record, k *class) {
@@ -161,27 +153,26 @@ func (t *tracker) page(now observe.Millis) *observe.ProbePage {
 		Clients:    t.reports, Events: t.events,
 	}
 	t.pages++
-	t.reports, t.events = make([]observe.ClientReport, 0, len(t.reports)*9/8), make([]observe.ClientEvent, 0, len(t.events)*9/8)
+	t.reports, t.events = make([]observe.ClientReport, 0, min(len(t.reports), maxPageEvents)*9/8), make([]observe.ClientEvent, 0, min(len(t.events), maxPageEvents)*9/8)
 	return page
 }
 
-// forget drops the clients that are idle, and makes room if there are too many.
+// forget drops the clients that are idle, and a quarter of them if there are too many.
 func (t *tracker) forget(now observe.Millis) {
 	t.swept = now
-	lastSign := func(c *client) observe.Millis { return max(c.seen, c.until) }
-	excess := 0
+	idleSince := now - forgetAfter
 	if len(t.clients) > maxClients {
-		excess = len(t.clients) - maxClients*3/4
-	}
-	all := slices.DeleteFunc(slices.Collect(maps.Values(t.clients)), func(c *client) bool {
-		return c.page == t.pages || (excess == 0 && now-lastSign(c) < forgetAfter)
-	})
-	slices.SortFunc(all, func(a, b *client) int { return cmp.Compare(lastSign(a), lastSign(b)) })
-	for i, c := range all {
-		if i >= excess && now-lastSign(c) < forgetAfter {
-			break
+		signs := make([]observe.Millis, 0, len(t.clients))
+		for _, c := range t.clients {
+			signs = append(signs, max(c.seen, c.until))
 		}
-		delete(t.clients, c.hash)
-		t.events = append(t.events, observe.ClientEvent{Kind: observe.EventForget, Client: c.id, At: now})
+		slices.Sort(signs)
+		idleSince = max(idleSince, signs[len(signs)-maxClients*3/4])
+	}
+	for hash, c := range t.clients {
+		if max(c.seen, c.until) <= idleSince && c.page != t.pages {
+			delete(t.clients, hash)
+			t.events = append(t.events, observe.ClientEvent{Kind: observe.EventForget, Client: hash.String(), At: now})
+		}
 	}
 }
