@@ -90,12 +90,14 @@ func (t *tracker) attempt(r record) (ends bool) {
 // end adds the end of a stream.
 func (t *tracker) end(r record) {
 	k := t.classOf(r)
-	id := t.report(r, t.clients[r.client], r.end())
+	if _, known := t.clients[r.client]; !known {
+		t.report(r, client{}, r.end())
+	}
 	if t.ended++; k.ending == observe.Left {
 		t.left++
 	}
 	t.events = append(t.events, observe.ClientEvent{
-		Kind: observe.EventEnd, Client: id, At: r.end(), Outcome: k.ending, Lifetime: observe.Millis(r.duration),
+		Kind: observe.EventEnd, Client: r.client.String(), At: r.end(), Outcome: k.ending, Lifetime: observe.Millis(r.duration),
 	})
 }
 
