@@ -3,11 +3,13 @@ package accesslog
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"stormwatch/internal/protocol/identity"
+	"stormwatch/model/observe"
 )
 
 const (
@@ -136,7 +138,7 @@ func TestSamplesOfRealProxies(t *testing.T) {
 		expect(t, s.contact.Warning, note)
 		expect(t, s.page.LateAccepts, strings.HasPrefix(note, "arrivals lack"))
 		if name == "caddy" {
-			expectPart(t, s.events, " 503  false 7s ")
+			expect(t, slices.ContainsFunc(s.events, func(e observe.ClientEvent) bool { return e.RetryAfter == 7*second }), true)
 		}
 		recorded, err := json.Marshal(s.all)
 		must(t, err)

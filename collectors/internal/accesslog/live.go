@@ -37,7 +37,7 @@ func (l *Log) Backfill(_ context.Context, now time.Time) []observe.Observation {
 	if l.parser.last < line.from {
 		return nil
 	}
-	return slices.Collect(l.tell(line, max(line.from, line.earliest(l.parser.first)), line.to, l.parser.notes()))
+	return slices.Collect(l.tell(line, max(line.from, line.earliest(l.parser.first)-second), line.to, l.parser.notes()))
 }
 
 func (l *Log) isPipe() bool {

@@ -58,7 +58,8 @@ func (l *Log) past(ctx context.Context, from, to time.Time) (iter.Seq[observe.Ob
 		return nil, err
 	}
 
-	first := max(line.earliest(p.first), p.first-maxLeadIn, line.from)
+	// Counters count from the first page, so that comes before the first attempt.
+	first := max(line.earliest(p.first)-second, p.first-maxLeadIn, line.from)
 	last := min(p.last, cmp.Or(line.to, p.last))
 	span := fmt.Sprintf("its lines run from %s to %s", timeOf(p.first).Format(time.RFC3339), timeOf(p.last).Format(time.RFC3339))
 	switch {

@@ -78,11 +78,15 @@ func (t *tracker) attempt(r record) (ends bool) {
 	case k.abandoned:
 		t.abandoned++
 	}
-	if id := t.report(r, c, r.start); !k.untimed {
-		t.events = append(t.events, observe.ClientEvent{
-			Kind: observe.EventAttempt, Client: id, At: r.start,
-			Outcome: k.outcome, Status: k.status, Abandoned: k.abandoned, RetryAfter: k.retryAfter,
-		})
+	e := observe.ClientEvent{
+		Kind: observe.EventAttempt, Client: t.report(r, c, r.start), At: r.start,
+		Outcome: k.outcome, Status: k.status, Abandoned: k.abandoned, RetryAfter: k.retryAfter,
+	}
+	if k.outcome != observe.Accepted {
+		e.Took = observe.Millis(r.duration)
+	}
+	if !k.untimed {
+		t.events = append(t.events, e)
 	}
 	return k.outcome == observe.Accepted && !k.unended
 }
