@@ -9,20 +9,26 @@ import (
 )
 
 // bulletinRows is the room that would show every problem and all that is under way.
-func (d *dashboard) bulletinRows() int { return len(d.problems()) + len(d.underWay(d.width)) }
+func (d *dashboard) bulletinRows() int { return len(d.problems()) + len(d.underWay(d.width, true)) }
 
 // underWay has a row for each note of the situation, and one for the flows where they explain the state.
-func (d *dashboard) underWay(width int) (lines []line) {
+// With long set, the first note, which is the storm's cause if there is one, may take two.
+func (d *dashboard) underWay(width int, long bool) (lines []line) {
 	s := d.shown
 	if flowsExplain(s) {
 		lines = append(lines, flowLine(s, width))
 	}
 	state := stateLines(s, unbounded)[0]
-	for _, n := range situation(s) {
+	for i, n := range situation(s) {
 		if n.text == "" || s.Storm != nil && n.text == s.Storm.Outlook && state.width() <= width && strings.Contains(s.Reason, n.text) {
 			continue // the second row says it already
 		}
-		lines = append(lines, n.label.and(normal, n.text))
+		if wrapped := wrap(width, n.label, normal, n.text); long && i == 0 && len(wrapped) > 1 && n.label.width() < width/2 {
+			rest := strings.TrimPrefix(n.text, wrapped[0][len(n.label)].text)
+			lines = append(lines, wrapped[0], text(normal, gap+strings.TrimSpace(rest)))
+		} else {
+			lines = append(lines, n.label.and(normal, n.text))
+		}
 	}
 	return lines
 }
@@ -30,7 +36,7 @@ func (d *dashboard) underWay(width int) (lines []line) {
 // bulletin fills the rows between the panels and the keys: with what is under way, with the problems, and
 // with the newest events in what is left. Problems have the first claim to half of the rows.
 func (d *dashboard) bulletin(width, rows int) []line {
-	problems, lines := d.problems(), d.underWay(width)
+	problems, lines := d.problems(), d.underWay(width, d.bulletinRows() <= rows)
 	lines = lines[:min(len(lines), rows-min(len(problems), (rows+1)/2))]
 	lines = append(lines, problemLines(problems, rows-len(lines))...)
 	if len(problems) == 1 && len(lines) < rows && problems[0].advice != "" {

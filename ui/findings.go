@@ -95,7 +95,7 @@ func stormLines(s *view.Snapshot, width int) (lines []line) {
 				labelled("shed", count(storm.Shed)), labelled("recovered in", elapsed(storm.Recovered))))...)
 		}
 	}
-	if s.Attempts.PerSecond != nil {
+	if hasFlows(s) {
 		lines = append(lines, flow(width, flowParts(s)...)...)
 	}
 	if s.Streams.Route != "" {

@@ -106,7 +106,7 @@ func TestAnOverloadIsExplainedAt80x24(t *testing.T) {
 
 func TestADeployShowsItsProgress(t *testing.T) {
 	for _, size := range [][2]int{{80, 24}, {160, 48}} {
-		newSession(t, deployScene(), size[0], size[1]).expect(t, "2 of 3 instances done, 1m30s so far", "D deploy: push-0 drains")
+		newSession(t, deployScene(), size[0], size[1]).expect(t, "2 of 3 instances drained, 1m30s so far", "D deploy: push-0 drains")
 	}
 }
 
@@ -263,4 +263,10 @@ func TestAFleetsLoginsAreShown(t *testing.T) {
 	s := recoveringScene()
 	s.Clients.Logins = &view.Logins{Total: 2400, Failed: 37, PerSecond: 120}
 	newSession(t, s, 80, 24).expect(t, "logins 120/s  37 failed")
+}
+
+func TestALongCauseGetsASecondRow(t *testing.T) {
+	s := overloadScene()
+	s.Storm.Cause = "streams/pod1 and streams/pod2 went down at 09:17:35, and edge-1 shed at 09:17:45"
+	newSession(t, s, 80, 24).expect(t, "streams/pod1", "shed at 09:17:45", "× retry-overload")
 }

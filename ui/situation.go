@@ -45,7 +45,7 @@ func situation(s *view.Snapshot) []note {
 		bar := fillBar(new(int64(deploy.Done)), new(int64(deploy.Total)))
 		notes = append(notes, note{
 			line{logSign(view.LogDeploy), {" deploy ", muted}, {bar + " ", accent}},
-			model.Count(deploy.Done) + " of " + model.CountOf(deploy.Total, "instance") + " done, " + observe.ToMillis(s.Time.Sub(deploy.Began)).String() + " so far",
+			model.Count(deploy.Done) + " of " + model.CountOf(deploy.Total, "instance") + " drained, " + observe.ToMillis(s.Time.Sub(deploy.Began)).String() + " so far",
 		})
 	}
 	return notes
@@ -59,9 +59,12 @@ func stormNote(s *view.Snapshot) note {
 	return note{line{sign, {" storm " + model.Count(s.Storm.Number) + " at " + stamp(s.Storm.Onset, s.Time) + ": ", muted}}, s.Storm.Cause}
 }
 
+// hasFlows reports whether there is more to the flows than the headline numbers say.
+func hasFlows(s *view.Snapshot) bool { return s.Attempts.PerSecond != nil || s.Ended.PerSecond != nil }
+
 // flowsExplain reports whether the balance of flows is worth a row of the overview.
 func flowsExplain(s *view.Snapshot) bool {
-	return s.Attempts.PerSecond != nil && s.State != view.StateNoData && (s.State != view.StateSteady || len(s.Findings) > 0)
+	return hasFlows(s) && s.State != view.StateNoData && (s.State != view.StateSteady || len(s.Findings) > 0)
 }
 
 // flowParts say what becomes of the attempts, and how many streams end. What is not measured is left out.

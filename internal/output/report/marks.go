@@ -19,9 +19,27 @@ type mark struct {
 // marked lists the events that charts show, those with the first claim to a label first.
 var marked = []view.LogKind{view.LogStorm, view.LogMark, view.LogRecovered, view.LogDeploy, view.LogRestart, view.LogPublish}
 
+// deploySteps tells the entry that begins a deploy from the many that follow it.
+type deploySteps struct{ last time.Time }
+
+// continued takes each entry of a log in turn.
+func (d *deploySteps) continued(entry view.LogEntry) bool {
+	const pause = 2 * time.Minute
+	if entry.Kind != view.LogDeploy {
+		return false
+	}
+	since := entry.At.Sub(d.last)
+	d.last = entry.At
+	return since < pause
+}
+
 func marksOf(log []view.LogEntry, w window) []mark {
 	var marks []mark
+	var deploy deploySteps
 	for _, entry := range log {
+		if deploy.continued(entry) {
+			continue
+		}
 		m := mark{at: entry.At.Sub(w.origin), kind: entry.Kind, label: string(entry.Kind)}
 		if m.at < w.from || m.at >= w.to || !slices.Contains(marked, m.kind) {
 			continue

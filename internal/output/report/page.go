@@ -137,7 +137,7 @@ func (r *Run) span() string {
 	if r.route != "" {
 		span = "route " + r.route + " · " + span
 	}
-	if r.last.Target != "" {
+	if r.last.Target != "" && r.last.Target != r.name {
 		span = r.last.Target + " · " + span
 	}
 	return span

@@ -3,6 +3,7 @@ package report
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -44,6 +45,7 @@ type Run struct {
 
 	keyEvents, otherEvents []view.LogEntry
 	logged                 int
+	deploy                 deploySteps
 	restarted              bool
 }
 
@@ -51,6 +53,9 @@ type Run struct {
 type findingSpan struct {
 	view.Finding
 	from, to time.Time
+	// worst is its evidence as worded when there were the fewest streams, and streams that number.
+	worst   string
+	streams int64
 }
 
 // doubtSpan is a doubt and the time for which it stood.
@@ -76,7 +81,7 @@ func (r *Run) Add(s *view.Snapshot) {
 	r.addLog(s.Log)
 	r.addStorm(s)
 	for _, f := range s.Findings {
-		r.addFinding(f, s.Time)
+		r.addFinding(f, s)
 	}
 	for _, doubt := range s.Doubts {
 		r.addDoubt(doubt, s.Time)
@@ -119,13 +124,17 @@ func (r *Run) dropShortestChart() {
 	}
 }
 
-func (r *Run) addFinding(f view.Finding, at time.Time) {
+func (r *Run) addFinding(f view.Finding, s *view.Snapshot) {
 	i := slices.IndexFunc(r.findings, func(seen findingSpan) bool { return same(seen.Finding, f) })
 	if i < 0 {
-		r.findings = append(r.findings[max(0, len(r.findings)-maxFindings+1):], findingSpan{from: at})
+		r.findings = append(r.findings[max(0, len(r.findings)-maxFindings+1):], findingSpan{from: s.Time, streams: math.MaxInt64})
 		i = len(r.findings) - 1
 	}
-	r.findings[i].Finding, r.findings[i].to = f, at
+	seen := &r.findings[i]
+	seen.Finding, seen.to = f, s.Time
+	if streams := *cmp.Or(s.Streams.Active, &seen.streams); streams <= seen.streams {
+		seen.worst, seen.streams = f.Evidence, streams
+	}
 }
 
 func (r *Run) addDoubt(text string, at time.Time) {
@@ -143,15 +152,16 @@ func among(list []view.Finding, f view.Finding) bool {
 	return slices.ContainsFunc(list, func(other view.Finding) bool { return same(other, f) })
 }
 
+var keyKinds = []view.LogKind{view.LogStorm, view.LogRecovered, view.LogAction, view.LogMark, view.LogFinding, view.LogDeploy}
+
 // addLog keeps the entries that the previous snapshot did not have.
 func (r *Run) addLog(log []view.LogEntry) {
 	for _, entry := range format.NewEntries(r.last.Log, log) {
 		r.logged++
 		r.restarted = r.restarted || entry.Kind == view.LogRestart
-		switch entry.Kind {
-		case view.LogStorm, view.LogRecovered, view.LogAction, view.LogMark, view.LogFinding, view.LogDeploy:
+		if slices.Contains(keyKinds, entry.Kind) && !r.deploy.continued(entry) {
 			r.keyEvents = append(r.keyEvents[max(0, len(r.keyEvents)-maxKeyEvents+1):], entry)
-		default:
+		} else {
 			r.otherEvents = append(r.otherEvents[max(0, len(r.otherEvents)-maxOtherEvents+1):], entry)
 		}
 	}

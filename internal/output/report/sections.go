@@ -46,6 +46,7 @@ var revisable = []string{"stranded", "lockstep", "narrow-jitter", "burst", "no-b
 
 func (r *Run) pastFinding(f findingSpan) finding {
 	if !slices.Contains(revisable, f.ID) {
+		f.Evidence = f.worst // the last wording is of its tail
 		return finding{f.Finding, cell{fmt.Sprintf("over: first seen %s, last %s", r.clock(f.from), r.clock(f.to)), warn}}
 	}
 	f.Fix = ""

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -71,7 +72,7 @@ func (s *storm) follow(now *view.Snapshot) {
 }
 
 func (s *storm) keepWorst(now *view.Snapshot) {
-	if attempts := now.Attempts.PerSecond; attempts != nil && *attempts > s.most {
+	if attempts := cmp.Or(now.Attempts.PerSecond, now.Arrivals.PerSecond); attempts != nil && *attempts > s.most {
 		s.flows, s.busiest, s.most = format.Flows(now), now.Time, *attempts
 	}
 	for _, f := range now.Findings {

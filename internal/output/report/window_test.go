@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"math"
 	"strings"
 	"testing"
@@ -31,7 +32,7 @@ func week() *Run {
 			out, db = 70-int64(since.Minutes()), 0.75
 			s.State, s.AllClear = view.StateStuck, false
 			s.Attempts.PerSecond, s.Abandoned.PerSecond = new(float64(2*out)), new(float64(out))
-			s.Findings = []view.Finding{{ID: "retry-overload", Evidence: "Most attempts are abandoned.", Fix: "Refuse early."}}
+			s.Findings = []view.Finding{{ID: "retry-overload", Evidence: fmt.Sprint(out, " are kept out."), Fix: "Refuse early."}}
 		case since == 10*time.Minute:
 			storm = new(*storm)
 			storm.Recovered = new(observe.ToMillis(since))
@@ -60,7 +61,7 @@ func TestAWeekWithNoClients(t *testing.T) {
 	contains(t, text,
 		"route be_events", "for 7d00h", "There was no data for 3h00m", "Began at Jan 7 09:00:00 UTC: push-1 restarted.",
 		"At its busiest, 09:01:00: attempts 138/s, abandoned 69/s.", "| tenant | acme | 11 | 80 | 69 |", "| Time in storms | 10m00s |",
-		"(over: first seen Jan 7 09:01:00, last Jan 7 09:09:00)", "Fix: Refuse early.", "| deploy | 3 instances replaced |", "-0.25 to 0.75",
+		"(over: first seen Jan 7 09:01:00, last Jan 7 09:09:00)", "69 are kept out.", "Fix: Refuse early.", "| deploy | 3 instances replaced |", "-0.25 to 0.75",
 		"In doubt between Jan 8 09:00:00 and Jan 8 09:00:00 UTC: a counter went back.")
 	if fences := strings.Count(text, "```"); fences != 4 {
 		t.Errorf("%d fences around the charts of the storm and of the week", fences)
@@ -89,4 +90,16 @@ func TestEveryReportSaysWhenItIsSimulated(t *testing.T) {
 		t.Fatal(err)
 	}
 	contains(t, junit.String(), `<testsuite name="restart (simulated)"`, `classname="stormwatch.restart (simulated)"`)
+}
+
+func TestALongDeployIsOneMarkAndPushesNoStormOut(t *testing.T) {
+	log := []view.LogEntry{{At: monday, Kind: view.LogStorm, Text: "storm 1"}}
+	for i := range 2 * maxKeyEvents {
+		log = append(log, view.LogEntry{At: monday.Add(time.Duration(i) * time.Minute), Kind: view.LogDeploy})
+	}
+	run := NewRun("run")
+	run.Add(&view.Snapshot{Time: monday.Add(day), Log: log})
+	if marks := marksOf(log, window{origin: monday, to: day}); len(marks) != 2 || run.log()[0] != log[0] {
+		t.Errorf("%d marks, and a timeline that begins with %v", len(marks), run.log()[0])
+	}
 }

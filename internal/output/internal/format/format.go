@@ -15,9 +15,10 @@ import (
 // Simulated is the caution that goes with every simulated figure.
 const Simulated = "These figures come from a simulation on virtual time, not from real clients or servers."
 
-// Flows says what becomes of the attempts, leaving out what is not measured. It is empty without a rate of attempts.
+// Flows says what becomes of the attempts, leaving out what is not measured. It is empty when neither
+// the attempts nor the streams that end are.
 func Flows(s *view.Snapshot) string {
-	if s.Attempts.PerSecond == nil {
+	if s.Attempts.PerSecond == nil && s.Ended.PerSecond == nil {
 		return ""
 	}
 	var parts []string
@@ -47,7 +48,7 @@ func AtLeast(figure string, partial bool) string {
 
 // Deploy gives a deploy's progress.
 func Deploy(d *view.Deploy) string {
-	return fmt.Sprintf("%s of %s done", model.Count(d.Done), model.CountOf(d.Total, "instance"))
+	return fmt.Sprintf("%s of %s drained", model.Count(d.Done), model.CountOf(d.Total, "instance"))
 }
 
 // GroupName is a group's value, which a row for the rest or for a missing label does not have.
