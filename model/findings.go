@@ -2,6 +2,10 @@ package model
 
 import "slices"
 
+// passing lists the findings that describe a condition, which ends. The others are claims, which later
+// evidence can contradict.
+var passing = []string{"retry-overload", "flapping", "cap-too-low", "imbalance"}
+
 // Diagnosed adds findings to the latest tick's snapshot, and logs those that came or went. Call it at
 // most once after each tick.
 func (f *Fold) Diagnosed(findings, undecided []Finding) {
@@ -12,7 +16,11 @@ func (f *Fold) Diagnosed(findings, undecided []Finding) {
 	}
 	for _, finding := range f.findings {
 		if !slices.ContainsFunc(findings, sameAs(finding)) {
-			f.run.Note(f.run.Now, LogFinding, "%s withdrawn", finding.Title())
+			ending := "withdrawn"
+			if slices.Contains(passing, finding.ID) {
+				ending = "is over"
+			}
+			f.run.Note(f.run.Now, LogFinding, "%s %s", finding.Title(), ending)
 		}
 	}
 	f.findings = findings

@@ -76,6 +76,14 @@ func (s *storm) source() view.ArrivalSource {
 	return view.FromMetrics
 }
 
+// binOf is a layer's interval, without the jitter of a measured one.
+func binOf(l *streams.Layer) observe.Millis {
+	if every := l.Cadence(); every < 2*timeline.Second {
+		return every
+	}
+	return (l.Cadence() + 250) / 500 * 500
+}
+
 func (t *Tracker) arrivalLayer() *streams.Layer {
 	return t.streams.ArrivalLayer(t.latest != nil && t.latest.source() == view.FromMetrics)
 }
@@ -88,7 +96,7 @@ func (t *Tracker) arrivals() view.Arrivals {
 	}
 	a.Source, a.Bin = view.FromClients, clientBin
 	if !l.IsProbe() {
-		a.Source, a.Bin = view.FromMetrics, l.Cadence()
+		a.Source, a.Bin = view.FromMetrics, binOf(l)
 	}
 	if now, highest := l.Arrivals(); now != nil {
 		a.PerSecond = now

@@ -62,7 +62,7 @@ func (g *groupTracker) rows(label string, groups []*streams.Group, total view.St
 		if group.ShedRate != nil {
 			row.ShedPerSecond = text.RoundRate(*group.ShedRate)
 		}
-		if !group.Counted && s.loss == nil && (left == 0 || fallen == 0) && row.ShedPerSecond == nil {
+		if !group.Counted && s.loss == nil && (left <= 0 || fallen == 0) && row.ShedPerSecond == nil {
 			continue
 		}
 		if total.Active != nil {
@@ -76,8 +76,8 @@ func (g *groupTracker) rows(label string, groups []*streams.Group, total view.St
 	}
 	var share float64
 	var given int64
-	for i := 0; i < len(rows) && left > 0; i++ {
-		if weight > 0 {
+	for i := 0; i < len(rows) && left != 0; i++ {
+		if weight > 0 && left > 0 {
 			share += weights[i] / weight
 		} else {
 			share += float64(*rows[i].Active+1) / open
@@ -126,10 +126,10 @@ func orZero[N int64 | float64](n *N) N {
 // whereMissing names the group that carries the loss, if one does: the one that has lost most of itself.
 func whereMissing(s *view.Snapshot) (phrase string) {
 	expected := orZero(s.Streams.Expected)
-	missing, worst := expected-orZero(s.Streams.Active), 0.0
+	missing, worst := expected-orZero(s.Streams.Active), material
 	for _, g := range s.Groups {
 		size := orZero(g.Expected)
-		if share := float64(lacking(g)) / float64(max(size, 1)); !g.Rest && lacking(g)*10 >= missing*7 && size*10 < expected*7 && share > worst {
+		if share := float64(lacking(g)) / float64(max(size, 1)); !g.Rest && lacking(g)*10 >= missing*7 && size*10 < expected*7 && share > worst && lacking(g) >= 5 {
 			worst, phrase = share, fmt.Sprintf("%s: %s of %s missing", groupName(g.Label, g.Value), text.Count(lacking(g)), text.Count(size))
 		}
 	}

@@ -32,6 +32,9 @@ func (s *storm) followChurn(t *Tracker, step observe.Millis) {
 	if lasted < max(3*streams.Window/2, 5*l.Cadence()/2) || !l.CountsArrivals() || f.Accepted.Seen < f.Ended.Seen/2 {
 		return
 	}
+	if t.run.Faults.Around(t.run.Now, 2*streams.Window, func(a observe.Action) bool { return a.Kind == observe.ActionAcceptClose }) {
+		return // that is what was asked for
+	}
 	if f.Life >= workableLife {
 		if lasted >= max(45*timeline.Second, 3*l.Cadence()) && !t.ledger.owed() && !t.trouble.keptOut {
 			t.streams.Relearn()

@@ -39,6 +39,9 @@ func queued(level streams.Level) bool { return level.Pending >= max(20, level.Ac
 // twoReadings is a span that takes in each instance's last two changes, or the window if that is longer.
 func twoReadings(l *streams.Layer) observe.Millis { return max(streams.Window, l.Cadence()*3/2) }
 
+// longSpan is the long window, or one reading if that is longer.
+func longSpan(l *streams.Layer) observe.Millis { return max(streams.LongWindow, l.Cadence()) }
+
 // alarm looks in every layer for a rush back in, or for clients who are kept out.
 func (t *Tracker) alarm() (found *alarm) {
 	primary := t.streams.Primary()
@@ -66,7 +69,7 @@ func (t *Tracker) alarm() (found *alarm) {
 // or fell faster than demand does.
 func (t *Tracker) loss(l *streams.Layer, span observe.Millis) *alarm {
 	f, level := l.Flows(span, t.judgeAfter), l.Level()
-	before := level.Active + max(f.Fell, 0)
+	before := level.Active + level.Unseen + max(f.Fell, 0)
 	floor := lossFloor(l, before)
 	if max(f.Ended.Seen, f.Emptied) < floor {
 		return nil
@@ -105,13 +108,13 @@ func (t *Tracker) rushFromDeparted(l *streams.Layer) *alarm {
 	recent := func(d streams.Departure) bool {
 		return d.LastRead > t.judgeAfter && t.run.Now.Since(d.Noticed) <= l.Cadence()+30*timeline.Second
 	}
-	if l.Coarse() || (!recent(darkened) && !recent(delisted)) {
+	if l.Coarse() || t.streams.Draining() || (!recent(darkened) && !recent(delisted)) {
 		return nil
 	}
-	f, floor := l.Flows(streams.Window, t.judgeAfter), lossFloor(l, l.Level().Active)
+	f, floor := l.Flows(streams.Window, t.judgeAfter), lossFloor(l, l.Level().Active+l.Level().Unseen/2)
 	arrived := text.CountOf(int64(f.Accepted.Seen), "stream") + " arrived elsewhere"
 	switch {
-	case recent(darkened) && f.Accepted.Excess()-f.Moved >= floor && f.Accepted.Above(floor, noiseMargin):
+	case recent(darkened) && l.Level().Unseen > 0 && f.Longest <= 2*l.Cadence()*9/10 && f.Accepted.Above(max(floor, 0.4*float64(darkened.Streams)), noiseMargin) && -f.Fell >= floor/2:
 		return &alarm{darkened.LastRead, "an instance went dark and " + arrived, float64(darkened.Streams)}
 	case recent(delisted) && f.Accepted.Above(max(floor, 0.8*float64(delisted.Streams)), noiseMargin): // a drain takes longer
 		return &alarm{delisted.LastRead, "an instance left and " + arrived, float64(delisted.Streams)}
@@ -132,7 +135,7 @@ func (t *Tracker) lossInLog(l *streams.Layer) *alarm {
 // keptOut finds attempts that are refused, abandoned or left waiting.
 func (t *Tracker) keptOut(l *streams.Layer) *alarm {
 	f, level := l.Flows(streams.Window, t.judgeAfter), l.Level()
-	floor := max(refusalFloor(level.Active+max(f.Fell, 0)), f.Moved/2)
+	floor := max(refusalFloor(level.Active+level.Unseen+max(f.Fell, 0)), f.Moved/2)
 	var cause string
 	switch {
 	case f.Shed.Above(max(floor, f.Shed.Usual), noiseMargin):

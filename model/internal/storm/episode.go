@@ -12,6 +12,9 @@ import (
 // A mean life shorter than this means that the counters take in other requests than streams.
 const shortestLife = 30
 
+// No more than this share of the streams is taken to ebb in a second.
+const fastestEbb = 0.004
+
 // episode follows the streams from a loss until the flows are ordinary again. Meanwhile visitors are taken
 // to come and go as they did before it, which gives the streams to expect.
 type episode struct {
@@ -27,8 +30,8 @@ type episode struct {
 	// lost counts the streams that its storm ended, and moved those that drains did.
 	lost, moved float64
 
-	level, expected, missing, deepest, unseen float64
-	troubleAt, refusedAt, nearSince, amissAt  timeline.Instant
+	level, expected, missing, deepest, unseen         float64
+	troubleAt, churnAt, refusedAt, nearSince, amissAt timeline.Instant
 	// quiet is set while nobody is kept out and no streams end beyond the usual. returning is set while more
 	// arrive than is usual, and rushing while they did in the very last readings.
 	quiet, returning, rushing bool
@@ -68,13 +71,18 @@ func (e *episode) tick(l *streams.Layer, now timeline.Instant, trouble trouble, 
 	if e.counted || now.Since(e.onset) < 2*timeline.Minute { // a bare gauge's trend does not hold for long
 		e.expected += (e.usual.Accepted - e.usual.Hazard*e.expected) * fading(e.usual, step)
 	}
+	latest, long := l.Flows(streams.Window, 0), l.Flows(longSpan(l), 0)
+	if trouble.churning && e.storm {
+		e.churnAt = trouble.lastLoss
+	} else if f := l.Flows(streams.Window, e.churnAt.Add(-1)); f.Seconds > 0 && (e.storm || e.moved+f.Moved > 0) {
+		// Beside a storm or a drain, streams that end slowly are an ebb.
+		e.expected -= min((max(0, f.Ended.Seen)-f.Ended.Usual)/f.Seconds, fastestEbb*e.expected) * seconds(min(step, l.Cadence()))
+	}
 	if e.covered {
 		e.expected = e.level + float64(away)
 	}
 	e.missing = e.expected - e.level
 	e.deepest = max(e.deepest, e.missing-e.unseen)
-
-	latest, long := l.Flows(streams.Window, 0), l.Flows(max(streams.LongWindow, twoReadings(l)), 0)
 	if latest.Moved > 0 {
 		e.moved += latest.Moved * seconds(step) / max(latest.Seconds, seconds(streams.Window))
 	}
@@ -155,7 +163,7 @@ func (e *episode) slackAt(now timeline.Instant) float64 {
 // drift is how many of the missing streams are explained by demand, which has turned out to fall faster or
 // rise slower than it did before the episode.
 func (e *episode) drift(l *streams.Layer, now timeline.Instant) float64 {
-	f := l.Flows(max(streams.LongWindow, twoReadings(l)), e.troubleAt.Add(-l.Cadence()))
+	f := l.Flows(longSpan(l), e.troubleAt.Add(-l.Cadence()))
 	if f.Seconds == 0 {
 		return 0
 	}

@@ -84,17 +84,18 @@ func (loss *groupLoss) tick(group *streams.Group, total, hazard float64, now tim
 		expected *= min(1, others/loss.others)
 	}
 	loss.missing = expected - active
-	if group.Placed && others-loss.others >= loss.missing/2 {
-		return false // its clients are back elsewhere
+	churning := expected
+	if group.Placed { // its clients may be back elsewhere
+		loss.missing, churning = loss.missing-max(0, others-loss.others), total
 	}
-	noise := 2 * math.Sqrt(expected*min(1, hazard*seconds(now.Since(loss.onset))))
+	noise := 2 * math.Sqrt(churning*min(1, hazard*seconds(now.Since(loss.onset))))
 	return loss.missing > max(nearlyBack*expected, noise) && (hazard == 0 && !group.Placed || now.Since(loss.onset) < doubtLifetime)
 }
 
 // alarm finds a group that lost most of its streams at once.
 func (g *groupTracker) alarm(t *Tracker) (found *alarm) {
 	l := t.streams.Primary()
-	if len(g.states) == 0 || t.streams.Draining() || !l.Level().Known || l.Level().Unseen > 0 {
+	if len(g.states) == 0 || t.trouble.churning && t.open() || t.streams.Draining() || !l.Level().Known || l.Level().Unseen > 0 {
 		return nil
 	}
 	now, span := t.run.Now, groupSpan(l)

@@ -35,6 +35,8 @@ type ledger struct {
 
 	// These are the account at the latest tick. Missing counts only what is worth showing.
 	level, expected, missing float64
+	// whole is what was expected when every instance was last read, and unread how much of it cannot be now.
+	whole, unread float64
 }
 
 func (g *ledger) covered() bool { return g.episode != nil && g.episode.covered }
@@ -62,7 +64,14 @@ func (g *ledger) storm(onset timeline.Instant, lost float64, tracked int) {
 			g.episode = nil
 		}
 	}
+	var owed float64
+	if e := g.episode; e != nil && !e.storm && onset.Since(e.onset) > longSpan(l) { // it has nothing to do with this storm
+		if g.episode = nil; e.amissAt != 0 && e.amissAt < onset {
+			owed = e.owedAt(onset)
+		}
+	}
 	if e := g.begin(l, onset); e != nil {
+		e.expected, e.churnAt = e.expected+owed, onset.Add(l.Cadence())
 		e.storm, e.reload, e.lost, e.troubleAt, e.nearSince = true, false, lost, g.run.Now, 0
 		e.covered = tracked > 0 && (l.IsProbe() || float64(tracked) >= 0.9*e.expected)
 		e.stormAt, e.trace = onset, nil
@@ -72,9 +81,9 @@ func (g *ledger) storm(onset timeline.Instant, lost float64, tracked int) {
 // suspect opens an episode for a loss that is no storm, or not yet: a drain, a reload, or a fall that
 // could be demand.
 func (g *ledger) suspect(l *streams.Layer, level streams.Level) {
-	span := max(streams.LongWindow, l.Cadence())
+	span := longSpan(l)
 	f := l.Flows(span, g.after)
-	before := level.Active + max(f.Fell, 0)
+	before := level.Active + level.Unseen + max(f.Fell, 0)
 	floor, beyondUsual := lossFloor(l, before), f.Ended.Usual/2
 	switch {
 	case !l.CountsArrivals():
@@ -116,7 +125,12 @@ func (g *ledger) tick(trouble trouble, away int) {
 	for _, s := range g.shortfalls {
 		g.missing += s.missing
 	}
-	g.expected = g.level + g.missing
+	g.expected, g.unread = g.level+g.missing, 0
+	if level.Unseen == 0 {
+		g.whole = g.expected
+	} else { // what cannot be read is still expected
+		g.unread = max(0, min(level.Unseen, g.whole-g.expected))
+	}
 }
 
 // review closes an episode once the flows have nothing more to say about it.
@@ -155,11 +169,11 @@ func (g *ledger) alarm(l *streams.Layer, after timeline.Instant) *alarm {
 		return nil
 	}
 	f, floor := l.Flows(streams.Window, after), lossFloor(l, e.expected)
-	if e.moved < floor/2 && e.deepest >= floor && f.Accepted.Above(floor, noiseMargin) && f.Fell <= -floor/2 {
+	if e.moved < floor/2 && !g.streams.Draining() && e.deepest >= floor && f.Accepted.Above(floor, noiseMargin) && f.Fell <= -floor/2 {
 		return &alarm{e.onset, text.CountOf(int64(e.deepest), "stream") + " ended, and came back in a rush", e.deepest}
 	}
 	// A drained client has some time to come back.
-	overdue := e.missing - e.unseen - e.slackAt(g.run.Now) - l.Flows(max(2*streams.Window, twoReadings(l)), 0).Moved
+	overdue := min(e.moved, e.missing-e.unseen-e.slackAt(g.run.Now)) - l.Flows(max(2*streams.Window, twoReadings(l)), 0).Moved
 	if e.moved >= floor && overdue >= floor && (!e.returning || e.amissFor(g.run.Now) > timeline.Minute) {
 		return &alarm{e.onset, text.CountOf(int64(e.missing), "stream") + " did not come back after a drain", e.missing}
 	}

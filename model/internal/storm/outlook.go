@@ -21,9 +21,9 @@ const (
 
 // sample is the open streams at one moment of an episode.
 type sample struct {
-	at        timeline.Instant
-	level     float64
-	returning bool
+	at             timeline.Instant
+	level, missing float64
+	returning      bool
 }
 
 // trendSpan is how far back the trend of a recovery is measured.
@@ -36,7 +36,17 @@ func (e *episode) record(now timeline.Instant, cadence observe.Millis) {
 	if len(e.trace) == maxTrace {
 		e.trace = slices.Delete(e.trace, 0, maxTrace/2)
 	}
-	e.trace = append(e.trace, sample{now, e.level, e.returning})
+	e.trace = append(e.trace, sample{now, e.level, e.missing, e.returning})
+}
+
+// owedAt is how many streams were missing at a time.
+func (e *episode) owedAt(at timeline.Instant) float64 {
+	for _, s := range slices.Backward(e.trace) {
+		if s.at <= at {
+			return max(0, s.missing)
+		}
+	}
+	return 0
 }
 
 // trend is the gain in streams per second since the low, over the last span at most, and the level that it
@@ -70,6 +80,8 @@ func (t *Tracker) outlook(s *view.Snapshot) (eta *observe.Millis, words string) 
 	switch {
 	case atCap:
 		limit = "the cap of " + text.Count(*s.Streams.Cap)
+	case t.latest.overload != nil:
+		limit = "clients who give up before they are admitted"
 	case keptOut && s.Accepted.PerSecond != nil:
 		limit = "the admission rate, " + text.PerSecond(*s.Accepted.PerSecond)
 	case keptOut:

@@ -27,7 +27,8 @@ type shortfall struct {
 	settled, quiet timeline.Instant
 	silence        observe.Millis
 
-	initial, missing, slack float64
+	// least is the fewest that can be missing, given the slack in the count.
+	initial, missing, least, slack float64
 	// level is the open streams now, and travelled the furthest that they have been from where they settled.
 	level, travelled float64
 	// proven is set when no change of demand can explain it, and hidden once newcomers or latecomers have made it up.
@@ -37,7 +38,7 @@ type shortfall struct {
 // owe books what an episode left missing, unless it is within the doubt of the count.
 func (g *ledger) owe(l *streams.Layer, e *episode, missing, slack float64) {
 	now := g.run.Now
-	s := &shortfall{from: e, settled: now, quiet: e.troubleAt, initial: missing, missing: missing, slack: slack, level: e.level}
+	s := &shortfall{from: e, settled: now, quiet: e.troubleAt, initial: missing, missing: missing, least: missing - slack/2, slack: slack, level: e.level}
 	s.proven = (e.storm || e.proven) && missing-slack >= refusalFloor(e.expected)
 	if e.moved > 0 && !e.storm {
 		missing -= slack
@@ -59,9 +60,10 @@ func (g *ledger) owe(l *streams.Layer, e *episode, missing, slack float64) {
 func (s *shortfall) tick(now timeline.Instant, level float64) bool {
 	e, age := s.from, now.Since(s.settled)
 	s.level, s.travelled = level, max(s.travelled, math.Abs(level-e.level))
-	s.missing = s.initial
-	if e.counted {
-		s.missing *= math.Exp(-e.usual.Hazard * seconds(age))
+	s.missing, s.least = s.initial, s.initial-s.slack/2
+	if e.counted { // the length of a visit is known only roughly
+		s.missing *= math.Exp(-0.8 * e.usual.Hazard * seconds(age))
+		s.least *= math.Exp(-1.1 * e.usual.Hazard * seconds(age))
 	}
 	// A level that stays flat shows that nobody is taking the places of those who would have left.
 	if s.initial >= 2*material*e.expected && s.travelled < s.initial/2 && age < 15*timeline.Minute {
@@ -71,22 +73,17 @@ func (s *shortfall) tick(now timeline.Instant, level float64) bool {
 	if !e.counted {
 		s.missing = min(s.missing, s.initial-math.Abs(gained))
 	}
+	s.least = min(s.least, s.missing)
 	s.hidden = s.hidden || gained-(e.usual.Accepted-e.usual.Hazard*e.level)*fading(e.usual, age) >= 0.8*s.initial
 	if age > doubtLifetime && (!s.proven || s.hidden || !e.counted) {
 		return false
 	}
-	if s.proven {
-		return s.least() >= refusalFloor(level+s.missing)
-	}
-	return s.missing >= max(8, 0.8*material*(level+s.missing))
+	return (s.proven && s.least >= refusalFloor(level+s.missing)) || s.missing >= max(8, 0.8*material*(level+s.missing))
 }
-
-// least is the fewest that can be missing.
-func (s *shortfall) least() float64 { return s.missing * (1 - s.slack/2/max(s.initial, 1)) }
 
 // stuck reports whether it is enough, and sure enough, to keep its storm open.
 func (s *shortfall) stuck() bool {
-	return s.proven && !s.hidden && s.least() >= nearlyBack*(s.level+s.missing)
+	return s.proven && !s.hidden && s.least >= nearlyBack*(s.level+s.missing)
 }
 
 // reopen makes an episode of a shortfall again when its clients come back after all. After the time that
@@ -99,7 +96,7 @@ func (g *ledger) reopen(l *streams.Layer, s *shortfall) bool {
 	gained := -f.Fell - (e.usual.Accepted-e.usual.Hazard*s.level)*f.Seconds
 	back := gained >= max(10, s.missing/4, 4*math.Sqrt(f.Accepted.Usual+f.Ended.Usual))
 	if !back && g.run.Now.Since(s.quiet) < s.silence && !e.reload {
-		f = l.Flows(max(streams.LongWindow, twoReadings(l)), s.settled.Add(-l.Cadence()))
+		f = l.Flows(longSpan(l), s.settled.Add(-l.Cadence()))
 		gained = -f.Fell - (e.usual.Accepted-e.usual.Hazard*s.level)*f.Seconds
 		back = gained > 0 && e.elevated(f)
 	}

@@ -3,6 +3,7 @@ package storm
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -92,10 +93,10 @@ func (t *Tracker) amiss(s *view.Snapshot) text.Phrases {
 
 // streamsAmiss says where the streams are not what they should be, and until when.
 func (t *Tracker) streamsAmiss(s *view.Snapshot) (list text.Phrases) {
-	missing := orZero(s.Streams.Expected) - orZero(s.Streams.Active)
+	missing := orZero(s.Streams.Expected) - orZero(s.Streams.Active) - int64(math.Round(t.ledger.unread))
 	shortfall := t.ledger.shortfall()
 	switch where := whereMissing(s); {
-	case missing <= 0 || (t.ledger.covered() && !t.open()):
+	case s.Streams.Active == nil || missing <= 0 || (t.ledger.covered() && !t.open()):
 	case !t.open() && shortfall != nil && shortfall.Doubt == view.MayBeReload:
 		list = append(list, "undecided, a reload or a loss: "+text.CountOf(missing, "stream")+" missing")
 	case !t.open() && shortfall != nil:

@@ -111,7 +111,7 @@ func (t *Tracker) add(i streams.Increment) {
 		return
 	}
 	s.shed[i.Layer] += i.Shed
-	if bin := i.Layer.Cadence(); i.Layer == t.streams.ArrivalLayer(true) && !i.Layer.IsProbe() {
+	if bin := binOf(i.Layer); i.Layer == t.streams.ArrivalLayer(true) && !i.Layer.IsProbe() {
 		s.metrics.bin = cmp.Or(s.metrics.bin, bin)
 		// A reading counts what came before it; half an interval back is clear of jitter in its time.
 		s.metrics.add(i.At.Since(s.onset)-bin/2, int(i.Attempts), false)
@@ -132,7 +132,7 @@ func (s *storm) fullCause() string {
 	if s.blame == "" {
 		return s.cause
 	}
-	return s.cause + "; " + s.blame
+	return s.blame + "; " + s.cause
 }
 
 // end closes the open storm as of a time.

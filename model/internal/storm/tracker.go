@@ -115,7 +115,10 @@ func (t *Tracker) Judge(s *view.Snapshot, clientGroups []view.Group) *streams.La
 	primary := t.streams.Primary()
 	if s.Streams.Active != nil {
 		missing := max(t.ledger.missing, t.groups.missing(primary))
-		s.Streams.Expected = new(*s.Streams.Active + int64(math.Round(missing)))
+		if e := t.ledger.episode; missing == 0 && e != nil && !e.quiet && t.open() {
+			missing = min(0, e.missing) // the streams of clients who have left do not raise demand
+		}
+		s.Streams.Expected = new(*s.Streams.Active + int64(math.Round(missing+t.ledger.unread)))
 	}
 	s.Groups = t.groups.breakdown(primary, s, clientGroups)
 	s.Arrivals, s.EarlierArrivals = t.arrivals(), t.earlier

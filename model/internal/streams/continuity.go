@@ -147,7 +147,8 @@ func (c *continuity) oddity(before, r *observe.Reading) string {
 	if reason := differs(before, r); reason != "" {
 		return reason
 	}
-	if before.Accepted != nil && before.Active != nil && r.Active != nil &&
+	// With no start time, only its size shows that a jump is another replica.
+	if r.Started.IsZero() && before.Accepted != nil && before.Active != nil && r.Active != nil &&
 		sum(r.Accepted)-sum(before.Accepted) > 3*float64(max(*before.Active, *r.Active))+10*c.admitted+1000 {
 		return "a counter jumped by far more than its streams"
 	}

@@ -58,10 +58,10 @@ func (p *deploy) tick(l *Layer) {
 	done := p.done()
 	if done > p.logged {
 		p.logged = done
-		l.note(now, "deploy: %d of %s drained", done, text.CountOf(p.total, "instance"))
+		l.note(last, "deploy: %d of %s drained", done, text.CountOf(p.total, "instance"))
 	}
 	if pause := now.Since(last); pause > max(deployPause, 3*l.cadence) || (done == p.total && pause > max(Window, l.cadence)) {
-		l.note(now, "deploy ended after %s", last.Since(p.began))
+		l.note(last, "deploy ended: %d of %s drained", done, text.CountOf(p.total, "instance"))
 		*p = deploy{}
 	}
 }

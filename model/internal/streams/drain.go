@@ -38,7 +38,9 @@ type decline struct {
 	finished bool
 	// delisted is set when the holder is no longer counted among the others.
 	delisted bool
-	started  timeline.Instant
+	// wasDark is set when readings were missed before it was found empty.
+	wasDark bool
+	started timeline.Instant
 }
 
 // loss is the part of a change's ended streams that one decline accounts for.
@@ -60,7 +62,9 @@ func (l *Layer) moved(c *change) (streams float64) {
 func (l *Layer) step(h *holder, c *change, level, arrived int64) {
 	before, d := h.level, h.decline
 	fell := before - level
-	h.level = level
+	if h.level = level; -fell >= 5+before/10 {
+		l.lastRise = c.at
+	}
 	if d == nil && (fell <= 0 || arrived*4 > fell) {
 		return
 	}
@@ -80,9 +84,13 @@ func (l *Layer) step(h *holder, c *change, level, arrived int64) {
 	}
 	d.last, d.fallen, d.ordinary = c.at, d.fallen+fell, d.ordinary+l.usual.Hazard*float64(before)*c.seconds()
 	sudden := float64(fell) >= float64(d.top)*min(0.9, max(0.4, c.seconds()/3))
-	if sudden && !d.drain && !l.Coarse() {
+	if sudden && !d.drain && !l.coarse(c) {
 		h.decline = nil
 		l.incidents.add(emptied, h.name, c.at)
+		return
+	}
+	if !d.drain && float64(d.fallen) <= d.ordinary {
+		h.decline = nil
 		return
 	}
 	if !d.drain && float64(d.fallen) >= max(3, 2*d.ordinary+2*math.Sqrt(d.ordinary), float64(d.top)/20) {
@@ -101,9 +109,9 @@ func (l *Layer) begin(h *holder, c *change, top int64) *decline {
 // empty ends all of a holder's streams, as its process is gone. With presumed set, it may have drained out of sight.
 func (l *Layer) empty(h *holder, c *change, presumed bool) {
 	d := h.decline
-	if (d == nil || !d.drain) && (presumed || l.Coarse()) && h.level > 0 {
+	if (d == nil || !d.drain) && (presumed || l.coarse(c)) && h.level > 0 {
 		d = l.begin(h, c, h.level)
-		d.drain, d.unseen = true, true
+		d.drain, d.unseen, d.wasDark = true, true, c.at.Since(c.from) > l.cadence*3/2
 		l.declines = append(l.declines, d)
 	}
 	if d != nil && d.drain {
@@ -127,6 +135,7 @@ func startOrRead(c *change) timeline.Instant {
 // still answers has most likely been told to drain.
 func (l *Layer) vacate(in *instance, at timeline.Instant, how incidentKind) {
 	l.incidents.add(how, in.name, at)
+	l.lastRotation = at
 	c := change{instance: in, from: in.read, at: at, seen: l.run.Latest, ended: in.level, fell: in.level, emptied: in.level, learned: true}
 	if in.gone && in.up && in.level > 0 && !in.drained() {
 		l.delisted = Departure{in.read, at, in.level}
@@ -140,7 +149,7 @@ func (l *Layer) vacate(in *instance, at timeline.Instant, how incidentKind) {
 // drained reports whether an instance was giving up its streams when it was last read.
 func (in *instance) drained() bool {
 	d := in.decline
-	return d != nil && d.drain && (d.confirmed || in.layer.fewDrain) && in.level*2 <= d.top
+	return d != nil && d.drain && (d.confirmed || in.layer.fewDrain) && in.level*10 <= d.top*9
 }
 
 // readUpstreams follows the servers behind a proxy.
@@ -152,7 +161,7 @@ func (in *instance) readUpstreams(c *change, upstreams []observe.Upstream, watch
 	for _, h := range in.upstreams {
 		known[h.name] = h
 	}
-	earlier := in.upstreams
+	earlier, turned := in.upstreams, 0
 	in.upstreams = make([]*holder, len(upstreams))
 	for i, u := range upstreams {
 		name := text.Plain(u.Name)
@@ -163,8 +172,14 @@ func (in *instance) readUpstreams(c *change, upstreams []observe.Upstream, watch
 		if u.Out && !h.out {
 			l.incidents.add(wentDark, name, c.at)
 		}
+		if u.Out != h.out && slices.ContainsFunc(upstreams, func(other observe.Upstream) bool { return !other.Out && other.Active > 0 }) {
+			turned++
+		}
 		l.step(h, c, u.Active, 0)
 		h.out, in.upstreams[i] = u.Out, h
+	}
+	if turned > 0 && turned < len(upstreams) {
+		l.lastRotation = c.at
 	}
 	for _, h := range earlier {
 		if known[h.name] != nil && watched {
@@ -172,48 +187,4 @@ func (in *instance) readUpstreams(c *change, upstreams []observe.Upstream, watch
 			l.empty(h, c, true)
 		}
 	}
-}
-
-// judgeDrains decides whether the declines are drains. When most holders fall together, they are not.
-func (l *Layer) judgeDrains(holders int) {
-	now, recent := l.run.Now, max(Window, l.cadence+l.cadence/2)
-	l.declines = slices.DeleteFunc(l.declines, func(d *decline) bool { return !d.drain || now.Since(d.last) > max(LongWindow, 3*l.cadence) })
-	var falling, replaced int
-	first, last := timeline.Instant(math.MaxInt64), timeline.Instant(0)
-	for _, d := range l.declines {
-		if d.confirmed && d.finished || now.Since(d.last) > recent {
-			continue
-		}
-		if d.delisted {
-			holders++
-		}
-		if falling++; d.started != 0 {
-			replaced, first, last = replaced+1, min(first, d.started), max(last, d.started)
-		}
-	}
-	inTurn := l.Coarse() && replaced > 0 && (replaced*10 <= holders*6 || last.Since(first) > 10*timeline.Second)
-	if falling > 0 {
-		l.fewDrain = holders >= 2 && (falling*10 <= holders*6 || inTurn)
-	}
-	for _, d := range l.declines {
-		if !d.confirmed && l.fewDrain && d.fallen*4 >= d.top && now.Since(d.began) >= l.cadence && now.Since(d.last) <= recent {
-			d.confirmed = true
-			l.deploy.drains(l, d, holders)
-		}
-	}
-}
-
-// Coarse reports whether a whole drain fits between two of the layer's readings.
-func (l *Layer) Coarse() bool { return l.cadence > finestDrain }
-
-// Draining reports whether some server is handing its streams to the others, or has just done so.
-func (t *Tiers) Draining() bool {
-	for _, l := range t.layers {
-		for _, d := range l.declines {
-			if (d.confirmed || (l.fewDrain && d.fallen*10 >= d.top)) && t.run.Now.Since(d.last) <= max(Window, 2*l.cadence) {
-				return true
-			}
-		}
-	}
-	return t.run.Faults.Any(observe.ActionDrain)
 }

@@ -99,7 +99,7 @@ func (l *Layer) Onset(span observe.Millis, after timeline.Instant, ofLoss bool) 
 		case c.from <= after || !l.within(c, span):
 			return -1
 		case ofLoss:
-			return max(0, float64(max(c.ended, c.fell))-l.usual.Hazard*c.held*c.seconds())
+			return max(0, float64(max(c.ended, c.fell))-l.moved(c)-l.usual.Hazard*c.held*c.seconds())
 		}
 		return float64(max(c.shed, c.abandoned, c.attempts-c.accepted))
 	}

@@ -57,7 +57,7 @@ func (l *Layer) Cause(from, to timeline.Instant) string {
 			}
 		}
 		if len(names) > 0 {
-			parts = append(parts, fmt.Sprintf("%s %s at %s", few(names), words, first.Time().Format("15:04:05 MST")))
+			parts = append(parts, fmt.Sprintf("%s %s at %s", few(names), words, first.Time().Format("15:04:05Z07:00")))
 		}
 	}
 	return strings.Join(parts, ", ")

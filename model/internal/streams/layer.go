@@ -38,8 +38,11 @@ type Layer struct {
 	declines []*decline
 	// fewDrain is set while few enough instances decline for it to be a drain.
 	fewDrain bool
-	deploy   deploy
-	groups   groups
+	// lastRise is when a holder last gained many streams, and lastRotation when one of several last went out of
+	// service or came back.
+	lastRise, lastRotation timeline.Instant
+	deploy                 deploy
+	groups                 groups
 }
 
 // Departure is an instance that went out of sight with its streams.
@@ -135,7 +138,7 @@ func (l *Layer) absorb(c change) {
 
 // tick decides which instances are up, and sums their gauges.
 func (l *Layer) tick() {
-	now, holders := l.run.Now, 0
+	now := l.run.Now
 	l.instances = slices.DeleteFunc(l.instances, func(in *instance) bool { return in.gone })
 	l.cadence, l.reporting, l.gauges = 0, 0, gauges{oldest: now}
 	for _, in := range l.instances {
@@ -148,22 +151,22 @@ func (l *Layer) tick() {
 		}
 		l.cadence = max(l.cadence, in.cadence())
 		l.gauges.add(in)
-		if holders++; len(in.upstreams) > 0 {
-			holders += len(in.upstreams) - 1
-		}
 	}
 	keep := max(LongWindow, 3*l.cadence)
 	l.changes = slices.DeleteFunc(l.changes, func(c change) bool { return !l.within(&c, keep) })
 	l.incidents.expire(now)
-	l.judgeDrains(holders)
+	l.judgeDrains()
 	l.deploy.tick(l)
 	l.groups.tick(l)
 }
 
 func (l *Layer) darken(in *instance) {
+	if len(l.instances) > 1 {
+		l.lastRotation = l.run.Now
+	}
 	switch {
 	case in.drained():
-		in.retired = true
+		in.retired, in.unwatched = true, true
 		l.vacate(in, l.run.Now, wentDark)
 	case in.level > 0:
 		l.darkened = Departure{in.read, l.run.Now, in.level}

@@ -13,6 +13,8 @@ type gauges struct {
 	// unseen counts the streams that the other instances held when they were last read.
 	unseen                         int64
 	read, missing, capped, queuing int
+	// dark counts the instances that went out of sight with streams.
+	dark int
 	// oldest is the time of the oldest reading in the sum.
 	oldest timeline.Instant
 }
@@ -31,6 +33,9 @@ func (g *gauges) add(in *instance) {
 	case in.retired:
 	case in.hasActive || !in.up:
 		g.missing, g.unseen = g.missing+1, g.unseen+in.level
+		if !in.up && in.level > 0 {
+			g.dark++
+		}
 	}
 }
 

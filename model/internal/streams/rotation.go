@@ -1,0 +1,102 @@
+package streams
+
+import (
+	"math"
+	"slices"
+
+	"stormwatch/model/internal/timeline"
+	"stormwatch/model/observe"
+)
+
+// judgeDrains decides whether the declines are drains. When most holders fall together, they are not.
+func (l *Layer) judgeDrains() {
+	now, recent := l.run.Now, max(Window, l.cadence+l.cadence/2)
+	l.declines = slices.DeleteFunc(l.declines, func(d *decline) bool { return !d.drain || now.Since(d.last) > max(LongWindow, 3*l.cadence) })
+	var current []*decline
+	for _, d := range l.declines {
+		if (!d.confirmed || !d.finished) && now.Since(d.last) <= recent {
+			current = append(current, d)
+		}
+	}
+	if len(current) == 0 {
+		return
+	}
+	holders, falling := l.countHolders(current)
+	l.fewDrain = holders >= 2 && (falling*10 <= holders*6 || (l.Coarse() && l.inTurn(current, holders, falling)))
+	for _, d := range current {
+		switch {
+		case d.confirmed || now.Since(d.began) < l.cadence:
+		case !l.fewDrain:
+			d.drain = false
+		case d.fallen*4 >= d.top:
+			d.confirmed = true
+			l.deploy.drains(l, d, holders)
+		}
+	}
+}
+
+// countHolders counts them all, and those that are losing their streams much as the declines are.
+func (l *Layer) countHolders(declines []*decline) (holders, falling int) {
+	var furthest float64
+	for _, d := range declines {
+		if furthest = max(furthest, d.share()); d.delisted {
+			holders++
+		}
+	}
+	falling = len(declines)
+	count := func(h *holder) {
+		if holders++; h.decline != nil && !h.decline.drain && h.decline.fallen >= 5 && h.decline.share() >= furthest/3 {
+			falling++
+		}
+	}
+	for _, in := range l.instances {
+		for _, h := range in.upstreams {
+			count(h)
+		}
+		if len(in.upstreams) == 0 {
+			count(&in.holder)
+		}
+	}
+	// Instances that went dark have lost theirs too, unless the rest hold as many as they did.
+	if l.gauges.active*10 < l.gauges.unseen*7 && (!l.Coarse() || slices.ContainsFunc(declines, func(d *decline) bool { return d.wasDark })) {
+		falling += l.gauges.dark
+	}
+	return holders, falling
+}
+
+func (d *decline) share() float64 { return float64(d.fallen) / float64(max(d.top, 1)) }
+
+// inTurn reports whether holders that were all seen to fall in one round of readings did so one after another.
+func (l *Layer) inTurn(declines []*decline, holders, falling int) bool {
+	replaced, first, last := 0, timeline.Instant(math.MaxInt64), timeline.Instant(0)
+	for _, d := range declines {
+		if d.started != 0 {
+			replaced, first, last = replaced+1, min(first, d.started), max(last, d.started)
+		}
+	}
+	if replaced == 0 {
+		return falling < holders && l.run.Now.Since(max(l.lastRise, l.lastJoin)) <= 2*l.cadence
+	}
+	return (replaced*10 <= holders*6 && falling == len(declines)) || last.Since(first) > 10*timeline.Second
+}
+
+// Coarse reports whether a whole drain fits between two of the layer's readings.
+func (l *Layer) Coarse() bool { return l.cadence > finestDrain }
+
+func (l *Layer) coarse(c *change) bool { return l.Coarse() || c.at.Since(c.from) > finestDrain }
+
+// Draining reports whether some server is handing its streams to the others, or has just done so.
+func (t *Tiers) Draining() bool {
+	for _, l := range t.layers {
+		recent := func(at timeline.Instant) bool { return t.run.Now.Since(at) <= max(Window, 2*l.cadence) }
+		if l.Coarse() && recent(l.lastRotation) {
+			return true
+		}
+		for _, d := range l.declines {
+			if (d.confirmed || (l.fewDrain && d.share() >= 0.1)) && recent(d.last) {
+				return true
+			}
+		}
+	}
+	return t.run.Faults.Any(observe.ActionDrain)
+}
