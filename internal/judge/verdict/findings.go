@@ -76,7 +76,11 @@ func (e *Evidence) cannotTell(id string) string {
 	if id == allFindings {
 		return e.metricsDoubt()
 	}
-	if lack := diagnose.Needs(id, e.first); lack != "" {
+	before := e.first
+	if id == "split-brain" && before.Clients.Reference == nil { // a channel has no version until its first publish
+		before = s
+	}
+	if lack := diagnose.Needs(id, before); lack != "" {
 		return id + " needs " + lack
 	}
 	if id == "health-check-shed" && e.healthGap != "" {
