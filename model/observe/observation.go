@@ -61,6 +61,8 @@ type Contact struct {
 	Error string `json:"error,omitempty"`
 	// Warning qualifies an answer, such as one that Prometheus called partial.
 	Warning string `json:"warning,omitempty"`
+	// Advice is set when Warning only says how the source could tell more, and is no reason to doubt it.
+	Advice bool `json:"advice,omitempty"`
 }
 
 // ContactState is how the latest read of a source went.

@@ -101,7 +101,7 @@ func (g *ledger) suspect(l *streams.Layer, level streams.Level) {
 }
 
 // tick brings the account up to date. away counts the probed clients that are without a stream.
-func (g *ledger) tick(trouble trouble, away int) {
+func (g *ledger) tick(trouble trouble, away int, stormOpen bool) {
 	l := g.streams.Primary()
 	if l == nil || !l.Level().Known {
 		return
@@ -113,7 +113,7 @@ func (g *ledger) tick(trouble trouble, away int) {
 	g.shortfalls = slices.DeleteFunc(g.shortfalls, func(s *shortfall) bool { return !s.tick(g.run.Now, level.Active) || g.reopen(l, s) })
 	if e := g.episode; e != nil {
 		e.tick(l, g.run.Now, trouble, away)
-		g.review(l, e)
+		g.review(l, e, stormOpen)
 	}
 	if g.surplus != nil && !g.surplus.tick(g.run.Now, level.Active) {
 		g.surplus = nil
@@ -134,9 +134,15 @@ func (g *ledger) tick(trouble trouble, away int) {
 }
 
 // review closes an episode once the flows have nothing more to say about it.
-func (g *ledger) review(l *streams.Layer, e *episode) {
+func (g *ledger) review(l *streams.Layer, e *episode, stormOpen bool) {
 	now := g.run.Now
-	if e.storm && e.quiet && !e.covered && !e.rushing {
+	if e.covered {
+		if !stormOpen {
+			g.episode, g.after = nil, now
+		}
+		return
+	}
+	if e.storm && e.quiet && !e.rushing {
 		g.noteSurplus(e, e.level)
 	}
 	switch newcomers := e.plateau.outlasted(now, l.Cadence()); {
@@ -144,7 +150,7 @@ func (g *ledger) review(l *streams.Layer, e *episode) {
 		e.usual.Accepted, e.missing = e.plateau.rate, e.plateau.missing*math.Exp(-e.usual.Hazard*seconds(now.Since(e.plateau.since)))
 		g.owe(l, e, e.missing, e.slackAt(e.plateau.since))
 		g.streams.Relearn()
-	case e.covered && e.back && e.quiet, e.back && e.quietFor(now) >= max(30*timeline.Second, 3*l.Cadence()) && !e.plateau.holds:
+	case e.back && e.quietFor(now) >= max(30*timeline.Second, 3*l.Cadence()) && !e.plateau.holds:
 	case e.settled:
 		g.owe(l, e, e.missing-e.drift(l, now), e.slackAt(now))
 	default:

@@ -36,6 +36,8 @@ type storm struct {
 
 	baseline, low *int64
 	shed          map[*streams.Layer]int64
+	// unreturned is half of the streams that it ended, less those that a log has since seen admitted.
+	unreturned float64
 	// turnovers is how many times over its streams have ended.
 	turnovers     float64
 	churningSince timeline.Instant
@@ -59,7 +61,7 @@ func (t *Tracker) open() bool { return t.latest != nil && !t.latest.over }
 
 func (t *Tracker) beginStorm(a alarm, trigger string) {
 	onset, cause := a.onset, a.cause
-	s := &storm{onset: onset, noticed: t.run.Latest, cause: cause, trigger: trigger, anchored: trigger != "onset", progressAt: t.run.Latest}
+	s := &storm{onset: onset, noticed: t.run.Latest, cause: cause, trigger: trigger, anchored: trigger != "onset", progressAt: t.run.Latest, unreturned: a.lost / 2}
 	s.shed, s.overloadSince = map[*streams.Layer]int64{}, map[*streams.Layer]timeline.Instant{}
 	s.baseline = t.streams.Before(onset)
 	if t.open() && t.latest.baseline != nil { // streams that the last storm lost are still owed
@@ -111,6 +113,9 @@ func (t *Tracker) add(i streams.Increment) {
 		return
 	}
 	s.shed[i.Layer] += i.Shed
+	if i.Layer.IsLog() {
+		s.unreturned -= float64(i.Accepted)
+	}
 	if bin := binOf(i.Layer); i.Layer == t.streams.ArrivalLayer(true) && !i.Layer.IsProbe() {
 		s.metrics.bin = cmp.Or(s.metrics.bin, bin)
 		// A reading counts what came before it; half an interval back is clear of jitter in its time.
@@ -210,6 +215,10 @@ func (t *Tracker) recovered(snapshot *view.Snapshot) bool {
 		return false
 	}
 	if l := t.streams.Primary(); l != nil && (!l.Level().Known || l.Level().AsOf <= s.onset || t.ledger.owed() || t.groups.missing(l) > 0) {
+		return false
+	}
+	// A log cannot count the open streams, and a lull in it is not a recovery.
+	if t.streams.Primary() == nil && snapshot.Accepted.PerSecond != nil && s.unreturned > 0 && t.run.Now.Since(s.onset) < longestSilence {
 		return false
 	}
 	if clients.Total > 0 && timeline.InstantOf(clients.AsOf) <= s.onset {

@@ -99,7 +99,7 @@ func (t *Tracker) Detect(c view.Clients, condition clients.Condition) {
 	case !s.lossesEnded && now.Since(max(s.noticed, s.lastLoss)) > max(streams.Window, 2*t.streams.Cadence()):
 		s.lossesEnded, t.judgeAfter = true, max(t.judgeAfter, now.Add(-t.streams.Cadence()-1))
 	}
-	t.ledger.tick(t.trouble, condition.Away)
+	t.ledger.tick(t.trouble, condition.Away, t.open())
 	t.groups.rebase(t.ledger.episode)
 	if t.open() {
 		t.latest.followChurn(t, now.Since(t.ticked))

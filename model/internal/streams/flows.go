@@ -118,9 +118,9 @@ func (l *Layer) Onset(span observe.Millis, after timeline.Instant, ofLoss bool) 
 
 // Increment is what one reading added to the counts that a storm is measured by.
 type Increment struct {
-	At             timeline.Instant
-	Layer          *Layer
-	Shed, Attempts int64
+	At                       timeline.Instant
+	Layer                    *Layer
+	Accepted, Shed, Attempts int64
 }
 
 // Increments yields those since the last call, or with all set every one that is still held.
@@ -128,7 +128,7 @@ func (t *Tiers) Increments(all bool, yield func(Increment)) {
 	each := func(changes []change) {
 		for i := range changes {
 			c := &changes[i]
-			yield(Increment{c.at, c.instance.layer, c.shed, c.attempts})
+			yield(Increment{c.at, c.instance.layer, c.accepted, c.shed, c.attempts})
 		}
 	}
 	if all {
