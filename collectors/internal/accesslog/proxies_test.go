@@ -172,12 +172,27 @@ func visit(t *testing.T, front string, live *seen, hanging <-chan struct{}, rele
 	return asked, answered
 }
 
+// installed finds Debian's nginx and HAProxy, and the newer Caddy and Traefik that .ci/servers/proxies installs.
+func installed(t *testing.T, name string) string {
+	t.Helper()
+	if name == "nginx" || name == "haproxy" {
+		return testkit.Program(t, name, name)
+	}
+	cache, err := os.UserCacheDir()
+	must(t, err)
+	path, err := exec.LookPath(filepath.Join(cache, "stormwatch-test", "proxies", "bin", name))
+	if err != nil {
+		testkit.Missing(t, name, ".ci/servers/proxies")
+	}
+	return path
+}
+
 func TestRealProxiesLogWhatTheirClientsDid(t *testing.T) {
 	testkit.Slow(t)
 	for _, proxy := range realProxies {
 		t.Run(proxy.name, func(t *testing.T) {
 			t.Parallel()
-			program := testkit.Program(t, proxy.program, proxy.program)
+			program := installed(t, proxy.program)
 			hanging, release := make(chan struct{}), make(chan struct{})
 			dir, front := t.TempDir(), testkit.FreeAddress(t)
 			config, path := filepath.Join(dir, "config.yaml"), filepath.Join(dir, "access.log")

@@ -36,7 +36,7 @@ type tracker struct {
 	// late is set when accepted attempts cannot be counted at their own time.
 	late bool
 
-	attempts, accepted, shed, abandoned, ended, left int64
+	attempts, accepted, shed, abandoned, ended, left, pending int64
 	// Of the recent streams, overlaps ran beside another of their id, and nameless had no id.
 	streams, overlaps, nameless int
 	resolution                  observe.Millis
@@ -63,7 +63,7 @@ func (t *tracker) aligned(r record) record {
 	return r
 }
 
-// attempt adds the start of a request, and reports whether the end of a stream is to follow.
+// attempt adds the start of a request, and reports whether its end is to follow.
 func (t *tracker) attempt(r record) (ends bool) {
 	k := t.classOf(r)
 	c := t.clients[r.client]
@@ -84,16 +84,21 @@ func (t *tracker) attempt(r record) (ends bool) {
 	}
 	if k.outcome != observe.Accepted {
 		e.Took = observe.Millis(r.duration)
+		t.pending++
 	}
 	if !k.untimed {
 		t.events = append(t.events, e)
 	}
-	return k.outcome == observe.Accepted && !k.unended
+	return !k.unended
 }
 
-// end adds the end of a stream.
+// end adds the end of a stream, or of the wait for one that never came.
 func (t *tracker) end(r record) {
 	k := t.classOf(r)
+	if k.outcome != observe.Accepted {
+		t.pending--
+		return
+	}
 	if _, known := t.clients[r.client]; !known {
 		t.report(r, client{}, r.end())
 	}
@@ -151,12 +156,15 @@ func (t *tracker) page(now observe.Millis) *observe.ProbePage {
 	if len(t.clients) > maxClients || now-t.swept >= sweepEvery {
 		t.forget(now)
 	}
-	counts := [...]int64{t.attempts, t.abandoned, t.ended, t.left}
+	counts := [...]int64{t.attempts, t.abandoned, t.ended, t.left, t.pending}
 	page := &observe.ProbePage{
 		Kind: observe.ProbeLog, Epoch: t.epoch, Now: now, Accepted: t.accepted, Shed: t.shed,
 		Attempts: &counts[0], Abandoned: &counts[1], Ended: &counts[2], Left: &counts[3],
 		ProbeState: observe.ProbeState{Ambiguous: t.ambiguity(), Resolution: t.resolution, LateAccepts: t.late},
 		Clients:    t.reports, Events: t.events,
+	}
+	if !t.late { // or those that are pending now are in no line yet
+		page.Pending = &counts[4]
 	}
 	t.pages++
 	t.reports, t.events = make([]observe.ClientReport, 0, min(len(t.reports), maxPageEvents)*9/8), make([]observe.ClientEvent, 0, min(len(t.events), maxPageEvents)*9/8)
