@@ -40,6 +40,7 @@ var (
 
 // history holds the latest events and versions. It lies inside its client, so adding to it allocates nothing.
 type history struct {
+	// events is a ring. Its place is among the client's habits, where it takes no padding.
 	events   [maxEvents]entry
 	versions [maxHeld]struct {
 		at      timeline.Instant
@@ -47,9 +48,9 @@ type history struct {
 	}
 }
 
-func (h *history) rememberEvent(at timeline.Instant, e *observe.ClientEvent) {
-	copy(h.events[:], h.events[1:])
-	h.events[maxEvents-1] = entry{
+func (c *client) rememberEvent(at timeline.Instant, e *observe.ClientEvent) {
+	c.lastEvent = (c.lastEvent + 1) % maxEvents
+	c.events[c.lastEvent] = entry{
 		at: at, span: spanOf(max(e.RetryAfter, e.Lifetime)), status: int16(e.Status),
 		kind: uint8(max(0, slices.Index(entryKinds, e.Kind))), outcome: uint8(max(0, slices.Index(entryOutcomes, e.Outcome))),
 	}
@@ -61,13 +62,13 @@ func (h *history) rememberVersion(at timeline.Instant, v *version) {
 }
 
 // describe returns the moments in order of time, which is not always the order that they were reported in.
-func (h *history) describe() (described []view.ClientMoment) {
-	for _, e := range h.events {
-		if e.at != 0 {
+func (c *client) describe() (described []view.ClientMoment) {
+	for i := range uint8(maxEvents) {
+		if e := c.events[(c.lastEvent+1+i)%maxEvents]; e.at != 0 {
 			described = append(described, view.ClientMoment{At: e.at.Time(), Text: e.String()})
 		}
 	}
-	for _, held := range h.versions {
+	for _, held := range c.versions {
 		if held.version != nil {
 			described = append(described, view.ClientMoment{At: held.at.Time(), Text: "holds version " + held.version.text})
 		}
@@ -103,7 +104,7 @@ const firstStatus = 200
 
 // lastStraw says what happened to a client before it fell silent, to follow "after".
 func (c *client) lastStraw() string {
-	last := c.events[maxEvents-1]
+	last := c.events[c.lastEvent]
 	switch outcome := entryOutcomes[last.outcome]; {
 	case c.tries > 0 && c.trouble != nil && c.trouble.denials > 0 && last.status < firstStatus:
 		return "being refused with " + c.trouble.denial

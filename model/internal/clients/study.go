@@ -37,8 +37,9 @@ type habits struct {
 	firstDelays [2]span
 	conduct     flags
 	// attempts is from its report.
-	attempts int32
-	streams  int16
+	attempts  int32
+	streams   int16
+	lastEvent uint8
 	// overlapped is set for an id in a log that had two streams at once, and so may name several clients.
 	overlapped bool
 	// holdsID is set while it counts towards its event id, and departed while it counts as having left.
