@@ -7,6 +7,7 @@ import (
 
 	"stormwatch/internal/testkit/sim"
 	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 func boundedAge(r *rand.Rand, _ int) observe.Millis {
@@ -42,7 +43,7 @@ func healthyWorld(seed uint64, r *rand.Rand, book *casebook) (w *sim.World, clie
 func TestHealthyStormsRaiseUnderOnePercentFalseAlarms(t *testing.T) {
 	t.Parallel()
 	const storms = 1000
-	alarms := 0
+	alarms, unrecovered := 0, 0
 	for seed := range uint64(storms) {
 		r, book := rand.New(rand.NewPCG(seed, 3)), newCasebook(t)
 		w, clients := healthyWorld(seed, r, book)
@@ -60,12 +61,17 @@ func TestHealthyStormsRaiseUnderOnePercentFalseAlarms(t *testing.T) {
 		w.Publish()
 		w.Run(4 * time.Second)
 		w.Cap = clients * 12 / 10
-		if w.Run(90 * time.Second); len(book.ever) > 0 {
+		w.Run(90 * time.Second)
+		if s := book.fold.Snapshot(); w.Probe != "" && s.State != view.StateSteady {
+			unrecovered++
+			t.Logf("seed %d is still %s: %s", seed, s.State, s.Reason)
+		}
+		if len(book.ever) > 0 {
 			alarms++
 			t.Logf("seed %d raised %s: %d clients, %q probe, visits of %s, bounded ages %t", seed, book.everRaised(), clients, w.Probe, w.Stay, w.Age != nil)
 		}
 	}
-	if t.Logf("%d false alarms in %d storms", alarms, storms); alarms*100 >= storms {
+	if t.Logf("%d false alarms in %d storms, and %d not over", alarms, storms, unrecovered); max(alarms, unrecovered)*100 >= storms {
 		t.Fail()
 	}
 }

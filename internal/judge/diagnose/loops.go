@@ -34,7 +34,7 @@ func duplicateStreams(_ *facts, c *view.CohortEvidence) ruling {
 
 // flappingClients leaves out clients that slow down under an accept-close fault, which is all that it asks of them.
 func flappingClients(f *facts, c *view.CohortEvidence) ruling {
-	if !c.Flaps() || (c.AcceptClose && redialing(f, c).outcome != raised) {
+	if !c.Flaps() || heartbeatRace(f, c).outcome == raised || (c.AcceptClose && redialing(f, c).outcome != raised) {
 		return ruling{}
 	}
 	return raise("flapping", "%s lost three streams in a row or more, each within 1.5s of its opening", clients(c.Flapping.Clients))

@@ -55,12 +55,39 @@ func heartbeatRace(f *facts, c *view.CohortEvidence) ruling {
 	if len(alike) < minEndings || len(alike)*4 < len(c.Endings)*3 || limit < 500 {
 		return ruling{}
 	}
-	oldest := slices.MaxFunc(alike, func(a, b view.Ending) int { return cmp.Compare(a.Lifetime, b.Lifetime) }).Lifetime
+	byAge := func(a, b view.Ending) int { return cmp.Compare(a.Lifetime, b.Lifetime) }
+	youngest, oldest := slices.MinFunc(alike, byAge).Lifetime, slices.MaxFunc(alike, byAge).Lifetime
+	// Any heartbeat can lose the race, so some streams end young.
+	if youngest > limit*7/2 || !outlastsHeartbeat(alike) {
+		return ruling{}
+	}
 	first, last := alike[0].At, alike[len(alike)-1].At
 	// Streams that fell quiet together and were cut together show one silence too.
-	if observe.ToMillis(last.Sub(first)) < limit*3/4 || oldest < limit*3/2 || f.since(last) > 3*oldest {
+	if observe.ToMillis(last.Sub(first)) < limit*3/4 || f.since(last) > 3*oldest {
 		return ruling{}
 	}
 	return raise("periodic-drop", "%s of the latest %s ended after a silence of about %s, at ages up to %s: the heartbeat races an idle limit, or is slower",
 		model.Count(len(alike)), model.CountOf(len(c.Endings), "stream"), limit, oldest)
+}
+
+// outlastsHeartbeat reports whether the last silences differ from the pauses before them. They are the same
+// when a server looks at a stream's age just before each heartbeat, which is sound.
+func outlastsHeartbeat(endings []view.Ending) bool {
+	var survivors, longer, unrelated int
+	for _, e := range endings {
+		before := e.Lifetime - e.Idle
+		beats := (before + e.Idle/2) / e.Idle
+		if beats == 0 {
+			continue
+		}
+		survivors++
+		excess := e.Idle - before/beats
+		if excess >= 3 {
+			longer++
+		}
+		if max(excess, -excess)*beats > e.Idle/10 {
+			unrelated++ // the bytes before keep no time with the stream's start
+		}
+	}
+	return survivors >= 5 && (longer*5 >= survivors*4 || unrelated*2 > survivors)
 }

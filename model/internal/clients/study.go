@@ -80,6 +80,10 @@ func (r *Roster) study(c *client, at timeline.Instant, e *observe.ClientEvent) {
 			return
 		}
 		r.studyArrival(c, at, previous, e)
+		if e.Abandoned && e.Took < slowAnswer && c.attempts == 1 && c.source.isTap() {
+			r.depart(c) // a page that was closed as it loaded
+			return
+		}
 	}
 	if c.wave == nil {
 		c.wave = r.waveFor(c, at, false)
