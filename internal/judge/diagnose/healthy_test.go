@@ -87,13 +87,14 @@ func TestCalmTimesAreGreen(t *testing.T) {
 		"private feeds":      {50, func(w *sim.World) { w.PrivateFeeds = true }},
 		"bounded ages":       {300, func(w *sim.World) { w.Age = boundedAge }},
 		"a few bounded ages": {20, func(w *sim.World) { w.Age = boundedAge }},
+		"short ages":         {200, func(w *sim.World) { w.Age = func(r *rand.Rand, n int) observe.Millis { return boundedAge(r, n) / 3 } }},
 		"all of them":        {300, func(w *sim.World) { w.Stay, w.PrivateFeeds, w.Age = 100_000, true, boundedAge }},
 	} {
 		green, ticks, reason := 0, 0, ""
 		for seed := range uint64(5) {
 			book := newCasebook(t)
 			w := sim.New(seed, book.apply, sim.Cohort{Clients: c.clients, Delay: sim.Jittered(3000, 0)})
-			w.Probe, w.Interval = observe.ProbeTap, 1000
+			w.Probe, w.Interval, w.Unscraped = observe.ProbeTap, 1000, seed%2 == 0
 			c.set(w)
 			for w.Run(2 * time.Second); w.Now().Sub(sim.Start) < 5*time.Minute; ticks++ {
 				w.Run(time.Second)

@@ -129,7 +129,7 @@ func sharedIDs(t *testing.T) {
 	for user := range 10 {
 		s.join(user/2, after(200*time.Millisecond))
 	}
-	s.await("shared ids", func(s *view.Snapshot) bool { return s.Clients.Ambiguous != "" })
+	s.await("shared ids", func(got *view.Snapshot) bool { return got.Clients.Ambiguous != "" && s.requests.Load() == 10 })
 	s.act(dropEveryStream)
 	testkit.Eventually(t, "their return", func() bool { return s.requests.Load() == 20 })
 	from := time.Now()

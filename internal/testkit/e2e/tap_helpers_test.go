@@ -105,7 +105,7 @@ func (s *tapped) connect(n int, wait func() time.Duration, headers ...string) (l
 	for user := range n {
 		leave = append(leave, s.join(user, wait, headers...))
 	}
-	s.await("every client to connect", func(s *view.Snapshot) bool { return s.Clients.Streaming == n })
+	s.await("every client to connect", func(got *view.Snapshot) bool { return got.Clients.Streaming == n && s.requests.Load() >= int64(n) })
 	return leave
 }
 

@@ -52,6 +52,8 @@ type World struct {
 	Stay observe.Millis
 	// PrivateFeeds gives each client event ids of its own, and the server no version.
 	PrivateFeeds bool
+	// Unscraped leaves the probe as the only source.
+	Unscraped bool
 	// Probe is the kind that reports; empty for none. Attempts run up to Queueing late.
 	Probe    observe.ProbeKind
 	Queueing observe.Millis
@@ -252,8 +254,10 @@ func (w *World) read() {
 	if w.Cap > 0 {
 		reading.Cap = new(int64(w.Cap))
 	}
-	w.apply(observe.Observation{At: at, Source: "server", Reading: reading})
-	w.apply(observe.Observation{At: at, Source: "server", Contact: up})
+	if !w.Unscraped {
+		w.apply(observe.Observation{At: at, Source: "server", Reading: reading})
+		w.apply(observe.Observation{At: at, Source: "server", Contact: up})
+	}
 	if w.Probe != "" {
 		w.apply(observe.Observation{At: at, Source: "probe", Probe: w.page()})
 		w.apply(observe.Observation{At: at, Source: "probe", Contact: up})

@@ -9,6 +9,9 @@ import (
 	"stormwatch/model/view"
 )
 
+// trickleSpan outlasts the window in which storms are detected, and a read.
+const trickleSpan = 6 * timeline.Second
+
 // Condition is what the clients say about the state of the system. It leaves out those that are between two
 // streams as their cohort usually is, and visitors that have most likely left.
 type Condition struct {
@@ -16,6 +19,9 @@ type Condition struct {
 	Away int
 	// Recovered is set when no client is missing, stale or unknown.
 	Recovered bool
+	// Trickle is set while streams end, but only one by one and after a useful life, as with bounded ages.
+	// However many do, that is no storm.
+	Trickle bool
 	// LongestBehind is the longest time that any client has been behind or diverged.
 	LongestBehind observe.Millis
 
@@ -63,6 +69,7 @@ func (r *Roster) judgeCondition(now timeline.Instant) {
 	}
 
 	t := r.tally
+	c.Trickle = now.Since(r.routineLoss) < trickleSpan && now.Since(r.otherLoss) >= trickleSpan
 	c.Recovered = c.Away+behind+t.Diverged+t.Unknown+flaps+undecoded.Clients == 0 && !r.catchingUp()
 	for _, s := range r.sources {
 		if s.probe != nil && s.Up {

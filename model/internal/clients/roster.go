@@ -76,6 +76,9 @@ type Roster struct {
 	// switches counts the changes of profile.
 	switches int
 	logins   logins
+	// routineLoss is when a stream last ended in the ordinary way, and otherLoss when one ended in a mass,
+	// by an action or at once.
+	routineLoss, otherLoss timeline.Instant
 	// events are those of the latest page.
 	events []Event
 

@@ -171,6 +171,13 @@ func (r *Roster) studyEnd(c *client, at timeline.Instant, e *observe.ClientEvent
 	if !prompted && !mass && (!brief || c.trouble.briefStreams == 1) {
 		c.conduct |= afterClose.when(e.Outcome == observe.Closed) | afterReset.when(e.Outcome == observe.Reset)
 	}
+	switch {
+	case c.source.isLog():
+	case c.conduct.has(routine):
+		r.routineLoss = max(r.routineLoss, at)
+	default:
+		r.otherLoss = max(r.otherLoss, at)
+	}
 	if !prompted && e.Idle > 0 {
 		state.noteEnding(at, e.Lifetime, e.Idle)
 	}
