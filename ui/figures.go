@@ -93,6 +93,9 @@ func convergedFigure(s *view.Snapshot) figure {
 	if c.Delivered {
 		name = "delivered"
 	}
+	if c.Total == 0 && c.Logged > 0 {
+		return figure{text(muted, absent+" "+name), []line{counted(c.Logged, normal, "in the log")}}
+	}
 	if c.Total == 0 && answered(s) {
 		return figure{text(muted, absent+" "+name), []line{text(muted, "no clients")}}
 	}

@@ -270,3 +270,9 @@ func TestALongCauseGetsASecondRow(t *testing.T) {
 	s.Storm.Cause = "streams/pod1 and streams/pod2 went down at 09:17:35, and edge-1 shed at 09:17:45"
 	newSession(t, s, 80, 24).expect(t, "streams/pod1", "shed at 09:17:45", "× retry-overload")
 }
+
+func TestALogAloneSaysWhatItCannotShow(t *testing.T) {
+	s := overloadScene()
+	s.Streams, s.History, s.Clients.Logged = view.Streams{}, nil, 421
+	newSession(t, s, 160, 48).expect(t, "421 in the log", "A log has a stream only once it ends", "The log names 421 clients")
+}

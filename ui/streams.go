@@ -40,6 +40,13 @@ func whyEmpty(s *view.Snapshot, o view.Origin, flag string) string {
 	return "Nothing was measured in this window."
 }
 
+func whyNoStreams(s *view.Snapshot) string {
+	if s.Streams.Layer == "" && s.Clients.Logged > 0 {
+		return "A log has a stream only once it ends. Add --prometheus to count the open ones."
+	}
+	return whyEmpty(s, s.Streams.Origin, "--active")
+}
+
 func answered(s *view.Snapshot) bool {
 	for _, source := range s.Sources {
 		if source.Age != nil {
@@ -59,7 +66,7 @@ func (d *dashboard) drawStreams(c canvas) {
 	expected, caps := t.series(func(p view.Point) float64 { return p.Expected }), t.series(func(p view.Point) float64 { return p.Cap })
 	peak, found := highest(t.series(func(p view.Point) float64 { return p.ActiveHigh }))
 	if !found {
-		explain(inside, whyEmpty(s, s.Streams.Origin, "--active"))
+		explain(inside, whyNoStreams(s))
 		return
 	}
 	// A cap far above the streams is left off, or it would flatten them against the floor.
