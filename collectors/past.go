@@ -9,8 +9,8 @@ import (
 	"stormwatch/model/observe"
 )
 
-// maxPast is the longest window that [Past] reads.
-const maxPast = 7 * 24 * time.Hour
+// maxPast is the longest window that [Past] reads: a week, and a day of lead-in to judge its start by.
+const maxPast = 8 * 24 * time.Hour
 
 // pastReader is a source that knows the past.
 type pastReader interface {
@@ -42,7 +42,7 @@ func (c Config) pastReaders(from, to time.Time) (readers []pastReader, err error
 	case !to.After(from) && (c.Prometheus != "" || !to.IsZero()):
 		return nil, errors.New("the window ends before it starts: --to must be after --from")
 	case c.Prometheus != "" && to.Sub(from) > maxPast:
-		return nil, errors.New("a past window may be 7 days at most")
+		return nil, errors.New("a past window may be 7 days at most, and a day before them")
 	}
 	c.Metrics, c.Probes, c.Health, c.ClientStatus, c.HashPath = nil, nil, nil, nil, "" // they have only a present
 	sources, err := c.sources()

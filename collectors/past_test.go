@@ -138,7 +138,7 @@ func TestPastWindowsThatCannotBeRead(t *testing.T) {
 		want   string
 	}{
 		{empty.config, at(0), "ends before it starts"},
-		{empty.config, at(8 * 24 * 3600), "7 days at most"},
+		{empty.config, at(9 * 24 * 3600), "7 days at most"},
 		{empty.config, at(60), "check the times, its retention"},
 		{stingy.config, at(60), "too many samples"},
 		{Config{Prometheus: tenanted.URL}, at(60), "X-Scope-OrgID"},
