@@ -76,7 +76,9 @@ func (c *client) newRequest(method string, e *endpoint) *request {
 func (c *client) send(r *request, h handler) {
 	c.call = &call{client: c, handler: h, request: r}
 	c.setTimer(r.deadline)
-	c.fleet.busy.Go(c.call.connect)
+	if !c.fleet.pollers.connect(c.call) {
+		c.fleet.busy.Go(c.call.connect)
+	}
 }
 
 func (c *call) connect() {

@@ -7,18 +7,21 @@ import (
 	"os"
 	"runtime"
 	"sync"
-	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
 // tcpConn never waits once it is parked. crypto/tls carries on after a temporary error, so it works above.
 type tcpConn struct {
+	// TCPConn is nil for a socket that a poller opened.
 	*net.TCPConn
 	poller *poller
 	fd     int32
 	// readable allows one read for each of the poller's events, so that a busy stream cannot starve the rest.
 	readable bool
+	// connecting is set until such a socket has taken the request.
+	connecting bool
 }
 
 func (t *tcpConn) Read(p []byte) (int, error) {
@@ -30,7 +33,7 @@ func (t *tcpConn) Read(p []byte) (int, error) {
 	}
 	t.readable = false
 	switch n, err := unix.Read(int(t.fd), p); {
-	case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EINTR):
+	case wouldBlock(err):
 		return 0, unix.EAGAIN
 	case err != nil:
 		return 0, os.NewSyscallError("read", err)
@@ -41,18 +44,45 @@ func (t *tcpConn) Read(p []byte) (int, error) {
 	}
 }
 
-func (t *tcpConn) Write(p []byte) (sent int, err error) {
-	if t.poller != nil {
-		switch sent, err = unix.Write(int(t.fd), p); {
+func wouldBlock(err error) bool { return errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) }
+
+func (t *tcpConn) Write(p []byte) (sent int, _ error) {
+	if t.poller == nil {
+		return t.writeWaiting(p)
+	}
+	for deadline := time.Now().Add(writeTimeout); ; {
+		n, err := unix.Write(int(t.fd), p[sent:])
+		switch sent += max(n, 0); {
 		case sent == len(p):
 			return sent, nil
-		case err != nil && !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR):
-			return 0, os.NewSyscallError("write", err)
+		case err != nil && !wouldBlock(err):
+			return sent, os.NewSyscallError("write", err)
+		case time.Now().After(deadline):
+			return sent, os.ErrDeadlineExceeded
 		}
-		sent = max(sent, 0)
+		_, _ = unix.Poll([]unix.PollFd{{Fd: t.fd, Events: unix.POLLOUT}}, int(writeTimeout.Milliseconds())/10) // the next write tells
 	}
-	more, err := t.writeWaiting(p[sent:])
-	return sent + more, err
+}
+
+func (t *tcpConn) SetLinger(seconds int) error {
+	if t.TCPConn != nil {
+		return t.TCPConn.SetLinger(seconds)
+	}
+	return unix.SetsockoptLinger(int(t.fd), unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1, Linger: int32(seconds)})
+}
+
+func (t *tcpConn) CloseRead() error {
+	if t.TCPConn != nil {
+		return t.TCPConn.CloseRead()
+	}
+	return unix.Shutdown(int(t.fd), unix.SHUT_RD)
+}
+
+func (t *tcpConn) Close() error {
+	if t.TCPConn != nil {
+		return t.TCPConn.Close()
+	}
+	return unix.Close(int(t.fd))
 }
 
 // unpark comes before a close, which takes the socket out of the kernel's set.
@@ -150,7 +180,11 @@ func (p *poller) run() {
 				continue
 			}
 			c.mu.Lock()
-			if !c.done {
+			switch {
+			case c.done:
+			case c.socket.connecting:
+				c.sendOnceConnected(unix.EPOLL_CTL_MOD)
+			default:
 				c.socket.readable = true
 				c.readParked(buffer)
 			}
@@ -162,7 +196,7 @@ func (p *poller) run() {
 func (c *call) readParked(buffer []byte) {
 	for conn := c.socket.conn(); !c.done; {
 		n, err := conn.Read(buffer)
-		if errors.Is(err, syscall.EAGAIN) {
+		if wouldBlock(err) {
 			c.take(buffer[:n], nil)
 			return
 		}

@@ -12,6 +12,7 @@ func (*tcpConn) unpark()                       {}
 // pollers would hold idle connections without goroutines, which only Linux has here.
 type pollers struct{}
 
-func startPollers() *pollers     { return nil }
-func (*pollers) park(*call) bool { return false }
-func (*pollers) stop()           {}
+func startPollers() *pollers        { return nil }
+func (*pollers) park(*call) bool    { return false }
+func (*pollers) connect(*call) bool { return false }
+func (*pollers) stop()              {}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
@@ -33,14 +34,18 @@ var targetEscapes = strings.NewReplacer(" ", "%20", url.PathEscape(clientPlaceho
 type dialTarget struct {
 	url             *url.URL
 	address, target string
-	secure          bool
+	// literal is the address, if its host is no name.
+	literal netip.AddrPort
+	secure  bool
 }
 
 func newDialTarget(u *url.URL) *dialTarget {
-	return &dialTarget{
+	p := &dialTarget{
 		url: u, secure: slices.Contains([]string{"https", "wss", "mqtts"}, u.Scheme), target: targetEscapes.Replace(u.RequestURI()),
 		address: net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), defaultPorts[u.Scheme])),
 	}
+	p.literal, _ = netip.ParseAddrPort(p.address)
+	return p
 }
 
 // trusts reports whether what the user meant for p may go to other: it is the same origin, or its https form.
