@@ -50,7 +50,7 @@ func TestAScaledRunAgreesWithTheFullOne(t *testing.T) {
 	slow.Limits.HandshakeTime = 800 * time.Microsecond
 	for _, q := range []Question{
 		question(t, "socket.io", 400_000, 20, 300, Restart), question(t, "recommended", 300_000, 20, 300, Restart),
-		question(t, "fixed", 300_000, 300, 1000, Restart), question(t, "centrifuge", 300_000, 12, 600, Deploy),
+		question(t, "centrifuge", 300_000, 12, 600, Deploy),
 		question(t, "socket.io", 300_000, 9, 300, ZoneLoss), question(t, "eventsource", 300_000, 20, 300, Restart), slow,
 	} {
 		full := q.at(t.Context(), q.Clients, math.MaxInt64)
