@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -99,6 +100,10 @@ func (l *Log) contact(at time.Time, c observe.Contact) observe.Observation {
 	return source.ScheduleOf(l.Every).Contact(l.name, at, c)
 }
 
-func up(notes []string) observe.Contact {
-	return observe.Contact{State: observe.ContactUp, Warning: strings.Join(notes, "; ")}
+// up is the state of a log that can be read. What its format lacks is only advice, and so are a few
+// unreadable lines, since a proxy writes its own messages among the requests.
+func (l *Log) up(warnings []string) observe.Contact {
+	p := l.parser
+	text := strings.Join(slices.Concat(warnings, p.notes()), "; ")
+	return observe.Contact{State: observe.ContactUp, Warning: text, Advice: text != "" && len(warnings) == 0 && p.unreadable*20 <= p.lines}
 }

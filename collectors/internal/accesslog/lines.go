@@ -13,7 +13,7 @@ type lineWriter struct {
 }
 
 func (w *lineWriter) Write(chunk []byte) (int, error) {
-	for piece := range strings.Lines(string(chunk)) {
+	for piece := range strings.Lines(strings.ReplaceAll(string(chunk), "\r", "\n")) {
 		text, finished := strings.CutSuffix(piece, "\n")
 		if len(w.partial) == 0 {
 			// A proxy that does not append leaves a hole of zeros in a file that was truncated.

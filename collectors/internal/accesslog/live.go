@@ -37,7 +37,7 @@ func (l *Log) Backfill(_ context.Context, now time.Time) []observe.Observation {
 	if l.parser.last < line.from {
 		return nil
 	}
-	return slices.Collect(l.tell(line, max(line.from, line.earliest(l.parser.first)-second), line.to, l.parser.notes()))
+	return slices.Collect(l.tell(line, max(line.from, line.earliest(l.parser.first)-second), line.to, nil))
 }
 
 func (l *Log) isPipe() bool {
@@ -173,7 +173,7 @@ func (l *Log) publish(sink source.Sink, notes []string, err error) {
 	if problem != nil {
 		notes = append(slices.Clip(notes), "so far, "+problem.Error())
 	}
-	contact := up(slices.Concat(notes, p.notes()))
+	contact := l.up(notes)
 	if err != nil {
 		contact = observe.Contact{State: observe.ContactDown, Error: withoutPath(err).Error()}
 	}

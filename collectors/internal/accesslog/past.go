@@ -70,12 +70,12 @@ func (l *Log) past(ctx context.Context, from, to time.Time) (iter.Seq[observe.Ob
 	}
 	s := p.summary()
 	l.tracker.late = s.untimed*20 > s.accepted // fewer do not change a rate
-	return l.tell(line, first, last, append(notes, p.notes()...)), nil
+	return l.tell(line, first, last, notes), nil
 }
 
 // tell yields each page of a timeline, and a contact after it.
-func (l *Log) tell(line *timeline, first, last observe.Millis, notes []string) iter.Seq[observe.Observation] {
-	contact := up(notes)
+func (l *Log) tell(line *timeline, first, last observe.Millis, warnings []string) iter.Seq[observe.Observation] {
+	contact := l.up(warnings)
 	return func(yield func(observe.Observation) bool) {
 		for page := range line.pages(first, last) {
 			if o := l.observation(page); !yield(o) || !yield(l.contact(o.At, contact)) {

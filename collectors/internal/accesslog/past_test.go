@@ -46,7 +46,7 @@ func TestALogReadsTheSameHoweverItWasSaved(t *testing.T) {
 	for name, saved := range map[string]string{
 		"plain": text, "gzip": compressed(t, text), "joined gzip": compressed(t, oneClient[0]) + compressed(t, strings.Join(oneClient[1:], "")),
 		"CRLF": strings.ReplaceAll(text, "\n", " \r\n\r\n"), "no last line end": strings.TrimSpace(text),
-		"BOM": "\ufeff" + text, "UTF-16": wide, "newest first": strings.Join(reversed, ""),
+		"CR": strings.ReplaceAll(text, "\n", "\r"), "BOM": "\ufeff" + text, "UTF-16": wide, "newest first": strings.Join(reversed, ""),
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := readWhole(t, byUser(logFile(t, saved)))
@@ -69,6 +69,15 @@ func TestACutGzipGivesWhatItHasAndSaysSo(t *testing.T) {
 	s := readWhole(t, byUser(logFile(t, whole[:len(whole)-4])))
 	expect(t, s.story(), oneClientsStory)
 	expectPart(t, s.contact.Warning, "cut short")
+	expect(t, s.contact.Advice, false)
+}
+
+func TestOnlyManyUnreadableLinesAreAReasonToDoubt(t *testing.T) {
+	for unreadable, advice := range map[int]bool{1: true, 20: false} {
+		s := readWhole(t, byUser(logFile(t, strings.Repeat(oneClient[2], 100), strings.Repeat("Server s1 is DOWN\n", unreadable))))
+		expectPart(t, s.contact.Warning, fmt.Sprintf("%d of %d lines could not be read", unreadable, 100+unreadable))
+		expect(t, s.contact.Advice, advice)
+	}
 }
 
 func TestAWindowKeepsTheEndsOfEarlierStreams(t *testing.T) {

@@ -36,7 +36,7 @@ func unzipped(t *testing.T, path string) string {
 // Each log is twelve minutes of HAProxy 2.6 in front of SSE servers and an API, with 240 clients, none of which gave up.
 func TestAccessLogsOfFourIncidents(t *testing.T) {
 	t.Parallel()
-	for name, storms := range map[string][2]int{"crash": {2, 2}, "deploy": {0, 0}, "noise": {1, 1}, "overload": {2, 3}} {
+	for name, storms := range map[string]int{"crash": 2, "deploy": 0, "noise": 1, "overload": 2} {
 		t.Run(name, func(t *testing.T) {
 			path, recording := filepath.Join("testdata", "access-logs", name+".log.gz"), filepath.Join(t.TempDir(), "run.jsonl.gz")
 			stdout, stderr, code := run(t, "replay", "--access-log", path, "--client-id", "query:u", "--json", "--record", recording)
@@ -52,8 +52,8 @@ func TestAccessLogsOfFourIncidents(t *testing.T) {
 			if s.Storm != nil {
 				seen = s.Storm.Number
 			}
-			if seen < storms[0] || seen > storms[1] || s.Streams.Active != nil || strings.Contains(stdout, `"stranded"`) {
-				t.Errorf("want %v storms, unknown streams and nobody stranded: %d storms, %+v, %+v", storms, seen, s.Streams, s.Findings)
+			if seen != storms || s.Streams.Active != nil || strings.Contains(stdout, `"stranded"`) {
+				t.Errorf("want %d storms, unknown streams and nobody stranded: %d storms, %+v, %+v", storms, seen, s.Streams, s.Findings)
 			}
 			if leak := regexp.MustCompile(`127\.0\.0\.1|acme|"(id|client)":"\d`).FindString(unzipped(t, recording)); leak != "" {
 				t.Errorf("the recording holds %s", leak)
