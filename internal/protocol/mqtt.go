@@ -114,7 +114,11 @@ func (s *mqttSession) Receive(data []byte, to Client) error {
 		case mqttPublish:
 			s.published(first>>1&3, body, to)
 		case mqttDisconnect:
-			to.Refused(mqttRefusal("disconnected", append(body.rest[:len(body.rest):len(body.rest)], 0)[0]))
+			var code byte // a normal disconnection may leave it out
+			if len(body.rest) > 0 {
+				code = body.byte()
+			}
+			to.Refused(mqttRefusal("disconnected", code))
 		}
 	})
 }
@@ -154,7 +158,7 @@ func (s *mqttSession) acknowledged(body *mqttFields, to Client) {
 }
 
 func (s *mqttSession) published(qos byte, body *mqttFields, to Client) {
-	body.text()
+	body.skipText()
 	if qos > 0 {
 		to.Send(mqttPacket(mqttPubAck<<4, body.bytes(2)))
 	}
@@ -166,7 +170,7 @@ func (s *mqttSession) Follow(data []byte, to Client) error {
 	return s.up.read(data, func(first byte, body *mqttFields) {
 		switch first >> 4 {
 		case mqttConnect:
-			body.text()
+			body.skipText()
 			s.level = body.byte()
 		case mqttSubscribe:
 			s.pending++

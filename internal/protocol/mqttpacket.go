@@ -90,7 +90,7 @@ func (f *mqttFields) bytes(n int) []byte {
 
 func (f *mqttFields) byte() byte     { return f.bytes(1)[0] }
 func (f *mqttFields) uint16() uint16 { return binary.BigEndian.Uint16(f.bytes(2)) }
-func (f *mqttFields) text() []byte   { return f.bytes(int(f.uint16())) }
+func (f *mqttFields) skipText()      { f.bytes(int(f.uint16())) }
 
 // properties takes those of a version 5 packet, unread.
 func (f *mqttFields) properties() mqttFields {
@@ -112,10 +112,10 @@ func (f *mqttFields) serverKeepAlive() (seconds uint16, found bool) {
 		case 0x11, 0x27:
 			f.bytes(4)
 		case 0x26:
-			f.text()
-			f.text()
+			f.skipText()
+			f.skipText()
 		default:
-			f.text()
+			f.skipText()
 		}
 	}
 	return 0, false

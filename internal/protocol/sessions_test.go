@@ -205,7 +205,7 @@ func TestSizesPastALimitAreRefusedAtOnce(t *testing.T) {
 }
 
 func TestNamesAsPeopleTypeThem(t *testing.T) {
-	for typed, want := range map[string]string{" Socket.IO ": "socket.io", "socketio": "socket.io", "Action_Cable": "actioncable", "MQTT-5": "mqtt5", "graphql-transport-ws": "graphql-ws"} {
+	for typed, want := range map[string]string{"  Socket.IO  ": "socket.io", "socketio": "socket.io", "Action_Cable": "actioncable", "MQTT-5": "mqtt5", "graphql-transport-ws": "graphql-ws"} {
 		if p, err := Lookup(typed); err != nil || p.Name != want {
 			t.Errorf("%q: got %v, %v", typed, p, err)
 		}

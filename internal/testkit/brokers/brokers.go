@@ -36,6 +36,8 @@ type Broker struct {
 type Denial struct{ Subscribe, Payload, Reason string }
 
 // All has a way to start each server, by name.
+//
+//nolint:misspell // Mosquitto is the broker's name
 var All = map[string]func(testing.TB) *Broker{
 	"socket.io": SocketIO, "graphql-ws": GraphQLWS, "aedes": Aedes, "phoenix": Phoenix, "centrifugo": Centrifugo,
 	"actioncable": ActionCable, "signalr": SignalR,

@@ -172,7 +172,7 @@ func (c *call) takeHeader(data []byte) (rest []byte, err error) {
 		}
 		end := headerEnd(data, searched)
 		switch {
-		case !bytes.HasPrefix([]byte("HTTP/"), data[:min(len(data), 5)]):
+		case !startsLikeHTTP(data):
 			return nil, errNotHTTP
 		case end < 0 && len(data) > maxHeaderBytes:
 			return nil, errHeaderTooLarge
@@ -192,6 +192,13 @@ func (c *call) takeHeader(data []byte) (rest []byte, err error) {
 			return data, c.answer(response)
 		}
 	}
+}
+
+// startsLikeHTTP judges as much of an answer's first word as has come.
+func startsLikeHTTP(data []byte) bool {
+	const first = "HTTP/"
+	n := min(len(data), len(first))
+	return string(data[:n]) == first[:n]
 }
 
 func headerEnd(data []byte, from int) int {
@@ -242,7 +249,7 @@ func (c *call) answer(response *http.Response) error {
 
 // hangUp ends the call. Only a clean end of the client's own is worth the cost of a gentle one.
 func (c *call) hangUp(gently bool) {
-	c.done, c.client.call = true, nil
+	c.done, c.call = true, nil
 	c.body.close()
 	if c.socket != nil {
 		c.socket.close(gently)

@@ -18,7 +18,9 @@ func (s *stream) openSession() {
 	s.session.Open(s)
 }
 
-func (s *stream) Live() { s.becomesLive = s.becomesLive || s.refusal == nil }
+func (s *stream) isRefused() bool { return s.refusal != nil }
+
+func (s *stream) Live() { s.becomesLive = s.becomesLive || !s.isRefused() }
 
 func (s *stream) Joined() {
 	if !s.live {
@@ -35,7 +37,7 @@ func (s *stream) Event(e protocol.Event) {
 }
 
 func (s *stream) Refused(r protocol.Refusal) {
-	if s.refusal == nil {
+	if !s.isRefused() {
 		s.refusal = &refusal{outcome: r.Outcome, reason: s.redact(r.Reason), fatal: r.Final, badToken: r.BadToken, inBand: true}
 	}
 }

@@ -68,7 +68,7 @@ func (s *stream) writeFrame(opcode ws.Opcode, payload []byte) {
 func (s *stream) Message(message []byte) error {
 	config := &s.fleet.config
 	switch {
-	case s.refusal != nil:
+	case s.isRefused():
 		return nil
 	case config.Protocol != nil:
 		return s.session.Receive(message, s)
@@ -109,7 +109,7 @@ func (s *stream) Control(opcode ws.Opcode, payload []byte) error {
 	if opcode == ws.Ping {
 		s.writeFrame(ws.Pong, payload)
 	}
-	if opcode != ws.Close || s.refusal != nil {
+	if opcode != ws.Close || s.isRefused() {
 		return nil
 	}
 	s.writeFrame(ws.Close, ws.ClosePayload(ws.NormalClosure, ""))

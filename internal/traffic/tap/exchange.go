@@ -107,15 +107,15 @@ func (x *exchange) admit() bool {
 	request := x.request
 	if x.opensLongPoll || wantsWebSocket(request) {
 		if p := x.tap.protocolOf(request, request.Header.Get("Sec-WebSocket-Protocol")); p != nil {
-			x.requester.protocol = filepath.Base(p.Name)
+			x.protocol = filepath.Base(p.Name)
 		}
 	}
 	if x.opensLongPoll {
 		request = request.WithContext(context.Background()) // the stream is tied to no one request or socket
 	}
-	arrival := fault.Arrival{Cohort: x.requester.cohort, Uncapped: x.longPoll != nil}
+	arrival := fault.Arrival{Cohort: x.cohort, Uncapped: x.longPoll != nil}
 	if unique {
-		arrival.Client = x.requester.id
+		arrival.Client = x.id
 	}
 	stream, refusal := x.tap.streams.Admit(request, arrival)
 	if refusal != nil {

@@ -65,7 +65,7 @@ func TestRealClientsAreJudgedRightly(t *testing.T) {
 	defer all.Wait()
 	for kind, server := range map[string]string{
 		"socket.io": "socket.io", "socket.io polling": "socket.io", "socket.io websocket": "socket.io",
-		"graphql-ws": "graphql-ws", "mqtt": "aedes", "mqtt5": "mosquitto 5 ws", "phoenix": "phoenix",
+		"graphql-ws": "graphql-ws", "mqtt": "aedes", "mqtt5": "mosquitto 5 ws", "phoenix": "phoenix", //nolint:misspell // Mosquitto is the broker's name
 	} {
 		all.Go(func() {
 			t.Run(kind, func(t *testing.T) {
