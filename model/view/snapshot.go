@@ -213,6 +213,8 @@ type Source struct {
 	Age     *observe.Millis `json:"age_ms"`
 	Error   string          `json:"error"`
 	Warning string          `json:"warning,omitempty"`
+	// Advice is set when Warning is no reason to doubt the source.
+	Advice bool `json:"advice,omitempty"`
 }
 
 // Instance is one server or proxy process. Its live figures are nil while it is not up.

@@ -22,6 +22,7 @@ type Source struct {
 	Up bool
 	// Yielded is set once it has reported anything. Until then nobody knows which figure lacks it.
 	Yielded bool
+	advice  bool
 }
 
 // staleAfter is how long a value that is read every so often stays fresh. The floor keeps a busy
@@ -68,6 +69,7 @@ func (s *Source) Contact(log *timeline.Log, at timeline.Instant, c *observe.Cont
 		}
 	}
 	s.State, s.Err, s.warning = c.State, text.Plain(c.Error), text.Plain(c.Warning)
+	s.advice = c.Advice
 	s.Every, s.added = cmp.Or(c.Every, s.Every), cmp.Or(s.added, at)
 	if c.State == observe.ContactUp {
 		s.Answered = at
@@ -104,7 +106,7 @@ func (l *List) Describe(now timeline.Instant) []view.Source {
 		if s.State == observe.ContactRemoved {
 			continue
 		}
-		d := view.Source{Name: s.Name, Up: s.Up, Error: s.Err, Warning: s.warning}
+		d := view.Source{Name: s.Name, Up: s.Up, Error: s.Err, Warning: s.warning, Advice: s.advice}
 		if s.Answered != 0 {
 			d.Age = new(max(0, now.Since(s.Answered)))
 		}

@@ -2,6 +2,7 @@ package storm
 
 import (
 	"cmp"
+	"math"
 
 	"stormwatch/model/internal/streams"
 	"stormwatch/model/internal/timeline"
@@ -22,7 +23,7 @@ func (s *storm) followChurn(t *Tracker, step observe.Millis) {
 	}
 	l := t.streams.Primary()
 	if l == nil || !t.trouble.churning {
-		s.churningSince = 0
+		s.churningSince, s.open = 0, 0
 		return
 	}
 	f, size := l.Flows(streams.Window, 0), max(t.ledger.expected, 1)
@@ -35,7 +36,8 @@ func (s *storm) followChurn(t *Tracker, step observe.Millis) {
 	if t.run.Faults.Around(t.run.Now, 2*streams.Window, func(a observe.Action) bool { return a.Kind == observe.ActionAcceptClose }) {
 		return // that is what was asked for
 	}
-	if f.Life >= workableLife {
+	// Just after a start, no stream is old enough to have shown how long they live.
+	if f.Life >= workableLife || (f.Life >= 15 && l.Usual().Seconds < shortestLife) {
 		if lasted >= max(45*timeline.Second, 3*l.Cadence()) && !t.ledger.owed() && !t.trouble.keptOut {
 			t.streams.Relearn()
 		}
@@ -46,8 +48,11 @@ func (s *storm) followChurn(t *Tracker, step observe.Millis) {
 		s.churn.UsualLife = observe.Millis(min(1/h, longestETA) * 1000)
 	}
 	if e := t.ledger.episode; e != nil {
-		s.churn.Open = e.level / max(e.expected, 1)
+		if open := e.level / max(e.expected, 1); s.open == 0 || math.Abs(open-1) > math.Abs(s.open-1) {
+			s.open = open
+		}
 	}
+	s.churn.Open = s.open
 }
 
 // overloadIn measures a layer's attempts while its clients give up on them. A queue that stands is the same
@@ -55,7 +60,7 @@ func (s *storm) followChurn(t *Tracker, step observe.Millis) {
 func (s *storm) overloadIn(l *streams.Layer, now timeline.Instant) *view.Overload {
 	f, level := l.Flows(streams.Window, 0), l.Level()
 	abandoning := f.Abandoned.Seen >= max(refusalFloor(level.Active), f.Attempts/5)
-	retrying := f.Attempts >= 2*f.Accepted.Usual || f.Abandoned.Usual > 0
+	retrying := f.Attempts >= 2*f.Accepted.Usual || !l.Usual().Known
 	if f.Seconds == 0 || !retrying || (!abandoning && (s.overloadSince[l] == 0 || !queued(level))) {
 		delete(s.overloadSince, l)
 		return nil

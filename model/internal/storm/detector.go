@@ -71,7 +71,7 @@ func (t *Tracker) loss(l *streams.Layer, span observe.Millis) *alarm {
 	f, level := l.Flows(span, t.judgeAfter), l.Level()
 	before := level.Active + level.Unseen + max(f.Fell, 0)
 	floor := lossFloor(l, before)
-	if max(f.Ended.Seen, f.Emptied) < floor {
+	if max(f.Ended.Seen, f.Emptied) < floor || (t.clients.Trickle && f.Emptied < floor) {
 		return nil
 	}
 	rush := f.Accepted.Above(floor/2, 4)
@@ -108,7 +108,7 @@ func (t *Tracker) rushFromDeparted(l *streams.Layer) *alarm {
 	recent := func(d streams.Departure) bool {
 		return d.LastRead > t.judgeAfter && t.run.Now.Since(d.Noticed) <= l.Cadence()+30*timeline.Second
 	}
-	if l.Coarse() || t.streams.Draining() || (!recent(darkened) && !recent(delisted)) {
+	if l.Coarse() || !l.Level().Known || t.ramping || t.streams.Draining() || (!recent(darkened) && !recent(delisted)) {
 		return nil
 	}
 	f, floor := l.Flows(streams.Window, t.judgeAfter), lossFloor(l, l.Level().Active+l.Level().Unseen/2)
@@ -138,9 +138,10 @@ func (t *Tracker) keptOut(l *streams.Layer) *alarm {
 	floor := max(refusalFloor(level.Active+level.Unseen+max(f.Fell, 0)), f.Moved/2)
 	var cause string
 	switch {
-	case f.Shed.Above(max(floor, f.Shed.Usual), noiseMargin):
+	case f.Shed.Above(max(floor, f.Shed.Usual), noiseMargin),
+		!l.Usual().Known && l.CountsArrivals() && f.Shed.Seen >= max(floor, f.Accepted.Seen): // it began before the run
 		cause = "at least " + text.CountOf(int64(f.Shed.Seen), "stream") + " shed"
-	case f.Abandoned.Seen >= floor && (f.Abandoned.Above(max(floor, f.Abandoned.Usual), noiseMargin) || f.Abandoned.Seen*2 >= f.Attempts):
+	case f.Abandoned.Seen >= floor && (f.Abandoned.Above(max(floor, f.Abandoned.Usual), noiseMargin) || (!l.Usual().Known && f.Abandoned.Seen*5 >= f.Attempts)):
 		cause = "at least " + text.CountOf(int64(f.Abandoned.Seen), "attempt") + " abandoned"
 	case t.queuedSince != 0 && queued(level) && level.AsOf.Since(t.queuedSince) >= streams.Window:
 		return &alarm{onset: max(t.queuedSince, t.judgeAfter), cause: text.CountOf(int64(level.Pending), "attempt") + " waiting for an answer"}

@@ -29,6 +29,8 @@ type episode struct {
 	storm, reload, covered, proven bool
 	// lost counts the streams that its storm ended, and moved those that drains did.
 	lost, moved float64
+	// most is the most that probes can account for.
+	most float64
 
 	level, expected, missing, deepest, unseen         float64
 	troubleAt, churnAt, refusedAt, nearSince, amissAt timeline.Instant
@@ -39,11 +41,16 @@ type episode struct {
 	// when no more can be expected back.
 	back, amiss, settled bool
 
-	plateau plateau
-	trace   []sample
+	// masked is how many may be missing behind a rise of demand, while arrivals carry on past the expected level.
+	masked float64
+	// turnover is the rate at which streams turned out to come and go once it was over.
+	turnover float64
+	flood    flood
+	plateau  plateau
+	trace    []sample
 }
 
-func newEpisode(l *streams.Layer, onset timeline.Instant, before float64) *episode {
+func newEpisode(l *streams.Layer, onset timeline.Instant, before, earlier float64) *episode {
 	e := &episode{onset: onset, since: onset, at: onset, expected: before, usual: l.Usual(), counted: l.CountsArrivals()}
 	if e.usual.Hazard*shortestLife > 1 {
 		e.usual, e.counted = streams.Usual{}, false
@@ -54,8 +61,17 @@ func newEpisode(l *streams.Layer, onset timeline.Instant, before float64) *episo
 	} else if e.usual.Accepted > steady {
 		e.usual.Accepted = max(steady, e.usual.Accepted-1.5*math.Sqrt((e.usual.Accepted+steady)/e.usual.Seconds))
 	}
+	// The level itself must bear a rise out, and may show an ebb that is not in the usual rates yet.
+	steady, span := e.usual.Hazard*before, seconds(ebbSpan(l))
+	e.usual.Accepted = min(e.usual.Accepted, steady+1.5*max(0, before-earlier)/span)
+	if fell := earlier - before - math.Sqrt(2*steady*span); fell > 0 && e.counted && e.usual.Seconds >= span {
+		e.usual.Accepted = min(e.usual.Accepted, steady-min(fell/span, fastestEbb*before))
+	}
 	return e
 }
+
+// ebbSpan is how far back from an onset the level is compared, to see whether it was falling.
+func ebbSpan(l *streams.Layer) observe.Millis { return max(2*streams.LongWindow, 2*l.Cadence()) }
 
 // fading is a span in seconds, less what has faded of it as the visits of its start came to an end.
 func fading(u streams.Usual, span observe.Millis) float64 {
@@ -76,10 +92,11 @@ func (e *episode) tick(l *streams.Layer, now timeline.Instant, trouble trouble, 
 		e.churnAt = trouble.lastLoss
 	} else if f := l.Flows(streams.Window, e.churnAt.Add(-1)); f.Seconds > 0 && (e.storm || e.moved+f.Moved > 0) {
 		// Beside a storm or a drain, streams that end slowly are an ebb.
-		e.expected -= min((max(0, f.Ended.Seen)-f.Ended.Usual)/f.Seconds, fastestEbb*e.expected) * seconds(min(step, l.Cadence()))
+		e.expected -= min(max(0, f.Ended.Excess()-math.Sqrt(f.Ended.Usual))/f.Seconds, fastestEbb*e.expected) * seconds(min(step, l.Cadence()))
 	}
 	if e.covered {
-		e.expected = e.level + float64(away)
+		// The server and the probes are read at different moments, so a client can be in both counts.
+		e.expected = max(e.level, min(e.level+float64(away), e.most))
 	}
 	e.missing = e.expected - e.level
 	e.deepest = max(e.deepest, e.missing-e.unseen)
@@ -91,12 +108,18 @@ func (e *episode) tick(l *streams.Layer, now timeline.Instant, trouble trouble, 
 		e.refusedAt = now
 	}
 	if !e.quiet || latest.Moved > 0 || (!e.storm && latest.Ended.Above(max(latest.Ended.Usual, e.expected/50), 4)) {
-		e.troubleAt = now
+		e.troubleAt = level.AsOf
 	}
 	e.returning, e.rushing = e.elevated(long), e.elevated(l.Flows(timeline.Second, 0))
 	e.plateau.tick(e, now, long, e.elevated(latest))
+	e.masked = 0
+	if e.storm && e.counted && e.quiet && e.rushing && e.missing <= -material*e.expected && latest.Seconds > 0 {
+		newcomers := (latest.Accepted.Seen/latest.Seconds - e.usual.Accepted) * fading(e.usual, now.Since(e.since))
+		e.masked = max(0, min(e.missing+newcomers, e.lost))
+	}
 	e.record(now, l.Cadence())
 	e.judge(l, now, latest)
+	e.flood.tick(e, now, l.Flows(2*timeline.Second, 0))
 }
 
 // elevated reports whether more streams arrive than did before the episode.
@@ -116,19 +139,20 @@ func (e *episode) judge(l *streams.Layer, now timeline.Instant, latest streams.F
 	} else if e.nearSince == 0 {
 		e.nearSince = now
 	}
-	e.back = e.missing <= allBack*e.expected || (e.nearSince != 0 && now.Since(e.nearSince) >= 2*streams.Window)
+	chance := 2 * math.Sqrt(e.usual.Hazard*e.expected*seconds(now.Since(e.since)))
+	e.back = e.missing <= max(allBack*e.expected, min(chance, nearlyBack*e.expected)) || (e.nearSince != 0 && now.Since(e.nearSince) >= 2*streams.Window)
 	e.back = e.covered || (e.back && !e.plateau.holds)
 
 	switch {
 	case e.storm:
-		e.amiss = !e.back || e.covered || beyondDoubt >= refusalFloor(e.expected)
+		e.amiss = !e.back || e.covered || beyondDoubt >= refusalFloor(e.expected) || e.masked >= material*e.level
 	case e.moved > 0:
 		// Instances are read at different moments, so the streams of the last reading may be counted nowhere yet.
 		inTransit := l.Flows(l.Cadence(), 0).Moved
 		if latest.Moved == 0 || l.Cadence() <= 2*timeline.Second {
 			inTransit = 0
 		}
-		e.amiss = beyondDoubt-inTransit >= max(10, material*e.expected)
+		e.amiss = beyondDoubt-e.unseen-inTransit >= max(10, material*e.expected)
 	default:
 		e.amiss = e.missing-e.unseen >= max(10, material*e.expected)
 	}
@@ -151,7 +175,7 @@ func (e *episode) amissFor(now timeline.Instant) observe.Millis {
 // slackAt is how many streams could seem missing with nobody kept out: demand may have moved, arrivals are
 // random, and a server counts a stream for a while after its client has left.
 func (e *episode) slackAt(now timeline.Instant) float64 {
-	visits := max(e.usual.Accepted, e.usual.Hazard*e.expected)
+	visits := max(e.usual.Accepted, e.usual.Hazard*e.expected, e.turnover)
 	span := fading(e.usual, now.Since(e.since))
 	slack := visits*(span/4+10) + 2.5*math.Sqrt(visits*span)
 	if e.moved > 0 && !e.storm { // a deploy is long, but it can only strand the clients that it moves
@@ -163,40 +187,12 @@ func (e *episode) slackAt(now timeline.Instant) float64 {
 // drift is how many of the missing streams are explained by demand, which has turned out to fall faster or
 // rise slower than it did before the episode.
 func (e *episode) drift(l *streams.Layer, now timeline.Instant) float64 {
-	f := l.Flows(longSpan(l), e.troubleAt.Add(-l.Cadence()))
+	f := l.Flows(longSpan(l), e.troubleAt-1)
 	if f.Seconds == 0 {
 		return 0
 	}
 	noise := math.Sqrt(max(0, f.Accepted.Seen+f.Ended.Seen))
 	lag := (e.usual.Accepted-e.usual.Hazard*e.level)*f.Seconds + f.Fell - noise
-	e.usual.Accepted = max(e.usual.Accepted, min(f.Accepted.Seen, f.Ended.Seen)/f.Seconds)
+	e.turnover = min(f.Accepted.Seen, f.Ended.Seen) / f.Seconds
 	return max(0, lag) / f.Seconds * fading(e.usual, now.Since(e.since))
-}
-
-// plateau is a spell in which more streams arrive than is usual, evenly, with nobody refused. Returning
-// clients stop coming once they are all back, and newcomers do not.
-type plateau struct {
-	since, reached timeline.Instant
-	// missing is how many were when it began.
-	rate, missing float64
-	// holds is set while it may be what made up for the missing streams.
-	holds bool
-}
-
-func (p *plateau) tick(e *episode, now timeline.Instant, long streams.Flows, elevated bool) {
-	if !e.counted || !e.storm || !e.quiet || !e.returning || long.Seconds == 0 || (p.reached != 0 && !elevated) {
-		*p = plateau{}
-		return
-	}
-	if rate := long.Accepted.Seen / long.Seconds; p.since == 0 || rate < 0.7*p.rate {
-		*p = plateau{since: now, rate: rate, missing: e.missing + 0.7*(long.Accepted.Seen-e.usual.Accepted*long.Seconds)}
-	}
-	p.holds = now.Since(p.since) >= max(25*timeline.Second, observe.Millis(long.Seconds*500)) && p.missing >= 1.5*material*e.expected
-	if p.holds && p.reached == 0 && e.missing <= 0 {
-		p.reached = now
-	}
-}
-
-func (p *plateau) outlasted(now timeline.Instant, cadence observe.Millis) bool {
-	return p.reached != 0 && now.Since(p.reached) >= max(streams.LongWindow, 2*cadence)
 }

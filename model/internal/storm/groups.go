@@ -20,6 +20,8 @@ type groupTracker struct {
 	states map[*streams.Group]*groupState
 	// episode is the one that the bases were taken for.
 	episode *episode
+	// after hides what happened to the groups in a storm that is over.
+	after timeline.Instant
 }
 
 type groupState struct {
@@ -95,14 +97,14 @@ func (loss *groupLoss) tick(group *streams.Group, total, hazard float64, now tim
 // alarm finds a group that lost most of its streams at once.
 func (g *groupTracker) alarm(t *Tracker) (found *alarm) {
 	l := t.streams.Primary()
-	if len(g.states) == 0 || t.trouble.churning && t.open() || t.streams.Draining() || !l.Level().Known || l.Level().Unseen > 0 {
+	if len(g.states) == 0 || (t.open() && (t.trouble.churning || t.ledger.owed())) || t.streams.Draining() || !l.Level().Known || l.Level().Unseen > 0 {
 		return nil
 	}
 	now, span := t.run.Now, groupSpan(l)
-	from := max(now.Add(-span), t.judgeAfter)
+	from := max(now.Add(-span), t.judgeAfter, g.after)
 	for _, group := range l.Groups() {
 		s := g.states[group]
-		if s == nil || s.loss != nil {
+		if s == nil || s.loss != nil || from >= now {
 			continue
 		}
 		before, earlier := s.at(from), s.at(from.Add(-span))

@@ -45,7 +45,7 @@ func (g *ledger) covered() bool { return g.episode != nil && g.episode.covered }
 func (g *ledger) begin(l *streams.Layer, onset timeline.Instant) *episode {
 	if g.episode == nil {
 		if before := g.streams.Before(onset); before != nil {
-			g.episode = newEpisode(l, onset, float64(*before))
+			g.episode = newEpisode(l, onset, float64(*before), float64(*g.streams.Before(onset.Add(-ebbSpan(l)))))
 		}
 	}
 	return g.episode
@@ -72,9 +72,9 @@ func (g *ledger) storm(onset timeline.Instant, lost float64, tracked int) {
 	}
 	if e := g.begin(l, onset); e != nil {
 		e.expected, e.churnAt = e.expected+owed, onset.Add(l.Cadence())
-		e.storm, e.reload, e.lost, e.troubleAt, e.nearSince = true, false, lost, g.run.Now, 0
+		e.storm, e.reload, e.lost, e.troubleAt, e.nearSince = true, false, lost, max(onset, l.Level().AsOf), 0
 		e.covered = tracked > 0 && (l.IsProbe() || float64(tracked) >= 0.9*e.expected)
-		e.stormAt, e.trace = onset, nil
+		e.stormAt, e.trace, e.flood, e.most = onset, nil, flood{}, max(e.expected, float64(tracked))
 	}
 }
 
@@ -120,7 +120,7 @@ func (g *ledger) tick(trouble trouble, away int, stormOpen bool) {
 	}
 	g.level, g.missing = level.Active, 0
 	if e := g.episode; e != nil && e.amiss {
-		g.missing = max(0, e.missing)
+		g.missing = max(e.masked, e.missing)
 	}
 	for _, s := range g.shortfalls {
 		g.missing += s.missing
@@ -146,13 +146,17 @@ func (g *ledger) review(l *streams.Layer, e *episode, stormOpen bool) {
 		g.noteSurplus(e, e.level)
 	}
 	switch newcomers := e.plateau.outlasted(now, l.Cadence()); {
+	case e.flood.since != 0 && (!newcomers || e.usual.Accepted > 0):
+		return
 	case newcomers:
 		e.usual.Accepted, e.missing = e.plateau.rate, e.plateau.missing*math.Exp(-e.usual.Hazard*seconds(now.Since(e.plateau.since)))
-		g.owe(l, e, e.missing, e.slackAt(e.plateau.since))
+		g.owe(l, e, e.missing, 0, e.slackAt(e.plateau.since))
 		g.streams.Relearn()
 	case e.back && e.quietFor(now) >= max(30*timeline.Second, 3*l.Cadence()) && !e.plateau.holds:
+		g.owe(l, e, e.masked, 0, e.masked)
 	case e.settled:
-		g.owe(l, e, e.missing-e.drift(l, now), e.slackAt(now))
+		drift := e.drift(l, now)
+		g.owe(l, e, e.missing-drift, drift, e.slackAt(now))
 	default:
 		return
 	}
@@ -180,7 +184,7 @@ func (g *ledger) alarm(l *streams.Layer, after timeline.Instant) *alarm {
 	}
 	// A drained client has some time to come back.
 	overdue := min(e.moved, e.missing-e.unseen-e.slackAt(g.run.Now)) - l.Flows(max(2*streams.Window, twoReadings(l)), 0).Moved
-	if e.moved >= floor && overdue >= floor && (!e.returning || e.amissFor(g.run.Now) > timeline.Minute) {
+	if e.moved >= floor && e.unseen == 0 && overdue >= floor && (!e.returning || e.amissFor(g.run.Now) > timeline.Minute) {
 		return &alarm{e.onset, text.CountOf(int64(e.missing), "stream") + " did not come back after a drain", e.missing}
 	}
 	return nil

@@ -51,11 +51,11 @@ func (e *episode) owedAt(at timeline.Instant) float64 {
 
 // trend is the gain in streams per second since the low, over the last span at most, and the level that it
 // was measured at. ok is false until there has been time for one.
-func (e *episode) trend(now timeline.Instant, cadence observe.Millis) (perSecond, level float64, span observe.Millis, ok bool) {
+func (e *episode) trend(now timeline.Instant, cadence, longest observe.Millis) (perSecond, level float64, span observe.Millis, ok bool) {
 	var from *sample
 	for i := range slices.Backward(e.trace) {
 		s := &e.trace[i]
-		if now.Since(s.at) > trendSpan(cadence) || s.level > e.level+material*e.expected {
+		if now.Since(s.at) > longest || s.level > e.level+material*e.expected {
 			break
 		}
 		from = s
@@ -74,7 +74,7 @@ func (t *Tracker) outlook(s *view.Snapshot) (eta *observe.Millis, words string) 
 		return nil, ""
 	}
 	cadence, target := t.streams.Cadence(), recoveredShare*e.expected
-	gain, at, span, ok := e.trend(t.run.Now, cadence)
+	gain, at, span, ok := e.trend(t.run.Now, cadence, trendSpan(cadence))
 	limit, keptOut := "the clients' backoff", t.run.Now.Since(e.refusedAt) <= max(streams.Window, cadence)
 	atCap := s.Streams.Cap != nil && e.level >= 0.97*float64(*s.Streams.Cap)
 	switch {
@@ -88,6 +88,11 @@ func (t *Tracker) outlook(s *view.Snapshot) (eta *observe.Millis, words string) 
 		limit = "the admission rate"
 	case t.latest.churn != nil:
 		limit = "streams that end at once"
+	}
+	if s.Streams.Cap != nil && float64(*s.Streams.Cap) < target { // only the cap's own rise will do
+		if gain, at, _, _ = e.trend(t.run.Now, cadence, max(4*timeline.Second, 5*cadence/2)); !atCap {
+			gain = 0
+		}
 	}
 	if !ok {
 		return nil, ""
@@ -104,6 +109,7 @@ func (t *Tracker) outlook(s *view.Snapshot) (eta *observe.Millis, words string) 
 	}
 	switch {
 	case rising && left > 0 && left < longestETA:
+		left = max(1, left-seconds(t.run.Now.Since(t.streams.Primary().Level().AsOf)))
 		eta = new(observe.Millis(math.Ceil(left)) * timeline.Second)
 		return eta, fmt.Sprintf("back in about %s, limited by %s", eta, limit)
 	case keptOut && e.level > 0 && span*10 >= trendSpan(cadence)*9:

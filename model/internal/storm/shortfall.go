@@ -29,6 +29,8 @@ type shortfall struct {
 
 	// least is the fewest that can be missing, given the slack in the count.
 	initial, missing, least, slack float64
+	// drift is how many have been put down to a fall in demand, and are not in initial.
+	drift float64
 	// level is the open streams now, and travelled the furthest that they have been from where they settled.
 	level, travelled float64
 	// proven is set when no change of demand can explain it, and hidden once newcomers or latecomers have made it up.
@@ -36,10 +38,11 @@ type shortfall struct {
 }
 
 // owe books what an episode left missing, unless it is within the doubt of the count.
-func (g *ledger) owe(l *streams.Layer, e *episode, missing, slack float64) {
+func (g *ledger) owe(l *streams.Layer, e *episode, missing, drift, slack float64) {
 	now := g.run.Now
-	s := &shortfall{from: e, settled: now, quiet: e.troubleAt, initial: missing, missing: missing, least: missing - slack/2, slack: slack, level: e.level}
+	s := &shortfall{from: e, settled: now, quiet: e.troubleAt, initial: missing, missing: missing, least: missing - slack/2, slack: slack, drift: drift, level: e.level}
 	s.proven = (e.storm || e.proven) && missing-slack >= refusalFloor(e.expected)
+	s.hidden = e.masked > 0
 	if e.moved > 0 && !e.storm {
 		missing -= slack
 	}
@@ -60,6 +63,11 @@ func (g *ledger) owe(l *streams.Layer, e *episode, missing, slack float64) {
 func (s *shortfall) tick(now timeline.Instant, level float64) bool {
 	e, age := s.from, now.Since(s.settled)
 	s.level, s.travelled = level, max(s.travelled, math.Abs(level-e.level))
+	gained := level - e.level
+	beyondTrend := gained - (e.usual.Accepted-e.usual.Hazard*e.level)*fading(e.usual, age)
+	if age >= streams.LongWindow && age <= longestSilence && !e.reload {
+		s.excuse(-beyondTrend-1.5*math.Sqrt(2*e.usual.Hazard*level*seconds(age)), age)
+	}
 	s.missing, s.least = s.initial, s.initial-s.slack/2
 	if e.counted { // the length of a visit is known only roughly
 		s.missing *= math.Exp(-0.8 * e.usual.Hazard * seconds(age))
@@ -69,16 +77,27 @@ func (s *shortfall) tick(now timeline.Instant, level float64) bool {
 	if s.initial >= 2*material*e.expected && s.travelled < s.initial/2 && age < 15*timeline.Minute {
 		s.missing = max(s.missing, s.initial-s.travelled)
 	}
-	gained := level - e.level
 	if !e.counted {
 		s.missing = min(s.missing, s.initial-math.Abs(gained))
 	}
+	if e.reload { // each stream that the old process loses is replaced in the new one
+		s.missing = min(s.missing, s.initial-gained)
+	}
 	s.least = min(s.least, s.missing)
-	s.hidden = s.hidden || gained-(e.usual.Accepted-e.usual.Hazard*e.level)*fading(e.usual, age) >= 0.8*s.initial
+	s.hidden = s.hidden || beyondTrend >= 0.8*s.initial
 	if age > doubtLifetime && (!s.proven || s.hidden || !e.counted) {
 		return false
 	}
 	return (s.proven && s.least >= refusalFloor(level+s.missing)) || s.missing >= max(8, 0.8*material*(level+s.missing))
+}
+
+// excuse takes it that demand, which has fallen by so many streams since the episode, fell as fast during it.
+func (s *shortfall) excuse(fallen float64, age observe.Millis) {
+	e := s.from
+	if drift := fallen / seconds(age) * fading(e.usual, s.settled.Since(e.since)); drift > s.drift {
+		s.initial, s.drift = s.initial-(drift-s.drift), drift
+		s.proven = s.proven && s.initial-s.slack >= refusalFloor(e.expected)
+	}
 }
 
 // stuck reports whether it is enough, and sure enough, to keep its storm open.
@@ -143,6 +162,8 @@ func (g *ledger) shortfall() (found *view.Shortfall) {
 	switch {
 	case e.reload:
 		d.Doubt = view.MayBeReload
+	case e.masked > 0:
+		d.Missing, d.Expected, d.Doubt = int64(e.masked), int64(e.level+e.masked), view.MayBeBack
 	case !e.storm && e.moved == 0:
 		d.Doubt = view.MayBeEbb
 	case e.unseen > 0 && !e.back && !e.returning && d.Quiet >= shortestSilence:

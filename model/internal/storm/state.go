@@ -75,7 +75,7 @@ func (t *Tracker) amiss(s *view.Snapshot) text.Phrases {
 	}
 	down, incomplete := t.streams.Unread()
 	list.Count(count(s.Sources, func(s view.Source) bool { return !s.Up }), "source", "not answering")
-	list.Count(count(s.Sources, func(s view.Source) bool { return s.Up && s.Warning != "" }), "source", "with a warning")
+	list.Count(count(s.Sources, func(s view.Source) bool { return s.Up && s.Warning != "" && !s.Advice }), "source", "with a warning")
 	list.Count(down, "instance", "down")
 	list.If(t.streams.Unhealthy(), "health check failing")
 	list.If(s.Clients.Ambiguous != "", "client ids not unique")
@@ -111,7 +111,7 @@ func (t *Tracker) streamsAmiss(s *view.Snapshot) (list text.Phrases) {
 			list = append(list, "back in about "+s.Storm.ETA.String())
 		}
 		list.If(s.Storm.ETA == nil && s.Storm.Outlook != "", "not at this rate")
-		if churn := t.latest.churn; churn != nil {
+		if churn := t.latest.churn; churn != nil && t.latest.overload == nil {
 			list = append(list, "streams last "+churn.Life.String())
 		}
 	}

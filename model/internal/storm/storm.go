@@ -41,6 +41,8 @@ type storm struct {
 	// turnovers is how many times over its streams have ended.
 	turnovers     float64
 	churningSince timeline.Instant
+	// open is the share of the expected streams that was open, at its furthest from all while they churned.
+	open          float64
 	overloadSince map[*streams.Layer]timeline.Instant
 	churn         *view.Churn
 	overload      *view.Overload
@@ -144,6 +146,7 @@ func (s *storm) fullCause() string {
 func (t *Tracker) end(at timeline.Instant) {
 	s := t.latest
 	s.over, s.calmSince, s.churn, s.overload = true, at, nil, nil
+	t.groups.after = t.run.Now.Add(t.streams.Cadence())
 	// Readings from before the end were part of it, even those that arrive later.
 	t.judgeAfter = max(at.Add(-1), t.trouble.lastLoss.Add(-1))
 }
@@ -196,6 +199,9 @@ func (s *storm) track(t *Tracker, snapshot *view.Snapshot) {
 			*best, s.progressAt = now, t.run.Now
 		}
 		*best = min(*best, now+whole/10) // after a deep fall, climbing back is progress too
+	}
+	if t.streams.Primary() == nil && s.overload == nil && orZero(snapshot.Accepted.PerSecond) > 0 {
+		s.progressAt = t.run.Now // with no count of the streams, admissions are the only sign
 	}
 	if snapshot.Streams.Active != nil {
 		if low := int64(t.streams.Primary().Level().Low); s.low == nil || low < *s.low {

@@ -35,12 +35,16 @@ func (t *Tracker) watchFlows() {
 		if queued(level) && !t.ramping {
 			queuedAsOf = level.AsOf
 		}
-		now.keptOut = now.keptOut || f.Abandoned.Above(max(refusalFloor(size)/2, f.Abandoned.Usual), 3)
+		abandoned := f.Abandoned
+		if !l.Usual().Known {
+			abandoned.Usual = 0
+		}
+		now.keptOut = now.keptOut || abandoned.Above(max(refusalFloor(size)/2, abandoned.Usual), 3)
 		if l == primary || (primary == nil && l.IsLog()) {
 			floor := lossFloor(l, max(size, level.Active)) / 2
 			now.lastLoss = f.LastLoss
 			now.churning = f.Ended.Above(max(floor, f.Ended.Usual), 4)
-			now.churning = now.churning && level.AsOf.Since(f.LastLoss) < t.churnHold()
+			now.churning = now.churning && !t.clients.Trickle && level.AsOf.Since(f.LastLoss) < t.churnHold()
 		}
 	}
 	if queuedAsOf == 0 || t.queuedSince == 0 {

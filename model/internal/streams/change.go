@@ -53,7 +53,7 @@ func (in *instance) measure(at timeline.Instant, r *observe.Reading, grown *[cou
 	in.readUpstreams(&c, r.Upstreams, watched && !restarted)
 	c.abandoned = in.abandonedIn(&c, r, grown)
 	if watched && !c.judged {
-		if float64(c.fell)*10 <= c.held {
+		if float64(c.fell)*10 <= c.held && (l.usual.trusting || (c.shed+c.abandoned <= c.accepted && orZero(r.Pending)*4 <= int64(c.held)+80)) {
 			l.usual.learn(&c, l)
 		}
 		c.ended = c.fell // with nothing to compare, only a fall counts

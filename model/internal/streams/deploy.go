@@ -22,6 +22,9 @@ type deploy struct {
 
 // drains takes a drain that has been confirmed.
 func (p *deploy) drains(l *Layer, d *decline, holders int) {
+	if p.began == 0 && l.troubled {
+		return // in a storm, servers empty for other reasons
+	}
 	if p.began == 0 {
 		p.began, p.total = d.began, holders
 	}

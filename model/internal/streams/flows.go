@@ -75,8 +75,12 @@ func (l *Layer) Flows(span observe.Millis, after timeline.Instant) Flows {
 			f.Accepted.add(c.accepted, u.Accepted*elapsed*share)
 			f.Shed.add(c.shed, u.Shed*elapsed*share)
 			f.Abandoned.add(c.abandoned, u.Abandoned*elapsed*share)
-			f.Attempts += float64(c.attempts)
+		} else {
+			f.Accepted.add(c.accepted, float64(c.accepted))
+			f.Shed.add(c.shed, float64(c.shed))
+			f.Abandoned.add(c.abandoned, float64(c.abandoned))
 		}
+		f.Attempts += float64(c.attempts)
 		f.Ended.Seen, f.Ended.Usual = f.Ended.Seen+ended.Seen, f.Ended.Usual+ended.Usual
 		f.Moved, f.Fell, f.Emptied = f.Moved+moved, f.Fell+float64(c.fell), f.Emptied+max(0, float64(c.emptied)-moved)
 		if ended.Above(max(1, ended.Usual), 3) {

@@ -14,12 +14,13 @@ const slowestCadence = 10 * timeline.Minute
 // Layer is a set of instances whose figures add up. A proxy, its backend and the probes see the same
 // streams, so each figure is taken from one layer, and layers are never added.
 type Layer struct {
-	run       *timeline.Run
-	name      string
-	rank      int
-	primary   bool
-	instances []*instance
-	exports   [signalCount]bool
+	run  *timeline.Run
+	name string
+	rank int
+	// primary is set when the open streams are taken from it, and troubled while a storm is open.
+	primary, troubled bool
+	instances         []*instance
+	exports           [signalCount]bool
 	// totals include instances that have since left.
 	totals [signalCount]int64
 	// first is the time of its first reading, and lastJoin that of its newest instance.

@@ -83,7 +83,10 @@ func (l *Layer) inTurn(declines []*decline, holders, falling int) bool {
 // Coarse reports whether a whole drain fits between two of the layer's readings.
 func (l *Layer) Coarse() bool { return l.cadence > finestDrain }
 
-func (l *Layer) coarse(c *change) bool { return l.Coarse() || c.at.Since(c.from) > finestDrain }
+// coarse reports whether a drain could have gone unseen up to a change: between readings, or before the first.
+func (l *Layer) coarse(c *change) bool {
+	return l.Coarse() || c.at.Since(c.from) > finestDrain || (c.from.Since(l.first) < l.cadence && l.cadence >= Window)
+}
 
 // Draining reports whether some server is handing its streams to the others, or has just done so.
 func (t *Tiers) Draining() bool {

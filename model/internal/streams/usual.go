@@ -28,6 +28,8 @@ type baseline struct {
 	Usual
 	periods []period
 	open    period
+	// trusting is set once the flows have been declared ordinary, however they look.
+	trusting bool
 }
 
 // period sums the changes of a few seconds, or of one round of readings.
@@ -94,14 +96,15 @@ func (l *Layer) Usual() Usual { return l.usual.Usual }
 // Learn takes in the changes that began after a time and have left the detector's window. With calm unset,
 // or while instances drain, it passes them over for good.
 func (t *Tiers) Learn(after timeline.Instant, calm bool) {
+	draining := t.Draining()
 	for _, l := range t.layers {
-		calm := calm && !t.Draining()
+		l.troubled = !calm
 		for i := range l.changes {
 			c := &l.changes[i]
 			if c.learned || l.within(c, Window) {
 				continue
 			}
-			if c.learned = true; calm && c.from > after {
+			if c.learned = true; calm && !draining && c.from > after {
 				l.usual.learn(c, l)
 			}
 		}
@@ -111,6 +114,6 @@ func (t *Tiers) Learn(after timeline.Instant, calm bool) {
 // Relearn forgets what was usual, so that the flows from now on are.
 func (t *Tiers) Relearn() {
 	for _, l := range t.layers {
-		l.usual, l.changes = baseline{}, nil
+		l.usual, l.changes = baseline{trusting: true}, nil
 	}
 }
