@@ -72,8 +72,8 @@ func capturedAgent(captured string) string {
 	for header := range strings.SplitSeq(captured, "|") {
 		product, version, _ := strings.Cut(header, "/")
 		version = strings.TrimPrefix(version, "v")
-		if header == "node" || header == "undici" {
-			return header // Node.js gives no version
+		if header == "node" || header == "undici" || header == "stormwatch" {
+			return header // these give no version
 		}
 		if product != "" && !strings.ContainsAny(product, " :=") && len(version) > 2 &&
 			version[0] >= '0' && version[0] <= '9' && strings.Contains(version[:min(len(version), 5)], ".") {

@@ -165,12 +165,11 @@ func (l *Log) publish(sink source.Sink, notes []string, err error) {
 		}
 	}
 	l.pending = nil
-	// With no stream in any line, a page of zeros would claim that none is refused.
-	problem := p.problem()
-	if len(t.events) > 0 || (err == nil && problem == nil) {
+	// A quiet log has pages too, or a drop that writes its first lines would have no calm to differ from.
+	if len(t.events) > 0 || err == nil {
 		sink.Observe(l.observation(t.page(now)))
 	}
-	if problem != nil {
+	if problem := p.problem(); problem != nil {
 		notes = append(slices.Clip(notes), "so far, "+problem.Error())
 	}
 	contact := l.up(notes)

@@ -141,7 +141,7 @@ func TestLinesInAnotherZoneAreNamed(t *testing.T) {
 	})
 }
 
-func TestALogThatShowsNoStreamGivesNoFigure(t *testing.T) {
+func TestALogThatShowsNoStreamIsNeverAllClear(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                            "up so far, it has no lines",
 		oneClient[1]:                  "up so far, no request matches --stream-path (the busiest are GET /api)",
@@ -154,7 +154,8 @@ func TestALogThatShowsNoStreamGivesNoFigure(t *testing.T) {
 			time.Sleep(5 * time.Second)
 			c := s.state()
 			expectPart(t, string(c.State)+" "+c.Error+c.Warning, want)
-			expect(t, s.totals(), "no page")
+			expect(t, c.Advice, false)
+			expect(t, s.totals() == "no page", c.State == observe.ContactDown)
 		})
 	}
 }
