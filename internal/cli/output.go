@@ -44,6 +44,8 @@ type display struct {
 	// every is the least time between lines of JSON, and printed the time of the last.
 	every   time.Duration
 	printed time.Time
+	// from is where a past window starts. What comes before it is only folded.
+	from time.Time
 	// sparse prints a plain line only when something happened, and once a minute. shown is the last printed.
 	sparse bool
 	shown  *view.Snapshot
@@ -102,7 +104,7 @@ func (d *display) printAll(each func(visit func(*view.Snapshot) error) error) er
 	var held *view.Snapshot
 	err := each(func(s *view.Snapshot) error {
 		previous := held
-		if held = s; previous == nil {
+		if held = s; previous == nil || previous.Time.Before(d.from) {
 			return nil
 		}
 		return d.print(previous)
@@ -110,7 +112,7 @@ func (d *display) printAll(each func(visit func(*view.Snapshot) error) error) er
 	if err == nil {
 		return d.finish(held)
 	}
-	if held != nil {
+	if held != nil && !held.Time.Before(d.from) {
 		_ = d.print(held) // the first error is the one to tell
 	}
 	return err

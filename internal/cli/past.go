@@ -20,12 +20,13 @@ import (
 
 const (
 	longestWindow = 7 * 24 * time.Hour
+	longestLeadIn = 24 * time.Hour
 	// A whole log may be longer, as one that is rotated monthly is.
 	longestLog = 32 * 24 * time.Hour
 )
 
 // liveOnlyFlags are the source flags that mean nothing for the past.
-var liveOnlyFlags = []string{"since", "probe", "health", "client-status", "version-path", "hash-path", "forget-after"}
+var liveOnlyFlags = []string{"probe", "health", "client-status", "version-path", "hash-path", "forget-after"}
 
 // pastFlags let replay and report read a past window in place of a recording.
 type pastFlags struct {
@@ -74,6 +75,8 @@ type window struct {
 	settings observe.Settings
 	// For a log, a zero time is its first or last line.
 	from, to time.Time
+	// leadIn is read before from, as watch would have, so that a window may start in the middle of a storm.
+	leadIn time.Duration
 }
 
 // resolve applies the config file, so call it before reading any other flag.
@@ -82,14 +85,20 @@ func (p *pastFlags) resolve(command *cobra.Command) (*window, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Metrics, config.Since = nil, 0 // a file may serve watch as well
+	config.Metrics = nil // a file may serve watch as well
 	if config.Empty() {
 		return nil, errors.New("nothing to read the past from: give --prometheus URL or --access-log FILE")
 	}
 	w := &window{config: config, settings: p.reference.settings(config)}
+	if config.Prometheus != "" {
+		w.leadIn = config.Since
+	}
 	delete(w.settings.Shown, "interval")
 	if w.from, w.to, err = parseWindow(p.from, p.to, config.Prometheus != "", time.Now()); err != nil {
 		return nil, err
+	}
+	if w.leadIn > longestLeadIn {
+		return nil, fmt.Errorf("--since %s is out of range: use 24h or less", w.leadIn)
 	}
 	return w, checkOutputs(command)
 }
@@ -105,7 +114,7 @@ func parseWindow(fromText, toText string, bounded bool, now time.Time) (from, to
 	length, relative := strings.CutPrefix(strings.TrimSpace(toText), "+")
 	switch {
 	case from.IsZero() && (bounded || relative):
-		return from, to, errors.New("--from is needed: start some minutes before the trouble, as in --from '2026-12-26 09:15' --to +30m")
+		return from, to, errors.New("--from is needed: say where to start, as in --from '2026-12-26 09:15' --to +30m")
 	case relative:
 		var d observe.Duration
 		err = d.UnmarshalText([]byte(length))
@@ -137,7 +146,7 @@ func utc(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" }
 // read returns the window as a run would have observed it, and shows its progress on standard error.
 func (w *window) read(command *cobra.Command, meter *progress) monitor.Stream {
 	ctx := command.Context()
-	past := monitor.WithSettings(monitor.WithTicks(collectors.Past(ctx, w.config, w.from, w.to), w.to), w.settings)
+	past := monitor.WithSettings(monitor.WithTicks(collectors.Past(ctx, w.config, w.from.Add(-w.leadIn), w.to), w.to), w.settings)
 	return func(yield func(observe.Observation, error) bool) {
 		defer meter.end()
 		meter.begin(w)

@@ -34,7 +34,7 @@ func newProgress(command *cobra.Command, printing bool) *progress {
 }
 
 func (p *progress) begin(w *window) {
-	p.from, p.to, p.shown = w.from, w.to, time.Now()
+	p.from, p.to, p.shown = w.from.Add(-w.leadIn), w.to, time.Now()
 	text := "reading " + model.Plain(w.settings.Target)
 	if !w.from.IsZero() {
 		text += " from " + utc(w.from)

@@ -74,6 +74,8 @@ func (r *replayFlags) run(command *cobra.Command, args []string) (err error) {
 		return err
 	case w == nil:
 		return showRecording(command, display, args[0])
+	}
+	switch display.from = w.from; {
 	case keep == "" && !display.screen:
 		return printWindow(command, display, w)
 	case keep == "":
@@ -111,6 +113,7 @@ func play(ctx context.Context, display *display, path string) error {
 	if err != nil {
 		return err
 	}
+	player.SkipTo(display.from)
 	ctx, stop := context.WithCancel(ctx)
 	shown := make(chan error, 1)
 	go func() {
@@ -126,7 +129,7 @@ func printWindow(command *cobra.Command, display *display, w *window) error {
 		var first, previous, skipped *view.Snapshot
 		err := replay.Fold(w.read(command, newProgress(command, true)), func(s *view.Snapshot, fresh bool) error {
 			first = cmp.Or(first, s)
-			if !fresh && s.Time.Sub(first.Time) > everyTickFor && s.State == previous.State && s.AllClear == previous.AllClear {
+			if !fresh && s.Time.Sub(first.Time) > w.leadIn+everyTickFor && s.State == previous.State && s.AllClear == previous.AllClear {
 				skipped = s
 				return nil
 			}

@@ -85,8 +85,19 @@ func (r *reportFlags) run(command *cobra.Command, args []string) (err error) {
 
 func readWindow(command *cobra.Command, w *window) (*report.Run, error) {
 	run := report.NewRun(w.settings.Target)
+	// Of the lead-in, only a storm that reaches into the window is written up.
+	var held []*view.Snapshot
 	return run, replay.Fold(w.read(command, newProgress(command, false)), func(s *view.Snapshot, _ bool) error {
-		run.Add(s)
+		held = append(held, s)
+		switch {
+		case !s.Time.Before(w.from):
+			for _, s := range held {
+				run.Add(s)
+			}
+			held = held[:0]
+		case s.Storm == nil || s.Storm.Recovered != nil:
+			held = held[:0]
+		}
 		return nil
 	})
 }

@@ -49,6 +49,15 @@ func (p *Player) Seek(by time.Duration) {
 	})
 }
 
+// SkipTo moves on to a time, if that is ahead.
+func (p *Player) SkipTo(t time.Time) {
+	p.control(func() {
+		if t.After(p.destination()) {
+			p.goal = t
+		}
+	})
+}
+
 // Jump goes to the next or the previous storm or mark. With none ahead it stays, and with none behind it
 // goes to the start.
 func (p *Player) Jump(forward bool) { p.control(func() { p.jumps = append(p.jumps, forward) }) }

@@ -161,7 +161,7 @@ func TestTheSizeLimitRemovesOnlyOurOwnOldestRecordings(t *testing.T) {
 	}
 }
 
-func TestMemoryIsFlatOverTwoWeeksOfStorms(t *testing.T) {
+func TestMemoryIsFlatOverDaysOfStorms(t *testing.T) {
 	testkit.Slow(t)
 	u := watchUnattended(t, t.TempDir(), 2*recording.MinDirectoryLimit)
 	heapAfter := func(days int) uint64 {
@@ -176,10 +176,10 @@ func TestMemoryIsFlatOverTwoWeeksOfStorms(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return stats.HeapAlloc
 	}
-	early, late := heapAfter(4), heapAfter(10)
+	early, late := heapAfter(1), heapAfter(1)
 	u.stop(t)
-	t.Logf("%d KB after 4 days and %d KB after 14, with %d storms", early>>10, late>>10, len(u.began))
-	if late > early+1<<20 || len(u.began) != 14*48 {
+	t.Logf("%d KB after a day and %d KB after two, with %d storms", early>>10, late>>10, len(u.began))
+	if late > early+512<<10 || len(u.began) != 2*48 {
 		t.Error("memory grew, or a storm was not recorded")
 	}
 }

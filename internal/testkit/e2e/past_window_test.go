@@ -79,6 +79,11 @@ func TestAPastWindowIsReplayedAndReportedWithoutARecording(t *testing.T) {
 		}
 	}
 
+	midStorm := replay("--prometheus", prometheus, "--from", "2026-01-05 10:10:20", "--to", "+5s")[0]
+	if midStorm.Time.Format(time.TimeOnly) != "10:10:20" || midStorm.Storm == nil || midStorm.AllClear {
+		t.Errorf("a window that starts in the storm is %s at %s: %s", midStorm.State, midStorm.Time, midStorm.Reason)
+	}
+
 	config := testkit.WriteFile(t, "stormwatch.yaml", "prometheus: "+prometheus+"\nmetrics: [unused.invalid]\nsince: 5m\nrecord: live.jsonl.gz\n")
 	window := []string{"--config", config, "--from", "2026-01-05 10:00", "--to", "+20m"}
 	if stdout, stderr, code := run(t, append([]string{"report"}, window...)...); code != 0 || !strings.Contains(stdout, "## Storm 1") || !strings.Contains(stderr, "reading "+prometheus) {
@@ -87,7 +92,7 @@ func TestAPastWindowIsReplayedAndReportedWithoutARecording(t *testing.T) {
 
 	temporary := t.TempDir()
 	screen := startOnTerminal(t, 100, 30, append([]string{"TMPDIR=" + temporary, "replay"}, window...)...)
-	screen.await(`1,000 streams`)
+	screen.await(`1,000 streams`, `10:0\d:\d\d`)
 	screen.press("n")
 	screen.await(`STORM|RECOVERING`)
 	screen.press("q")
