@@ -91,6 +91,7 @@ func shortRuns(upstream string) map[string]string {
 		"check":  upstream,
 		"wait":   upstream + " --timeout=300ms --min-streams=1",
 		"drill":  "restart --dry-run",
+		"audit":  "-- true",
 		"plan":   "--clients=20 --instances=3 --accept-rate=10",
 		"replay": fmt.Sprintf(window, upstream),
 		"report": fmt.Sprintf(window, upstream),

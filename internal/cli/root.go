@@ -51,6 +51,7 @@ func rootCommand() *cobra.Command {
 		waitCommand(),
 		drillCommand(),
 		planCommand(),
+		auditCommand(),
 		replayCommand(),
 		reportCommand(),
 		serveCommand(),
