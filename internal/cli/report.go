@@ -88,6 +88,10 @@ func readWindow(command *cobra.Command, w *window) (*report.Run, error) {
 	// Of the lead-in, only a storm that reaches into the window is written up.
 	var held []*view.Snapshot
 	return run, replay.Fold(w.read(command, newProgress(command, false)), func(s *view.Snapshot, _ bool) error {
+		if storm := s.Storm; storm != nil && storm.Recovered != nil && storm.Onset.Add(storm.Recovered.Duration()).Before(w.from) {
+			calm := *s
+			calm.Storm, s = nil, &calm
+		}
 		held = append(held, s)
 		switch {
 		case !s.Time.Before(w.from):

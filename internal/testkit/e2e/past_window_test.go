@@ -90,6 +90,10 @@ func TestAPastWindowIsReplayedAndReportedWithoutARecording(t *testing.T) {
 		t.Errorf("report: exit code %d: %s\n%s", code, stderr, stdout)
 	}
 
+	if stdout, _, code := run(t, "report", "--prometheus", prometheus, "--from", "2026-01-05 10:18", "--to", "+5m"); code != 0 || strings.Contains(stdout, "## Storm 1") {
+		t.Errorf("a storm that ended before the window is written up: exit code %d\n%s", code, stdout)
+	}
+
 	temporary := t.TempDir()
 	screen := startOnTerminal(t, 100, 30, append([]string{"TMPDIR=" + temporary, "replay"}, window...)...)
 	screen.await(`1,000 streams`, `10:0\d:\d\d`)
