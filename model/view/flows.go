@@ -56,4 +56,6 @@ type Churn struct {
 	EndedPerSecond       float64
 	// Open is the open streams as a share of those expected.
 	Open float64
+	// Queued is set when attempts have queued in this storm.
+	Queued bool
 }

@@ -77,7 +77,7 @@ func scaleFlap(f *facts) ruling {
 }
 
 func imbalance(f *facts) ruling {
-	if f.Storm == nil || f.Storm.Recovered == nil {
+	if f.Storm == nil || f.Storm.Recovered == nil || f.Deploy != nil {
 		return ruling{}
 	}
 	var total, n int64
@@ -86,6 +86,9 @@ func imbalance(f *facts) ruling {
 		in := &f.Instances[i]
 		if in.Layer != f.Streams.Layer || in.Active == nil {
 			continue
+		}
+		if in.Age > f.since(f.Storm.Onset)-*f.Storm.Recovered+2000 {
+			return ruling{} // it was last read in mid-storm
 		}
 		total, n = total+*in.Active, n+1
 		if emptiest == nil || *in.Active < *emptiest.Active {

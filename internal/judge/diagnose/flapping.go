@@ -1,6 +1,8 @@
 package diagnose
 
 import (
+	"math"
+
 	"stormwatch/model"
 	"stormwatch/model/view"
 )
@@ -9,7 +11,7 @@ const tellChurnApart = "Set --attempts and --abandoned, or watch the proxy too."
 
 func flapping(f *facts) ruling {
 	c := f.evidence.Flows.Churn
-	if c == nil || f.evidence.Flows.Overload != nil || (c.UsualLife != 0 && c.Life*5 > c.UsualLife) {
+	if c == nil || f.evidence.Flows.Overload != nil || c.Queued || (c.UsualLife != 0 && c.Life*5 > c.UsualLife) {
 		return ruling{}
 	}
 	r := raise("flapping", "the mean life of a stream has collapsed to %s", c.Life)
@@ -26,6 +28,6 @@ func flapping(f *facts) ruling {
 // mayBeOverload reports whether short streams could be those of clients who had already given up. Clients
 // that flap and reopen at once keep nearly every stream open, and an overload does so only by chance.
 func (f *facts) mayBeOverload(c *view.Churn) bool {
-	allOpen := c.Open <= 1.05 && (c.Open >= 0.93 || (c.Open >= 0.7 && c.Life <= 3000))
+	allOpen := math.Abs(c.Open-1) <= 0.07 || (math.Abs(c.Open-1) <= 0.3 && c.Life <= 2500)
 	return f.Abandoned.PerSecond == nil && !allOpen
 }

@@ -2,7 +2,6 @@ package storm
 
 import (
 	"cmp"
-	"math"
 
 	"stormwatch/model/internal/streams"
 	"stormwatch/model/internal/timeline"
@@ -18,12 +17,13 @@ func (s *storm) followChurn(t *Tracker, step observe.Millis) {
 	s.churn, s.overload = nil, nil
 	for _, l := range t.streams.Layers() {
 		if s.overload == nil && l.CountsAbandoned() && t.streams.Refuses(l) {
-			s.overload = s.overloadIn(l, t.run.Now)
+			s.overload = s.overloadIn(l, t.run.Now, float64(orZero(s.baseline)))
 		}
 	}
+	s.overloaded = s.overloaded || s.overload != nil
 	l := t.streams.Primary()
 	if l == nil || !t.trouble.churning {
-		s.churningSince, s.open = 0, 0
+		s.churningSince, s.open, s.openTicks = 0, 0, 0
 		return
 	}
 	f, size := l.Flows(streams.Window, 0), max(t.ledger.expected, 1)
@@ -43,23 +43,23 @@ func (s *storm) followChurn(t *Tracker, step observe.Millis) {
 		}
 		return
 	}
-	s.churn = &view.Churn{Life: observe.Millis(f.Life * 1000), EndedPerSecond: f.Ended.Seen / f.Seconds, For: lasted}
+	s.churn = &view.Churn{Life: observe.Millis(f.Life * 1000), EndedPerSecond: f.Ended.Seen / f.Seconds, For: lasted, Queued: t.queuedSince != 0 || s.overloaded}
 	if h := l.Usual().Hazard; h > 0 {
 		s.churn.UsualLife = observe.Millis(min(1/h, longestETA) * 1000)
 	}
-	if e := t.ledger.episode; e != nil {
-		if open := e.level / max(e.expected, 1); s.open == 0 || math.Abs(open-1) > math.Abs(s.open-1) {
-			s.open = open
-		}
+	if e := t.ledger.episode; e != nil && (s.openTicks == 0 || lasted < timeline.Minute) {
+		s.open, s.openTicks = s.open+e.level/max(e.expected, 1), s.openTicks+1
 	}
-	s.churn.Open = s.open
+	s.churn.Open = s.open / max(1, s.openTicks)
 }
 
 // overloadIn measures a layer's attempts while its clients give up on them. A queue that stands is the same
 // overload, even once the proxy times its requests out before it learns that their clients have left.
-func (s *storm) overloadIn(l *streams.Layer, now timeline.Instant) *view.Overload {
+func (s *storm) overloadIn(l *streams.Layer, now timeline.Instant, clients float64) *view.Overload {
 	f, level := l.Flows(streams.Window, 0), l.Level()
 	abandoning := f.Abandoned.Seen >= max(refusalFloor(level.Active), f.Attempts/5)
+	// Each client waits for one answer, so a queue that is longer than they are many holds their retries.
+	abandoning = abandoning || (clients > 0 && level.Pending >= 20+1.5*clients)
 	retrying := f.Attempts >= 2*f.Accepted.Usual || !l.Usual().Known
 	if f.Seconds == 0 || !retrying || (!abandoning && (s.overloadSince[l] == 0 || !queued(level))) {
 		delete(s.overloadSince, l)

@@ -32,8 +32,8 @@ type episode struct {
 	// most is the most that probes can account for.
 	most float64
 
-	level, expected, missing, deepest, unseen         float64
-	troubleAt, churnAt, refusedAt, nearSince, amissAt timeline.Instant
+	level, expected, missing, deepest, unseen                  float64
+	troubleAt, churnAt, movedAt, refusedAt, nearSince, amissAt timeline.Instant
 	// quiet is set while nobody is kept out and no streams end beyond the usual. returning is set while more
 	// arrive than is usual, and rushing while they did in the very last readings.
 	quiet, returning, rushing bool
@@ -101,6 +101,7 @@ func (e *episode) tick(l *streams.Layer, now timeline.Instant, trouble trouble, 
 	e.missing = e.expected - e.level
 	e.deepest = max(e.deepest, e.missing-e.unseen)
 	if latest.Moved > 0 {
+		e.movedAt = now
 		e.moved += latest.Moved * seconds(step) / max(latest.Seconds, seconds(streams.Window))
 	}
 	e.quiet = !trouble.keptOut && !trouble.churning

@@ -184,7 +184,8 @@ func (g *ledger) alarm(l *streams.Layer, after timeline.Instant) *alarm {
 	}
 	// A drained client has some time to come back.
 	overdue := min(e.moved, e.missing-e.unseen-e.slackAt(g.run.Now)) - l.Flows(max(2*streams.Window, twoReadings(l)), 0).Moved
-	if e.moved >= floor && e.unseen == 0 && overdue >= floor && (!e.returning || e.amissFor(g.run.Now) > timeline.Minute) {
+	recent := g.run.Now.Since(e.movedAt) <= max(timeline.Minute, 2*l.Cadence())
+	if recent && e.moved >= floor && e.unseen == 0 && overdue >= floor && (!e.returning || e.amissFor(g.run.Now) > timeline.Minute) {
 		return &alarm{e.onset, text.CountOf(int64(e.missing), "stream") + " did not come back after a drain", e.missing}
 	}
 	return nil

@@ -57,9 +57,10 @@ func (s *storm) state(t *Tracker, snapshot *view.Snapshot) view.State {
 		}
 		return view.StateRecovering
 	}
+	flooded, _ := t.ledger.flooding()
 	lost, regained := *s.baseline-*s.low, *snapshot.Streams.Active-*s.low
 	switch {
-	case s.churn != nil, s.overload != nil, lost <= *s.baseline/100 && t.trouble.keptOut: // with nothing regained that will last
+	case s.churn != nil, s.overload != nil, flooded > max(streams.Window, t.streams.Cadence()), lost <= *s.baseline/100 && t.trouble.keptOut: // with nothing regained that will last
 		return view.StateStorm
 	case lost <= *s.baseline/20, regained*2 >= lost, age > streams.Window && regained*100 >= lost:
 		return view.StateRecovering
@@ -113,6 +114,9 @@ func (t *Tracker) streamsAmiss(s *view.Snapshot) (list text.Phrases) {
 		list.If(s.Storm.ETA == nil && s.Storm.Outlook != "", "not at this rate")
 		if churn := t.latest.churn; churn != nil && t.latest.overload == nil {
 			list = append(list, "streams last "+churn.Life.String())
+		}
+		if flooded, _ := t.ledger.flooding(); flooded > streams.Window {
+			list = append(list, "still admitting "+text.PerSecond(t.ledger.episode.flood.rate))
 		}
 	}
 	if t.queuedSince != 0 {

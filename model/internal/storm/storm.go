@@ -41,11 +41,13 @@ type storm struct {
 	// turnovers is how many times over its streams have ended.
 	turnovers     float64
 	churningSince timeline.Instant
-	// open is the share of the expected streams that was open, at its furthest from all while they churned.
-	open          float64
-	overloadSince map[*streams.Layer]timeline.Instant
-	churn         *view.Churn
-	overload      *view.Overload
+	// open sums the share of the expected streams that was open, over the first openTicks of their churning.
+	open, openTicks float64
+	overloadSince   map[*streams.Layer]timeline.Instant
+	churn           *view.Churn
+	overload        *view.Overload
+	// overloaded is set once its clients have been seen to give up on attempts.
+	overloaded bool
 
 	clients, metrics histogram
 	// sawClients is set once a probe's client has lost a stream in it.
@@ -167,13 +169,14 @@ func (t *Tracker) follow(snapshot *view.Snapshot) {
 		if t.run.Now.Since(s.noticed) <= max(timeline.Minute, 3*t.streams.Cadence()) && t.run.Now.Since(t.blamedAt) >= timeline.Second {
 			s.blame, t.blamedAt = cmp.Or(t.blame(s), s.blame), t.run.Now
 		}
+		flooded, flooding := t.ledger.flooding()
 		switch {
-		case !t.recovered(snapshot), t.trouble.lastLoss > s.calmSince && t.trouble.churning && s.calmSince != 0:
+		case !t.recovered(snapshot), flooded > max(streams.Window, t.streams.Cadence()), t.trouble.lastLoss > s.calmSince && t.trouble.churning && s.calmSince != 0:
 			s.calmSince = 0
 		case s.calmSince == 0:
 			s.calmSince = t.run.Now
 		}
-		if s.calmSince != 0 && t.run.Now.Since(s.noticed) >= minStormShown && !t.trouble.churning {
+		if s.calmSince != 0 && t.run.Now.Since(s.noticed) >= minStormShown && !t.trouble.churning && !flooding {
 			t.end(s.calmSince)
 			t.run.Note(s.calmSince, view.LogRecovered, "recovered after %s", s.calmSince.Since(s.onset))
 		}

@@ -93,7 +93,7 @@ func (l *Layer) step(h *holder, c *change, level, arrived int64) {
 		h.decline = nil
 		return
 	}
-	if !d.drain && float64(d.fallen) >= max(3, 2*d.ordinary+2*math.Sqrt(d.ordinary), float64(d.top)/20) {
+	if !d.drain && (h.out || float64(d.fallen) >= max(3, 2*d.ordinary+2*math.Sqrt(d.ordinary), float64(d.top)/20)) {
 		d.drain, d.unseen = true, sudden
 		l.declines = append(l.declines, d)
 	}

@@ -23,6 +23,7 @@ func (l *Layer) judgeDrains() {
 	}
 	holders, falling := l.countHolders(current)
 	l.fewDrain = holders >= 2 && (falling*10 <= holders*6 || (l.Coarse() && l.inTurn(current, holders, falling)))
+		println(l.run.Now%10000000, holders, falling, l.fewDrain, len(current), current[0].name, current[0].fallen)
 	for _, d := range current {
 		switch {
 		case d.confirmed || now.Since(d.began) < l.cadence:
