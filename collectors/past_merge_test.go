@@ -27,8 +27,9 @@ func digitsAsPast(seconds string) iter.Seq2[observe.Observation, error] {
 func TestTwoPastsAreMergedByTimeUntilAnError(t *testing.T) {
 	for _, c := range [][3]string{{"146", "2378", "1234678"}, {"", "12", "12"}, {"12", "", "12"}, {"1!5", "34", "1!"}, {"15", "2!6", "12!"}, {"1", "2!6", "12!"}} {
 		got := ""
-		for o := range merge(digitsAsPast(c[0]), digitsAsPast(c[1])) {
+		for o, err := range merge(digitsAsPast(c[0]), digitsAsPast(c[1])) {
 			got += o.Mark
+			expect(t, err != nil, o.Mark == "!")
 		}
 		expect(t, got, c[2])
 	}

@@ -3,7 +3,6 @@ package accesslog
 import (
 	"context"
 	"fmt"
-	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -147,13 +146,6 @@ func must(tb testing.TB, err error) {
 	if err != nil {
 		tb.Fatal(err)
 	}
-}
-
-func sample(tb testing.TB, name string) string {
-	tb.Helper()
-	data, err := os.ReadFile("testdata/" + name)
-	must(tb, err)
-	return string(data)
 }
 
 func expect[T comparable](tb testing.TB, got, want T) {

@@ -188,7 +188,7 @@ func TestEveryLineIsToldOnceAndInOrder(t *testing.T) {
 	path := logFile(t)
 	testkit.Property(t, func(rt *rapid.T) {
 		var text strings.Builder
-		var wantStarts, wantEnds, starts, ends []observe.Millis
+		var wantStarts, wantEnds []observe.Millis
 		for range rapid.IntRange(1, 40).Draw(rt, "lines") {
 			start := noon.Add(time.Duration(rapid.IntRange(0, 40).Draw(rt, "start")) * 250 * time.Millisecond)
 			lasts := time.Duration(rapid.IntRange(0, 20).Draw(rt, "lasts")) * 250 * time.Millisecond
@@ -199,30 +199,36 @@ func TestEveryLineIsToldOnceAndInOrder(t *testing.T) {
 			}
 		}
 		must(t, os.WriteFile(path, []byte(text.String()), 0o600))
-		streams, latest := map[string]int{}, observe.Millis(0)
-		for _, o := range readWhole(t, byUser(path)).all {
-			if o.Probe == nil {
-				continue
-			}
-			for _, e := range o.Probe.Events {
-				if e.Kind == observe.EventAttempt {
-					starts = append(starts, e.At)
-				} else {
-					ends, streams[e.Client] = append(ends, e.At), streams[e.Client]-1
-				}
-				if e.Outcome == observe.Accepted {
-					streams[e.Client]++
-				}
-				if e.At < latest || e.At > o.Probe.Now || e.At <= o.Probe.Now-second || streams[e.Client] < 0 {
-					rt.Fatalf("%+v is out of place in the page of %d", e, o.Probe.Now)
-				}
-				latest = e.At
-			}
-		}
+		starts, ends := timesInOrder(rt, readWhole(t, byUser(path)).all)
 		slices.Sort(wantStarts)
 		slices.Sort(wantEnds)
 		if !slices.Equal(starts, wantStarts) || !slices.Equal(ends, wantEnds) {
 			rt.Fatalf("got %v and %v, want %v and %v", starts, ends, wantStarts, wantEnds)
 		}
 	})
+}
+
+// timesInOrder returns the times of attempts and of ends, and fails on an event that is out of place.
+func timesInOrder(t *rapid.T, all []observe.Observation) (starts, ends []observe.Millis) {
+	streams, latest := map[string]int{}, observe.Millis(0)
+	for _, o := range all {
+		if o.Probe == nil {
+			continue
+		}
+		for _, e := range o.Probe.Events {
+			if e.Kind == observe.EventAttempt {
+				starts = append(starts, e.At)
+			} else {
+				ends, streams[e.Client] = append(ends, e.At), streams[e.Client]-1
+			}
+			if e.Outcome == observe.Accepted {
+				streams[e.Client]++
+			}
+			if e.At < latest || e.At > o.Probe.Now || e.At <= o.Probe.Now-second || streams[e.Client] < 0 {
+				t.Fatalf("%+v is out of place in the page of %d", e, o.Probe.Now)
+			}
+			latest = e.At
+		}
+	}
+	return starts, ends
 }

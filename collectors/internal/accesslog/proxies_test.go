@@ -130,7 +130,7 @@ func visit(t *testing.T, front string, live *seen, hanging <-chan struct{}, rele
 	get := func(ctx context.Context, target string) (int, io.ReadCloser) {
 		request, _ := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+front+target, nil)
 		request.Header.Set("User-Agent", "okhttp/4.12.0")
-		response, err := client.Do(request) //nolint:bodyclose // the caller does
+		response, err := client.Do(request)
 		if err != nil {
 			return 0, http.NoBody
 		}
