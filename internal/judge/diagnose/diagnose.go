@@ -141,7 +141,7 @@ func Judge(s *view.Snapshot, e view.Evidence) (findings, hints []view.Finding) {
 	}
 	for _, rule := range systemRules {
 		// Where clients show the same, their evidence is the better.
-		if r := rule(f); !outranked(r, byCohort) {
+		if r := rule(f); !outranked(r, byCohort) && !explained(r, byCohort) {
 			system = append(system, r)
 		}
 	}
@@ -175,6 +175,11 @@ func judgeCohort(f *facts, c *view.CohortEvidence) (rulings []ruling) {
 		add(rule.judge(f, c))
 	}
 	return rulings
+}
+
+// explained reports whether streams are short-lived for a cause that the clients show.
+func explained(r ruling, others []ruling) bool {
+	return r.finding.ID == "flapping" && outranked(raise("periodic-drop", ""), others)
 }
 
 func outranked(r ruling, others []ruling) bool {

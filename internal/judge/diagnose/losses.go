@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"stormwatch/model"
@@ -73,7 +74,7 @@ func heartbeatRace(f *facts, c *view.CohortEvidence) ruling {
 // outlastsHeartbeat reports whether the last silences differ from the pauses before them. They are the same
 // when a server looks at a stream's age just before each heartbeat, which is sound.
 func outlastsHeartbeat(endings []view.Ending) bool {
-	var survivors, longer, unrelated int
+	var survivors, lead, unrelated int
 	for _, e := range endings {
 		before := e.Lifetime - e.Idle
 		beats := (before + e.Idle/2) / e.Idle
@@ -82,12 +83,13 @@ func outlastsHeartbeat(endings []view.Ending) bool {
 		}
 		survivors++
 		excess := e.Idle - before/beats
-		if excess >= 3 {
-			longer++
+		if max(excess, -excess) >= 3 {
+			lead += cmp.Compare(excess, 0)
 		}
 		if max(excess, -excess)*beats > e.Idle/10 {
 			unrelated++ // the bytes before keep no time with the stream's start
 		}
 	}
-	return survivors >= 5 && (longer*5 >= survivors*4 || unrelated*2 > survivors)
+	// A busy machine blurs both ways, so the longer ones must lead by more than chance.
+	return survivors >= 5 && (float64(lead) >= 2.4*math.Sqrt(float64(survivors)) || unrelated*2 > survivors)
 }

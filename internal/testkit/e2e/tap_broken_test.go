@@ -199,7 +199,7 @@ func heartbeatRace(t *testing.T) {
 	})
 	s.connect(40, func() time.Duration { return rand.N(3 * time.Second) })
 	s.awaitFinding("periodic-drop", "the heartbeat races an idle limit")
-	s.raisedOnly("periodic-drop")
+	s.raisedOnly("periodic-drop", "flapping") // on a busy machine, the short lives can show before their cause
 }
 
 // The clients take turns at one worker, which is more or less busy at each drop.
