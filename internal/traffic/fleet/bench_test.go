@@ -139,6 +139,7 @@ func measure(b *testing.B, role string, secure *tls.Config, storms int) (c cost)
 // on the reference server. Each has had an event.
 func BenchmarkProtocols(b *testing.B) {
 	const clients = 3000
+	b.Setenv("STORMWATCH_MANY_CLIENTS", "1")
 	held := func(b *testing.B, publish func(), args ...string) float64 {
 		b.Helper()
 		child := startSubject(b, "fleet", slices.Insert(args, 1, strconv.Itoa(clients), "")...)

@@ -4,6 +4,9 @@ import { EventEmitter, on } from 'node:events'
 import { createServer } from 'node:http'
 
 const [kind, port] = process.argv.slice(2)
+// With STORMWATCH_MANY_CLIENTS, heartbeats are the libraries' own and nothing is compressed, or thousands would swamp the server.
+const brisk = !process.env.STORMWATCH_MANY_CLIENTS
+const perMessageDeflate = brisk && { threshold: 0 }
 const http = createServer((request, response) => {
   const url = new URL(request.url, 'http://any')
   if (url.pathname === '/publish') server.publish({ version: Number(url.searchParams.get('version')) })
@@ -12,13 +15,13 @@ const http = createServer((request, response) => {
 
 async function sockets (options) {
   const { WebSocketServer } = await import('ws')
-  return new WebSocketServer({ server: http, perMessageDeflate: { threshold: 0 }, ...options })
+  return new WebSocketServer({ server: http, perMessageDeflate, ...options })
 }
 
 const kinds = {
   async 'socket.io' () {
     const { Server } = await import('socket.io')
-    const io = new Server(http, { pingInterval: 500, pingTimeout: 4000, connectionStateRecovery: {}, perMessageDeflate: { threshold: 0 } })
+    const io = new Server(http, { ...(brisk && { pingInterval: 500, pingTimeout: 6000 }), connectionStateRecovery: {}, perMessageDeflate })
     io.use((socket, next) => next(socket.handshake.auth.token === 'bad' ? new Error('unauthorized') : undefined))
     io.on('connection', socket => socket.on('subscribe', (room, ack) => {
       if (room !== 'secret') socket.join(room)
@@ -32,7 +35,7 @@ const kinds = {
     const feed = new EventEmitter().setMaxListeners(0)
     const schema = buildSchema('type Query { ok: Boolean } type Flags { version: Int } type Subscription { flags: Flags }')
     Object.assign(schema.getSubscriptionType().getFields().flags, { subscribe: () => on(feed, 'flags'), resolve: ([data]) => data })
-    useServer({ schema, onConnect: ({ connectionParams }) => connectionParams?.token !== 'bad' }, await sockets(), 2500)
+    useServer({ schema, onConnect: ({ connectionParams }) => connectionParams?.token !== 'bad' }, await sockets(), brisk ? 3000 : undefined)
     return { count: () => feed.listenerCount('flags'), publish: data => feed.emit('flags', data) }
   },
 
