@@ -1,5 +1,6 @@
 //go:build unix
 
+//nolint:thelper // these are tests, which together runs
 package e2e
 
 import (

@@ -1,3 +1,4 @@
+//nolint:thelper // these are tests, which together runs
 package e2e
 
 import (

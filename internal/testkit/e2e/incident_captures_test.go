@@ -1,3 +1,4 @@
+//nolint:thelper // these checks are tests of their own
 package e2e
 
 import (
