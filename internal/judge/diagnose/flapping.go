@@ -14,6 +14,9 @@ func flapping(f *facts) ruling {
 	if c == nil || f.evidence.Flows.Overload != nil || c.Queued || (c.UsualLife != 0 && c.Life*5 > c.UsualLife) {
 		return ruling{}
 	}
+	if f.Deploy != nil && c.Life > 10_000 { // a deploy shortens lives too
+		return ruling{}
+	}
 	r := raise("flapping", "the mean life of a stream has collapsed to %s", c.Life)
 	if c.UsualLife != 0 {
 		r.finding.Evidence += " from " + c.UsualLife.String()

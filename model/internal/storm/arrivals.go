@@ -98,7 +98,11 @@ func (t *Tracker) arrivals() view.Arrivals {
 	if !l.IsProbe() {
 		a.Source, a.Bin = view.FromMetrics, binOf(l)
 	}
-	if now, highest := l.Arrivals(); now != nil {
+	now, highest := l.Arrivals()
+	if now == nil && l.IsLog() { // a live log learns of an arrival only when its stream ends
+		now, highest = t.streams.ArrivalLayer(true).Arrivals()
+	}
+	if now != nil {
 		a.PerSecond = now
 		if (t.latest == nil || t.open()) && (t.peakArrivals == nil || *highest > *t.peakArrivals) {
 			t.peakArrivals = highest

@@ -57,7 +57,7 @@ func (s *storm) followChurn(t *Tracker, step observe.Millis) {
 // overload, even once the proxy times its requests out before it learns that their clients have left.
 func (s *storm) overloadIn(l *streams.Layer, now timeline.Instant, clients float64) *view.Overload {
 	f, level := l.Flows(streams.Window, 0), l.Level()
-	abandoning := f.Abandoned.Seen >= max(refusalFloor(level.Active), f.Attempts/5)
+	abandoning := f.Abandoned.Seen >= max(refusalFloor(level.Active), min(f.Attempts/5, f.Accepted.Seen/2))
 	// Each client waits for one answer, so a queue that is longer than they are many holds their retries.
 	abandoning = abandoning || (clients > 0 && level.Pending >= 20+1.5*clients)
 	retrying := f.Attempts >= 2*f.Accepted.Usual || !l.Usual().Known

@@ -42,7 +42,8 @@ type episode struct {
 	back, amiss, settled bool
 
 	// masked is how many may be missing behind a rise of demand, while arrivals carry on past the expected level.
-	masked float64
+	masked     float64
+	overshotAt timeline.Instant
 	// turnover is the rate at which streams turned out to come and go once it was over.
 	turnover float64
 	flood    flood
@@ -113,9 +114,11 @@ func (e *episode) tick(l *streams.Layer, now timeline.Instant, trouble trouble, 
 	}
 	e.returning, e.rushing = e.elevated(long), e.elevated(l.Flows(timeline.Second, 0))
 	e.plateau.tick(e, now, long, e.elevated(latest))
-	e.masked = 0
+	overshotAt := e.overshotAt
+	e.masked, e.overshotAt = 0, 0
 	if e.storm && e.counted && e.quiet && e.rushing && e.missing <= -material*e.expected && latest.Seconds > 0 {
 		newcomers := (latest.Accepted.Seen/latest.Seconds - e.usual.Accepted) * fading(e.usual, now.Since(e.since))
+		e.overshotAt = cmp.Or(overshotAt, now)
 		e.masked = max(0, min(e.missing+newcomers, e.lost))
 	}
 	e.record(now, l.Cadence())

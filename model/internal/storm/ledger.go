@@ -142,8 +142,14 @@ func (g *ledger) review(l *streams.Layer, e *episode, stormOpen bool) {
 		}
 		return
 	}
-	if e.storm && e.quiet && !e.rushing {
+	// Duplicates come in the one rush, and a crowd keeps coming.
+	if crowd := e.overshotAt != 0 && now.Since(e.overshotAt) > max(3*streams.Window, 2*l.Cadence()); e.storm && e.quiet && !crowd {
 		g.noteSurplus(e, e.level)
+	} else if crowd && g.surplus != nil && g.surplus.onset == e.stormAt {
+		g.surplus = nil
+	}
+	if g.surplus != nil && g.surplus.onset == e.stormAt {
+		e.masked = 0
 	}
 	switch newcomers := e.plateau.outlasted(now, l.Cadence()); {
 	case e.flood.since != 0 && (!newcomers || e.usual.Accepted > 0):

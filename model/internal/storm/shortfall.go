@@ -155,7 +155,7 @@ func (g *ledger) shortfall() (found *view.Shortfall) {
 		}
 	}
 	e := g.episode
-	if found != nil || e == nil || !e.amiss || e.covered {
+	if found != nil || e == nil || !e.amiss || e.covered || max(e.missing, e.masked) <= 0 {
 		return found
 	}
 	d := &view.Shortfall{Missing: int64(math.Round(e.missing)), Expected: int64(math.Round(e.expected)), Quiet: e.quietFor(g.run.Now)}

@@ -28,6 +28,8 @@ type decline struct {
 	// top is the level that it fell from, and ordinary how many would have ended anyway.
 	top, fallen, arrived int64
 	ordinary             float64
+	// pace is the share of top that it has lost in the last few seconds.
+	pace float64
 
 	// drain is set while it could be one: far beyond the ordinary, and not all at once. unseen is set when
 	// the holder went between two readings, so that a drain is only presumed.
@@ -82,6 +84,7 @@ func (l *Layer) step(h *holder, c *change, level, arrived int64) {
 	if fell == 0 {
 		return
 	}
+	d.pace = d.pace*math.Exp(-seconds(c.at.Since(d.last))/seconds(Window)) + float64(fell)/float64(max(d.top, 1))
 	d.last, d.fallen, d.ordinary = c.at, d.fallen+fell, d.ordinary+l.usual.Hazard*float64(before)*c.seconds()
 	sudden := float64(fell) >= float64(d.top)*min(0.9, max(0.4, c.seconds()/3))
 	if sudden && !d.drain && !l.coarse(c) {
@@ -117,7 +120,7 @@ func (l *Layer) empty(h *holder, c *change, presumed bool) {
 	if d != nil && d.drain {
 		d.delisted = c.instance.gone || h != &c.instance.holder
 		if d.finished, d.started = true, startOrRead(c); h.level > 0 {
-			d.last, d.fallen = c.at, d.fallen+h.level
+			d.last, d.fallen, d.pace = c.at, d.fallen+h.level, d.pace+float64(h.level)/float64(max(d.top, 1))
 			c.losses = append(c.losses, loss{d, h.level})
 		}
 	}

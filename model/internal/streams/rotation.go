@@ -23,30 +23,34 @@ func (l *Layer) judgeDrains() {
 	}
 	holders, falling := l.countHolders(current)
 	l.fewDrain = holders >= 2 && (falling*10 <= holders*6 || (l.Coarse() && l.inTurn(current, holders, falling)))
-		println(l.run.Now%10000000, holders, falling, l.fewDrain, len(current), current[0].name, current[0].fallen)
 	for _, d := range current {
 		switch {
 		case d.confirmed || now.Since(d.began) < l.cadence:
 		case !l.fewDrain:
-			d.drain = false
+			d.drain = false // and it is listed again if it goes on
 		case d.fallen*4 >= d.top:
 			d.confirmed = true
 			l.deploy.drains(l, d, holders)
 		}
 	}
+	l.declines = slices.DeleteFunc(l.declines, func(d *decline) bool { return !d.drain })
 }
 
 // countHolders counts them all, and those that are losing their streams much as the declines are.
 func (l *Layer) countHolders(declines []*decline) (holders, falling int) {
-	var furthest float64
+	var fastest float64
 	for _, d := range declines {
-		if furthest = max(furthest, d.share()); d.delisted {
+		if fastest = max(fastest, d.pace); d.delisted {
 			holders++
 		}
 	}
-	falling = len(declines)
+	for _, d := range declines {
+		if d.pace >= fastest/3 {
+			falling++
+		}
+	}
 	count := func(h *holder) {
-		if holders++; h.decline != nil && !h.decline.drain && h.decline.fallen >= 5 && h.decline.share() >= furthest/3 {
+		if holders++; h.decline != nil && !h.decline.drain && h.decline.fallen >= 5 && h.decline.pace >= fastest/3 {
 			falling++
 		}
 	}
@@ -78,7 +82,7 @@ func (l *Layer) inTurn(declines []*decline, holders, falling int) bool {
 	if replaced == 0 {
 		return falling < holders && l.run.Now.Since(max(l.lastRise, l.lastJoin)) <= 2*l.cadence
 	}
-	return (replaced*10 <= holders*6 && falling == len(declines)) || last.Since(first) > 10*timeline.Second
+	return (replaced*10 <= holders*6 && falling <= len(declines)) || last.Since(first) > 10*timeline.Second
 }
 
 // Coarse reports whether a whole drain fits between two of the layer's readings.
@@ -92,7 +96,7 @@ func (l *Layer) coarse(c *change) bool {
 // Draining reports whether some server is handing its streams to the others, or has just done so.
 func (t *Tiers) Draining() bool {
 	for _, l := range t.layers {
-		recent := func(at timeline.Instant) bool { return t.run.Now.Since(at) <= max(Window, 2*l.cadence) }
+		recent := func(at timeline.Instant) bool { return t.run.Now.Since(at) <= max(Window, 3*l.cadence) }
 		if l.Coarse() && recent(l.lastRotation) {
 			return true
 		}
