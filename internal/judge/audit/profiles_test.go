@@ -84,6 +84,16 @@ func TestWhatOutlastsTheAuditIsNoPassUntilItIsLonger(t *testing.T) {
 	}
 }
 
+func TestATimeoutLeavesOutTheDelayOfAClientThatKeepsTheOldConnection(t *testing.T) {
+	const s = time.Second
+	loss := Step{Next: Arrival{At: s, Came: true}}
+	unanswered := Step{Answer{Kind: NoAnswer}, Reaction{Ended: 8 * s, Left: true, Quiet: 7 * s}, Arrival{At: 8 * s, Came: true}}
+	trials := []Trial{{Unanswered, true, []Step{loss, unanswered}}}
+	holds(t, Infer(trials, 0), "connect_timeout=")
+	refused := Step{Answer{Kind: HangUp}, Reaction{Ended: s}, Arrival{At: 3 * s, Came: true}}
+	holds(t, Infer(append(trials, Trial{Refusals, true, []Step{loss, refused}}), 0), "connect_timeout=5s")
+}
+
 func TestNothingPassesWithoutEvidence(t *testing.T) {
 	for _, r := range []*Result{Infer(nil, 0), setup{total: time.Second}.audit(t, "recommended base=20s jitter=none")} {
 		if r.Outcome != observe.Inconclusive || len(named(r, observe.Pass)) > 0 || len(r.Profile) > 0 {

@@ -77,12 +77,14 @@ func (in *inference) timeout(name, key string, situation Situation, match func(S
 			if t.Situation != situation || !match(s) || s.Quiet == 0 {
 				continue
 			}
+			quiet, firm := in.untilItLeft(s)
 			// The client's own timer may have begun a little before we saw its attempt.
-			quiet := s.Quiet.Seconds()
 			timeout := roundest(quiet, quiet-min(in.blur+quiet/100, quiet/8), quiet+min(in.blur+quiet/100, quiet/8))
 			switch {
 			case !s.Left:
 				in.notLearned(name, ", over %s", atLeast(quiet))
+			case !firm:
+				in.pass(name, "asks again within %s; how much of that is its delay was not learned", words(s.Quiet.Seconds()))
 			case !s.Partial && !s.Doubled && in.returned(s, 1) == no:
 				in.Profile[key] = setting(timeout)
 				in.fail(name, neverReturns, "%s, and then it stops: %s", words(timeout), howItStopped(s))
@@ -94,6 +96,25 @@ func (in *inference) timeout(name, key string, situation Situation, match func(S
 		}
 	}
 	in.notLearned(name, notReached)
+}
+
+// untilItLeft returns how long a client bore with silence. One that leaves the old connection open shows
+// it only by its next attempt, which is a delay later.
+func (in *inference) untilItLeft(s Step) (seconds float64, firm bool) {
+	seconds = s.Quiet.Seconds()
+	if !s.Next.Came || s.delay() > 0 {
+		return seconds, true
+	}
+	retry := 0
+	if s.Kind == NoAnswer {
+		retry = 1
+	}
+	if retry >= len(in.rows) {
+		return seconds, false
+	}
+	delays := in.rows[retry]
+	seconds -= (delays.least() + delays.most()) / 2
+	return seconds, seconds > 0 && delays.most()-delays.least() < seconds/4
 }
 
 // doubled counts the trials in which the client held two streams.
