@@ -21,7 +21,7 @@ type client struct {
 }
 
 // clientOf takes a profile's name and any settings, apart by spaces.
-func clientOf(t *testing.T, words string, number int) *client {
+func clientOf(t *testing.T, words string) *client {
 	t.Helper()
 	name, settings, _ := strings.Cut(words, " ")
 	p, err := LookupProfile(name)
@@ -31,7 +31,7 @@ func clientOf(t *testing.T, words string, number int) *client {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := &client{Profile: p, rng: NewRNG(1, number)}
+	c := &client{Profile: p, rng: NewRNG(1, 0)}
 	c.state = NewState(&c.rng, false)
 	return c
 }
@@ -83,7 +83,7 @@ func TestEveryProfileDrawsItsDelaysUniformly(t *testing.T) {
 	const clients = 900
 	for _, name := range ProfileNames() {
 		var delays [20][]float64
-		first := clientOf(t, name+" max_attempts=0 give_up_after=never", 0)
+		first := clientOf(t, name+" max_attempts=0 give_up_after=never")
 		for number := range clients {
 			c := client{Profile: first.Profile, rng: NewRNG(1, number)}
 			c.state = NewState(&c.rng, false)
@@ -117,7 +117,7 @@ func TestWhatARetryFieldDoesToTheBackoff(t *testing.T) {
 		"go-sse":                         {100 * ms, 150 * ms, 500 * ms},
 		"eventsource":                    {100 * ms, 100 * ms, 100 * ms},
 	} {
-		c := clientOf(t, profile+" jitter=none", 0)
+		c := clientOf(t, profile+" jitter=none")
 		for range 3 {
 			c.after(failed)
 		}
@@ -130,7 +130,7 @@ func TestWhatARetryFieldDoesToTheBackoff(t *testing.T) {
 
 func TestShedsWithRetryDoNotGrowABackoffThatTheyReset(t *testing.T) {
 	for _, profile := range []string{"launchdarkly", "go-sse"} {
-		c := clientOf(t, profile+" jitter=none", 0)
+		c := clientOf(t, profile+" jitter=none")
 		for n := range 5 {
 			c.state.SetHint(2 * time.Second)
 			if got := c.after(Event{Kind: Refused, Outcome: observe.Shed, Status: 200, Wait: 2 * time.Second}); got != 2*time.Second {
@@ -142,7 +142,7 @@ func TestShedsWithRetryDoNotGrowABackoffThatTheyReset(t *testing.T) {
 
 func TestLaunchDarklyRetriesWhatItsSDKsDo(t *testing.T) {
 	for status, want := range map[int]bool{400: true, 408: true, 429: true, 500: true, 501: true, 599: true, 401: false, 403: false, 404: false} {
-		c := clientOf(t, "launchdarkly", 0)
+		c := clientOf(t, "launchdarkly")
 		if got := c.after(Event{Kind: Refused, Outcome: observe.Rejected, Status: status}) != stops; got != want {
 			t.Errorf("%d: retried is %v", status, got)
 		}
@@ -163,7 +163,7 @@ func TestLibrariesDifferOnAPageAndOnTheirConnectTimeout(t *testing.T) {
 		"reconnecting-websocket": {true, 4 * time.Second}, "partysocket": {true, 4 * time.Second}, "phoenix": {true, Longest},
 		"signalr": {true, 100 * time.Second}, "grpc": {true, 20 * time.Second}, "mqtt.js": {true, 30 * time.Second},
 	} {
-		c := clientOf(t, name, 0)
+		c := clientOf(t, name)
 		page := Event{Kind: Refused, Outcome: observe.Rejected, Status: 200, WrongType: true}
 		if got := (habits{c.after(page) != stops, c.ConnectTimeout}); got != want {
 			t.Errorf("%s: got %v, want %v", name, got, want)
@@ -172,23 +172,26 @@ func TestLibrariesDifferOnAPageAndOnTheirConnectTimeout(t *testing.T) {
 }
 
 func TestGivingUpAfterATime(t *testing.T) {
-	c := clientOf(t, "r3labs-sse", 0)
-	for c.after(failed) != stops && c.now < time.Hour {
+	c := clientOf(t, "r3labs-sse")
+	for c.now < time.Hour {
+		if c.after(failed) == stops {
+			break
+		}
 	}
 	if c.now <= 15*time.Minute || c.now > 15*time.Minute+90*time.Second {
 		t.Errorf("it gave up at %v", c.now)
 	}
 	old := Event{Kind: Ended, Outcome: observe.Reset, Lifetime: 16 * time.Minute}
-	if clientOf(t, "r3labs-sse", 0).after(old) != stops {
+	if clientOf(t, "r3labs-sse").after(old) != stops {
 		t.Error("the time should run from the start, since this backoff is never reset")
 	}
-	if clientOf(t, "r3labs-sse reset_after=5s", 0).after(old) == stops {
+	if clientOf(t, "r3labs-sse reset_after=5s").after(old) == stops {
 		t.Error("a reset should start the time again")
 	}
 }
 
 func TestAShareOfLossesOpensTwoStreams(t *testing.T) {
-	c, doubled := clientOf(t, "fixed duplicate=25%", 0), 0
+	c, doubled := clientOf(t, "fixed duplicate=25%"), 0
 	for range 1000 {
 		if c.Next(&c.state, lost, 0, &c.rng).Duplicate {
 			doubled++
@@ -203,7 +206,7 @@ func TestAShareOfLossesOpensTwoStreams(t *testing.T) {
 }
 
 func TestAProfileFileIsItsKeys(t *testing.T) {
-	want := clientOf(t, "fixed base=2s steps=1s,3s retry_on=429,5xx jitter=20% resume=false max_attempts=1000", 0).Profile
+	want := clientOf(t, "fixed base=2s steps=1s,3s retry_on=429,5xx jitter=20% resume=false max_attempts=1000").Profile
 	want.name = "my-sdk"
 	for _, text := range []string{
 		"profile: fixed\nbase: 2s\nsteps: 1s,3s\nretry_on: 429,5xx\njitter: 20%\nresume: false\nmax_attempts: 1000\n",

@@ -144,7 +144,7 @@ func (in *inference) ceiling() {
 		in.pass(name, "%s", words(s.ceiling))
 	case s.multiplier == 1, limit > 0: // there is nothing to bound
 	case len(in.rows) == 0:
-		in.notLearned(name, notReached)
+		in.unseen(name)
 	case s.expect == nil, s.added[1] > 0:
 		in.notLearned(name, ": the longest delay was %s", words(longest(in.rows)))
 	default:
@@ -203,6 +203,6 @@ func (in *inference) attemptLimit() {
 	case refusals > 0:
 		in.notLearned(name, ", over %s and %s", atLeast(lasted), model.CountOf(refusals, "refusal"))
 	default:
-		in.notLearned(name, notReached)
+		in.unseen(name)
 	}
 }

@@ -58,6 +58,8 @@ type inference struct {
 	runs     []run
 	rows     []row
 	schedule schedule
+	// twoLoops is set if the client may reconnect twice over. An attempt after a refusal is then no sign of a retry.
+	twoLoops bool
 	// resetsAtOnce is whether a short stream resets the backoff.
 	resetsAtOnce finding
 }
@@ -79,6 +81,8 @@ func Infer(trials []Trial, blur time.Duration) *Result {
 			in.trials, in.carrier = append(in.trials, t), t.Steps[0].Carrier
 		}
 	}
+	// To keep a silent stream open takes no second loop.
+	in.twoLoops = slices.ContainsFunc(in.trials, func(t Trial) bool { return t.Situation != Silent && t.Steps[len(t.Steps)-1].Doubled })
 	in.runs = in.comparableRuns()
 	in.rows = rowsOf(in.runs)
 	in.schedule = learnSchedule(in.runs, in.rows, in.blur)
@@ -103,11 +107,9 @@ func Infer(trials []Trial, blur time.Duration) *Result {
 // comparableRuns leaves out the delays whose place in the backoff is unknown.
 func (in *inference) comparableRuns() (runs []run) {
 	var reused []run
-	// To keep a silent stream open says nothing against the timing.
-	doubles := slices.ContainsFunc(in.trials, func(t Trial) bool { return t.Situation != Silent && t.Steps[len(t.Steps)-1].Doubled })
 	for _, t := range in.trials {
 		r := runOf(t)
-		if doubles && len(r.delays) > 0 { // later attempts may come from either of its loops
+		if in.twoLoops && len(r.delays) > 0 {
 			r = run{delays: r.delays[:1]}
 		}
 		if t.Fresh {
@@ -134,7 +136,7 @@ func (in *inference) stuckAtLastDelay(fresh []row, again row) bool {
 func (in *inference) steps(situation Situation, match func(Step) bool) (steps []Step) {
 	for _, t := range in.trials {
 		for _, s := range t.Steps {
-			if t.Situation == situation && !s.Partial && !s.Doubled && match(s) {
+			if t.Situation == situation && !s.Partial && !s.Doubled && (s.Kind == Stream || !in.twoLoops) && match(s) {
 				steps = append(steps, s)
 			}
 		}
@@ -181,16 +183,23 @@ func (in *inference) notLearned(name, format string, args ...any) {
 // undecided is for a situation whose last step, if any, was not waited for long enough.
 func (in *inference) undecided(name string, steps []Step) {
 	if len(steps) == 0 {
-		in.notLearned(name, notReached)
+		in.unseen(name)
 		return
 	}
 	in.notLearned(name, ", over %s", atLeast(steps[len(steps)-1].delay().Seconds()))
 }
 
-const notReached = ": the audit did not get that far"
+// unseen is for a check that has no evidence at all.
+func (in *inference) unseen(name string) {
+	if in.twoLoops {
+		in.notLearned(name, ": its second stream hides what the first does")
+		return
+	}
+	in.notLearned(name, ": the audit did not get that far")
+}
 
-func (in *inference) note(name, format string, args ...any) {
-	in.Notes = append(in.Notes, Note{name, fmt.Sprintf(format, args...)})
+func (in *inference) note(name, measured string) {
+	in.Notes = append(in.Notes, Note{name, measured})
 }
 
 // howItStopped says what was seen of a client that did not come back.

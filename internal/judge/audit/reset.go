@@ -61,7 +61,7 @@ func (in *inference) recoveries() (kept, reset int, busy finding) {
 		if stream.WasBusy {
 			onBusy += evidence
 		} else {
-			byRung[slices.Index(healthyFor, (stream.Hold-moment)/time.Second)] += evidence
+			byRung[slices.Index(healthyFor, int((stream.Hold-moment)/time.Second))] += evidence
 		}
 	}
 	kept, reset = -1, -1

@@ -26,7 +26,7 @@ var (
 	shedStatuses  = []int{429, 502, 503, 504}
 	triedStatuses = []int{503, 429, 502, 504, 500, 401}
 	// healthyFor are the lengths of stream, in seconds, after which a backoff is seen to have reset or not.
-	healthyFor = []time.Duration{0, 1, 2, 3, 5, 10, 15, 20, 30, 60, 120, 300}
+	healthyFor = []int{0, 1, 2, 3, 5, 10, 15, 20, 30, 60, 120, 300}
 )
 
 // Task is a situation that is yet to be played.
@@ -48,11 +48,11 @@ func Script(total time.Duration, copies int) []Task {
 		slices.Repeat([]Task{run}, 8))
 	var healthy []Task
 	for _, seconds := range healthyFor {
-		if hold := seconds * time.Second; hold <= total*6/10 {
+		if hold := time.Duration(seconds) * time.Second; hold <= total*6/10 {
 			healthy = append(healthy, Task{Situation: Recovery, play: recovery(hold, false), needs: hold + 15*time.Second})
 		}
 	}
-	busy := Task{Situation: Recovery, play: recovery(healthyFor[len(healthy)-1]*time.Second, true)}
+	busy := Task{Situation: Recovery, play: recovery(time.Duration(healthyFor[len(healthy)-1])*time.Second, true)}
 	first := Task{Situation: FirstDelay, play: func(p *player) { p.lose() }}
 
 	var tasks []Task

@@ -25,7 +25,7 @@ func (in *inference) resume() {
 	}
 	switch {
 	case streams == 0:
-		in.notLearned(name, notReached)
+		in.unseen(name)
 	case offered == 0:
 		in.note(name, "the server's streams had no cursor to resume from")
 	case resumed > offered/2:
@@ -44,7 +44,7 @@ func (in *inference) expiredCursor() {
 	steps := in.steps(Cursor, func(s Step) bool { return s.Status == 410 })
 	if len(steps) == 0 {
 		if len(in.steps(FirstDelay, func(s Step) bool { return s.Next.WithCursor })) > 0 {
-			in.notLearned(name, notReached)
+			in.unseen(name)
 		}
 		return
 	}
@@ -74,7 +74,7 @@ func (in *inference) readTimeout() {
 func (in *inference) timeout(name, key string, situation Situation, match func(Step) bool) {
 	for _, t := range in.trials {
 		for _, s := range t.Steps {
-			if t.Situation != situation || !match(s) || s.Quiet == 0 {
+			if t.Situation != situation || !match(s) || s.Quiet == 0 || (s.Kind == NoAnswer && in.twoLoops) {
 				continue
 			}
 			quiet, firm := in.untilItLeft(s)
@@ -95,7 +95,7 @@ func (in *inference) timeout(name, key string, situation Situation, match func(S
 			return
 		}
 	}
-	in.notLearned(name, notReached)
+	in.unseen(name)
 }
 
 // untilItLeft returns how long a client bore with silence. One that leaves the old connection open shows

@@ -153,6 +153,7 @@ func TestAuditSeesAClientHoldTwoStreams(t *testing.T) {
 	if outcomeOf(result, "one-stream") != observe.Fail {
 		t.Error("it was not seen")
 	}
+	agrees(t, result, "", "retry_on=429,502,503,504 retry_after=honour on_wrong_type=stop connect_timeout=10s")
 }
 
 func TestAnAuditsFilesAreRead(t *testing.T) {

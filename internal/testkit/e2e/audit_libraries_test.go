@@ -17,7 +17,10 @@ import (
 	"stormwatch/internal/testkit/brokers"
 )
 
-const auditedClients = "testdata/audit/"
+const (
+	auditedClients = "testdata/audit/"
+	mqttBroker     = "mosquitto 3.1.1 tcp" //nolint:misspell // its name
+)
 
 // library is a real client, and what its source says of it.
 type library struct {
@@ -37,8 +40,8 @@ var libraries = map[string]library{
 	"phoenix":                {"node", "--websocket", "on_close=retry", "ceiling=5s jitter=none reset_after=0s retry_on=any"},
 	"socket.io":              {"node", "socket.io", "on_close=retry", "base=1s multiplier=2 ceiling=5s jitter=50% hard_ceiling=true reset_after=0s retry_on=any connect_timeout=20s"},
 	"graphql-ws":             {"node", "graphql-ws", "on_close=retry", "max_attempts=1 retry_on=none"},
-	"mqtt.js":                {"node", "mosquitto 3.1.1 tcp", "base=1s", "multiplier=1 jitter=none connect_timeout=30s read_timeout=90s"},
-	"paho-mqtt":              {"python", "mosquitto 3.1.1 tcp", "base=1s on_close=retry", "multiplier=2 jitter=none reset_after=0s"},
+	"mqtt.js":                {"node", mqttBroker, "base=1s", "multiplier=1 jitter=none connect_timeout=30s read_timeout=90s"},
+	"paho-mqtt":              {"python", mqttBroker, "base=1s on_close=retry", "multiplier=2 jitter=none reset_after=0s"},
 	"go-sse":                 {"go", "", "on_close=retry resume=true", "base=500ms multiplier=1.5 jitter=50% reset_after=0s retry_on=none on_wrong_type=stop retry_hint=honour"},
 	"r3labs-sse":             {"go", "", "on_close=stop resume=true", "base=500ms multiplier=1.5 jitter=50% retry_on=any on_wrong_type=stop retry_hint=ignore on_expired=repeat"},
 }
