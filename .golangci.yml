@@ -35,7 +35,7 @@ linters:
             - {pkg: github.com/charmbracelet, desc: only ui draws on the terminal}
             - {pkg: github.com/guptarohit/asciigraph, desc: only ui draws on the terminal}
         pure:
-          files: ["**/model/**", "**/themes/**", "**/internal/{policy,protocol}/**", "**/internal/judge/{diagnose,gate}/**", "!$test"]
+          files: ["**/model/**", "**/themes/**", "**/internal/{policy,protocol}/**", "**/internal/judge/{diagnose,gate,audit}/**", "!$test"]
           list-mode: lax
           allow: [net/url]
           deny:

@@ -19,5 +19,9 @@ func TestTheManualListsWhatADrillCanSay(t *testing.T) {
 	testkit.Tabulates(t, "docs/drills.md", "Target", targetKeys)
 	testkit.Tabulates(t, "docs/drills.md", "Steps", steps)
 	testkit.Tabulates(t, "docs/game-day.md", "Rehearse on the reference server", BuiltinNames()[2:])
-	testkit.Tabulates(t, "docs/findings.md", "Findings", diagnose.IDs())
+
+	findings := slices.Concat(testkit.Tabulated(t, "docs/findings.md", "Findings"), testkit.Tabulated(t, "docs/client-findings.md", "Findings"))
+	if slices.Sort(findings); !slices.Equal(slices.Compact(findings), diagnose.IDs()) {
+		t.Errorf("the manual lists the findings\n%v\nand the code has\n%v", findings, diagnose.IDs())
+	}
 }

@@ -38,8 +38,8 @@ func Doc(tb testing.TB, path string) string {
 
 var codeSpan = regexp.MustCompile("`([^`]+)`")
 
-// Tabulates checks that the first cells of the tables under a heading hold exactly these names, flags aside.
-func Tabulates(tb testing.TB, path, heading string, names []string) {
+// Tabulated returns the names in the first cells of the tables under a heading, flags aside, in order.
+func Tabulated(tb testing.TB, path, heading string) []string {
 	tb.Helper()
 	_, section, _ := strings.Cut(Doc(tb, path), "# "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")
@@ -54,7 +54,13 @@ func Tabulates(tb testing.TB, path, heading string, names []string) {
 		}
 	}
 	slices.Sort(listed)
-	if listed, names := slices.Compact(listed), slices.Sorted(slices.Values(names)); !slices.Equal(listed, names) {
+	return slices.Compact(listed)
+}
+
+// Tabulates checks that those are exactly these names.
+func Tabulates(tb testing.TB, path, heading string, names []string) {
+	tb.Helper()
+	if listed, names := Tabulated(tb, path, heading), slices.Sorted(slices.Values(names)); !slices.Equal(listed, names) {
 		tb.Errorf("%s, under %q, lists\n%v\nand the code has\n%v", path, heading, listed, names)
 	}
 }

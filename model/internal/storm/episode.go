@@ -15,6 +15,9 @@ const shortestLife = 30
 // No more than this share of the streams is taken to ebb in a second.
 const fastestEbb = 0.004
 
+// An ebb is carried forward by this share of the streams at most. More of it has to be seen.
+const longestEbb = 0.1
+
 // episode follows the streams from a loss until the flows are ordinary again. Meanwhile visitors are taken
 // to come and go as they did before it, which gives the streams to expect.
 type episode struct {
@@ -29,6 +32,8 @@ type episode struct {
 	storm, reload, covered, proven bool
 	// lost counts the streams that its storm ended, and moved those that drains did.
 	lost, moved float64
+	// floor is the level at which an ebb is no longer carried forward.
+	floor float64
 	// most is the most that probes can account for.
 	most float64
 
@@ -51,8 +56,8 @@ type episode struct {
 	trace    []sample
 }
 
-func newEpisode(l *streams.Layer, onset timeline.Instant, before, earlier float64) *episode {
-	e := &episode{onset: onset, since: onset, at: onset, expected: before, usual: l.Usual(), counted: l.CountsArrivals()}
+func newEpisode(l *streams.Layer, onset timeline.Instant, before, midway, earlier float64) *episode {
+	e := &episode{onset: onset, since: onset, at: onset, expected: before, floor: (1 - longestEbb) * before, usual: l.Usual(), counted: l.CountsArrivals()}
 	if e.usual.Hazard*shortestLife > 1 {
 		e.usual, e.counted = streams.Usual{}, false
 	}
@@ -65,7 +70,8 @@ func newEpisode(l *streams.Layer, onset timeline.Instant, before, earlier float6
 	// The level itself must bear a rise out, and may show an ebb that is not in the usual rates yet.
 	steady, span := e.usual.Hazard*before, seconds(ebbSpan(l))
 	e.usual.Accepted = min(e.usual.Accepted, steady+1.5*max(0, before-earlier)/span)
-	if fell := earlier - before - math.Sqrt(2*steady*span); fell > 0 && e.counted && e.usual.Seconds >= span {
+	chance := math.Sqrt(2 * steady * span)
+	if fell := min(earlier-before-chance, 2*(midway-before)+chance); fell > 0 && e.counted && e.usual.Seconds >= span {
 		e.usual.Accepted = min(e.usual.Accepted, steady-min(fell/span, fastestEbb*before))
 	}
 	return e
@@ -89,6 +95,9 @@ func (e *episode) tick(l *streams.Layer, now timeline.Instant, trouble trouble, 
 		e.expected += (e.usual.Accepted - e.usual.Hazard*e.expected) * fading(e.usual, step)
 	}
 	latest, long := l.Flows(streams.Window, 0), l.Flows(longSpan(l), 0)
+	if e.expected < e.floor {
+		e.usual.Accepted = max(e.usual.Accepted, e.usual.Hazard*e.expected)
+	}
 	if trouble.churning && e.storm {
 		e.churnAt = trouble.lastLoss
 	} else if f := l.Flows(streams.Window, e.churnAt.Add(-1)); f.Seconds > 0 && (e.storm || e.moved+f.Moved > 0) {

@@ -45,7 +45,8 @@ func (g *ledger) covered() bool { return g.episode != nil && g.episode.covered }
 func (g *ledger) begin(l *streams.Layer, onset timeline.Instant) *episode {
 	if g.episode == nil {
 		if before := g.streams.Before(onset); before != nil {
-			g.episode = newEpisode(l, onset, float64(*before), float64(*g.streams.Before(onset.Add(-ebbSpan(l)))))
+			earlier := func(span observe.Millis) float64 { return float64(*g.streams.Before(onset.Add(-span))) }
+			g.episode = newEpisode(l, onset, float64(*before), earlier(ebbSpan(l)/2), earlier(ebbSpan(l)))
 		}
 	}
 	return g.episode

@@ -90,7 +90,7 @@ func (t *Tracker) outlook(s *view.Snapshot) (eta *observe.Millis, words string) 
 		limit = "streams that end at once"
 	}
 	if s.Streams.Cap != nil && float64(*s.Streams.Cap) < target { // only the cap's own rise will do
-		if gain, at, _, _ = e.trend(t.run.Now, cadence, max(4*timeline.Second, 5*cadence/2)); !atCap {
+		if gain, at, _, _ = e.trend(t.run.Now, cadence, max(4*timeline.Second, 5*cadence/2)); !atCap || t.streams.Primary().Flows(timeline.Second, 0).Fell >= 0 {
 			gain = 0
 		}
 	}

@@ -2,6 +2,7 @@ package streams
 
 import (
 	"math"
+	"sort"
 
 	"stormwatch/model/internal/timeline"
 	"stormwatch/model/observe"
@@ -50,13 +51,20 @@ func (l *Layer) within(c *change, span observe.Millis) bool {
 	return in.read.Since(c.at) < span-span/20
 }
 
+// since leaves out the changes that arrived too long ago to be within a span.
+func (l *Layer) since(span observe.Millis) []change {
+	from := min(l.oldestRead.Add(-span), l.run.Now.Add(-max(span, l.cadence)))
+	return l.changes[sort.Search(len(l.changes), func(i int) bool { return l.changes[i].seen >= from }):]
+}
+
 // Flows sums each instance's changes over a span, but only those that began after a time.
 func (l *Layer) Flows(span observe.Millis, after timeline.Instant) Flows {
 	var f Flows
 	var streamSeconds float64
 	u, share := l.usual.Usual, 1/float64(max(1, l.reporting))
-	for i := range l.changes {
-		c := &l.changes[i]
+	changes := l.since(span)
+	for i := range changes {
+		c := &changes[i]
 		if (c.from != 0 && c.from <= after) || c.at <= after || !l.within(c, span) {
 			continue
 		}

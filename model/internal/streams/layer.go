@@ -30,6 +30,10 @@ type Layer struct {
 	reporting int
 	gauges    gauges
 
+	// oldestRead is the latest reading of the instance that was read longest ago, of those that are up.
+	oldestRead timeline.Instant
+
+	// changes are in the order that they arrived.
 	changes   []change
 	usual     baseline
 	incidents incidents
@@ -141,12 +145,12 @@ func (l *Layer) absorb(c change) {
 func (l *Layer) tick() {
 	now := l.run.Now
 	l.instances = slices.DeleteFunc(l.instances, func(in *instance) bool { return in.gone })
-	l.cadence, l.reporting, l.gauges = 0, 0, gauges{oldest: now}
+	l.cadence, l.reporting, l.oldestRead, l.gauges = 0, 0, now, gauges{oldest: now}
 	for _, in := range l.instances {
 		up := in.down == "" && in.read != 0 && in.source.Fresh(now, in.heard, in.every)
 		wasUp := in.up
 		if in.up = up; up {
-			l.reporting, in.retired = l.reporting+1, false
+			l.reporting, l.oldestRead, in.retired = l.reporting+1, min(l.oldestRead, in.read), false
 		} else if wasUp {
 			l.darken(in)
 		}

@@ -1,0 +1,55 @@
+package model_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"stormwatch/internal/testkit/sim"
+	"stormwatch/model"
+)
+
+// BenchmarkTickWithTenThousandTargets times a round of readings with its tick. In the storm every target
+// restarts in turn and sheds, and a hundred leave discovery for others at each tick.
+func BenchmarkTickWithTenThousandTargets(b *testing.B) {
+	const targets = 10_000
+	for _, state := range []string{"calm", "storm"} {
+		b.Run(state, func(b *testing.B) {
+			f, round, first := model.NewFold(), 0, 0
+			play := func(stormy bool) {
+				b.StopTimer()
+				round++
+				at := sim.Start.Add(time.Duration(round) * time.Second)
+				var readings []model.Reading
+				for stop := first + 100; stormy && first < stop; first++ {
+					readings = append(readings, model.Reading{Instance: fmt.Sprint("pod-", first), Removed: true})
+				}
+				for i := first; i < first+targets; i++ {
+					r := server(100, float64(1000+round), 0)
+					if r.Started = sim.Start.Add(-time.Hour); stormy {
+						age := (round + i) % 10
+						r = server(int64(10*age), float64(10*age), float64(20*age))
+						r.Started = at.Add(-time.Duration(age) * time.Second)
+					}
+					r.Instance = fmt.Sprint("pod-", i)
+					readings = append(readings, r)
+				}
+				b.StartTimer()
+				for i := range readings {
+					f.Apply(model.Observation{At: at, Source: "prometheus", Reading: &readings[i]})
+				}
+				f.Apply(model.Observation{At: at, Source: "prometheus", Contact: &model.Contact{State: model.ContactUp}})
+				f.Apply(model.Observation{At: at, Tick: true})
+			}
+			for range 25 {
+				play(false)
+			}
+			for b.Loop() {
+				play(state == "storm")
+			}
+			if (f.Snapshot().Storm != nil) != (state == "storm") {
+				b.Fatal(f.Snapshot().Reason)
+			}
+		})
+	}
+}
