@@ -38,11 +38,11 @@ const benchClients, benchStorms = 10000, 5
 // on the reference server. Memory is resident size above the idle process, without the kernel's sockets.
 func BenchmarkStorm(b *testing.B) { compareFleets(b, nil, benchStorms) }
 
-// BenchmarkTLS is the same over TLS, with one drop.
+// BenchmarkTLS compares the memory held over TLS. It has no drop, whose cost would be the handshakes'.
 func BenchmarkTLS(b *testing.B) {
 	borrowed := httptest.NewTLSServer(nil)
 	borrowed.Close()
-	compareFleets(b, &tls.Config{Certificates: borrowed.TLS.Certificates}, 1)
+	compareFleets(b, &tls.Config{Certificates: borrowed.TLS.Certificates}, 0)
 }
 
 func compareFleets(b *testing.B, secure *tls.Config, storms int) {
@@ -55,6 +55,9 @@ func compareFleets(b *testing.B, secure *tls.Config, storms int) {
 	for unit, pair := range map[string][2]float64{
 		"held-KB": {ours.held, plain.held}, "peak-KB": {ours.peak, plain.peak}, "reconnect-µs": {ours.cpu, plain.cpu},
 	} {
+		if storms == 0 && unit != "held-KB" {
+			continue
+		}
 		b.ReportMetric(pair[0], unit)
 		b.ReportMetric(pair[1], unit+"-net/http")
 		b.ReportMetric(pair[0]/pair[1], unit+"-ratio")
