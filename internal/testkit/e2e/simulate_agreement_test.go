@@ -76,7 +76,8 @@ func median(storms []storm) (m storm) {
 }
 
 // run returns a row of the table: the median of some real runs against that of nine seeds.
-func (c comparison) run(tb testing.TB, realRuns int) string {
+// It also returns how far apart they are, in percent.
+func (c comparison) run(tb testing.TB, realRuns int) (row string, off storm) {
 	tb.Helper()
 	file := c.file(tb)
 	var onSockets, simulated []storm
@@ -87,34 +88,42 @@ func (c comparison) run(tb testing.TB, realRuns int) string {
 		simulated = append(simulated, stormOf(tb, awaitDrill(tb, start(tb, "drill", file, "--json", "--simulate", fmt.Sprint("--seed=", seed+1)))))
 	}
 	want, got := median(onSockets), median(simulated)
-	cells := func(format string, want, got float64) string {
+	cells := func(format string, want, got float64, off *float64) string {
 		if math.IsInf(want, 1) && math.IsInf(got, 1) {
 			return "never | never | "
 		}
 		if !(math.Abs(got/want-1) <= agreement) {
 			tb.Errorf("%+v: real %+v, simulated %+v", c, onSockets, simulated)
 		}
+		*off = 100 * math.Abs(got/want-1)
 		return fmt.Sprintf(format+" | "+format+" | %+.0f%%", want, got, 100*(got/want-1))
 	}
-	return fmt.Sprintf("| %d, `%s` | `%s` | `%s` | %s | %s |", c.clients, c.profile, c.server, c.event,
-		cells("%.1f s", want.seconds, got.seconds), cells("%.0f", want.attempts, got.attempts))
+	row = fmt.Sprintf("| %d, `%s` | `%s` | `%s` | %s | %s |", c.clients, c.profile, c.server, c.event,
+		cells("%.1f s", want.seconds, got.seconds, &off.seconds), cells("%.0f", want.attempts, got.attempts, &off.attempts))
+	return row, off
 }
 
 // BenchmarkSimulationAgainstSockets prints the table in docs/plan.md.
 func BenchmarkSimulationAgainstSockets(b *testing.B) {
 	for b.Loop() {
-		rows := make([]string, len(comparisons))
+		rows, off := make([]string, len(comparisons)), make([]storm, len(comparisons))
 		var running sync.WaitGroup
 		turns := make(chan struct{}, 5)
 		for i, c := range comparisons {
 			running.Go(func() {
 				turns <- struct{}{}
 				defer func() { <-turns }()
-				rows[i] = strings.ReplaceAll(c.run(b, 3), "``", "")
+				rows[i], off[i] = c.run(b, 3)
 			})
 		}
 		running.Wait()
-		fmt.Printf("\n%s\n", strings.Join(rows, "\n"))
+		fmt.Printf("\n%s\n", strings.ReplaceAll(strings.Join(rows, "\n"), "``", ""))
+		var widest storm
+		for _, o := range off {
+			widest = storm{max(widest.seconds, o.seconds), max(widest.attempts, o.attempts)}
+		}
+		b.ReportMetric(widest.seconds, "%-off-in-time")
+		b.ReportMetric(widest.attempts, "%-off-in-attempts")
 	}
 }
 
@@ -125,7 +134,8 @@ func TestTheSimulationAgreesWithRealSockets(t *testing.T) {
 	for _, c := range []comparison{comparisons[8], comparisons[11]} {
 		t.Run(c.server, func(t *testing.T) {
 			t.Parallel()
-			t.Log(c.run(t, 1))
+			row, _ := c.run(t, 1)
+			t.Log(row)
 		})
 	}
 }
