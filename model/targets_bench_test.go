@@ -9,10 +9,27 @@ import (
 	"stormwatch/model"
 )
 
+// targetReadings removes the targets from left up to first, and reads the 10,000 from first on.
+func targetReadings(at time.Time, round, left, first int, stormy bool) (readings []model.Reading) {
+	for i := left; i < first; i++ {
+		readings = append(readings, model.Reading{Instance: fmt.Sprint("pod-", i), Removed: true})
+	}
+	for i := first; i < first+10_000; i++ {
+		r := server(100, float64(1000+round), 0)
+		if r.Started = sim.Start.Add(-time.Hour); stormy {
+			age := (round + i) % 10
+			r = server(int64(10*age), float64(10*age), float64(20*age))
+			r.Started = at.Add(-time.Duration(age) * time.Second)
+		}
+		r.Instance = fmt.Sprint("pod-", i)
+		readings = append(readings, r)
+	}
+	return readings
+}
+
 // BenchmarkTickWithTenThousandTargets times a round of readings with its tick. In the storm every target
 // restarts in turn and sheds, and a hundred leave discovery for others at each tick.
 func BenchmarkTickWithTenThousandTargets(b *testing.B) {
-	const targets = 10_000
 	for _, state := range []string{"calm", "storm"} {
 		b.Run(state, func(b *testing.B) {
 			f, round, first := model.NewFold(), 0, 0
@@ -20,20 +37,11 @@ func BenchmarkTickWithTenThousandTargets(b *testing.B) {
 				b.StopTimer()
 				round++
 				at := sim.Start.Add(time.Duration(round) * time.Second)
-				var readings []model.Reading
-				for stop := first + 100; stormy && first < stop; first++ {
-					readings = append(readings, model.Reading{Instance: fmt.Sprint("pod-", first), Removed: true})
+				left := first
+				if stormy {
+					first += 100
 				}
-				for i := first; i < first+targets; i++ {
-					r := server(100, float64(1000+round), 0)
-					if r.Started = sim.Start.Add(-time.Hour); stormy {
-						age := (round + i) % 10
-						r = server(int64(10*age), float64(10*age), float64(20*age))
-						r.Started = at.Add(-time.Duration(age) * time.Second)
-					}
-					r.Instance = fmt.Sprint("pod-", i)
-					readings = append(readings, r)
-				}
+				readings := targetReadings(at, round, left, first, stormy)
 				b.StartTimer()
 				for i := range readings {
 					f.Apply(model.Observation{At: at, Source: "prometheus", Reading: &readings[i]})

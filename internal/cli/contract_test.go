@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"stormwatch/internal/judge/audit"
+	"stormwatch/internal/judge/plan"
 	"stormwatch/internal/protocol/flagset"
 	"stormwatch/internal/testkit"
 	"stormwatch/model/observe"
@@ -33,7 +35,7 @@ func TestContractOfExitCodes(t *testing.T) {
 	var codes []string
 	for meaning, code := range map[string]int{
 		"failed": exitFailed, "usage": exitUsage, "unmeasured": exitUnmeasured,
-		"interrupted": interruption(syscall.SIGINT).code, "terminated": interruption(syscall.SIGTERM).code,
+		"hung-up": interruption(syscall.SIGHUP).code, "interrupted": interruption(syscall.SIGINT).code, "terminated": interruption(syscall.SIGTERM).code,
 	} {
 		codes = append(codes, fmt.Sprint(code, " ", meaning))
 	}
@@ -48,5 +50,7 @@ func TestContractOfJSON(t *testing.T) {
 		testkit.JSONFields[observe.ProbePage]("clients"),
 		testkit.JSONFields[flagset.Update]("flags"),
 		testkit.JSONFields[flagset.Poll]("poll"),
+		testkit.JSONFields[plan.Answer]("plan"),
+		testkit.JSONFields[audit.Result]("audit"),
 	))
 }

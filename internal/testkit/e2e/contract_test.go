@@ -20,8 +20,10 @@ func listeners(t *testing.T) map[string]string {
 	server := startFront(t, "serve", "--max-streams", "10")
 	tap := startFront(t, "tap", server.url)
 	fleet := start(t, "fleet", tap.url+"/flags/stream", "--clients", "1", "--control", ":0")
+	watch := start(t, "watch", server.control, "--export", ":0")
 	return map[string]string{
-		"serve": server.url, "serve-control": server.control, "tap-control": tap.control, "fleet-control": fleet.Announced("control"),
+		"export": watch.Announced("export"),
+		"serve":  server.url, "serve-control": server.control, "tap-control": tap.control, "fleet-control": fleet.Announced("control"),
 	}
 }
 
@@ -54,7 +56,9 @@ func TestContractOfListeners(t *testing.T) {
 		}
 		_, page := request(t, http.MethodGet, url+"/metrics", "")
 		for _, match := range regexp.MustCompile(`(?m)^# TYPE (stormwatch_.*)`).FindAllStringSubmatch(page, -1) {
-			metrics = append(metrics, name+" "+match[1])
+			if name != "export" { // its figures are absent while unknown, so its own test pins them
+				metrics = append(metrics, name+" "+match[1])
+			}
 		}
 	}
 	for _, action := range []string{`{"kind":"publish"}`, `{}`} {

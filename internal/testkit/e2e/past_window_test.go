@@ -41,22 +41,25 @@ func pastStorm(t *testing.T) string {
 	return string(testkit.LoadPrometheus(t, testkit.WriteFile(t, "storm.om.gz", packed.String())))
 }
 
+func replayedSnapshots(t *testing.T, args ...string) (snapshots []view.Snapshot) {
+	t.Helper()
+	stdout, stderr, code := run(t, append([]string{"replay", "--json"}, args...)...)
+	if code != 0 {
+		t.Fatalf("%v: exit code %d: %s", args, code, stderr)
+	}
+	for line := range strings.Lines(stdout) {
+		snapshots = append(snapshots, view.Snapshot{})
+		if err := json.Unmarshal([]byte(line), &snapshots[len(snapshots)-1]); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return snapshots
+}
+
 func TestAPastWindowIsReplayedAndReportedWithoutARecording(t *testing.T) {
 	t.Parallel()
 	prometheus, dir := pastStorm(t), t.TempDir()
-	replay := func(args ...string) (snapshots []view.Snapshot) {
-		stdout, stderr, code := run(t, append([]string{"replay", "--json"}, args...)...)
-		if code != 0 {
-			t.Fatalf("%v: exit code %d: %s", args, code, stderr)
-		}
-		for line := range strings.Lines(stdout) {
-			snapshots = append(snapshots, view.Snapshot{})
-			if err := json.Unmarshal([]byte(line), &snapshots[len(snapshots)-1]); err != nil {
-				t.Fatal(err)
-			}
-		}
-		return snapshots
-	}
+	replay := func(args ...string) []view.Snapshot { return replayedSnapshots(t, args...) }
 	kept := filepath.Join(dir, "kept.jsonl.gz")
 	long := replay("--prometheus", prometheus, "--from", "2026-01-05 09:00", "--to", "+80m")
 	short := replay("--prometheus", prometheus, "--from", "2026-01-05T11:03:07+01:00", "--to", "2026-01-05 10:20", "--record", kept)

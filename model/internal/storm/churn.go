@@ -47,7 +47,8 @@ func (s *storm) followChurn(t *Tracker, step observe.Millis) {
 	if h := l.Usual().Hazard; h > 0 {
 		s.churn.UsualLife = observe.Millis(min(1/h, longestETA) * 1000)
 	}
-	if e := t.ledger.episode; e != nil && (s.openTicks == 0 || lasted < timeline.Minute) {
+	// A queue that empties is a flood of streams, which must not average a low level away.
+	if e := t.ledger.episode; e != nil && (s.openTicks == 0 || (lasted < timeline.Minute && s.open >= s.openTicks/2)) {
 		s.open, s.openTicks = s.open+e.level/max(e.expected, 1), s.openTicks+1
 	}
 	s.churn.Open = s.open / max(1, s.openTicks)
