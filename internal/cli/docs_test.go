@@ -138,6 +138,16 @@ func TestEveryExampleFileLoads(t *testing.T) {
 	}
 }
 
+func TestTheReadmeListsEveryPage(t *testing.T) {
+	pages := manual(t)
+	_, contents, _ := strings.Cut(pages["README.md"], "## Manual\n")
+	for page := range pages {
+		if page != "README.md" && !strings.Contains(contents, "]("+page+")") {
+			t.Errorf("README.md does not list %s", page)
+		}
+	}
+}
+
 func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 	pages := manual(t)
 	for page, text := range pages {
@@ -146,7 +156,7 @@ func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 			if link[1] != "" {
 				target = path.Join(path.Dir(page), link[1])
 			}
-			heading := regexp.MustCompile(`(?mi)^#+ ` + strings.ReplaceAll(link[2], "-", ".") + `$`)
+			heading := regexp.MustCompile(`(?mi)^#+ ` + strings.ReplaceAll(link[2], "-", ",?.") + `$`) // an anchor has no commas
 			if _, err := os.Stat(filepath.Join(testkit.Root(), target)); err != nil || (link[2] != "" && !heading.MatchString(pages[target])) {
 				t.Errorf("%s: %s leads nowhere", page, link[0])
 			}
