@@ -54,8 +54,8 @@ type Churn struct {
 	// Life is their mean life, and UsualLife that before the storm, or 0 if none ended then.
 	Life, UsualLife, For observe.Millis
 	EndedPerSecond       float64
-	// Open is the open streams as a share of those expected.
-	Open float64
+	// AllOpen is set when nearly all of the expected streams were open all the same.
+	AllOpen bool
 	// Queued is set when attempts have queued in this storm.
 	Queued bool
 }

@@ -1,8 +1,6 @@
 package diagnose
 
 import (
-	"math"
-
 	"stormwatch/model"
 	"stormwatch/model/view"
 )
@@ -31,6 +29,5 @@ func flapping(f *facts) ruling {
 // mayBeOverload reports whether short streams could be those of clients who had already given up. Clients
 // that flap and reopen at once keep nearly every stream open, and an overload does so only by chance.
 func (f *facts) mayBeOverload(c *view.Churn) bool {
-	allOpen := math.Abs(c.Open-1) <= 0.07 || (math.Abs(c.Open-1) <= 0.3 && c.Life <= 2500)
-	return f.Abandoned.PerSecond == nil && !allOpen
+	return f.Abandoned.PerSecond == nil && !c.AllOpen
 }

@@ -2,6 +2,7 @@ package storm
 
 import (
 	"cmp"
+	"math"
 
 	"stormwatch/model/internal/streams"
 	"stormwatch/model/internal/timeline"
@@ -23,7 +24,7 @@ func (s *storm) followChurn(t *Tracker, step observe.Millis) {
 	s.overloaded = s.overloaded || s.overload != nil
 	l := t.streams.Primary()
 	if l == nil || !t.trouble.churning {
-		s.churningSince, s.open, s.openTicks = 0, 0, 0
+		s.churningSince = 0
 		return
 	}
 	f, size := l.Flows(streams.Window, 0), max(t.ledger.expected, 1)
@@ -47,11 +48,25 @@ func (s *storm) followChurn(t *Tracker, step observe.Millis) {
 	if h := l.Usual().Hazard; h > 0 {
 		s.churn.UsualLife = observe.Millis(min(1/h, longestETA) * 1000)
 	}
-	// A queue that empties is a flood of streams, which must not average a low level away.
-	if e := t.ledger.episode; e != nil && (s.openTicks == 0 || (lasted < timeline.Minute && s.open >= s.openTicks/2)) {
-		s.open, s.openTicks = s.open+e.level/max(e.expected, 1), s.openTicks+1
+	if e := t.ledger.episode; e != nil {
+		s.churn.AllOpen = s.early.judge(t.run.Now, e.level/max(e.expected, 1), f.Life)
 	}
-	s.churn.Open = s.open / max(1, s.openTicks)
+}
+
+// earlyChurn averages the start of a storm's churn. Its end says nothing: a queue that empties is a flood of streams.
+type earlyChurn struct {
+	began timeline.Instant
+	// open sums the share of the expected streams that was open, and life their mean life.
+	open, life, ticks float64
+}
+
+// judge reports whether nearly every stream stayed open. Very short ones swing further.
+func (c *earlyChurn) judge(now timeline.Instant, open, life float64) bool {
+	if c.began = cmp.Or(c.began, now); now.Since(c.began) < 30*timeline.Second && c.open >= c.ticks/2 {
+		c.open, c.life, c.ticks = c.open+open, c.life+life, c.ticks+1
+	}
+	off := math.Abs(c.open/c.ticks - 1)
+	return off <= 0.07 || (off <= 0.3 && c.life/c.ticks <= 2.5)
 }
 
 // overloadIn measures a layer's attempts while its clients give up on them. A queue that stands is the same

@@ -108,13 +108,13 @@ func (t *Tracker) rushFromDeparted(l *streams.Layer) *alarm {
 	recent := func(d streams.Departure) bool {
 		return d.LastRead > t.judgeAfter && t.run.Now.Since(d.Noticed) <= l.Cadence()+30*timeline.Second
 	}
-	if l.Coarse() || !l.Level().Known || t.ramping || t.streams.Draining() || (!recent(darkened) && !recent(delisted)) {
+	if l.Coarse() || !l.Level().Known || t.ramping || (!recent(darkened) && !recent(delisted)) {
 		return nil
 	}
 	f, floor := l.Flows(streams.Window, t.judgeAfter), lossFloor(l, l.Level().Active+l.Level().Unseen/2)
 	arrived := text.CountOf(int64(f.Accepted.Seen), "stream") + " arrived elsewhere"
 	switch {
-	case recent(darkened) && l.Level().Unseen > 0 && f.Longest <= 2*l.Cadence()*9/10 && f.Accepted.Above(max(floor, 0.4*float64(darkened.Streams)), noiseMargin) && -f.Fell >= floor/2:
+	case recent(darkened) && !t.streams.Draining() && l.Level().Unseen > 0 && f.Longest <= 2*l.Cadence()*9/10 && f.Accepted.Above(max(floor, 0.4*float64(darkened.Streams)), noiseMargin) && -f.Fell >= floor/2:
 		return &alarm{darkened.LastRead, "an instance went dark and " + arrived, float64(darkened.Streams)}
 	case recent(delisted) && f.Accepted.Above(max(floor, 0.8*float64(delisted.Streams)), noiseMargin): // a drain takes longer
 		return &alarm{delisted.LastRead, "an instance left and " + arrived, float64(delisted.Streams)}

@@ -41,11 +41,10 @@ type storm struct {
 	// turnovers is how many times over its streams have ended.
 	turnovers     float64
 	churningSince timeline.Instant
-	// open sums the share of the expected streams that was open, over the first openTicks of their churning.
-	open, openTicks float64
-	overloadSince   map[*streams.Layer]timeline.Instant
-	churn           *view.Churn
-	overload        *view.Overload
+	early         earlyChurn
+	overloadSince map[*streams.Layer]timeline.Instant
+	churn         *view.Churn
+	overload      *view.Overload
 	// overloaded is set once its clients have been seen to give up on attempts.
 	overloaded bool
 
