@@ -79,7 +79,7 @@ func (t *Tracker) loss(l *streams.Layer, span observe.Millis) *alarm {
 	crashed := f.Emptied >= floor && (!l.IsProxy() || rush || f.Shed.Above(refusalFloor(before), noiseMargin))
 	if t.streams.Draining() { // one drain runs into the next, and the streams of both look lost
 		if floor = max(floor, before/2); l.Coarse() {
-			floor = math.Inf(1)
+			floor = max(floor, 2*before)
 		}
 	}
 	lost := f.Ended.Above(max(floor, f.Ended.Usual), noiseMargin) && f.Emptied < floor

@@ -40,8 +40,8 @@ type episode struct {
 	level, expected, missing, deepest, unseen                  float64
 	troubleAt, churnAt, movedAt, refusedAt, nearSince, amissAt timeline.Instant
 	// quiet is set while nobody is kept out and no streams end beyond the usual. returning is set while more
-	// arrive than is usual, and rushing while they did in the very last readings.
-	quiet, returning, rushing bool
+	// arrive than is usual, gaining while they did in the last few seconds, and rushing in the very last reading.
+	quiet, returning, gaining, rushing bool
 	// back is set when too few are missing for a storm, amiss when enough are to be shown, and settled
 	// when no more can be expected back.
 	back, amiss, settled bool
@@ -100,7 +100,7 @@ func (e *episode) tick(l *streams.Layer, now timeline.Instant, trouble trouble, 
 	}
 	if trouble.churning && e.storm {
 		e.churnAt = trouble.lastLoss
-	} else if f := l.Flows(streams.Window, e.churnAt.Add(-1)); f.Seconds > 0 && (e.storm || e.moved+f.Moved > 0) {
+	} else if f := l.Flows(streams.Window, e.churnAt.Add(-1)); f.Seconds > 0 && (e.storm || e.moved+f.Moved > 0) && (e.storm || f.Accepted.Excess()-f.Moved < f.Ended.Excess()/2) {
 		// Beside a storm or a drain, streams that end slowly are an ebb.
 		e.expected -= min(max(0, f.Ended.Excess()-math.Sqrt(f.Ended.Usual))/f.Seconds, fastestEbb*e.expected) * seconds(min(step, l.Cadence()))
 	}
@@ -121,8 +121,8 @@ func (e *episode) tick(l *streams.Layer, now timeline.Instant, trouble trouble, 
 	if !e.quiet || latest.Moved > 0 || (!e.storm && latest.Ended.Above(max(latest.Ended.Usual, e.expected/50), 4)) {
 		e.troubleAt = level.AsOf
 	}
-	e.returning, e.rushing = e.elevated(long), e.elevated(l.Flows(timeline.Second, 0))
-	e.plateau.tick(e, now, long, e.elevated(latest))
+	e.returning, e.gaining, e.rushing = e.elevated(long), e.elevated(latest), e.elevated(l.Flows(timeline.Second, 0))
+	e.plateau.tick(e, now, long, e.gaining)
 	overshotAt := e.overshotAt
 	e.masked, e.overshotAt = 0, 0
 	if e.storm && e.counted && e.quiet && e.rushing && e.missing <= -material*e.expected && latest.Seconds > 0 {

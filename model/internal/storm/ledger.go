@@ -111,7 +111,10 @@ func (g *ledger) tick(trouble trouble, away int, stormOpen bool) {
 	if g.episode == nil && !l.IsProbe() {
 		g.suspect(l, level)
 	}
-	g.shortfalls = slices.DeleteFunc(g.shortfalls, func(s *shortfall) bool { return !s.tick(g.run.Now, level.Active) || g.reopen(l, s) })
+	g.shortfalls = slices.DeleteFunc(g.shortfalls, func(s *shortfall) bool {
+		// An instance that cannot be read is no fall in demand.
+		return !s.tick(g.run.Now, level.Active+max(0, min(level.Unseen, s.level-level.Active))) || g.reopen(l, s)
+	})
 	if e := g.episode; e != nil {
 		e.tick(l, g.run.Now, trouble, away)
 		g.review(l, e, stormOpen)

@@ -103,7 +103,7 @@ func (t *Tracker) outlook(s *view.Snapshot) (eta *observe.Millis, words string) 
 		ceiling := at + gain/h
 		left = math.Log((ceiling-e.level)/(ceiling-target)) / h
 	}
-	rising := gain*seconds(span) >= max(3, e.expected/200) && (keptOut || e.rushing || (e.returning && cadence <= streams.Window))
+	rising := gain*seconds(span) >= max(3, e.expected/200) && (keptOut || e.gaining)
 	if t.latest.churn != nil || t.latest.overload != nil { // what is gained does not last
 		rising, keptOut = false, true
 	}

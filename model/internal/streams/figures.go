@@ -65,7 +65,9 @@ func (l *Layer) route() string {
 
 // Refuses reports whether a layer's refusals are known to be of streams, and not of anything that a proxy carries.
 func (t *Tiers) Refuses(l *Layer) bool {
-	return l == t.Primary() || l == t.layerOf(signalShed) || l.IsProbe() || l.route() != ""
+	primary := t.Primary()
+	allDown := primary != nil && primary.gauges.read == 0 && primary.gauges.dark > 0
+	return l == primary || l == t.layerOf(signalShed) || l.IsProbe() || l.route() != "" || allDown
 }
 
 // chooseShedder stays with a layer until it refuses nothing while another does. A proxy or a tap can
