@@ -45,6 +45,8 @@ type episode struct {
 	// back is set when too few are missing for a storm, amiss when enough are to be shown, and settled
 	// when no more can be expected back.
 	back, amiss, settled bool
+	// over is set once its storm is, after which a few missing streams are only visitors between two visits.
+	over bool
 
 	// masked is how many may be missing behind a rise of demand, while arrivals carry on past the expected level.
 	masked     float64
@@ -158,7 +160,7 @@ func (e *episode) judge(l *streams.Layer, now timeline.Instant, latest streams.F
 
 	switch {
 	case e.storm:
-		e.amiss = !e.back || e.covered || beyondDoubt >= refusalFloor(e.expected) || e.masked >= material*e.level
+		e.amiss = (!e.back && !e.over) || e.covered || beyondDoubt >= refusalFloor(e.expected) || e.masked >= material*e.level
 	case e.moved > 0:
 		// Instances are read at different moments, so the streams of the last reading may be counted nowhere yet.
 		inTransit := l.Flows(l.Cadence(), 0).Moved

@@ -116,6 +116,7 @@ func (g *ledger) tick(trouble trouble, away int, stormOpen bool) {
 		return !s.tick(g.run.Now, level.Active+max(0, min(level.Unseen, s.level-level.Active))) || g.reopen(l, s)
 	})
 	if e := g.episode; e != nil {
+		e.over = !stormOpen
 		e.tick(l, g.run.Now, trouble, away)
 		g.review(l, e, stormOpen)
 	}

@@ -119,7 +119,7 @@ func (l *Layer) empty(h *holder, c *change, presumed bool) {
 	}
 	if d != nil && d.drain {
 		d.delisted = c.instance.gone || h != &c.instance.holder
-		if d.finished, d.started = true, startOrRead(c); h.level > 0 {
+		if d.finished, d.started = true, startOfNext(c); h.level > 0 {
 			d.last, d.fallen, d.pace = c.at, d.fallen+h.level, d.pace+float64(h.level)/float64(max(d.top, 1))
 			c.losses = append(c.losses, loss{d, h.level})
 		}
@@ -127,7 +127,8 @@ func (l *Layer) empty(h *holder, c *change, presumed bool) {
 	h.level, h.decline = 0, nil
 }
 
-func startOrRead(c *change) timeline.Instant {
+// startOfNext is when the process that took a holder's place began, or 0 if none did.
+func startOfNext(c *change) timeline.Instant {
 	if last := c.instance.continuity.last; last != nil && !c.instance.gone {
 		return startOf(last)
 	}
