@@ -87,8 +87,9 @@ func imbalance(f *facts) ruling {
 		if in.Layer != f.Streams.Layer || in.Active == nil {
 			continue
 		}
-		if in.Age > f.since(f.Storm.Onset)-*f.Storm.Recovered+2000 {
-			return ruling{} // it was last read in mid-storm
+		calmFor := f.since(f.Storm.Onset) - *f.Storm.Recovered
+		if in.Age > calmFor+2000 || (in.Uptime != nil && *in.Uptime+60_000 < calmFor) {
+			return ruling{} // it was last read in mid-storm, or is empty for having started long after it
 		}
 		total, n = total+*in.Active, n+1
 		if emptiest == nil || *in.Active < *emptiest.Active {

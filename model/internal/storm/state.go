@@ -45,6 +45,9 @@ func (t *Tracker) judgeState(s *view.Snapshot) {
 func (s *storm) state(t *Tracker, snapshot *view.Snapshot) view.State {
 	c, age := snapshot.Clients, t.run.Now.Since(s.onset)
 	nobodyComing := c.Gone > 0 && c.Waiting+c.Polling == 0 && age > streams.Window
+	if short := t.ledger.shortfall(); short != nil && short.Doubt == 0 {
+		return view.StateStuck
+	}
 	if t.run.Now.Since(s.progressAt) > stuckAfter || nobodyComing {
 		return view.StateStuck
 	}

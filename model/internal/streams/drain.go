@@ -76,8 +76,10 @@ func (l *Layer) step(h *holder, c *change, level, arrived int64) {
 	d.arrived += arrived
 	idle := fell == 0 && before > 0 && c.at.Since(d.last) > max(Window, l.cadence)
 	if fell < 0 || idle || d.arrived*4 > d.fallen+fell {
-		// One that turns round before it is half empty only lost streams.
-		d.finished = d.drain && before*2 <= d.top
+		// One that turns round before it is half empty only lost streams. So did a process that was
+		// merely found empty, and fills again with no restart.
+		refilled := d.unseen && h == &c.instance.holder && c.instance.started != 0
+		d.finished = d.drain && before*2 <= d.top && !refilled
 		d.drain, d.confirmed, h.decline = d.finished, d.confirmed && d.finished, nil
 		return
 	}
