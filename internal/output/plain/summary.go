@@ -98,7 +98,7 @@ func total(f view.Flow, name string) string {
 }
 
 func storm(s *view.Snapshot) string {
-	text := s.Storm.Cause + " at " + stamp(s.Storm.Onset, s.Time)
+	text := s.Storm.Cause + "; began at " + stamp(s.Storm.Onset, s.Time)
 	if s.Arrivals.PeakPerSecond != nil {
 		text += ", arrivals peaked at " + model.PerSecond(*s.Arrivals.PeakPerSecond)
 	}
