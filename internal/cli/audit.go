@@ -38,7 +38,10 @@ func auditCommand() *cobra.Command {
 		Long: `Put copies of a client through resets, refusals and silence, and report how it retries.
 
 The command finds its stream's URL in $STORMWATCH_URL. Behind that is the reference server, or
-UPSTREAM_URL. With no command, the URL is printed for a browser or a phone.`,
+UPSTREAM_URL. With no command, the URL is printed for a browser or a phone.
+
+Exit codes: 0 every check passed; 1 one failed; 2 bad usage; 3 something was not learned, or the
+client never got a stream.`,
 		Example: `  stormwatch audit -- node client.js
   stormwatch audit mqtt://localhost:1883 --profile-out sdk.yaml -- python3 client.py
   stormwatch audit --listen 0.0.0.0:8082 --time 10m   # for a phone`,

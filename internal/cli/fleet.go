@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mitchellh/go-wordwrap"
 	"github.com/spf13/cobra"
 
 	"stormwatch/internal/policy"
@@ -30,7 +31,7 @@ got from --login, and ${NAME} comes from the environment.
 
 Protocols: ` + strings.Join(protocol.Names(), ", ") + `
 
-Profiles: ` + strings.Join(policy.ProfileNames(), ", "),
+` + wordwrap.WrapString("Profiles: "+strings.Join(policy.ProfileNames(), ", "), 100),
 		Example: `  stormwatch fleet localhost:8080/flags/stream --clients 2000 --poll /flags/poll
   stormwatch fleet localhost:8080/flags/stream --profile fixed --set base=200ms
   stormwatch fleet localhost:8080/flags/stream --cohort name=sdk,clients=900 --cohort name=web,clients=100,profile=eventsource

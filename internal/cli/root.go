@@ -33,6 +33,7 @@ func rootCommand() *cobra.Command {
 		Short: "A terminal dashboard for SSE and WebSocket reconnection storms",
 		Example: `  stormwatch demo                           # a real server, 2,000 clients and the dashboard
   stormwatch watch localhost:8000/metrics   # your own server
+  stormwatch audit -- node client.js        # how your own client retries
   stormwatch drill restart                  # a game day with a verdict`,
 		Version:       buildVersion(),
 		SilenceErrors: true,

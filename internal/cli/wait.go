@@ -37,8 +37,8 @@ func waitCommand() *cobra.Command {
 		Short: "Wait until every client holds the current state",
 		Long: `Gate a deploy: wait until the clients have converged on two readings, both taken after the wait began.
 
-Exit codes: 0 converged; 1 not in time, with the stale clients named; 3 could not measure, as
-with no clients, a dead source or nothing to compare; 130 or 143 interrupted.`,
+Exit codes: 0 converged; 1 not in time, with the stale clients named; 2 bad usage; 3 could not
+measure, as with no clients, a dead source or nothing to compare; 129, 130 or 143 interrupted.`,
 		Example: `  stormwatch wait --prometheus prom:9090 --client-version flags_version --want 42 --min-clients 50 --timeout 2m
   stormwatch wait --client-status dns+http://app:8080/status --version-path flags.version --timeout 1m
   stormwatch wait lb:8405/metrics --min-streams 9000 --timeout 5m`,

@@ -71,7 +71,7 @@ func (w *watch) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	if config.Probes = append(config.Probes, w.probes.addresses...); config.Empty() {
-		return errors.New("nothing to watch: give a metrics URL, --prometheus, --probe, --stream or --tap, or try 'stormwatch demo'")
+		return errors.New("nothing to watch: give a metrics URL, --prometheus, --access-log, --probe, --stream or --tap, or try 'stormwatch demo'")
 	}
 	display, err := w.live.open(command)
 	if err != nil {
