@@ -127,7 +127,7 @@ func TestNoFlagCrashesAtZeroNegativeOrHugeValues(t *testing.T) {
 			if !known {
 				t.Fatal("add the command to shortRuns")
 			}
-			before, after, _ := strings.Cut(base, " -- ")
+			before, after, _ := strings.Cut(" "+base, " -- ")
 			for _, value := range append(huge, zero, negative) {
 				args := slices.Concat([]string{command.Name()}, strings.Fields(before), []string{"--" + flag.Name + "=" + value, "--"}, strings.Fields(after))
 				survives(t, args, flag.Name == "for" || flag.Name == "timeout" || command.Name() == "plan", value == negative)

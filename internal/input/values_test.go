@@ -13,6 +13,21 @@ import (
 	"stormwatch/model/observe"
 )
 
+func TestCountWithCommasInsideBraces(t *testing.T) {
+	root, err := ParseYAML("f.yaml", []byte("{a: 1,200,000, b: 10,000, c: 10, 000}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	entries, _ := root.Entries()
+	var got []string
+	for _, e := range entries {
+		got = append(got, e.Name+"="+e.Value.text)
+	}
+	if want := "a=1,200,000 b=10,000 c=10 000="; strings.Join(got, " ") != want {
+		t.Errorf("got %v, want %s", got, want)
+	}
+}
+
 func TestCountsReadAlikeInFlagsAndFiles(t *testing.T) {
 	for text, want := range map[string]int{
 		"0": 0, "100": 100, "0100": 100, "09": 9, "1200.0": 1200, " +7 ": 7, "10,000": 10_000, "10_000": 10_000, "10 000": 10_000, "1,234,567": 1_234_567,

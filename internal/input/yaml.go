@@ -148,7 +148,7 @@ func (e *expansion) node(from *yaml.Node, depth int) (*Node, error) {
 		return n, nil
 	}
 	n.kind, n.text = from.Kind, strings.TrimSpace(from.Value)
-	for _, child := range from.Content {
+	for _, child := range withWholeCounts(from) {
 		item, err := e.node(child, depth+1)
 		if err != nil {
 			return nil, err
@@ -159,6 +159,28 @@ func (e *expansion) node(from *yaml.Node, depth int) (*Node, error) {
 		return n, n.pairUp()
 	}
 	return n, nil
+}
+
+var thousands = regexp.MustCompile(`^\d{1,3}(,\d{3})+$`)
+
+// withWholeCounts returns a node's children. Inside {…}, YAML splits 10,000 into a value and a key with none.
+func withWholeCounts(from *yaml.Node) []*yaml.Node {
+	if from.Kind != yaml.MappingNode || from.Style != yaml.FlowStyle {
+		return from.Content
+	}
+	var joined []*yaml.Node
+	for pair := range slices.Chunk(from.Content, 2) {
+		if n := len(joined); n > 0 && pair[1].Value == "" && pair[1].ShortTag() == "!!null" {
+			count := *joined[n-1]
+			adjacent := pair[0].Line == count.Line && pair[0].Column == count.Column+len(count.Value)+1
+			if count.Value += "," + pair[0].Value; adjacent && thousands.MatchString(count.Value) {
+				joined[n-1] = &count
+				continue
+			}
+		}
+		joined = append(joined, pair...)
+	}
+	return joined
 }
 
 // identity tells keys apart. Prometheus's reserved labels, such as __scheme__, stand beside ordinary ones.
