@@ -52,6 +52,7 @@ func onlyFinding(t *testing.T, s *view.Snapshot, id string) {
 func TestTwoStreamsForEachLoss(t *testing.T) {
 	for _, delay := range []float64{1, 3} {
 		eachSize(t, func(t *testing.T, tier *production.Tier, fold *monitor.Analyzer) {
+			t.Helper()
 			tier.Opens, tier.Delay = 2, delay
 			for range 2 {
 				tier.Drop(1)
@@ -64,6 +65,7 @@ func TestTwoStreamsForEachLoss(t *testing.T) {
 
 func TestFlappingIsOneStormForAsLongAsItLasts(t *testing.T) {
 	eachSize(t, func(t *testing.T, tier *production.Tier, fold *monitor.Analyzer) {
+		t.Helper()
 		tier.Flapping = true
 		s := neverGreen(t, tier, fold, 400)
 		onlyFinding(t, s, "flapping")

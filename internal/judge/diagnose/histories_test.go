@@ -1,6 +1,7 @@
 package diagnose_test
 
 import (
+	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -12,6 +13,8 @@ import (
 	"stormwatch/internal/testkit/production"
 	"stormwatch/model/view"
 )
+
+var firstSeed = flag.Uint64("first-seed", 0, "where the seeded histories begin, to try the rules on new ones")
 
 // history is one seeded stretch of production, read from metrics alone and checked against its own count.
 type history struct {
@@ -162,23 +165,50 @@ func (h *history) incident() {
 	h.AcceptRate, h.Overloaded, h.GiveUp = 0, false, 0
 }
 
+// playHistory checks the properties of one history. An even seed has an incident.
+func playHistory(t *testing.T, seed uint64) *history {
+	t.Helper()
+	h := newHistory(seed)
+	h.run(150 + 4*h.Scrape)
+	if h.routine(); seed%2 == 0 {
+		h.run(h.rng.IntN(200))
+		h.incident()
+	}
+	h.run(400)
+	for property, how := range h.broken {
+		t.Errorf("%s: %s %s", h.about, property, how)
+	}
+	return h
+}
+
+func TestRareHistories(t *testing.T) {
+	for name, seeds := range map[string][]uint64{
+		"a scrape is lost just before a crash":        {6126, 7408},
+		"a deploy skews the sum before a crash":       {5336, 6476, 7014, 7320},
+		"a deploy skews the sum before a drain":       {6463},
+		"a scrape is lost as a drain begins":          {5224, 5378},
+		"a steep ebb goes on through a storm":         {5008, 6160},
+		"the one loaded server ebbs":                  {6107, 6134},
+		"an ebb has ended by the time of a stranding": {7326},
+		"a rise of demand fills in for the stranded":  {6462, 8238},
+		"the first instance read had a quiet moment":  {6254},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, seed := range seeds {
+				playHistory(t, seed)
+			}
+		})
+	}
+}
+
 func TestSeededHistoriesFromMetricsAlone(t *testing.T) {
 	histories := uint64(60)
 	if os.Getenv("STORMWATCH_SLOW") != "" {
 		histories = 500
 	}
 	var healthy, falseStorms, seconds, green int
-	for seed := range histories {
-		h := newHistory(seed)
-		h.run(150 + 4*h.Scrape)
-		if h.routine(); seed%2 == 0 {
-			h.run(h.rng.IntN(200))
-			h.incident()
-		}
-		h.run(400)
-		for property, how := range h.broken {
-			t.Errorf("%s: %s %s", h.about, property, how)
-		}
+	for seed := *firstSeed; seed < *firstSeed+histories; seed++ {
+		h := playHistory(t, seed)
 		if seed%2 == 0 {
 			continue
 		}

@@ -114,7 +114,7 @@ func (t *Tracker) rushFromDeparted(l *streams.Layer) *alarm {
 	f, floor := l.Flows(streams.Window, t.judgeAfter), lossFloor(l, l.Level().Active+l.Level().Unseen/2)
 	arrived := text.CountOf(int64(f.Accepted.Seen), "stream") + " arrived elsewhere"
 	switch {
-	case recent(darkened) && !t.streams.Draining() && l.Level().Unseen > 0 && f.Longest <= 2*l.Cadence()*9/10 && f.Accepted.Above(max(floor, 0.4*float64(darkened.Streams)), noiseMargin) && -f.Fell >= floor/2:
+	case recent(darkened) && !t.streams.Draining() && !l.DrainCouldHide() && l.Level().Unseen > 0 && f.Longest <= 2*l.Cadence()*9/10 && f.Accepted.Above(max(floor, 0.4*float64(darkened.Streams)), noiseMargin) && -f.Fell >= floor/2:
 		return &alarm{darkened.LastRead, "an instance went dark and " + arrived, float64(darkened.Streams)}
 	case recent(delisted) && f.Accepted.Above(max(floor, 0.8*float64(delisted.Streams)), noiseMargin): // a drain takes longer
 		return &alarm{delisted.LastRead, "an instance left and " + arrived, float64(delisted.Streams)}

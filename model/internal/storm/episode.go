@@ -12,9 +12,6 @@ import (
 // A mean life shorter than this means that the counters take in other requests than streams.
 const shortestLife = 30
 
-// No more than this share of the streams is taken to ebb in a second.
-const fastestEbb = 0.004
-
 // An ebb is carried forward by this share of the streams at most. More of it has to be seen.
 const longestEbb = 0.1
 
@@ -32,8 +29,11 @@ type episode struct {
 	storm, reload, covered, proven bool
 	// lost counts the streams that its storm ended, and moved those that drains did.
 	lost, moved float64
-	// floor is the level at which an ebb is no longer carried forward.
-	floor float64
+	// ebb is the streams that demand was losing each second at the onset, and floor the level at which that is no
+	// longer carried forward.
+	ebb, floor float64
+	// excusable is how many of the expected streams may be none: counted twice at the onset, or gone with that ebb.
+	excusable float64
 	// most is the most that probes can account for.
 	most float64
 
@@ -51,6 +51,8 @@ type episode struct {
 	// masked is how many may be missing behind a rise of demand, while arrivals carry on past the expected level.
 	masked     float64
 	overshotAt timeline.Instant
+	// latecomers counts the streams beyond the usual that came too late and too slowly to be surely returners.
+	latecomers float64
 	// turnover is the rate at which streams turned out to come and go once it was over.
 	turnover float64
 	flood    flood
@@ -69,13 +71,16 @@ func newEpisode(l *streams.Layer, onset timeline.Instant, before, midway, earlie
 	} else if e.usual.Accepted > steady {
 		e.usual.Accepted = max(steady, e.usual.Accepted-1.5*math.Sqrt((e.usual.Accepted+steady)/e.usual.Seconds))
 	}
-	// The level itself must bear a rise out, and may show an ebb that is not in the usual rates yet.
+	// The level itself must bear a rise or an ebb out, and may show an ebb that is not in the usual rates yet.
 	steady, span := e.usual.Hazard*before, seconds(ebbSpan(l))
 	e.usual.Accepted = min(e.usual.Accepted, steady+1.5*max(0, before-earlier)/span)
 	chance := math.Sqrt(2 * steady * span)
 	if fell := min(earlier-before-chance, 2*(midway-before)+chance); fell > 0 && e.counted && e.usual.Seconds >= span {
-		e.usual.Accepted = min(e.usual.Accepted, steady-min(fell/span, fastestEbb*before))
+		e.usual.Accepted = min(e.usual.Accepted, steady-min(fell/span, streams.FastestEbb*before))
+	} else if e.usual.Seconds >= span {
+		e.usual.Accepted = max(e.usual.Accepted, steady-1.5*max(0, earlier-before+chance)/span)
 	}
+	e.ebb = max(0, steady-e.usual.Accepted)
 	return e
 }
 
@@ -99,12 +104,13 @@ func (e *episode) tick(l *streams.Layer, now timeline.Instant, trouble trouble, 
 	latest, long := l.Flows(streams.Window, 0), l.Flows(longSpan(l), 0)
 	if e.expected < e.floor {
 		e.usual.Accepted = max(e.usual.Accepted, e.usual.Hazard*e.expected)
+		e.excusable += (e.ebb - e.usual.Hazard*e.excusable) * fading(e.usual, step)
 	}
 	if trouble.churning && e.storm {
 		e.churnAt = trouble.lastLoss
 	} else if f := l.Flows(streams.Window, e.churnAt.Add(-1)); f.Seconds > 0 && (e.storm || e.moved+f.Moved > 0) && (e.storm || f.Accepted.Excess()-f.Moved < f.Ended.Excess()/2) {
 		// Beside a storm or a drain, streams that end slowly are an ebb.
-		e.expected -= min(max(0, f.Ended.Excess()-math.Sqrt(f.Ended.Usual))/f.Seconds, fastestEbb*e.expected) * seconds(min(step, l.Cadence()))
+		e.expected -= min(max(0, f.Ended.Excess()-math.Sqrt(f.Ended.Usual))/f.Seconds, streams.FastestEbb*e.expected) * seconds(min(step, l.Cadence()))
 	}
 	if e.covered {
 		// The server and the probes are read at different moments, so a client can be in both counts.
@@ -132,6 +138,7 @@ func (e *episode) tick(l *streams.Layer, now timeline.Instant, trouble trouble, 
 		e.overshotAt = cmp.Or(overshotAt, now)
 		e.masked = max(0, min(e.missing+newcomers, e.lost))
 	}
+	e.masked = max(e.masked, e.maskedByLatecomers(now, step, long))
 	e.record(now, l.Cadence())
 	e.judge(l, now, latest)
 	e.flood.tick(e, now, l.Flows(2*timeline.Second, 0))
@@ -196,7 +203,7 @@ func (e *episode) slackAt(now timeline.Instant) float64 {
 	if e.moved > 0 && !e.storm { // a deploy is long, but it can only strand the clients that it moves
 		return min(slack+visits*span/2, e.moved/4)
 	}
-	return slack
+	return slack + e.excusable
 }
 
 // drift is how many of the missing streams are explained by demand, which has turned out to fall faster or

@@ -47,6 +47,7 @@ func (g *ledger) begin(l *streams.Layer, onset timeline.Instant) *episode {
 		if before := g.streams.Before(onset); before != nil {
 			earlier := func(span observe.Millis) float64 { return float64(*g.streams.Before(onset.Add(-span))) }
 			g.episode = newEpisode(l, onset, float64(*before), earlier(ebbSpan(l)/2), earlier(ebbSpan(l)))
+			g.episode.excusable = g.streams.Overcount(onset)
 		}
 	}
 	return g.episode
@@ -167,7 +168,7 @@ func (g *ledger) review(l *streams.Layer, e *episode, stormOpen bool) {
 		g.owe(l, e, e.masked, 0, e.masked)
 	case e.settled:
 		drift := e.drift(l, now)
-		g.owe(l, e, e.missing-drift, drift, e.slackAt(now))
+		g.owe(l, e, max(e.masked, e.missing-drift), drift, e.slackAt(now))
 	default:
 		return
 	}

@@ -34,6 +34,26 @@ func (p *plateau) outlasted(now timeline.Instant, cadence observe.Millis) bool {
 	return p.reached != 0 && now.Since(p.reached) >= max(streams.LongWindow, 2*cadence)
 }
 
+// Demand is not taken to rise to more than this many times its rate within an episode.
+const steepestRise = 3
+
+// maskedByLatecomers is how many streams are missing if the latecomers are newcomers, or 0 if that matters little.
+func (e *episode) maskedByLatecomers(now timeline.Instant, step observe.Millis, long streams.Flows) float64 {
+	if !e.storm || !e.counted || e.covered || e.quietFor(now) < shortestSilence {
+		e.latecomers = 0
+		return 0
+	}
+	var beyondUsual float64
+	if long.Seconds > 0 && long.Accepted.Seen <= steepestRise*e.usual.Accepted*long.Seconds {
+		beyondUsual = long.Accepted.Seen/long.Seconds - e.usual.Accepted
+	}
+	e.latecomers += (beyondUsual - e.usual.Hazard*e.latecomers) * fading(e.usual, step)
+	if masked := e.missing + e.latecomers; e.latecomers >= nearlyBack*e.expected && masked >= material*e.expected {
+		return masked
+	}
+	return 0
+}
+
 // longestFlood bounds how long admissions alone keep a storm open.
 const longestFlood = 15 * timeline.Minute
 

@@ -114,7 +114,7 @@ func (g *ledger) reopen(l *streams.Layer, s *shortfall) bool {
 	e, f := s.from, l.Flows(streams.Window, s.settled.Add(-l.Cadence()))
 	gained := -f.Fell - (e.usual.Accepted-e.usual.Hazard*s.level)*f.Seconds
 	back := gained >= max(10, s.missing/4, 4*math.Sqrt(f.Accepted.Usual+f.Ended.Usual))
-	if !back && g.run.Now.Since(s.quiet) < s.silence && !e.reload {
+	if !back && g.run.Now.Since(s.quiet) < s.silence && !e.reload && !s.hidden {
 		f = l.Flows(longSpan(l), s.settled.Add(-l.Cadence()))
 		gained = -f.Fell - (e.usual.Accepted-e.usual.Hazard*s.level)*f.Seconds
 		back = gained > 0 && e.elevated(f)

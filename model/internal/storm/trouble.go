@@ -43,7 +43,8 @@ func (t *Tracker) watchFlows() {
 		if l == primary || (primary == nil && l.IsLog()) {
 			floor := lossFloor(l, max(size, level.Active)) / 2
 			now.lastLoss = f.LastLoss
-			now.churning = f.Ended.Above(max(floor, f.Ended.Usual), 4)
+			ebbing := f.Accepted.Excess() < f.Ended.Excess()/2 && f.Ended.Excess() <= streams.FastestEbb*level.Active*f.Seconds
+			now.churning = f.Ended.Above(max(floor, f.Ended.Usual), 4) && !ebbing
 			now.churning = now.churning && !t.clients.Trickle && level.AsOf.Since(f.LastLoss) < t.churnHold()
 		}
 	}

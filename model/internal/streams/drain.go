@@ -28,6 +28,8 @@ type decline struct {
 	// top is the level that it fell from, and ordinary how many would have ended anyway.
 	top, fallen, arrived int64
 	ordinary             float64
+	// among is how many streams the whole layer held then.
+	among int64
 	// pace is the share of top that it has lost in the last few seconds.
 	pace float64
 
@@ -38,6 +40,8 @@ type decline struct {
 	confirmed bool
 	// finished is set once the holder is empty or gone, and started is when its new process began.
 	finished bool
+	// stalled is set when a drain has slowed to the pace at which all the holders ebb.
+	stalled bool
 	// delisted is set when the holder is no longer counted among the others.
 	delisted bool
 	// wasDark is set when readings were missed before it was found empty.
@@ -75,7 +79,7 @@ func (l *Layer) step(h *holder, c *change, level, arrived int64) {
 	}
 	d.arrived += arrived
 	idle := fell == 0 && before > 0 && c.at.Since(d.last) > max(Window, l.cadence)
-	if fell < 0 || idle || d.arrived*4 > d.fallen+fell {
+	if fell < 0 || idle || d.stalled || d.arrived*4 > d.fallen+fell {
 		// One that turns round before it is half empty only lost streams. So did a process that was
 		// merely found empty, and fills again with no restart.
 		refilled := d.unseen && h == &c.instance.holder && c.instance.started != 0
@@ -107,7 +111,7 @@ func (l *Layer) step(h *holder, c *change, level, arrived int64) {
 }
 
 func (l *Layer) begin(h *holder, c *change, top int64) *decline {
-	h.decline = &decline{name: h.name, began: c.at, last: c.at, top: top}
+	h.decline = &decline{name: h.name, began: c.at, last: c.at, top: top, among: l.gauges.active}
 	return h.decline
 }
 
@@ -148,7 +152,7 @@ func (l *Layer) vacate(in *instance, at timeline.Instant, how incidentKind) {
 	}
 	l.empty(&in.holder, &c, in.up)
 	if c.ended > 0 {
-		l.changes = append(l.changes, c)
+		l.changes, l.lastMove = append(l.changes, c), max(l.lastMove, at)
 	}
 }
 

@@ -2,7 +2,6 @@ package streams
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"stormwatch/model/internal/text"
@@ -174,19 +173,4 @@ func (t *Tiers) point(previous timeline.Instant, s *view.Snapshot, arrivals *Lay
 		p.Converged = float64(c.Converged) / float64(c.Total)
 	}
 	return p
-}
-
-// Before returns the open streams as last measured before a time, or failing that as first measured.
-func (t *Tiers) Before(at timeline.Instant) *int64 {
-	var found *int64
-	for _, p := range slices.Backward(t.history) {
-		if math.IsNaN(p.ActiveHigh) {
-			continue
-		}
-		found = new(int64(p.ActiveHigh))
-		if timeline.InstantOf(p.To) <= at {
-			break
-		}
-	}
-	return found
 }

@@ -13,6 +13,8 @@ const (
 	Window = 5 * timeline.Second
 	// LongWindow is the span over which a slower one is.
 	LongWindow = 20 * timeline.Second
+	// FastestEbb is the largest share of the streams that is taken to ebb in a second.
+	FastestEbb = 0.004
 )
 
 // Count is something seen over a span, beside what calm times would have given.

@@ -2,6 +2,7 @@ package streams
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"stormwatch/model/internal/timeline"
@@ -43,11 +44,11 @@ type Layer struct {
 	declines []*decline
 	// fewDrain is set while few enough instances decline for it to be a drain.
 	fewDrain bool
-	// lastRise is when a holder last gained many streams, and lastRotation when one of several last went out of
-	// service or came back.
-	lastRise, lastRotation timeline.Instant
-	deploy                 deploy
-	groups                 groups
+	// lastRise is when a holder last gained many streams, lastMove when one gained or lost many, and lastRotation
+	// when one of several last went out of service or came back.
+	lastRise, lastMove, lastRotation timeline.Instant
+	deploy                           deploy
+	groups                           groups
 }
 
 // Departure is an instance that went out of sight with its streams.
@@ -132,6 +133,9 @@ func (l *Layer) absorb(c change) {
 		l.exports[s], l.totals[s] = l.exports[s] || now.exported, l.totals[s]+now.grown
 	}
 	l.first = cmp.Or(l.first, c.at)
+	if math.Abs(float64(c.fell)) >= 5+c.held/10 || c.emptied > 0 {
+		l.lastMove = max(l.lastMove, c.at)
+	}
 	l.changes = append(l.changes, c)
 	if c.shed >= 10 && !l.IsProbe() && c.at.Since(in.lastShed) > max(LongWindow, 2*l.cadence) {
 		l.incidents.add(shedding, in.name, c.at)

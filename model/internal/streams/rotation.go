@@ -23,9 +23,12 @@ func (l *Layer) judgeDrains() {
 	}
 	holders, falling := l.countHolders(current)
 	l.fewDrain = holders >= 2 && (falling*10 <= holders*6 || (l.Coarse() && l.inTurn(current, holders, falling)))
+	l.fewDrain = l.fewDrain && !slices.ContainsFunc(current, l.ebbs)
 	for _, d := range current {
 		switch {
-		case d.confirmed || now.Since(d.began) < l.cadence:
+		case d.confirmed:
+			d.stalled = !l.fewDrain && d.pace <= FastestEbb*seconds(max(Window, l.cadence))
+		case now.Since(d.began) < l.cadence:
 		case !l.fewDrain:
 			d.drain = false // and it is listed again if it goes on
 		case d.fallen*4 >= d.top:
@@ -69,6 +72,12 @@ func (l *Layer) countHolders(declines []*decline) (holders, falling int) {
 	return holders, falling
 }
 
+// ebbs reports whether a decline could be the whole layer's ebb: it is slow, of most of the streams, and they go nowhere.
+func (l *Layer) ebbs(d *decline) bool {
+	slow := d.share() <= FastestEbb*seconds(d.last.Since(d.began)+l.cadence)
+	return slow && !d.confirmed && d.top*10 > d.among*6 && (d.among-l.gauges.active)*2 >= d.fallen
+}
+
 func (d *decline) share() float64 { return float64(d.fallen) / float64(max(d.top, 1)) }
 
 // inTurn reports whether holders that were all seen to fall in one round of readings did so one after another.
@@ -87,6 +96,12 @@ func (l *Layer) inTurn(declines []*decline, holders, falling int) bool {
 
 // Coarse reports whether a whole drain fits between two of the layer's readings.
 func (l *Layer) Coarse() bool { return l.cadence > finestDrain }
+
+// DrainCouldHide reports whether a deploy may be under way, and one lost reading could hide a whole drain.
+func (l *Layer) DrainCouldHide() bool {
+	joined := l.lastJoin.Since(l.first) > l.cadence && l.run.Now.Since(l.lastJoin) <= deployPause
+	return 2*l.cadence > finestDrain && (joined || l.deploy.began != 0)
+}
 
 // coarse reports whether a drain could have gone unseen up to a change: between readings, or before the first.
 func (l *Layer) coarse(c *change) bool {

@@ -28,6 +28,10 @@ type Tiers struct {
 	streamsPeak *int64
 	peaks       [signalCount]*float64
 	history     view.History
+	// skews are the recent stretches in which the sum of the streams was skewed.
+	skews []stretch
+	// joined is when the last instance of the first round of readings did.
+	joined timeline.Instant
 }
 
 // New returns tiers with no instance.
@@ -148,7 +152,7 @@ func (t *Tiers) Tick() {
 func (t *Tiers) Close(previous timeline.Instant, s *view.Snapshot, arrivals *Layer) {
 	t.load.tick(t, s)
 	if t.run.Now > previous {
-		t.history = t.history.With(t.point(previous, s, arrivals))
+		t.remember(previous, t.point(previous, s, arrivals))
 	}
 	for _, l := range t.layers {
 		l.resetExtremes()

@@ -48,7 +48,7 @@ func (b *baseline) learn(c *change, l *Layer) {
 			b.Seconds, b.periods = b.Seconds-b.periods[0].seconds, b.periods[1:]
 		}
 		b.Usual = usualOf(b.periods)
-	case len(b.periods) == 0 && p.seconds > 0:
+	case len(b.periods) == 0 && p.seconds >= 0.9*seconds(l.cadence): // one instance alone may have had a quiet moment
 		b.Usual = usualOf([]period{*p})
 	}
 }
