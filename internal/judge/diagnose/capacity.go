@@ -81,6 +81,7 @@ func imbalance(f *facts) ruling {
 		return ruling{}
 	}
 	var total, n int64
+	var oldest model.Millis
 	var emptiest, busiest *view.Instance
 	for i := range f.Instances {
 		in := &f.Instances[i]
@@ -91,7 +92,7 @@ func imbalance(f *facts) ruling {
 		if in.Age > calmFor+2000 || (in.Uptime != nil && *in.Uptime+60_000 < calmFor) {
 			return ruling{} // it was last read in mid-storm, or is empty for having started long after it
 		}
-		total, n = total+*in.Active, n+1
+		total, n, oldest = total+*in.Active, n+1, max(oldest, in.Age)
 		if emptiest == nil || *in.Active < *emptiest.Active {
 			emptiest = in
 		}
@@ -102,6 +103,19 @@ func imbalance(f *facts) ruling {
 	if n < 2 || total < 20*n || *emptiest.Active*n*4 >= total || *busiest.Active*n*10 < total*14 {
 		return ruling{}
 	}
+	if f.fellSince(oldest) {
+		return ruling{} // the emptiest may only be the first to be read after a loss
+	}
 	return raise("imbalance", "%s holds %s and %s holds %s, where an even share is %s",
 		busiest.Name, model.CountOf(*busiest.Active, "stream"), emptiest.Name, model.Count(*emptiest.Active), model.Count(total/n))
+}
+
+// fellSince reports whether a tenth of the streams have gone since some time ago.
+func (f *facts) fellSince(ago model.Millis) bool {
+	for _, p := range slices.Backward(f.History) {
+		if f.since(p.To) > ago {
+			return f.Streams.Active != nil && float64(*f.Streams.Active) < 0.9*p.ActiveLow
+		}
+	}
+	return false
 }

@@ -1,6 +1,7 @@
 package diagnose_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"testing"
@@ -90,5 +91,89 @@ func TestAdmissionsThatFloodOnAreNoRecovery(t *testing.T) {
 		if s := p.fold.Snapshot(); s.AllClear || len(p.findings) > 0 {
 			t.Fatalf("after %ds: %s, %+v", second, s.Reason, p.findings)
 		}
+	}
+}
+
+// progress returns the last that was said of a deploy in some seconds.
+func progress(tier *production.Tier, fold *monitor.Analyzer, seconds int, last *view.Deploy) *view.Deploy {
+	for range seconds {
+		tier.Step()
+		last = cmp.Or(fold.Snapshot().Deploy, last)
+	}
+	return last
+}
+
+func TestADeployCountsEveryOldInstanceAndNoSpare(t *testing.T) {
+	for name, turn := range map[string]func(*production.Tier, *production.Server){
+		"in place":       func(tier *production.Tier, s *production.Server) { tier.Drain(s, 30, 3, false) },
+		"with new names": func(tier *production.Tier, s *production.Server) { tier.Drain(s, 30, 3, true) },
+	} {
+		for _, scrape := range []int{1, 5, 10} {
+			fold := monitor.NewAnalyzer()
+			tier := production.New(1, 3000, 36_000, 3, scrape, fold.Apply)
+			last := progress(tier, fold, 120, nil)
+			for _, s := range slices.Clone(tier.Servers) {
+				if name == "with new names" {
+					tier.Add()
+				}
+				last = progress(tier, fold, 15, last)
+				turn(tier, s)
+				last = progress(tier, fold, 45, last)
+			}
+			if last = progress(tier, fold, 30, last); last == nil || last.Done != 3 || last.Total != 3 || fold.Snapshot().Deploy != nil {
+				t.Errorf("%s, each %ds: last %+v, and now %s", name, scrape, last, fold.Snapshot().Reason)
+			}
+		}
+	}
+}
+
+func TestADeployCountsAnInstanceThatHadNothingToDrain(t *testing.T) {
+	fold := monitor.NewAnalyzer()
+	tier := production.New(1, 3000, 360_000, 2, 1, fold.Apply)
+	idle := tier.Add()
+	last := progress(tier, fold, 200, nil)
+	tier.Drain(idle, 40, 3, false) // so that it takes none of the next one's
+	tier.Drain(tier.Servers[0], 30, 3, false)
+	last = progress(tier, fold, 50, last)
+	tier.Drain(tier.Servers[1], 30, 3, false)
+	if last = progress(tier, fold, 50, last); last == nil || last.Done != 3 || last.Total != 3 {
+		t.Errorf("last %+v", last)
+	}
+}
+
+func TestALossSeenOnOneInstanceFirstIsNoImbalance(t *testing.T) {
+	for seed := range uint64(10) {
+		fold := monitor.NewAnalyzer()
+		tier := production.New(seed, 5000, 3600, 2, 30, fold.Apply)
+		progress(tier, fold, 300, nil)
+		for range 2 {
+			tier.Delay = 2
+			tier.Drop(1)
+			progress(tier, fold, 200, nil)
+		}
+		tier.Delay = 1000
+		tier.Drop(1)
+		for range 30 {
+			if tier.Step(); slices.ContainsFunc(fold.Snapshot().Findings, func(f view.Finding) bool { return f.ID == "imbalance" }) {
+				t.Fatalf("seed %d: %+v", seed, fold.Snapshot().Findings)
+			}
+		}
+	}
+}
+
+func TestTheChartStartsOnceEveryInstanceHasBeenRead(t *testing.T) {
+	fold := monitor.NewAnalyzer()
+	tier := production.New(1, 5000, 3600, 6, 30, fold.Apply)
+	progress(tier, fold, 90, nil)
+	measured := 0
+	for _, p := range fold.Snapshot().History {
+		if p.ActiveHigh < 4800 {
+			t.Fatalf("%.0f streams at %s", p.ActiveHigh, p.To)
+		} else if p.ActiveHigh >= 4800 {
+			measured++
+		}
+	}
+	if measured < 60 {
+		t.Errorf("%d points have the streams", measured)
 	}
 }

@@ -31,6 +31,9 @@ func (s *storm) followChurn(t *Tracker, step observe.Millis) {
 	s.turnovers += f.Ended.Seen / size * seconds(step) / max(f.Seconds, seconds(streams.Window))
 	s.churningSince = cmp.Or(s.churningSince, t.run.Now)
 	lasted := t.run.Now.Since(s.churningSince)
+	if e := t.ledger.episode; e != nil && l.Coarse() { // by the third reading, the start of it is long past
+		s.early.judge(t.run.Now, e.level/max(e.expected, 1), f.Life)
+	}
 	if lasted < max(3*streams.Window/2, 5*l.Cadence()/2) || !l.CountsArrivals() || f.Accepted.Seen < f.Ended.Seen/2 {
 		return
 	}

@@ -73,8 +73,8 @@ func newEpisode(l *streams.Layer, onset timeline.Instant, before, midway, earlie
 	}
 	// The level itself must bear a rise or an ebb out, and may show an ebb that is not in the usual rates yet.
 	steady, span := e.usual.Hazard*before, seconds(ebbSpan(l))
-	e.usual.Accepted = min(e.usual.Accepted, steady+1.5*max(0, before-earlier)/span)
 	chance := math.Sqrt(2 * steady * span)
+	e.usual.Accepted = min(e.usual.Accepted, steady+1.5*max(0, min(before-earlier, 2*(before-midway)+chance/2))/span)
 	if fell := min(earlier-before-chance, 2*(midway-before)+chance); fell > 0 && e.counted && e.usual.Seconds >= span {
 		e.usual.Accepted = min(e.usual.Accepted, steady-min(fell/span, streams.FastestEbb*before))
 	} else if e.usual.Seconds >= span {

@@ -18,6 +18,8 @@ type deploy struct {
 	// drained holds the latest drain of each instance, and logged how many of them the log has as done.
 	drained []*decline
 	logged  int
+	// replaced names the instances that restarted all but empty, some with too few streams to be seen draining.
+	replaced map[string]bool
 }
 
 // drains takes a drain that has been confirmed.
@@ -26,7 +28,7 @@ func (p *deploy) drains(l *Layer, d *decline, holders int) {
 		return // in a storm, servers empty for other reasons
 	}
 	if p.began == 0 {
-		p.began, p.total = d.began, holders
+		p.began, p.total, p.replaced = d.began, holders-l.spares(d.began), map[string]bool{}
 	}
 	if slices.ContainsFunc(p.drained, func(other *decline) bool { return other.name == d.name }) {
 		return // every proxy sees the same server
@@ -39,9 +41,27 @@ func (p *deploy) drains(l *Layer, d *decline, holders int) {
 	}
 }
 
-func (p *deploy) done() (n int) {
+// restarts takes an instance's restart, before its new streams are known.
+func (p *deploy) restarts(in *instance) {
+	if l := in.layer; p.began != 0 && !l.troubled && len(in.upstreams) == 0 && in.level*int64(p.total)*4 < l.gauges.active {
+		p.replaced[in.name] = true
+	}
+}
+
+// spares counts the instances that were started shortly before a drain, to take its streams.
+func (l *Layer) spares(drain timeline.Instant) (n int) {
+	for _, in := range l.instances {
+		if in.joined.Since(l.first) > l.cadence && drain.Since(in.joined) <= deployPause && in.decline == nil {
+			n++
+		}
+	}
+	return n
+}
+
+func (p *deploy) done() int {
+	n := len(p.replaced)
 	for _, d := range p.drained {
-		if d.finished {
+		if d.finished && !p.replaced[d.name] {
 			n++
 		}
 	}
@@ -57,8 +77,8 @@ func (p *deploy) tick(l *Layer) {
 	for _, d := range p.drained {
 		last = max(last, d.last)
 	}
-	p.total = max(p.total, len(p.drained))
 	done := p.done()
+	p.total = max(p.total, len(p.drained), done)
 	if done > p.logged {
 		p.logged = done
 		l.note(last, "deploy: %d of %s drained", done, text.CountOf(p.total, "instance"))

@@ -145,6 +145,7 @@ func (t *Tiers) update(in *instance, at timeline.Instant, r *observe.Reading, re
 	if relation == restart {
 		in.restarts++
 		in.forgetSeries()
+		l.deploy.restarts(in)
 		t.run.Note(at, view.LogRestart, "%s restarted", in.name)
 		l.incidents.add(restarted, in.name, cmp.Or(min(started, at), at))
 	}
