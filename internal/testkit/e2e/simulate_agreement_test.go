@@ -66,9 +66,11 @@ func stormOf(tb testing.TB, out drillOutput) storm {
 	return s
 }
 
+func bySeconds(a, b storm) int { return cmp.Compare(a.seconds, b.seconds) }
+
 // median steadies the time to recover, which is that of the unluckiest client.
 func median(storms []storm) (m storm) {
-	slices.SortFunc(storms, func(a, b storm) int { return cmp.Compare(a.seconds, b.seconds) })
+	slices.SortFunc(storms, bySeconds)
 	m.seconds = storms[len(storms)/2].seconds
 	slices.SortFunc(storms, func(a, b storm) int { return cmp.Compare(a.attempts, b.attempts) })
 	m.attempts = storms[len(storms)/2].attempts
@@ -81,11 +83,14 @@ func (c comparison) run(tb testing.TB, realRuns int) (row string, off storm) {
 	tb.Helper()
 	file := c.file(tb)
 	var onSockets, simulated []storm
-	for range realRuns {
-		onSockets = append(onSockets, stormOf(tb, unstarved(tb, func() *testkit.Process { return start(tb, "drill", file, "--json") })))
-	}
 	for seed := range 9 {
 		simulated = append(simulated, stormOf(tb, awaitDrill(tb, start(tb, "drill", file, "--json", "--simulate", fmt.Sprint("--seed=", seed+1)))))
+	}
+	if realRuns > 1 && slices.MaxFunc(simulated, bySeconds).seconds > (1+agreement)*slices.MinFunc(simulated, bySeconds).seconds {
+		realRuns = len(simulated) // chance alone would part a few runs from the simulation
+	}
+	for range realRuns {
+		onSockets = append(onSockets, stormOf(tb, unstarved(tb, func() *testkit.Process { return start(tb, "drill", file, "--json") })))
 	}
 	want, got := median(onSockets), median(simulated)
 	cells := func(format string, want, got float64, off *float64) string {
