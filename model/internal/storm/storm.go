@@ -2,6 +2,7 @@ package storm
 
 import (
 	"cmp"
+	"slices"
 
 	"stormwatch/model/internal/clients"
 	"stormwatch/model/internal/streams"
@@ -81,31 +82,26 @@ func (t *Tracker) beginStorm(a alarm, trigger string) {
 	t.ledger.storm(onset, a.lost, t.tracked)
 	t.onsets = append(t.onsets[max(0, len(t.onsets)-maxOnsets):], onset)
 
-	for _, p := range t.recent {
-		s.count(p)
+	for _, page := range t.recent {
+		s.count(page)
 	}
 	t.streams.Increments(true, t.add)
 	s.blame = t.blame(s)
 	t.run.Note(s.onset, view.LogStorm, "storm %d: %s", s.number, s.fullCause())
 }
 
-func (t *Tracker) count(p clients.Event) {
-	t.recent = append(t.recent, p)
-	if t.open() {
-		t.latest.count(p)
-	}
-}
-
-func (s *storm) count(p clients.Event) {
-	switch {
-	case p.At < s.onset.Add(-timeline.ClockSlack):
-	case p.Loss:
-		if !s.anchored && (s.clients.empty() || p.At <= s.noticed) {
-			s.onset, s.clients = p.At, histogram{bin: clientBin}
+func (s *storm) count(events []clients.Event) {
+	for _, p := range events {
+		switch {
+		case p.At < s.onset.Add(-timeline.ClockSlack):
+		case p.Loss:
+			if !s.anchored && (s.clients.empty() || p.At <= s.noticed) {
+				s.onset, s.clients = p.At, histogram{bin: clientBin}
+			}
+			s.anchored, s.sawClients = true, true
+		case p.At > s.onset || p.Returning:
+			s.clients.add(p.At.Since(s.onset), 1, p.Retry)
 		}
-		s.anchored, s.sawClients = true, true
-	case p.At > s.onset || p.Returning:
-		s.clients.add(p.At.Since(s.onset), 1, p.Retry)
 	}
 }
 
@@ -154,11 +150,7 @@ func (t *Tracker) end(at timeline.Instant) {
 
 // follow tracks the open storm towards recovery, and describes the latest one.
 func (t *Tracker) follow(snapshot *view.Snapshot) {
-	for len(t.recent) > 0 && t.run.Now.Since(t.recent[0].At) > lookBack {
-		if t.recent = t.recent[1:]; len(t.recent) == 0 {
-			t.recent = nil // lets go of a storm's worth of memory
-		}
-	}
+	t.recent = slices.DeleteFunc(t.recent, func(page []clients.Event) bool { return t.run.Now.Since(page[len(page)-1].At) > lookBack })
 	s := t.latest
 	if s == nil {
 		return

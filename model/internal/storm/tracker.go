@@ -3,6 +3,7 @@ package storm
 
 import (
 	"math"
+	"slices"
 
 	"stormwatch/model/internal/clients"
 	"stormwatch/model/internal/streams"
@@ -36,7 +37,8 @@ type Tracker struct {
 	judgeAfter   timeline.Instant
 	earlier      view.Arrivals
 	peakArrivals *float64
-	recent       []clients.Event
+	// recent holds the events of the last lookBack by page: one list of millions would be copied as it grew.
+	recent [][]clients.Event
 }
 
 // New returns a tracker that has seen no storm.
@@ -46,8 +48,11 @@ func New(run *timeline.Run, tiers *streams.Tiers) *Tracker {
 
 // Count takes the clients' latest losses and attempts, and what the latest readings added.
 func (t *Tracker) Count(events []clients.Event) {
-	for _, e := range events {
-		t.count(e)
+	if len(events) > 0 {
+		t.recent = append(t.recent, slices.Clone(events))
+	}
+	if t.open() {
+		t.latest.count(events)
 	}
 	t.streams.Increments(false, t.add)
 }
