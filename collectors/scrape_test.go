@@ -30,6 +30,7 @@ func TestPresetsOnCaptures(t *testing.T) {
 		"caddy-after-shed.prom":      "caddy proxy active=50 accepted=50 shed=20",
 		"traefik-idle.prom":          "traefik proxy active=0 shed=0",
 		"traefik-after-shed.prom":    "traefik proxy active=50 shed=20",
+		"traefik2-after-shed.prom":   "traefik proxy active=50 shed=20",
 		"ntfy-after-shed.prom":       "ntfy active=50 shed=20",
 		"nginx-exporter.prom":        "nginx proxy active=50 accepted=74",
 		"nchan.txt":                  "nchan active=50",
