@@ -139,6 +139,34 @@ func TestTimeToRecovery(t *testing.T) {
 	says(t, s.Snapshot(), false, "not at this rate")
 }
 
+func TestTimeToRecoveryUnderACapThatBeginsToRise(t *testing.T) {
+	for _, rise := range []int64{3, 5, 8, 20} {
+		s, shed, estimates := newScript(t), 0.0, 0
+		s.hold(20, server(1000, 1000, 0))
+		s.hold(2, server(0, 1000, 0))
+		atCap := func(open int64) *observe.Millis {
+			shed += 100
+			r := server(open, float64(1000+open), shed)
+			r.Cap = &open
+			return s.hold(1, r).Storm.ETA
+		}
+		for range 8 {
+			atCap(600)
+		}
+		for open := 600 + rise; open < 900; open += rise {
+			if eta, left := atCap(open), time.Duration((970-open)/rise)*time.Second; eta != nil {
+				estimates++
+				if (eta.Duration() - left).Abs() > max(5*time.Second, left*40/100) {
+					t.Errorf("rising by %d a second, at %d: back in %v, want %v", rise, open, eta, left)
+				}
+			}
+		}
+		if estimates < 10 {
+			t.Errorf("rising by %d a second: only %d estimates", rise, estimates)
+		}
+	}
+}
+
 func TestQueryBesideKeepsItsSpikeAndGoesStale(t *testing.T) {
 	s := newScript(t)
 	for _, value := range []float64{1, 90, 2} {

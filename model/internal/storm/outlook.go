@@ -39,15 +39,18 @@ func (e *episode) record(now timeline.Instant, cadence observe.Millis) {
 	e.trace = append(e.trace, sample{now, e.level, e.missing, e.returning})
 }
 
-// owedAt is how many streams were missing at a time.
-func (e *episode) owedAt(at timeline.Instant) float64 {
+// sampleAt is the last sample up to a time, and zero before the first.
+func (e *episode) sampleAt(at timeline.Instant) sample {
 	for _, s := range slices.Backward(e.trace) {
 		if s.at <= at {
-			return max(0, s.missing)
+			return s
 		}
 	}
-	return 0
+	return sample{}
 }
+
+// owedAt is how many streams were missing at a time.
+func (e *episode) owedAt(at timeline.Instant) float64 { return max(0, e.sampleAt(at).missing) }
 
 // trend is the gain in streams per second since the low, over the last span at most, and the level that it
 // was measured at. ok is false until there has been time for one.
@@ -90,7 +93,10 @@ func (t *Tracker) outlook(s *view.Snapshot) (eta *observe.Millis, words string) 
 		limit = "streams that end at once"
 	}
 	if s.Streams.Cap != nil && float64(*s.Streams.Cap) < target { // only the cap's own rise will do
-		if gain, at, _, _ = e.trend(t.run.Now, cadence, max(4*timeline.Second, 5*cadence/2)); !atCap || t.streams.Primary().Flows(timeline.Second, 0).Fell >= 0 {
+		window := max(4*timeline.Second, 5*cadence/2)
+		// A rise that began late in the window would be taken for a far slower one.
+		justBegun := e.sampleAt(t.run.Now.Add(-window/2)).level <= e.sampleAt(t.run.Now.Add(-window)).level
+		if gain, at, _, _ = e.trend(t.run.Now, cadence, window); !atCap || justBegun || t.streams.Primary().Flows(timeline.Second, 0).Fell >= 0 {
 			gain = 0
 		}
 	}
