@@ -60,7 +60,7 @@ func (s *stream) send(r *request) {
 }
 
 func (s *stream) answered(response *http.Response) {
-	s.opened = s.fleet.now()
+	s.opened = s.call.lastByte // a later reading of the clock would let a silence outlast its stream
 	s.lastEvent, s.readTimeout = s.opened, s.profile().ReadTimeout
 	var r *refusal
 	switch {

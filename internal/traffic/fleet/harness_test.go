@@ -91,6 +91,11 @@ func run(tb testing.TB, config Config) running {
 		if page.Streams != 0 {
 			tb.Errorf("%d accepted attempts have no end", page.Streams)
 		}
+		for _, e := range page.Events {
+			if e.Idle > e.Silence || e.Silence > e.Lifetime {
+				tb.Errorf("a silence outlasts its stream: %+v", e)
+			}
+		}
 		if tb.Failed() {
 			tb.Logf("first client: %+v\nfirst events: %+v", page.Clients[0], page.Events[:min(len(page.Events), 20)])
 		}

@@ -173,6 +173,11 @@ func TestABusyStreamDoesNotResetACounterThatRunsFromTheLastEvent(t *testing.T) {
 
 func TestHowStreamsEnd(t *testing.T) {
 	const head = "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n"
+	// Parsing these takes milliseconds, which are part of the stream's life as well as of its silence.
+	longHeader := func(w http.ResponseWriter, r *http.Request) {
+		w.Header()["X"] = make([]string, 40_000)
+		holds("")(w, r)
+	}
 	for name, c := range map[string]struct {
 		stream  http.HandlerFunc
 		profile string
@@ -187,6 +192,7 @@ func TestHowStreamsEnd(t *testing.T) {
 		"retry:, cut short":      {raw(head + "Transfer-Encoding: chunked\r\n\r\n8\r\nretry:5\n\r\n"), "", observe.Reset, observe.Waiting},
 		"in silence":             {holds(hello), "read_timeout=50ms", observe.Silent, observe.Waiting},
 		"in silence from birth":  {holds(""), "read_timeout=50ms", observe.Silent, observe.Waiting},
+		"after a long header":    {longHeader, "read_timeout=50ms", observe.Silent, observe.Waiting},
 		"cleanly, and it stops":  {ends(hello), "on_close=stop", observe.Closed, observe.Gone},
 		"silent, and it goes on": {holds(hello), "on_close=stop read_timeout=50ms", observe.Silent, observe.Waiting},
 	} {

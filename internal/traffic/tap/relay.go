@@ -190,9 +190,11 @@ func (r *relay) report() (reset, truncate bool) {
 }
 
 func (r *relay) endEvent(outcome observe.Outcome) observe.ClientEvent {
+	now := time.Now()
+	idle := now.Sub(r.lastByte)
 	return observe.ClientEvent{
-		Outcome: outcome, Cursor: r.cursor, Lifetime: observe.ToMillis(time.Since(r.opened)),
-		Silence: observe.ToMillis(max(r.longest, time.Since(r.lastByte))), Idle: observe.ToMillis(time.Since(r.lastByte)),
+		Outcome: outcome, Cursor: r.cursor, Lifetime: observe.ToMillis(now.Sub(r.opened)),
+		Silence: observe.ToMillis(max(r.longest, idle)), Idle: observe.ToMillis(idle),
 	}
 }
 
