@@ -19,6 +19,8 @@ var graphQLWS = &Protocol{
 		r.Final = slices.Contains([]int{4400, 4401, 4406, 4409, 4429, 4500}, code)
 		if r.BadToken = code == 4403; r.Final {
 			r.Outcome = observe.Rejected
+		} else if code == 4408 { // no connection_init in time
+			r.Outcome = observe.Closed
 		}
 	},
 	signs: signs{path: regexp.MustCompile(`/graphql/?$`), closeCodes: []int{4406, 4408}},

@@ -25,14 +25,19 @@ type Refusal struct {
 var (
 	aboutTokens = regexp.MustCompile(`(?i)auth|token|jwt|expired|forbidden|credential`)
 	aboutLoad   = regexp.MustCompile(`(?i)overload|too many|rate.?limit|try again|unavailable|\bbusy\b|maximum connections|capacity`)
+	// A server that is slow in a storm runs out its own timers, which is no verdict on the client. SignalR calls it cancelled.
+	aboutTime = regexp.MustCompile(`(?i)time(d |-)?out|handshake was cancel`)
 )
 
 // refusal reads words that a protocol gives no code for.
 func refusal(what, words string) Refusal {
 	r := Refusal{Outcome: observe.Rejected, Reason: strings.TrimSuffix(what+": "+words, ": ")}
-	if aboutLoad.MatchString(words) {
+	switch {
+	case aboutLoad.MatchString(words):
 		r.Outcome = observe.Shed
-	} else {
+	case aboutTime.MatchString(words):
+		r.Outcome = observe.Closed
+	default:
 		r.BadToken = aboutTokens.MatchString(words)
 	}
 	return r

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"stormwatch/model/observe"
+
 	"stormwatch/internal/protocol/spool"
 )
 
@@ -78,6 +80,8 @@ var conversations = []struct {
 		"send SUB a 1\r\n", "send PING\r\n", "<PONG\r\nPING\r\nHMSG a 1 12 18\r\nNATS/1.0\r\n\r\nPING\r\n\r\nINFO {}\r\n", "live", "send PONG\r\n", "event PING\r\n",
 		"<-ERR 'Stale Connection'\r\n", "closed -ERR: Stale Connection",
 	}},
+	{"a slow handshake", "nats", "", []string{"<-ERR 'Authentication Timeout'\r\n", "closed -ERR: Authentication Timeout"}},
+	{"a slow handshake", "signalr", "", []string{"<{\"error\":\"Handshake was canceled.\"}\x1e", "closed handshake refused: Handshake was canceled."}},
 	{"a denied subject", "nats", "", []string{
 		">SUB a 1\r\n", "joined", "<-ERR 'Permissions Violation for Subscription to a'\r\nPONG\r\n", "rejected -ERR: Permissions Violation for Subscription to a",
 	}},
@@ -121,6 +125,27 @@ func TestConversations(t *testing.T) {
 		}
 		if p.ByteStream && !slices.Equal(converse(t, p, c.topic, c.lines, 1), got) {
 			t.Errorf("%s, %s: reads otherwise a byte at a time", c.protocol, c.name)
+		}
+	}
+}
+
+func TestCloseCodes(t *testing.T) {
+	for _, c := range []struct {
+		protocol *Protocol
+		code     int
+		words    string
+		want     Refusal
+	}{
+		{graphQLWS, 4408, "Connection initialisation timeout", Refusal{Outcome: observe.Closed}},
+		{graphQLWS, 4408, "", Refusal{Outcome: observe.Closed}},
+		{graphQLWS, 4403, "Forbidden", Refusal{Outcome: observe.Rejected, BadToken: true}},
+		{graphQLWS, 4429, "Too many initialisation requests", Refusal{Outcome: observe.Rejected, Final: true}},
+		{graphQLWS, 4000, "upstream timed out", Refusal{Outcome: observe.Closed}},
+		{centrifugo, 3502, "stale", Refusal{Outcome: observe.Rejected, Final: true}},
+	} {
+		got := c.protocol.Closed(c.code, c.words)
+		if got.Reason = ""; got != c.want {
+			t.Errorf("%s, %d %s: got %+v, want %+v", c.protocol.Name, c.code, c.words, got, c.want)
 		}
 	}
 }
