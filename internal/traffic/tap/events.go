@@ -55,7 +55,10 @@ func relayEvents(x *exchange, response *http.Response) {
 		e.opaque = e.decoder == nil
 	}
 	e.framing, e.fixed = e, e.coding != "" || response.ContentLength >= 0
-	response.Body = eventBody{response.Body, e.relay}
+	response.Body = &eventBody{response.Body, e.relay, response.ContentLength}
+	if response.ContentLength == 0 {
+		e.upstreamEnd = io.EOF
+	}
 	x.events = e
 }
 
@@ -180,12 +183,17 @@ func (e *events) end(event *observe.ClientEvent) {
 type eventBody struct {
 	io.ReadCloser
 	relay *relay
+	// left is what remains of a stated length, and negative with none.
+	left int64
 }
 
-func (b eventBody) Read(p []byte) (int, error) {
+func (b *eventBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	if err != nil {
 		b.relay.own(nil) // after a clean end the connection is back in the pool
+	}
+	if b.left -= int64(n); b.left == 0 {
+		b.relay.upstreamEnded(io.EOF) // a client that has it all may hang up before the next read
 	}
 	if err == nil || n > 0 {
 		return n, nil // the next read repeats the error, once these bytes are through

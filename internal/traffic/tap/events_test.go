@@ -2,9 +2,12 @@ package tap
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -148,6 +151,36 @@ func TestAnUpstreamsShedWithRetryIsAShedAndKeepsItsWait(t *testing.T) {
 	text, _ := streamtest.Open(t, tap.url).Rest()
 	want(t, "the stream", text, "retry: 1234\n\n")
 	want(t, "the hint", tap.wantEvents("attempt shed")[0].RetryHint, 1234)
+}
+
+// hastyClient hangs up the moment that it has the whole of a body with a stated length.
+type hastyClient struct {
+	*httptest.ResponseRecorder
+	hangUp func()
+}
+
+func (c hastyClient) Flush() {
+	if c.Header().Get("Content-Length") == strconv.Itoa(c.Body.Len()) {
+		c.hangUp()
+	}
+}
+
+func TestAClientThatHangsUpAtTheStatedLengthHasNotLeft(t *testing.T) {
+	for body, events := range map[string][]string{
+		"retry: 1234\n\n": {"attempt shed"},
+		"data: a\n\n":     {"attempt accepted", "end closed"},
+		"":                {"attempt accepted", "end closed"},
+	} {
+		tap := start(t, serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", sse.ContentType)
+			fmt.Fprint(w, body)
+		}))
+		ctx, hangUp := context.WithCancel(t.Context())
+		request := httptest.NewRequestWithContext(ctx, http.MethodGet, tap.url, nil)
+		request.Header.Set("Accept", sse.ContentType)
+		tap.proxy(hastyClient{httptest.NewRecorder(), hangUp}, request)
+		tap.wantEvents(events...)
+	}
 }
 
 func TestACompressedStreamIsLeftAlone(t *testing.T) {
