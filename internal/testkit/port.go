@@ -14,16 +14,23 @@ var handedOut sync.Map
 // ephemeral range, where no client socket of a parallel test will take it in the meantime.
 func FreeAddress(tb testing.TB) string {
 	tb.Helper()
+	listener := Listen(tb)
+	defer listener.Close()
+	return listener.Addr().String()
+}
+
+// Listen takes a port as [FreeAddress] does, and keeps it. No client is given it while an outage has it closed.
+func Listen(tb testing.TB) net.Listener {
+	tb.Helper()
 	for range 100 {
 		address := fmt.Sprintf("127.0.0.1:%d", 10000+rand.IntN(22000))
 		if _, taken := handedOut.LoadOrStore(address, true); taken {
 			continue
 		}
 		if listener, err := net.Listen("tcp", address); err == nil {
-			listener.Close()
-			return address
+			return listener
 		}
 	}
 	tb.Fatal("no free port")
-	return ""
+	return nil
 }

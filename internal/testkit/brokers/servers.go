@@ -147,7 +147,8 @@ func Centrifugo(tb testing.TB) *Broker {
 	address := testkit.FreeAddress(tb)
 	config := testkit.WriteFile(tb, "config.json", fmt.Sprintf(`{
   "http_server": {"address": "127.0.0.1", "port": %s}, "http_api": {"insecure": true}, "log": {"level": "error"}, "usage_stats": {"disabled": true},
-  "client": {"allow_anonymous_connect_without_token": true, "ping_interval": "2s", "pong_timeout": "1900ms", "token": {"hmac_secret_key": "test"}},
+  "client": {"allow_anonymous_connect_without_token": true, "ping_interval": "2s", "pong_timeout": "1900ms", "stale_close_delay": "60s",
+    "token": {"hmac_secret_key": "test"}},
   "channel": {
     "without_namespace": {
       "allow_subscribe_for_client": true, "allow_subscribe_for_anonymous": true, "history_size": 10, "history_ttl": "5m", "force_recovery": true

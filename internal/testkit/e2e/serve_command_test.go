@@ -136,7 +136,7 @@ func TestServeAndTapSpeakTLS(t *testing.T) {
 
 func TestServeAndTapEndByThemselvesOrSayWhyTheyCannotStart(t *testing.T) {
 	t.Parallel()
-	taken := streamtest.Listen(t)
+	taken := testkit.Listen(t)
 	defer taken.Close()
 	free := testkit.FreeAddress(t)
 	for args, want := range map[string]string{

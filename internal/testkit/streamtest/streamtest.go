@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -146,16 +145,6 @@ func Message(tb testing.TB, conn *websocket.Conn) string {
 		tb.Fatal(err)
 	}
 	return string(message)
-}
-
-// Listen takes a loopback port that no client will be given while an outage has it closed.
-func Listen(tb testing.TB) net.Listener {
-	tb.Helper()
-	listener, err := net.Listen("tcp", testkit.FreeAddress(tb))
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return listener
 }
 
 // Metric returns the value of the first series on a page that starts with name, or -1.

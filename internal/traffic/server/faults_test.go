@@ -123,7 +123,7 @@ func (l narrowListener) Accept() (net.Conn, error) {
 
 func TestASlowReaderIsCutOffAndDelaysNobody(t *testing.T) {
 	for timeout, left := range map[string]int{"1h": 2, "1s": 1} {
-		in := startOn(t, configured(t, "flags=50000", "write_timeout="+timeout), narrowListener{streamtest.Listen(t)})
+		in := startOn(t, configured(t, "flags=50000", "write_timeout="+timeout), narrowListener{testkit.Listen(t)})
 		in.open() // and never read
 		quick := in.open("Last-Event-ID: 1")
 		in.publish(1)

@@ -44,7 +44,7 @@ func start(t *testing.T, settings ...string) instance {
 
 func startWith(t *testing.T, config Config) instance {
 	t.Helper()
-	return startOn(t, config, streamtest.Listen(t))
+	return startOn(t, config, testkit.Listen(t))
 }
 
 func startOn(t *testing.T, config Config, listener net.Listener) instance {

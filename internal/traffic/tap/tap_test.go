@@ -44,7 +44,7 @@ func start(t *testing.T, upstream string, adjust ...func(*Config)) running {
 	if err != nil {
 		t.Fatal(err)
 	}
-	listener := streamtest.Listen(t)
+	listener := testkit.Listen(t)
 	served := make(chan error)
 	go func() { served <- tap.Serve(t.Context(), listener) }()
 	t.Cleanup(func() {
