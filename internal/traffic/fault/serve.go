@@ -48,6 +48,8 @@ func (r *Registry) Serve(ctx context.Context, listener net.Listener, handler htt
 
 	defer r.Close()
 	defer context.AfterFunc(ctx, r.Close)()
+	// A Close that was already under way has not seen this server.
+	defer context.AfterFunc(r.stopping, func() { _ = server.Close() })()
 	var err error
 	if secure != nil {
 		err = server.ServeTLS(port, "", "")
