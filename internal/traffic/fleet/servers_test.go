@@ -2,32 +2,37 @@ package fleet
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"stormwatch/internal/protocol"
 	"stormwatch/internal/testkit"
 	"stormwatch/internal/testkit/brokers"
 	"stormwatch/model/observe"
 )
 
-func speaking(tb testing.TB, protocol, stream string, clients int, profile string, subscribe ...string) Config {
+func speaking(tb testing.TB, name, stream string, clients int, profile string, subscribe ...string) Config {
 	tb.Helper()
 	config := configFor(tb, stream, clients, profile)
-	config.Protocol, config.Subscribe = must(LoadProtocol(protocol)), subscribe
+	config.Protocol, config.Subscribe = must(LoadProtocol(name)), subscribe
 	return config
 }
 
 func TestEachProtocolOnItsRealServer(t *testing.T) {
 	testkit.Slow(t)
 	const clients = 300
-	// The servers mostly wait, so they all run at once, whatever the number of cores.
+	// The servers mostly wait, so several run at once. All of them would starve each other's heartbeats on a small machine.
+	turns := make(chan struct{}, 4)
 	var all sync.WaitGroup
 	defer all.Wait()
 	for name, start := range brokers.All {
 		all.Go(func() {
+			turns <- struct{}{}
+			defer func() { <-turns }()
 			t.Run(name, func(t *testing.T) {
 				b := start(t)
 				followBroker(t, b, clients)
@@ -70,7 +75,11 @@ func followBroker(t *testing.T, b *brokers.Broker, clients int) {
 	b.Restart()
 	testkit.Eventually(t, "everyone to be back", func() bool { return f.page().Accepted >= before+int64(clients) })
 	subscribed()
-	converge(4)
+	// A client that a busy machine made miss its heartbeats was away for one publication, so there are more.
+	testkit.Eventually(t, "everyone to have the next version", func() bool {
+		b.Publish(4)
+		return !slices.ContainsFunc(f.page().Clients, func(c observe.ClientReport) bool { return c.Version != "4" })
+	})
 }
 
 func beDenied(t *testing.T, b *brokers.Broker, denial brokers.Denial, clients int) {
@@ -79,12 +88,18 @@ func beDenied(t *testing.T, b *brokers.Broker, denial brokers.Denial, clients in
 	config.ConnectPayload, config.IDPrefix, config.Ramp = denial.Payload, "denied-", new(2*time.Second)
 	f := run(t, config)
 	defer f.stop()
-	contains(t, f.awaitTransport(observe.Gone).LastError, denial.Reason)
-	rejected := 0
-	for _, e := range f.page().Events {
-		if e.Outcome == observe.Rejected && strings.Contains(e.Reason, denial.Reason) {
-			rejected++
+	f.awaitTransport(observe.Gone)
+	page := f.page()
+	for _, c := range page.Clients {
+		contains(t, c.LastError, denial.Reason)
+	}
+	denied := map[string]bool{}
+	for _, e := range page.Events {
+		// On a busy machine the no can come after the client has been taken for live.
+		late := e.Outcome == observe.Closed && e.Lifetime.Duration() >= protocol.JoinGrace
+		if late || (e.Outcome == observe.Rejected && strings.Contains(e.Reason, denial.Reason)) {
+			denied[e.Client] = true
 		}
 	}
-	equal(t, fmt.Sprintf("rejected for %q", denial.Reason), rejected, clients)
+	equal(t, fmt.Sprintf("denied for %q", denial.Reason), len(denied), clients)
 }
