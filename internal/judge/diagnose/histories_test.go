@@ -192,6 +192,10 @@ func TestRareHistories(t *testing.T) {
 		"an ebb has ended by the time of a stranding": {7326},
 		"a rise of demand fills in for the stranded":  {6462, 8238},
 		"the first instance read had a quiet moment":  {6254},
+		"a drop hits a server that seemed to drain":   {20322},
+		"demand was rising before a stranding":        {21596, 23866},
+		"a rise of demand ends after a stranding":     {20112, 21678},
+		"demand jumps long after a stranding":         {22964},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, seed := range seeds {

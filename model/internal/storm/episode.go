@@ -32,6 +32,8 @@ type episode struct {
 	// ebb is the streams that demand was losing each second at the onset, and floor the level at which that is no
 	// longer carried forward.
 	ebb, floor float64
+	// rise is the streams that demand was gaining each second at the onset, beyond those that are expected to come.
+	rise float64
 	// excusable is how many of the expected streams may be none: counted twice at the onset, or gone with that ebb.
 	excusable float64
 	// most is the most that probes can account for.
@@ -51,8 +53,10 @@ type episode struct {
 	// masked is how many may be missing behind a rise of demand, while arrivals carry on past the expected level.
 	masked     float64
 	overshotAt timeline.Instant
-	// latecomers counts the streams beyond the usual that came too late and too slowly to be surely returners.
+	// latecomers counts the streams beyond the usual that may be no returners: they came too late and too slowly,
+	// or at the pace of the rise. calmSince is when the wait for returners began.
 	latecomers float64
+	calmSince  timeline.Instant
 	// turnover is the rate at which streams turned out to come and go once it was over.
 	turnover float64
 	flood    flood
@@ -81,6 +85,9 @@ func newEpisode(l *streams.Layer, onset timeline.Instant, before, midway, earlie
 		e.usual.Accepted = max(e.usual.Accepted, steady-1.5*max(0, earlier-before+chance)/span)
 	}
 	e.ebb = max(0, steady-e.usual.Accepted)
+	if e.usual.Seconds >= span {
+		e.rise = max(0, 2*(min(before-midway, midway-earlier)-1.5*chance)/span-max(0, e.usual.Accepted-steady))
+	}
 	return e
 }
 
@@ -127,7 +134,7 @@ func (e *episode) tick(l *streams.Layer, now timeline.Instant, trouble trouble, 
 		e.refusedAt = now
 	}
 	if !e.quiet || latest.Moved > 0 || (!e.storm && latest.Ended.Above(max(latest.Ended.Usual, e.expected/50), 4)) {
-		e.troubleAt = level.AsOf
+		e.troubleAt, e.calmSince = level.AsOf, level.AsOf
 	}
 	e.returning, e.gaining, e.rushing = e.elevated(long), e.elevated(latest), e.elevated(l.Flows(timeline.Second, 0))
 	e.plateau.tick(e, now, long, e.gaining)

@@ -76,6 +76,7 @@ func (g *ledger) storm(onset timeline.Instant, lost float64, tracked int) {
 		e.expected, e.churnAt = e.expected+owed, onset.Add(l.Cadence())
 		e.storm, e.reload, e.lost, e.troubleAt, e.nearSince = true, false, lost, max(onset, l.Level().AsOf), 0
 		e.covered = tracked > 0 && (l.IsProbe() || float64(tracked) >= 0.9*e.expected)
+		e.calmSince = e.troubleAt
 		e.stormAt, e.trace, e.flood, e.most = onset, nil, flood{}, max(e.expected, float64(tracked))
 	}
 }
@@ -162,7 +163,7 @@ func (g *ledger) review(l *streams.Layer, e *episode, stormOpen bool) {
 		return
 	case newcomers:
 		e.usual.Accepted, e.missing = e.plateau.rate, e.plateau.missing*math.Exp(-e.usual.Hazard*seconds(now.Since(e.plateau.since)))
-		g.owe(l, e, e.missing, 0, e.slackAt(e.plateau.since))
+		g.owe(l, e, max(e.masked, e.missing), 0, e.slackAt(e.plateau.since))
 		g.streams.Relearn()
 	case e.back && e.quietFor(now) >= max(30*timeline.Second, 3*l.Cadence()) && !e.plateau.holds:
 		g.owe(l, e, e.masked, 0, e.masked)

@@ -37,15 +37,23 @@ func (p *plateau) outlasted(now timeline.Instant, cadence observe.Millis) bool {
 // Demand is not taken to rise to more than this many times its rate within an episode.
 const steepestRise = 3
 
+// isRush reports whether more streams arrive than a rise of demand would bring.
+func (e *episode) isRush(f streams.Flows) bool {
+	return f.Accepted.Seen > steepestRise*(e.usual.Accepted+e.rise)*f.Seconds
+}
+
 // maskedByLatecomers is how many streams are missing if the latecomers are newcomers, or 0 if that matters little.
 func (e *episode) maskedByLatecomers(now timeline.Instant, step observe.Millis, long streams.Flows) float64 {
-	if !e.storm || !e.counted || e.covered || e.quietFor(now) < shortestSilence {
+	if !e.storm || !e.counted || e.covered {
 		e.latecomers = 0
 		return 0
 	}
-	var beyondUsual float64
-	if long.Seconds > 0 && long.Accepted.Seen <= steepestRise*e.usual.Accepted*long.Seconds {
+	beyondUsual := e.rise // newcomers who are kept out come later, with the rush
+	if e.quiet && long.Seconds > 0 {
 		beyondUsual = long.Accepted.Seen/long.Seconds - e.usual.Accepted
+		if now.Since(e.calmSince) < shortestSilence || e.isRush(long) {
+			beyondUsual = max(0, min(beyondUsual, e.rise))
+		}
 	}
 	e.latecomers += (beyondUsual - e.usual.Hazard*e.latecomers) * fading(e.usual, step)
 	if masked := e.missing + e.latecomers; e.latecomers >= nearlyBack*e.expected && masked >= material*e.expected {

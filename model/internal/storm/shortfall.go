@@ -65,7 +65,8 @@ func (s *shortfall) tick(now timeline.Instant, level float64) bool {
 	s.level, s.travelled = level, max(s.travelled, math.Abs(level-e.level))
 	gained := level - e.level
 	beyondTrend := gained - (e.usual.Accepted-e.usual.Hazard*e.level)*fading(e.usual, age)
-	if age >= streams.LongWindow && age <= longestSilence && !e.reload {
+	// A rise that comes to an end is no ebb: what is missing was counted without it.
+	if age >= streams.LongWindow && age <= longestSilence && !e.reload && e.plateau.reached == 0 {
 		s.excuse(-beyondTrend-1.5*math.Sqrt(2*e.usual.Hazard*level*seconds(age)), age)
 	}
 	s.missing, s.least = s.initial, s.initial-s.slack/2
@@ -113,7 +114,7 @@ func (g *ledger) reopen(l *streams.Layer, s *shortfall) bool {
 	}
 	e, f := s.from, l.Flows(streams.Window, s.settled.Add(-l.Cadence()))
 	gained := -f.Fell - (e.usual.Accepted-e.usual.Hazard*s.level)*f.Seconds
-	back := gained >= max(10, s.missing/4, 4*math.Sqrt(f.Accepted.Usual+f.Ended.Usual))
+	back := e.isRush(f) && gained >= max(10, s.missing/4, 4*math.Sqrt(f.Accepted.Usual+f.Ended.Usual))
 	if !back && g.run.Now.Since(s.quiet) < s.silence && !e.reload && !s.hidden {
 		f = l.Flows(longSpan(l), s.settled.Add(-l.Cadence()))
 		gained = -f.Fell - (e.usual.Accepted-e.usual.Hazard*s.level)*f.Seconds
@@ -123,6 +124,9 @@ func (g *ledger) reopen(l *streams.Layer, s *shortfall) bool {
 		return false
 	}
 	e.expected, e.at, e.troubleAt, e.proven = s.level-gained+s.missing, g.run.Now, g.run.Now, s.proven
+	if e.masked > 0 { // they are in the shortfall, and so among the expected
+		e.latecomers = 0
+	}
 	e.since, g.episode = g.run.Now.Add(-observe.Millis(f.Seconds*1000)), e
 	return true
 }

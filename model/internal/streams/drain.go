@@ -18,6 +18,8 @@ type holder struct {
 	level   int64
 	out     bool
 	decline *decline
+	// dropped is when it last lost its streams too suddenly for a drain.
+	dropped timeline.Instant
 }
 
 // decline is a holder's present run of losing streams and taking few.
@@ -94,7 +96,7 @@ func (l *Layer) step(h *holder, c *change, level, arrived int64) {
 	d.last, d.fallen, d.ordinary = c.at, d.fallen+fell, d.ordinary+l.usual.Hazard*float64(before)*c.seconds()
 	sudden := float64(fell) >= float64(d.top)*min(0.9, max(0.4, c.seconds()/3))
 	if sudden && !d.drain && !l.coarse(c) {
-		h.decline = nil
+		h.decline, h.dropped = nil, c.at
 		l.incidents.add(emptied, h.name, c.at)
 		return
 	}

@@ -53,7 +53,11 @@ func (l *Layer) countHolders(declines []*decline) (holders, falling int) {
 		}
 	}
 	count := func(h *holder) {
-		if holders++; h.decline != nil && !h.decline.drain && h.decline.fallen >= 5 && h.decline.pace >= fastest/3 {
+		d := h.decline
+		dropped := (d == nil || !d.drain) && slices.ContainsFunc(declines, func(d *decline) bool {
+			return max(d.last.Since(h.dropped), h.dropped.Since(d.last)) <= 2*l.cadence
+		})
+		if holders++; dropped || (d != nil && !d.drain && d.fallen >= 5 && d.pace >= fastest/3) {
 			falling++
 		}
 	}
