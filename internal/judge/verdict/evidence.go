@@ -14,6 +14,9 @@ import (
 // With no snapshot for this long, Stormwatch was stopped, asleep or starved, and may have missed anything.
 const blindAfter = 5 * time.Second
 
+// The streams that an action cut are seen to end within this long.
+const ownLossesWithin = time.Second
+
 // Evidence is what a drill has seen since its first step. It is not safe for concurrent use.
 type Evidence struct {
 	// first is the snapshot that the steps began on, and nil until they have.
@@ -34,9 +37,11 @@ type Evidence struct {
 	// returned is set once the clients that the latest cut or fault sent away have come back.
 	returned bool
 	silent   silentClients
-	// losses counts the streams that have ended since firstLoss, while a storm was awaited.
+	// losses counts the streams that have ended since firstLoss. It starts again when a storm is awaited.
 	losses    int
 	firstLoss time.Time
+	// ownLosses counts the streams that the latest action cut, and that no probe has yet shown to end.
+	ownLosses int
 	// usualLosses is how many were replaced each second before the first step.
 	usualLosses float64
 	// raised holds each finding that was ever raised, with its latest evidence.
@@ -97,9 +102,7 @@ func (e *Evidence) Observe(o observe.Observation) {
 		if o.Probe.Kind == observe.ProbeTap {
 			e.silent.note(o.Source, o.Probe)
 		}
-		if e.awaitingStorm {
-			e.countLosses(o.At, o.Probe)
-		}
+		e.countLosses(o.At, o.Probe)
 	}
 }
 
@@ -112,7 +115,7 @@ func (e *Evidence) acted(at time.Time, acted *observe.Acted) {
 			e.miss = cmp.Or(e.miss, "the "+string(a.Kind))
 			return
 		}
-		e.disturbed = true
+		e.disturbed, e.ownLosses = true, acted.Affected
 		e.cutAt(at, string(a.Kind))
 	case observe.ActionIdleTimeout, observe.ActionAcceptClose, observe.ActionCap:
 		e.disturbed = e.disturbed || e.last.Clients.Streaming > 0 || (e.last.Streams.Active != nil && *e.last.Streams.Active > 0)
@@ -126,9 +129,14 @@ func (e *Evidence) countLosses(at time.Time, page *observe.ProbePage) {
 		if event.Kind != observe.EventEnd || event.Outcome == observe.Left || ended.Before(e.first.Time) {
 			continue
 		}
-		if e.losses++; e.losses == 1 {
+		if e.ownLosses > 0 && ended.Sub(e.cut) <= ownLossesWithin { // the next step may have begun before they were read
+			e.ownLosses--
+		} else if e.losses++; e.losses == 1 {
 			e.firstLoss = ended
 		}
+	}
+	if !e.awaitingStorm {
+		return
 	}
 	// Streams with a bounded age end all the time, and that tests nothing.
 	usual := e.usualLosses * at.Sub(e.firstLoss).Seconds()

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -229,6 +230,29 @@ func TestAPartialFigureMeetsOnlyALowerBound(t *testing.T) {
 	} {
 		if got, seen := parse[Condition](t, text).All(s); got != want {
 			t.Errorf("%s: got %s (%s), want %s", text, got, seen, want)
+		}
+	}
+}
+
+func TestLossesAfterARequestRestartTheClockUnlessTheDropCausedThem(t *testing.T) {
+	for _, c := range []struct {
+		name  string
+		ends  int
+		after time.Duration
+		cause string
+	}{
+		{"the drop's own, read late", 300, 5 * time.Millisecond, "drop"},
+		{"as many again", 600, 5 * time.Millisecond, "first lost stream"},
+		{"too late to be the drop's", 300, 3 * time.Second, "first lost stream"},
+	} {
+		e := rehearse(sim.Cohort{Name: "sdk", Clients: 300, Delay: sim.Jittered(2000, 0)}).evidence
+		at := e.last.Time.Add(time.Second)
+		e.Observe(observe.Observation{At: at, Acted: &observe.Acted{Action: observe.Action{Kind: observe.ActionDrop}, Affected: 300}})
+		e.ExpectStorm()
+		ends := slices.Repeat([]observe.ClientEvent{{Kind: observe.EventEnd, Outcome: observe.Reset}}, c.ends)
+		e.Observe(observe.Observation{At: at.Add(c.after), Source: "fleet", Probe: &observe.ProbePage{Kind: observe.ProbeFleet, Events: ends}})
+		if e.cause != c.cause {
+			t.Errorf("%s: the clock runs from the %s, want the %s", c.name, e.cause, c.cause)
 		}
 	}
 }
