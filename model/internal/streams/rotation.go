@@ -42,7 +42,9 @@ func (l *Layer) judgeDrains() {
 // countHolders counts them all, and those that are losing their streams much as the declines are.
 func (l *Layer) countHolders(declines []*decline) (holders, falling int) {
 	var fastest float64
+	var latest timeline.Instant
 	for _, d := range declines {
+		latest = max(latest, d.last)
 		if fastest = max(fastest, d.pace); d.delisted {
 			holders++
 		}
@@ -54,9 +56,7 @@ func (l *Layer) countHolders(declines []*decline) (holders, falling int) {
 	}
 	count := func(h *holder) {
 		d := h.decline
-		dropped := (d == nil || !d.drain) && slices.ContainsFunc(declines, func(d *decline) bool {
-			return max(d.last.Since(h.dropped), h.dropped.Since(d.last)) <= 2*l.cadence
-		})
+		dropped := (d == nil || !d.drain) && max(latest.Since(h.dropped), h.dropped.Since(latest)) <= 2*l.cadence
 		if holders++; dropped || (d != nil && !d.drain && d.fallen >= 5 && d.pace >= fastest/3) {
 			falling++
 		}
