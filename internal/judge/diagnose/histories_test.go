@@ -195,6 +195,9 @@ func TestRareHistories(t *testing.T) {
 		"a drop hits a server that seemed to drain":   {20322},
 		"demand was rising before a stranding":        {21596, 23866},
 		"a rise of demand ends after a stranding":     {20112, 21678},
+		"a crash follows the end of a deploy's sums":  {46334, 48448, 50488},
+		"clients are slow to return beside a drain":   {45722, 46000},
+		"a suspicion begins before anything is usual": {47078},
 		"demand jumps long after a stranding":         {22964},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -32,6 +32,8 @@ type episode struct {
 	// ebb is the streams that demand was losing each second at the onset, and floor the level at which that is no
 	// longer carried forward.
 	ebb, floor float64
+	// ebbed is the ebb that was seen during it: streams that ended slowly, and newcomers who stayed away.
+	ebbed float64
 	// rise is the streams that demand was gaining each second at the onset, beyond those that are expected to come.
 	rise float64
 	// excusable is how many of the expected streams may be none: counted twice at the onset, or gone with that ebb.
@@ -117,7 +119,11 @@ func (e *episode) tick(l *streams.Layer, now timeline.Instant, trouble trouble, 
 		e.churnAt = trouble.lastLoss
 	} else if f := l.Flows(streams.Window, e.churnAt.Add(-1)); f.Seconds > 0 && (e.storm || e.moved+f.Moved > 0) && (e.storm || f.Accepted.Excess()-f.Moved < f.Ended.Excess()/2) {
 		// Beside a storm or a drain, streams that end slowly are an ebb.
-		e.expected -= min(max(0, f.Ended.Excess()-math.Sqrt(f.Ended.Usual))/f.Seconds, streams.FastestEbb*e.expected) * seconds(min(step, l.Cadence()))
+		ebbed := min(max(0, f.Ended.Excess()-math.Sqrt(f.Ended.Usual))/f.Seconds, streams.FastestEbb*e.expected) * seconds(min(step, l.Cadence()))
+		e.expected, e.ebbed = e.expected-ebbed, e.ebbed+ebbed
+	}
+	if absent := e.usual.Accepted*latest.Seconds - latest.Accepted.Seen; !trouble.keptOut && absent > 3*math.Sqrt(e.usual.Accepted*latest.Seconds) {
+		e.ebbed += absent / latest.Seconds * seconds(min(step, l.Cadence()))
 	}
 	if e.covered {
 		// The server and the probes are read at different moments, so a client can be in both counts.
@@ -176,10 +182,12 @@ func (e *episode) judge(l *streams.Layer, now timeline.Instant, latest streams.F
 	case e.storm:
 		e.amiss = (!e.back && !e.over) || e.covered || beyondDoubt >= refusalFloor(e.expected) || e.masked >= material*e.level
 	case e.moved > 0:
-		// Instances are read at different moments, so the streams of the last reading may be counted nowhere yet.
-		inTransit := l.Flows(l.Cadence(), 0).Moved
+		inTransit := l.Flows(l.Cadence(), 0).InTransit
 		if latest.Moved == 0 || l.Cadence() <= 2*timeline.Second {
 			inTransit = 0
+		}
+		if e.amiss && e.gaining { // those who were seen to be missing, and are still coming back, are not in doubt
+			beyondDoubt = e.missing
 		}
 		e.amiss = beyondDoubt-e.unseen-inTransit >= max(10, material*e.expected)
 	default:

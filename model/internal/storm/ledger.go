@@ -167,6 +167,8 @@ func (g *ledger) review(l *streams.Layer, e *episode, stormOpen bool) {
 		g.streams.Relearn()
 	case e.back && e.quietFor(now) >= max(30*timeline.Second, 3*l.Cadence()) && !e.plateau.holds:
 		g.owe(l, e, e.masked, 0, e.masked)
+	case !e.storm && !e.amiss && !e.usual.Known && l.Usual().Known:
+		// It began with nothing to compare, so every arrival would count as a return and it would never settle.
 	case e.settled:
 		drift := e.drift(l, now)
 		g.owe(l, e, max(e.masked, e.missing-drift), drift, e.slackAt(now))
@@ -174,7 +176,8 @@ func (g *ledger) review(l *streams.Layer, e *episode, stormOpen bool) {
 		return
 	}
 	g.repay(-e.missing - e.slackAt(now)/2)
-	g.episode, g.after = nil, now
+	// Each instance's next change begins at its last reading, and is not accounted for yet.
+	g.episode, g.after = nil, max(e.troubleAt, l.Level().AsOf).Add(-1)
 }
 
 // repay credits the earlier shortfalls with streams that came on top of those expected.
@@ -195,8 +198,13 @@ func (g *ledger) alarm(l *streams.Layer, after timeline.Instant) *alarm {
 	if e.moved < floor/2 && !g.streams.Draining() && e.deepest >= floor && f.Accepted.Above(floor, noiseMargin) && f.Fell <= -floor/2 {
 		return &alarm{e.onset, text.CountOf(int64(e.deepest), "stream") + " ended, and came back in a rush", e.deepest}
 	}
-	// A drained client has some time to come back.
-	overdue := min(e.moved, e.missing-e.unseen-e.slackAt(g.run.Now)) - l.Flows(max(2*streams.Window, twoReadings(l)), 0).Moved
+	// A drain hands its streams on, so it does not leave most of them missing. A proxy sees both ends in one reading.
+	beyondDoubt := e.missing - e.unseen - e.slackAt(g.run.Now)
+	if gone := beyondDoubt - e.excusable - f.InTransit; l.IsProxy() && f.Moved >= floor && gone >= max(floor, e.expected/2) {
+		return &alarm{l.Onset(streams.Window, after, true), "at least " + text.CountOf(int64(gone), "stream") + " ended", gone}
+	}
+	// A drained client has some time to come back. The drains can hide as much of an ebb as was seen beside them.
+	overdue := min(e.moved, beyondDoubt-e.ebbed) - l.Flows(max(2*streams.Window, twoReadings(l)), 0).Moved
 	recent := g.run.Now.Since(e.movedAt) <= max(timeline.Minute, 2*l.Cadence())
 	if recent && e.moved >= floor && e.unseen == 0 && overdue >= floor && (!e.returning || e.amissFor(g.run.Now) > timeline.Minute) {
 		return &alarm{e.onset, text.CountOf(int64(e.missing), "stream") + " did not come back after a drain", e.missing}

@@ -30,14 +30,14 @@ func (p *deploy) drains(l *Layer, d *decline, holders int) {
 	if p.began == 0 {
 		p.began, p.total, p.replaced = d.began, holders-l.spares(d.began), map[string]bool{}
 	}
-	if slices.ContainsFunc(p.drained, func(other *decline) bool { return other.name == d.name }) {
+	if slices.ContainsFunc(p.drained, func(other *decline) bool { return other.holder.name == d.holder.name }) {
 		return // every proxy sees the same server
 	}
 	p.drained = append(p.drained, d)
 	if d.unseen {
-		l.note(d.began, "deploy or crash: the %s of %s moved between two readings", text.CountOf(d.top, "stream"), d.name)
+		l.note(d.began, "deploy or crash: the %s of %s moved between two readings", text.CountOf(d.top, "stream"), d.holder.name)
 	} else {
-		l.note(d.began, "deploy: %s is draining %s", d.name, text.CountOf(d.top, "stream"))
+		l.note(d.began, "deploy: %s is draining %s", d.holder.name, text.CountOf(d.top, "stream"))
 	}
 }
 
@@ -61,7 +61,7 @@ func (l *Layer) spares(drain timeline.Instant) (n int) {
 func (p *deploy) done() int {
 	n := len(p.replaced)
 	for _, d := range p.drained {
-		if d.finished && !p.replaced[d.name] {
+		if d.finished && !p.replaced[d.holder.name] {
 			n++
 		}
 	}

@@ -18,15 +18,16 @@ type holder struct {
 	level   int64
 	out     bool
 	decline *decline
-	// dropped is when it last lost its streams too suddenly for a drain.
+	// dropped is when it last lost its streams in a way that was no drain.
 	dropped timeline.Instant
 }
 
 // decline is a holder's present run of losing streams and taking few.
 type decline struct {
-	name string
-	// began is the reading that first showed it, and last the latest in which it went on.
-	began, last timeline.Instant
+	holder *holder
+	// began is the reading that first showed it, steepened the first in which it could be a drain, and last the
+	// latest in which it went on.
+	began, steepened, last timeline.Instant
 	// top is the level that it fell from, and ordinary how many would have ended anyway.
 	top, fallen, arrived int64
 	ordinary             float64
@@ -73,6 +74,9 @@ func (l *Layer) step(h *holder, c *change, level, arrived int64) {
 	if h.level = level; -fell >= 5+before/10 {
 		l.lastRise = c.at
 	}
+	if arrived*4 > fell && l.wasCut(c, max(before, level), fell+arrived) {
+		h.dropped = c.at
+	}
 	if d == nil && (fell <= 0 || arrived*4 > fell) {
 		return
 	}
@@ -105,15 +109,29 @@ func (l *Layer) step(h *holder, c *change, level, arrived int64) {
 		return
 	}
 	if !d.drain && (h.out || float64(d.fallen) >= max(3, 2*d.ordinary+2*math.Sqrt(d.ordinary), float64(d.top)/20)) {
-		d.drain, d.unseen = true, sudden
+		d.drain, d.unseen, d.steepened = true, sudden, c.at
 		l.declines = append(l.declines, d)
 	}
 	d.finished = level == 0
 	c.losses = append(c.losses, loss{d, fell + arrived})
 }
 
+// wasCut reports whether an instance that goes on taking streams lost a good part of those it held.
+func (l *Layer) wasCut(c *change, held, ended int64) bool {
+	if !l.usual.Known || l.coarse(c) || (l.deploy.began != 0 && c.seconds() > seconds(Window)) {
+		return false // it may have taken another's streams, and then begun its own drain
+	}
+	lost := Count{float64(ended), l.usual.Hazard * float64(held) * c.seconds()}
+	return l.loaded(held) && lost.Above(max(10, lost.Usual, float64(held)/4), 6)
+}
+
+// loaded reports whether an instance's streams are at least a quarter of an even share.
+func (l *Layer) loaded(streams int64) bool {
+	return streams > 0 && streams*4*int64(l.reporting) >= l.gauges.active
+}
+
 func (l *Layer) begin(h *holder, c *change, top int64) *decline {
-	h.decline = &decline{name: h.name, began: c.at, last: c.at, top: top, among: l.gauges.active}
+	h.decline = &decline{holder: h, began: c.at, steepened: c.at, last: c.at, top: top, among: l.gauges.active}
 	return h.decline
 }
 
@@ -131,6 +149,8 @@ func (l *Layer) empty(h *holder, c *change, presumed bool) {
 			d.last, d.fallen, d.pace = c.at, d.fallen+h.level, d.pace+float64(h.level)/float64(max(d.top, 1))
 			c.losses = append(c.losses, loss{d, h.level})
 		}
+	} else if l.loaded(h.level) {
+		h.dropped = c.at
 	}
 	h.level, h.decline = 0, nil
 }

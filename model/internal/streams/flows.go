@@ -36,6 +36,8 @@ type Flows struct {
 	// Ended leaves out the streams that Moved, as their instance was drained.
 	Accepted, Shed, Abandoned, Ended Count
 	Attempts, Moved                  float64
+	// InTransit is those of Moved that may be counted nowhere yet, as some instance has not been read since.
+	InTransit float64
 	// Fell is how many fewer are open. Emptied counts those among Ended that went with a process.
 	Fell, Emptied float64
 	// Life is the mean life of a stream in seconds, and infinite if none ended.
@@ -93,6 +95,9 @@ func (l *Layer) Flows(span observe.Millis, after timeline.Instant) Flows {
 		f.Attempts += float64(c.attempts)
 		f.Ended.Seen, f.Ended.Usual = f.Ended.Seen+ended.Seen, f.Ended.Usual+ended.Usual
 		f.Moved, f.Fell, f.Emptied = f.Moved+moved, f.Fell+float64(c.fell), f.Emptied+max(0, float64(c.emptied)-moved)
+		if c.at > l.oldestRead {
+			f.InTransit += moved
+		}
 		if ended.Above(max(1, ended.Usual), 3) {
 			f.LastLoss = max(f.LastLoss, c.at)
 		}

@@ -28,9 +28,12 @@ func (l *Layer) judgeDrains() {
 		switch {
 		case d.confirmed:
 			d.stalled = !l.fewDrain && d.pace <= FastestEbb*seconds(max(Window, l.cadence))
-		case now.Since(d.began) < l.cadence:
+		case now.Since(d.steepened) < l.cadence: // the others have yet to be read
 		case !l.fewDrain:
 			d.drain = false // and it is listed again if it goes on
+			if d.pace > 2*FastestEbb*seconds(max(Window, l.cadence)) {
+				d.holder.dropped = d.last // or the last holder to be read would seem to fall alone
+			}
 		case d.fallen*4 >= d.top:
 			d.confirmed = true
 			l.deploy.drains(l, d, holders)
@@ -65,7 +68,8 @@ func (l *Layer) countHolders(declines []*decline) (holders, falling int) {
 		for _, h := range in.upstreams {
 			count(h)
 		}
-		if len(in.upstreams) == 0 {
+		// One that drained earlier and never came back can take no streams, however long it stays listed.
+		if len(in.upstreams) == 0 && (!in.retired || slices.ContainsFunc(declines, func(d *decline) bool { return d.holder == &in.holder })) {
 			count(&in.holder)
 		}
 	}
