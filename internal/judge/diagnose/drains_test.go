@@ -152,3 +152,51 @@ func TestADeployInASteepEbb(t *testing.T) {
 		})
 	}
 }
+
+// staysAmiss is a check that fails on green once over a fifth of the clients have been out for three scrapes.
+func (w watched) staysAmiss(t *testing.T) func(*view.Snapshot) {
+	t.Helper()
+	outFor := 0
+	return func(s *view.Snapshot) {
+		if outFor++; w.Out() <= 0.2 {
+			outFor = 0
+		}
+		if s.AllClear && outFor > 3*w.Scrape {
+			t.Fatalf("green at %ds with %.0f%% out: %s", w.Second, 100*w.Out(), s.Reason)
+		}
+	}
+}
+
+func TestWhatEachDrainLosesAddsUp(t *testing.T) {
+	for _, fromProxy := range []bool{false, true} {
+		eachPhase(t, 8, []int{2, 15}, fromProxy, func(t *testing.T, w watched, phase int) {
+			t.Helper()
+			check, drain := w.staysAmiss(t), 20+15*phase
+			w.GiveUp = 0.4
+			for _, s := range w.Servers {
+				w.Drain(s, drain, 5, false)
+				w.play(drain+45, check)
+			}
+			if w.play(120, check); w.Out() <= 0.2 {
+				t.Errorf("only %.0f%% are out, so nothing was checked", 100*w.Out())
+			}
+		})
+	}
+}
+
+func TestALaterCrashDoesNotExcuseTheStranded(t *testing.T) {
+	eachPhase(t, 3, []int{2, 15}, true, func(t *testing.T, w watched, phase int) {
+		t.Helper()
+		check := w.staysAmiss(t)
+		w.GiveUp = 0.4
+		w.crash(10)
+		w.GiveUp = 0
+		w.play(80+10*phase, check)
+		w.crash(20)
+		w.play(300, check)
+		s := w.Snapshot().Streams
+		if missing := float64(*s.Expected - *s.Active); missing < 0.8*w.Stranded || missing > 1.2*w.Stranded {
+			t.Errorf("%.0f streams are shown as missing, and %.0f clients gave up", missing, w.Stranded)
+		}
+	})
+}

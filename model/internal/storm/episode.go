@@ -115,16 +115,7 @@ func (e *episode) tick(l *streams.Layer, now timeline.Instant, trouble trouble, 
 		e.usual.Accepted = max(e.usual.Accepted, e.usual.Hazard*e.expected)
 		e.excusable += (e.ebb - e.usual.Hazard*e.excusable) * fading(e.usual, step)
 	}
-	if trouble.churning && e.storm {
-		e.churnAt = trouble.lastLoss
-	} else if f := l.Flows(streams.Window, e.churnAt.Add(-1)); f.Seconds > 0 && (e.storm || e.moved+f.Moved > 0) && (e.storm || f.Accepted.Excess()-f.Moved < f.Ended.Excess()/2) {
-		// Beside a storm or a drain, streams that end slowly are an ebb.
-		ebbed := min(max(0, f.Ended.Excess()-math.Sqrt(f.Ended.Usual))/f.Seconds, streams.FastestEbb*e.expected) * seconds(min(step, l.Cadence()))
-		e.expected, e.ebbed = e.expected-ebbed, e.ebbed+ebbed
-	}
-	if absent := e.usual.Accepted*latest.Seconds - latest.Accepted.Seen; !trouble.keptOut && absent > 3*math.Sqrt(e.usual.Accepted*latest.Seconds) {
-		e.ebbed += absent / latest.Seconds * seconds(min(step, l.Cadence()))
-	}
+	e.followEbb(l, step, trouble, latest)
 	if e.covered {
 		// The server and the probes are read at different moments, so a client can be in both counts.
 		e.expected = max(e.level, min(e.level+float64(away), e.most))
@@ -186,6 +177,7 @@ func (e *episode) judge(l *streams.Layer, now timeline.Instant, latest streams.F
 		if latest.Moved == 0 || l.Cadence() <= 2*timeline.Second {
 			inTransit = 0
 		}
+		beyondDoubt = e.missing - e.drainAllowance(now)
 		if e.amiss && e.gaining { // those who were seen to be missing, and are still coming back, are not in doubt
 			beyondDoubt = e.missing
 		}
@@ -207,29 +199,4 @@ func (e *episode) quietFor(now timeline.Instant) observe.Millis { return now.Sin
 
 func (e *episode) amissFor(now timeline.Instant) observe.Millis {
 	return now.Since(cmp.Or(e.amissAt, now))
-}
-
-// slackAt is how many streams could seem missing with nobody kept out: demand may have moved, arrivals are
-// random, and a server counts a stream for a while after its client has left.
-func (e *episode) slackAt(now timeline.Instant) float64 {
-	visits := max(e.usual.Accepted, e.usual.Hazard*e.expected, e.turnover)
-	span := fading(e.usual, now.Since(e.since))
-	slack := visits*(span/4+10) + 2.5*math.Sqrt(visits*span)
-	if e.moved > 0 && !e.storm { // a deploy is long, but it can only strand the clients that it moves
-		return min(slack+visits*span/2, e.moved/4)
-	}
-	return slack + e.excusable
-}
-
-// drift is how many of the missing streams are explained by demand, which has turned out to fall faster or
-// rise slower than it did before the episode.
-func (e *episode) drift(l *streams.Layer, now timeline.Instant) float64 {
-	f := l.Flows(longSpan(l), e.troubleAt-1)
-	if f.Seconds == 0 {
-		return 0
-	}
-	noise := math.Sqrt(max(0, f.Accepted.Seen+f.Ended.Seen))
-	lag := (e.usual.Accepted-e.usual.Hazard*e.level)*f.Seconds + f.Fell - noise
-	e.turnover = min(f.Accepted.Seen, f.Ended.Seen) / f.Seconds
-	return max(0, lag) / f.Seconds * fading(e.usual, now.Since(e.since))
 }

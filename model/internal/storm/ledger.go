@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"stormwatch/model/internal/streams"
-	"stormwatch/model/internal/text"
 	"stormwatch/model/internal/timeline"
 	"stormwatch/model/observe"
 )
@@ -46,11 +45,20 @@ func (g *ledger) begin(l *streams.Layer, onset timeline.Instant) *episode {
 	if g.episode == nil {
 		if before := g.streams.Before(onset); before != nil {
 			earlier := func(span observe.Millis) float64 { return float64(*g.streams.Before(onset.Add(-span))) }
+			if g.lostShortlyBefore(l, onset) { // that fall was no ebb
+				earlier = func(observe.Millis) float64 { return float64(*before) }
+			}
 			g.episode = newEpisode(l, onset, float64(*before), earlier(ebbSpan(l)/2), earlier(ebbSpan(l)))
 			g.episode.excusable = g.streams.Overcount(onset)
 		}
 	}
 	return g.episode
+}
+
+// lostShortlyBefore reports whether streams that are still missing went within the readings that an episode begins from.
+func (g *ledger) lostShortlyBefore(l *streams.Layer, onset timeline.Instant) bool {
+	from := onset.Add(-ebbSpan(l) - 3*l.Cadence())
+	return slices.ContainsFunc(g.shortfalls, func(s *shortfall) bool { return s.proven && s.from.troubleAt > from })
 }
 
 // storm puts a storm on the account. tracked is how many clients the probes follow.
@@ -81,28 +89,6 @@ func (g *ledger) storm(onset timeline.Instant, lost float64, tracked int) {
 	}
 }
 
-// suspect opens an episode for a loss that is no storm, or not yet: a drain, a reload, or a fall that
-// could be demand.
-func (g *ledger) suspect(l *streams.Layer, level streams.Level) {
-	span := longSpan(l)
-	f := l.Flows(span, g.after)
-	before := level.Active + level.Unseen + max(f.Fell, 0)
-	floor, beyondUsual := lossFloor(l, before), f.Ended.Usual/2
-	switch {
-	case !l.CountsArrivals():
-		floor = max(floor, 3*math.Sqrt(before))
-	case f.Accepted.Seen < 0.75*f.Accepted.Usual: // fewer come, too, as in an ebb
-		beyondUsual = 2 * f.Ended.Usual
-	}
-	fell := f.Ended.Above(max(floor, beyondUsual), 4.5) || (f.Longest > 2*timeline.Minute && f.Fell >= max(floor, before/2))
-	if !fell && f.Moved+f.Emptied < max(5, before/50) {
-		return
-	}
-	if e := g.begin(l, l.Onset(span, g.after, true)); e != nil {
-		e.reload, e.troubleAt = l.IsProxy() && f.Emptied >= floor, g.run.Now
-	}
-}
-
 // tick brings the account up to date. away counts the probed clients that are without a stream.
 func (g *ledger) tick(trouble trouble, away int, stormOpen bool) {
 	l := g.streams.Primary()
@@ -113,7 +99,9 @@ func (g *ledger) tick(trouble trouble, away int, stormOpen bool) {
 	if g.episode == nil && !l.IsProbe() {
 		g.suspect(l, level)
 	}
+	disturbed := l.Deploying() || (g.episode != nil && g.episode.storm)
 	g.shortfalls = slices.DeleteFunc(g.shortfalls, func(s *shortfall) bool {
+		s.disturbed = s.disturbed || disturbed
 		// An instance that cannot be read is no fall in demand.
 		return !s.tick(g.run.Now, level.Active+max(0, min(level.Unseen, s.level-level.Active))) || g.reopen(l, s)
 	})
@@ -165,6 +153,8 @@ func (g *ledger) review(l *streams.Layer, e *episode, stormOpen bool) {
 		e.usual.Accepted, e.missing = e.plateau.rate, e.plateau.missing*math.Exp(-e.usual.Hazard*seconds(now.Since(e.plateau.since)))
 		g.owe(l, e, max(e.masked, e.missing), 0, e.slackAt(e.plateau.since))
 		g.streams.Relearn()
+	case !e.storm && e.moved > 0 && l.Deploying() && e.missing > e.moved/20:
+		return // what each drain leaves missing adds up
 	case e.back && e.quietFor(now) >= max(30*timeline.Second, 3*l.Cadence()) && !e.plateau.holds:
 		g.owe(l, e, e.masked, 0, e.masked)
 	case !e.storm && !e.amiss && !e.usual.Known && l.Usual().Known:
@@ -175,7 +165,9 @@ func (g *ledger) review(l *streams.Layer, e *episode, stormOpen bool) {
 	default:
 		return
 	}
-	g.repay(-e.missing - e.slackAt(now)/2)
+	if e.storm || !g.lostShortlyBefore(l, e.onset) { // or it began from a level that was still recovering
+		g.repay(-e.missing - e.slackAt(now)/2)
+	}
 	// Each instance's next change begins at its last reading, and is not accounted for yet.
 	g.episode, g.after = nil, max(e.troubleAt, l.Level().AsOf).Add(-1)
 }
@@ -186,30 +178,6 @@ func (g *ledger) repay(streams float64) {
 		paid := max(0, min(streams, s.missing))
 		s.initial, streams = s.initial*(1-paid/s.missing), streams-paid
 	}
-}
-
-// alarm makes a storm of an episode that began as none, once its clients are plainly out or rush back.
-func (g *ledger) alarm(l *streams.Layer, after timeline.Instant) *alarm {
-	e := g.episode
-	if e == nil || e.storm {
-		return nil
-	}
-	f, floor := l.Flows(streams.Window, after), lossFloor(l, e.expected)
-	if e.moved < floor/2 && !g.streams.Draining() && e.deepest >= floor && f.Accepted.Above(floor, noiseMargin) && f.Fell <= -floor/2 {
-		return &alarm{e.onset, text.CountOf(int64(e.deepest), "stream") + " ended, and came back in a rush", e.deepest}
-	}
-	// A drain hands its streams on, so it does not leave most of them missing. A proxy sees both ends in one reading.
-	beyondDoubt := e.missing - e.unseen - e.slackAt(g.run.Now)
-	if gone := beyondDoubt - e.excusable - f.InTransit; l.IsProxy() && f.Moved >= floor && gone >= max(floor, e.expected/2) {
-		return &alarm{l.Onset(streams.Window, after, true), "at least " + text.CountOf(int64(gone), "stream") + " ended", gone}
-	}
-	// A drained client has some time to come back. The drains can hide as much of an ebb as was seen beside them.
-	overdue := min(e.moved, beyondDoubt-e.ebbed) - l.Flows(max(2*streams.Window, twoReadings(l)), 0).Moved
-	recent := g.run.Now.Since(e.movedAt) <= max(timeline.Minute, 2*l.Cadence())
-	if recent && e.moved >= floor && e.unseen == 0 && overdue >= floor && (!e.returning || e.amissFor(g.run.Now) > timeline.Minute) {
-		return &alarm{e.onset, text.CountOf(int64(e.missing), "stream") + " did not come back after a drain", e.missing}
-	}
-	return nil
 }
 
 // owed reports whether the streams alone keep a storm open.

@@ -35,6 +35,8 @@ type shortfall struct {
 	level, travelled float64
 	// proven is set when no change of demand can explain it, and hidden once newcomers or latecomers have made it up.
 	proven, hidden bool
+	// disturbed is set once a later storm or deploy has moved the level, which then says nothing of demand.
+	disturbed bool
 }
 
 // owe books what an episode left missing, unless it is within the doubt of the count.
@@ -44,7 +46,7 @@ func (g *ledger) owe(l *streams.Layer, e *episode, missing, drift, slack float64
 	s.proven = (e.storm || e.proven) && missing-slack >= refusalFloor(e.expected)
 	s.hidden = e.masked > 0
 	if e.moved > 0 && !e.storm {
-		missing -= slack
+		missing -= min(slack, e.drainAllowance(now))
 	}
 	if !s.proven && missing < max(10, material*e.expected) {
 		return
@@ -66,7 +68,7 @@ func (s *shortfall) tick(now timeline.Instant, level float64) bool {
 	gained := level - e.level
 	beyondTrend := gained - (e.usual.Accepted-e.usual.Hazard*e.level)*fading(e.usual, age)
 	// A rise that comes to an end is no ebb: what is missing was counted without it.
-	if age >= streams.LongWindow && age <= longestSilence && !e.reload && e.plateau.reached == 0 {
+	if age >= streams.LongWindow && age <= longestSilence && !e.reload && !s.disturbed && e.plateau.reached == 0 {
 		s.excuse(-beyondTrend-1.5*math.Sqrt(2*e.usual.Hazard*level*seconds(age)), age)
 	}
 	s.missing, s.least = s.initial, s.initial-s.slack/2
@@ -93,9 +95,10 @@ func (s *shortfall) tick(now timeline.Instant, level float64) bool {
 }
 
 // excuse takes it that demand, which has fallen by so many streams since the episode, fell as fast during it.
+// A few seconds of that say little about a long episode.
 func (s *shortfall) excuse(fallen float64, age observe.Millis) {
 	e := s.from
-	if drift := fallen / seconds(age) * fading(e.usual, s.settled.Since(e.since)); drift > s.drift {
+	if drift := fallen / seconds(age) * fading(e.usual, min(s.settled.Since(e.since), 10*age)); drift > s.drift {
 		s.initial, s.drift = s.initial-(drift-s.drift), drift
 		s.proven = s.proven && s.initial-s.slack >= refusalFloor(e.expected)
 	}
@@ -168,7 +171,7 @@ func (g *ledger) shortfall() (found *view.Shortfall) {
 		d.Doubt = view.MayBeReload
 	case e.masked > 0:
 		d.Missing, d.Expected, d.Doubt = int64(e.masked), int64(e.level+e.masked), view.MayBeBack
-	case !e.storm && e.moved == 0:
+	case !e.storm && (e.moved == 0 || e.missing-e.slackAt(g.run.Now) < material*e.expected):
 		d.Doubt = view.MayBeEbb
 	case e.unseen > 0 && !e.back && !e.returning && d.Quiet >= shortestSilence:
 		d.Doubt = view.MayBeUnread

@@ -27,6 +27,14 @@ type change struct {
 
 func (c *change) seconds() float64 { return seconds(c.at.Since(c.from)) }
 
+// movedBy is when the streams that it lost had all gone. A process that was unreadable and then new lost them at the start of that.
+func (c *change) movedBy(cadence observe.Millis) timeline.Instant {
+	if c.emptied > 0 && c.at.Since(c.from) > cadence*3/2 {
+		return c.from.Add(cadence)
+	}
+	return c.at
+}
+
 func seconds(span observe.Millis) float64 { return float64(span) / 1000 }
 
 // measure works out what happened to an instance's streams. It runs before the instance takes the reading's gauges.

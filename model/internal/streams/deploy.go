@@ -89,6 +89,19 @@ func (p *deploy) tick(l *Layer) {
 	}
 }
 
+// Deploying reports whether a run of drains is under way.
+func (l *Layer) Deploying() bool { return l.deploy.began != 0 }
+
+// BeforeDrains moves an onset back to before the drains that began after a time. A slow one takes a while to be sure of.
+func (l *Layer) BeforeDrains(onset, after timeline.Instant) timeline.Instant {
+	for _, d := range slices.Concat(l.declines, l.deploy.drained) {
+		if from := d.began.Add(-l.cadence); from > after && d.drain && (d.confirmed || l.fewDrain) {
+			onset = min(onset, from)
+		}
+	}
+	return onset
+}
+
 func (p *deploy) describe() *view.Deploy {
 	if p.began == 0 {
 		return nil

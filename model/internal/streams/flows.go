@@ -95,7 +95,7 @@ func (l *Layer) Flows(span observe.Millis, after timeline.Instant) Flows {
 		f.Attempts += float64(c.attempts)
 		f.Ended.Seen, f.Ended.Usual = f.Ended.Seen+ended.Seen, f.Ended.Usual+ended.Usual
 		f.Moved, f.Fell, f.Emptied = f.Moved+moved, f.Fell+float64(c.fell), f.Emptied+max(0, float64(c.emptied)-moved)
-		if c.at > l.oldestRead {
+		if c.movedBy(l.cadence) > l.oldestRead {
 			f.InTransit += moved
 		}
 		if ended.Above(max(1, ended.Usual), 3) {
