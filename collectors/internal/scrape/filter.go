@@ -43,7 +43,7 @@ type familyLines struct {
 func (s *lineFilter) scan(lines *bufio.Reader) error {
 	for number := 1; ; number++ {
 		line, err := lines.ReadSlice('\n')
-		tooLong := errors.Is(err, bufio.ErrBufferFull)
+		tooLong := err != nil && errors.Is(err, bufio.ErrBufferFull)
 		if err != nil && !tooLong && !errors.Is(err, io.EOF) {
 			return err
 		}
@@ -54,6 +54,9 @@ func (s *lineFilter) scan(lines *bufio.Reader) error {
 		}
 		if s.series > MaxSeries || s.bytes > maxWantedBytes {
 			return ErrTooManySeries
+		}
+		if err == nil { // nearly every line, and errors.Is is a tenth of the work
+			continue
 		}
 		for errors.Is(err, bufio.ErrBufferFull) {
 			_, err = lines.ReadSlice('\n')
