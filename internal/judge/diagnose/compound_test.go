@@ -1,10 +1,10 @@
 package diagnose_test
 
 import (
-	"os"
 	"slices"
 	"testing"
 
+	"stormwatch/internal/testkit"
 	"stormwatch/internal/testkit/production"
 )
 
@@ -42,9 +42,7 @@ func flatHistory(seed uint64) *history {
 // A loss beside a drain is what metrics show worst, and some of these histories are green with clients out.
 // The ceilings, out of 100, keep that from growing.
 func TestLossesBesideDrains(t *testing.T) {
-	if os.Getenv("STORMWATCH_SLOW") == "" {
-		t.Skip("in the slower suite: set STORMWATCH_SLOW=1")
-	}
+	testkit.Slow(t)
 	for name, c := range map[string]struct {
 		ceiling int
 		play    func(h *history, servers int)

@@ -173,15 +173,14 @@ func (e *episode) judge(l *streams.Layer, now timeline.Instant, latest streams.F
 	case e.storm:
 		e.amiss = (!e.back && !e.over) || e.covered || beyondDoubt >= refusalFloor(e.expected) || e.masked >= material*e.level
 	case e.moved > 0:
-		inTransit := l.Flows(l.Cadence(), 0).InTransit
-		if latest.Moved == 0 || l.Cadence() <= 2*timeline.Second {
-			inTransit = 0
+		var inTransit, allowed float64
+		if latest.Moved != 0 && l.Cadence() > 2*timeline.Second {
+			inTransit = l.Flows(l.Cadence(), 0).InTransit
 		}
-		beyondDoubt = e.missing - e.drainAllowance(now)
-		if e.amiss && e.gaining { // those who were seen to be missing, and are still coming back, are not in doubt
-			beyondDoubt = e.missing
+		if !e.amiss || !e.gaining { // those who were seen to be missing, and are still coming back, are not in doubt
+			allowed = e.drainAllowance(now)
 		}
-		e.amiss = beyondDoubt-e.unseen-inTransit >= max(10, material*e.expected)
+		e.amiss = e.missing-allowed-e.unseen-inTransit >= max(10, material*e.expected)
 	default:
 		e.amiss = e.missing-e.unseen >= max(10, material*e.expected)
 	}

@@ -27,9 +27,12 @@ type change struct {
 
 func (c *change) seconds() float64 { return seconds(c.at.Since(c.from)) }
 
+// missedReading reports whether a reading of the instance is missing between its two.
+func (c *change) missedReading(cadence observe.Millis) bool { return c.at.Since(c.from) > cadence*3/2 }
+
 // movedBy is when the streams that it lost had all gone. A process that was unreadable and then new lost them at the start of that.
 func (c *change) movedBy(cadence observe.Millis) timeline.Instant {
-	if c.emptied > 0 && c.at.Since(c.from) > cadence*3/2 {
+	if c.emptied > 0 && c.missedReading(cadence) {
 		return c.from.Add(cadence)
 	}
 	return c.at

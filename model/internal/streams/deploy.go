@@ -95,7 +95,7 @@ func (l *Layer) Deploying() bool { return l.deploy.began != 0 }
 // BeforeDrains moves an onset back to before the drains that began after a time. A slow one takes a while to be sure of.
 func (l *Layer) BeforeDrains(onset, after timeline.Instant) timeline.Instant {
 	for _, d := range slices.Concat(l.declines, l.deploy.drained) {
-		if from := d.began.Add(-l.cadence); from > after && d.drain && (d.confirmed || l.fewDrain) {
+		if from := d.began.Add(-l.cadence); from > after && l.isDrain(d) {
 			onset = min(onset, from)
 		}
 	}

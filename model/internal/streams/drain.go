@@ -58,9 +58,12 @@ type loss struct {
 	streams int64
 }
 
+// isDrain reports whether a decline is taken for a drain now: it was confirmed, or few others fall with it.
+func (l *Layer) isDrain(d *decline) bool { return d.drain && (d.confirmed || l.fewDrain) }
+
 func (l *Layer) moved(c *change) (streams float64) {
 	for _, loss := range c.losses {
-		if d := loss.decline; d.drain && (d.confirmed || l.fewDrain) {
+		if l.isDrain(loss.decline) {
 			streams += float64(loss.streams)
 		}
 	}
@@ -118,7 +121,7 @@ func (l *Layer) step(h *holder, c *change, level, arrived int64) {
 
 // wasCut reports whether an instance that goes on taking streams lost a good part of those it held.
 func (l *Layer) wasCut(c *change, held, ended int64) bool {
-	if !l.usual.Known || l.coarse(c) || (l.deploy.began != 0 && c.seconds() > seconds(Window)) {
+	if !l.usual.Known || l.coarse(c) || (l.Deploying() && c.seconds() > seconds(Window)) {
 		return false // it may have taken another's streams, and then begun its own drain
 	}
 	lost := Count{float64(ended), l.usual.Hazard * float64(held) * c.seconds()}
@@ -140,7 +143,7 @@ func (l *Layer) empty(h *holder, c *change, presumed bool) {
 	d := h.decline
 	if (d == nil || !d.drain) && (presumed || l.coarse(c)) && h.level > 0 {
 		d = l.begin(h, c, h.level)
-		d.drain, d.unseen, d.wasDark = true, true, c.at.Since(c.from) > l.cadence*3/2
+		d.drain, d.unseen, d.wasDark = true, true, c.missedReading(l.cadence)
 		l.declines = append(l.declines, d)
 	}
 	if d != nil && d.drain {
@@ -181,7 +184,7 @@ func (l *Layer) vacate(in *instance, at timeline.Instant, how incidentKind) {
 // drained reports whether an instance was giving up its streams when it was last read.
 func (in *instance) drained() bool {
 	d := in.decline
-	return d != nil && d.drain && (d.confirmed || in.layer.fewDrain) && in.level*10 <= d.top*9
+	return d != nil && in.layer.isDrain(d) && in.level*10 <= d.top*9
 }
 
 // readUpstreams follows the servers behind a proxy.

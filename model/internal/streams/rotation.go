@@ -24,14 +24,15 @@ func (l *Layer) judgeDrains() {
 	holders, falling := l.countHolders(current)
 	l.fewDrain = holders >= 2 && (falling*10 <= holders*6 || (l.Coarse() && l.inTurn(current, holders, falling)))
 	l.fewDrain = l.fewDrain && !slices.ContainsFunc(current, l.ebbs)
+	ebbPace := FastestEbb * seconds(max(Window, l.cadence))
 	for _, d := range current {
 		switch {
 		case d.confirmed:
-			d.stalled = !l.fewDrain && d.pace <= FastestEbb*seconds(max(Window, l.cadence))
+			d.stalled = !l.fewDrain && d.pace <= ebbPace
 		case now.Since(d.steepened) < l.cadence: // the others have yet to be read
 		case !l.fewDrain:
 			d.drain = false // and it is listed again if it goes on
-			if d.pace > 2*FastestEbb*seconds(max(Window, l.cadence)) {
+			if d.pace > 2*ebbPace {
 				d.holder.dropped = d.last // or the last holder to be read would seem to fall alone
 			}
 		case d.fallen*4 >= d.top:
@@ -108,7 +109,7 @@ func (l *Layer) Coarse() bool { return l.cadence > finestDrain }
 // DrainCouldHide reports whether a deploy may be under way, and one lost reading could hide a whole drain.
 func (l *Layer) DrainCouldHide() bool {
 	joined := l.lastJoin.Since(l.first) > l.cadence && l.run.Now.Since(l.lastJoin) <= deployPause
-	return 2*l.cadence > finestDrain && (joined || l.deploy.began != 0)
+	return 2*l.cadence > finestDrain && (joined || l.Deploying())
 }
 
 // coarse reports whether a drain could have gone unseen up to a change: between readings, or before the first.
