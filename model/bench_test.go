@@ -9,14 +9,15 @@ import (
 
 	"stormwatch/internal/testkit/sim"
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const agentSize = 10_000
 
 // recordStorms returns the observations of the start of some agents, and those of their next two storms.
-func recordStorms(clients int) (start, storms []model.Observation) {
-	var all []model.Observation
-	w := sim.New(1, func(o model.Observation) {
+func recordStorms(clients int) (start, storms []observe.Observation) {
+	var all []observe.Observation
+	w := sim.New(1, func(o observe.Observation) {
 		if o.Source != "probe" {
 			all = append(all, o)
 			return
@@ -35,7 +36,7 @@ func recordStorms(clients int) (start, storms []model.Observation) {
 	return all[:started], all[started:]
 }
 
-func fromAgent(name string, o model.Observation) model.Observation {
+func fromAgent(name string, o observe.Observation) observe.Observation {
 	if o.Source = name; o.Probe == nil {
 		return o
 	}

@@ -8,28 +8,28 @@ import (
 	"pgregory.net/rapid"
 
 	"stormwatch/internal/testkit"
-	"stormwatch/model"
 	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
-func anyProbePage(r *rapid.T, kind model.ProbeKind, now model.Millis) model.ProbePage {
-	page := model.ProbePage{Kind: kind, Full: oneOf(r, false, false, false, true), More: oneOf(r, false, false, false, true)}
+func anyProbePage(r *rapid.T, kind observe.ProbeKind, now observe.Millis) observe.ProbePage {
+	page := observe.ProbePage{Kind: kind, Full: oneOf(r, false, false, false, true), More: oneOf(r, false, false, false, true)}
 	for range rapid.IntRange(0, 4).Draw(r, "reports") {
-		page.Clients = append(page.Clients, model.ClientReport{
+		page.Clients = append(page.Clients, observe.ClientReport{
 			ID: oneOf(r, "a", "b", "c"), Cohort: oneOf(r, "x", "x", "y"), Version: oneOf(r, "", "1", "2"),
-			Transport: oneOf(r, model.Streaming, model.Streaming, model.Waiting, model.Polling, model.Gone),
+			Transport: oneOf(r, observe.Streaming, observe.Streaming, observe.Waiting, observe.Polling, observe.Gone),
 			VersionIs: oneOf(r, "", observe.VersionEventID), Left: oneOf(r, false, false, true), Attempts: oneOf(r, 1, 2),
-			PendingSince: oneOf[model.Millis](r, 0, 1), SilentSince: oneOf[model.Millis](r, 0, 1), Held: oneOf(r, false, true), Encoding: oneOf(r, "", "gzip"), Streams: oneOf(r, 0, 2),
+			PendingSince: oneOf[observe.Millis](r, 0, 1), SilentSince: oneOf[observe.Millis](r, 0, 1), Held: oneOf(r, false, true), Encoding: oneOf(r, "", "gzip"), Streams: oneOf(r, 0, 2),
 		})
 	}
 	for range rapid.IntRange(0, 4).Draw(r, "events") {
 		e := oneOf(r,
-			model.ClientEvent{Kind: model.EventAttempt, Outcome: model.Accepted}, model.ClientEvent{Kind: model.EventAttempt, Outcome: model.Rejected, Status: 403},
-			model.ClientEvent{Kind: model.EventAttempt, Outcome: model.Expired}, model.ClientEvent{Kind: model.EventAttempt, Outcome: model.Failed, Abandoned: true},
-			model.ClientEvent{Kind: model.EventEnd, Outcome: model.Closed, Lifetime: 10}, model.ClientEvent{Kind: model.EventEnd, Outcome: model.Silent, Lifetime: 9000, Idle: 4000},
-			model.ClientEvent{Kind: model.EventEnd, Outcome: model.Left, Idle: 5}, model.ClientEvent{Kind: model.EventEnd, Outcome: observe.Ended},
-			model.ClientEvent{Kind: model.EventPoll, Outcome: model.Shed, Status: 503}, model.ClientEvent{Kind: model.EventForget})
-		e.Client, e.At = oneOf(r, "a", "b", "c"), now-oneOf[model.Millis](r, 0, 0, 900, 20_000)
+			observe.ClientEvent{Kind: observe.EventAttempt, Outcome: observe.Accepted}, observe.ClientEvent{Kind: observe.EventAttempt, Outcome: observe.Rejected, Status: 403},
+			observe.ClientEvent{Kind: observe.EventAttempt, Outcome: observe.Expired}, observe.ClientEvent{Kind: observe.EventAttempt, Outcome: observe.Failed, Abandoned: true},
+			observe.ClientEvent{Kind: observe.EventEnd, Outcome: observe.Closed, Lifetime: 10}, observe.ClientEvent{Kind: observe.EventEnd, Outcome: observe.Silent, Lifetime: 9000, Idle: 4000},
+			observe.ClientEvent{Kind: observe.EventEnd, Outcome: observe.Left, Idle: 5}, observe.ClientEvent{Kind: observe.EventEnd, Outcome: observe.Ended},
+			observe.ClientEvent{Kind: observe.EventPoll, Outcome: observe.Shed, Status: 503}, observe.ClientEvent{Kind: observe.EventForget})
+		e.Client, e.At = oneOf(r, "a", "b", "c"), now-oneOf[observe.Millis](r, 0, 0, 900, 20_000)
 		for range oneOf(r, 1, 1, 7) {
 			page.Events = append(page.Events, e)
 		}
@@ -39,13 +39,13 @@ func anyProbePage(r *rapid.T, kind model.ProbeKind, now model.Millis) model.Prob
 
 func TestClientCountsHoldWhateverAProbeSays(t *testing.T) {
 	testkit.Property(t, func(r *rapid.T) {
-		s, twin, kind := newScript(t), newScript(t), oneOf(r, model.ProbeFleet, model.ProbeTap, observe.ProbeLog)
+		s, twin, kind := newScript(t), newScript(t), oneOf(r, observe.ProbeFleet, observe.ProbeTap, observe.ProbeLog)
 		for range rapid.IntRange(1, 25).Draw(r, "pages") {
 			s.now = s.now.Add(oneOf(r, 0, 0, 6*time.Second, 25*time.Second))
 			twin.now = s.now
 			page := anyProbePage(r, kind, s.offset())
 			got := s.probed(page)
-			c, rows := got.Clients, s.Clients(model.ClientQuery{Reach: 5}).Matched
+			c, rows := got.Clients, s.Clients(view.ClientQuery{Reach: 5}).Matched
 			if c.Converged+c.Behind+c.Diverged+c.Unknown+c.Unversioned != c.Total || rows != c.Total+c.Logged || c.Left < 0 {
 				r.Fatalf("counts do not add up: %+v, with %d rows", c, rows)
 			}

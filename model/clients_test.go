@@ -10,23 +10,24 @@ import (
 	"stormwatch/internal/testkit/sim"
 	"stormwatch/model"
 	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 // probed applies one page, whose clock is the script's, and ticks.
-func (s *script) probed(page model.ProbePage) *model.Snapshot {
+func (s *script) probed(page observe.ProbePage) *view.Snapshot {
 	page.Epoch, page.Now = "e", s.offset()
-	s.observe("probe", model.Observation{Probe: &page})
+	s.observe("probe", observe.Observation{Probe: &page})
 	return s.tick()
 }
 
-func (s *script) offset() model.Millis { return observe.ToMillis(s.now.Sub(sim.Start)) + 1000 }
+func (s *script) offset() observe.Millis { return observe.ToMillis(s.now.Sub(sim.Start)) + 1000 }
 
 // delivered is a tap's page of streaming clients with these event ids.
-func delivered(ids string) (page model.ProbePage) {
-	page.Kind = model.ProbeTap
+func delivered(ids string) (page observe.ProbePage) {
+	page.Kind = observe.ProbeTap
 	for i, id := range strings.Fields(ids) {
 		page.Streams++
-		page.Clients = append(page.Clients, model.ClientReport{ID: strconv.Itoa(i), Transport: model.Streaming, Version: strings.Trim(id, "-")})
+		page.Clients = append(page.Clients, observe.ClientReport{ID: strconv.Itoa(i), Transport: observe.Streaming, Version: strings.Trim(id, "-")})
 	}
 	return page
 }
@@ -52,11 +53,11 @@ func TestEventIDsAreVersionsOnlyOnEvidence(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScript(t)
-			s.Apply(model.Observation{At: s.now, Settings: &model.Settings{Want: c.want}})
+			s.Apply(observe.Observation{At: s.now, Settings: &observe.Settings{Want: c.want}})
 			for _, step := range c.steps {
 				for range 5 {
 					if c.server != "" {
-						s.read("server", model.Reading{Version: c.server})
+						s.read("server", observe.Reading{Version: c.server})
 					}
 					if got := s.probed(delivered(step)); c.behind == 0 && !got.AllClear {
 						t.Errorf("at %q: %s", step, got.Reason)
@@ -87,17 +88,17 @@ func TestAClientThatHungUpHasLeftUntilItReturns(t *testing.T) {
 	s := newScript(t)
 	s.probed(delivered("1 1"))
 	page := delivered("1 1")
-	page.Clients[1].Transport = model.Waiting
-	page.Events = []model.ClientEvent{{Kind: model.EventEnd, Client: "1", At: s.offset(), Outcome: model.Left}}
+	page.Clients[1].Transport = observe.Waiting
+	page.Events = []observe.ClientEvent{{Kind: observe.EventEnd, Client: "1", At: s.offset(), Outcome: observe.Left}}
 	s.probed(page)
-	page.Clients[1].Transport, page.Events = model.Gone, nil
+	page.Clients[1].Transport, page.Events = observe.Gone, nil
 	got := s.probed(page)
 	equal(t, "total, left and gone", [3]int{got.Clients.Total, got.Clients.Left, got.Clients.Gone}, [3]int{1, 1, 0})
-	equal(t, "rows", s.Clients(model.ClientQuery{Reach: 5}).Matched, 1)
+	equal(t, "rows", s.Clients(view.ClientQuery{Reach: 5}).Matched, 1)
 	equal(t, "all clear", got.AllClear, true)
 
-	page.Clients[1].Transport = model.Waiting
-	page.Events = []model.ClientEvent{{Kind: model.EventAttempt, Client: "1", At: s.offset(), Outcome: model.Shed, Status: 503}}
+	page.Clients[1].Transport = observe.Waiting
+	page.Events = []observe.ClientEvent{{Kind: observe.EventAttempt, Client: "1", At: s.offset(), Outcome: observe.Shed, Status: 503}}
 	got = s.probed(page)
 	equal(t, "total, left and waiting", [3]int{got.Clients.Total, got.Clients.Left, got.Clients.Waiting}, [3]int{2, 0, 1})
 }
@@ -105,11 +106,11 @@ func TestAClientThatHungUpHasLeftUntilItReturns(t *testing.T) {
 func TestATapsFaultIsShownAndLoggedOnceWhoeverSentIt(t *testing.T) {
 	for _, own := range []bool{false, true} {
 		s, page := newScript(t), delivered("1")
-		action := model.Action{Kind: model.ActionBlackhole}
+		action := observe.Action{Kind: observe.ActionBlackhole}
 		page.Faults = []observe.FaultReport{{Number: 1, Action: action, From: s.offset(), Until: s.offset() + 30_000}}
 		sent := s.now
 		if s.probed(page); own {
-			s.Apply(model.Observation{At: sent, Acted: &model.Acted{Action: action}})
+			s.Apply(observe.Observation{At: sent, Acted: &observe.Acted{Action: action}})
 		}
 		s.probed(page)
 		got := s.probed(page)
@@ -119,19 +120,19 @@ func TestATapsFaultIsShownAndLoggedOnceWhoeverSentIt(t *testing.T) {
 }
 
 func TestSilenceInALogMeansNothing(t *testing.T) {
-	s, page := newScript(t), model.ProbePage{Kind: observe.ProbeLog}
+	s, page := newScript(t), observe.ProbePage{Kind: observe.ProbeLog}
 	for i := range 50 {
 		id := strconv.Itoa(i)
-		page.Clients = append(page.Clients, model.ClientReport{ID: id, Cohort: "okhttp"})
+		page.Clients = append(page.Clients, observe.ClientReport{ID: id, Cohort: "okhttp"})
 		page.Events = append(page.Events,
-			model.ClientEvent{Kind: model.EventEnd, Client: id, At: s.offset(), Outcome: model.Reset, Lifetime: 60_000},
-			model.ClientEvent{Kind: model.EventAttempt, Client: id, At: s.offset(), Outcome: model.Shed, Status: 503})
+			observe.ClientEvent{Kind: observe.EventEnd, Client: id, At: s.offset(), Outcome: observe.Reset, Lifetime: 60_000},
+			observe.ClientEvent{Kind: observe.EventAttempt, Client: id, At: s.offset(), Outcome: observe.Shed, Status: 503})
 	}
 	s.probed(page)
 	for range 200 {
-		s.probed(model.ProbePage{Kind: observe.ProbeLog})
+		s.probed(observe.ProbePage{Kind: observe.ProbeLog})
 	}
-	equal(t, "tally", s.Snapshot().Clients.Tally, model.Tally{Logged: 50})
+	equal(t, "tally", s.Snapshot().Clients.Tally, view.Tally{Logged: 50})
 	cohort := s.Evidence().Cohorts[0]
 	equal(t, "gone or unheard", cohort.GaveUp.Clients+cohort.Unheard.Clients, 0)
 	equal(t, "first delays", cohort.Waves[0].FirstDelay.N, 50)
@@ -139,11 +140,11 @@ func TestSilenceInALogMeansNothing(t *testing.T) {
 
 func TestABackoffBeginsWhenTheAttemptHasTimedOut(t *testing.T) {
 	s, page := newScript(t), delivered("-")
-	page.Clients[0].Transport = model.Waiting
+	page.Clients[0].Transport = observe.Waiting
 	s.now = s.now.Add(time.Minute)
-	at := model.Millis(1000)
-	for _, wait := range []model.Millis{100, 200, 400, 800} {
-		page.Events = append(page.Events, model.ClientEvent{Kind: model.EventAttempt, Client: "0", At: at, Took: 5000, Outcome: model.Failed})
+	at := observe.Millis(1000)
+	for _, wait := range []observe.Millis{100, 200, 400, 800} {
+		page.Events = append(page.Events, observe.ClientEvent{Kind: observe.EventAttempt, Client: "0", At: at, Took: 5000, Outcome: observe.Failed})
 		at += 5000 + wait
 	}
 	s.probed(page)
@@ -154,11 +155,11 @@ func TestABackoffBeginsWhenTheAttemptHasTimedOut(t *testing.T) {
 
 func TestLoginsAreCountedApartFromArrivals(t *testing.T) {
 	s, page := newScript(t), delivered("1")
-	page.Kind = model.ProbeFleet
+	page.Kind = observe.ProbeFleet
 	for range 5 {
-		page.Events = []model.ClientEvent{
-			{Kind: observe.EventLogin, Client: "0", At: s.offset(), Outcome: model.Accepted},
-			{Kind: observe.EventLogin, Client: "0", At: s.offset(), Outcome: model.Shed, Status: 503},
+		page.Events = []observe.ClientEvent{
+			{Kind: observe.EventLogin, Client: "0", At: s.offset(), Outcome: observe.Accepted},
+			{Kind: observe.EventLogin, Client: "0", At: s.offset(), Outcome: observe.Shed, Status: 503},
 		}
 		s.probed(page)
 	}
@@ -169,18 +170,18 @@ func TestLoginsAreCountedApartFromArrivals(t *testing.T) {
 
 // BenchmarkTickWithOwnEventIDs has a released agent's reports, which do not say what their versions are.
 func BenchmarkTickWithOwnEventIDs(b *testing.B) {
-	for _, kind := range []model.ProbeKind{model.ProbeTap, model.ProbeFleet} {
+	for _, kind := range []observe.ProbeKind{observe.ProbeTap, observe.ProbeFleet} {
 		b.Run(string(kind), func(b *testing.B) {
-			page := &model.ProbePage{Kind: kind, Epoch: "e", Now: 1, Full: true, Streams: 100_000}
+			page := &observe.ProbePage{Kind: kind, Epoch: "e", Now: 1, Full: true, Streams: 100_000}
 			for i := range page.Streams {
-				page.Clients = append(page.Clients, model.ClientReport{ID: fmt.Sprint("user-", i), Transport: model.Streaming, Version: fmt.Sprint(i)})
+				page.Clients = append(page.Clients, observe.ClientReport{ID: fmt.Sprint("user-", i), Transport: observe.Streaming, Version: fmt.Sprint(i)})
 			}
 			f, at := model.NewFold(), sim.Start
-			f.Apply(model.Observation{At: at, Source: "probe", Probe: page})
+			f.Apply(observe.Observation{At: at, Source: "probe", Probe: page})
 			for b.Loop() {
 				at = at.Add(250 * time.Millisecond)
-				f.Apply(model.Observation{At: at, Source: "probe", Contact: &model.Contact{State: model.ContactUp}})
-				f.Apply(model.Observation{At: at, Tick: true})
+				f.Apply(observe.Observation{At: at, Source: "probe", Contact: &observe.Contact{State: observe.ContactUp}})
+				f.Apply(observe.Observation{At: at, Tick: true})
 				f.Evidence()
 			}
 			if got := f.Snapshot().Clients; got.Unversioned != got.Total {

@@ -10,7 +10,8 @@ import (
 
 	"stormwatch/internal/testkit"
 	"stormwatch/internal/testkit/sim"
-	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 func TestTotalsCountFromTheFirstReading(t *testing.T) {
@@ -27,12 +28,12 @@ func TestTotalsCountFromTheFirstReading(t *testing.T) {
 
 func TestSeriesThatAppearsLateCountsFromZero(t *testing.T) {
 	s := newScript(t)
-	s.hold(2, model.Reading{Shed: model.Counters{}})
-	known(t, "shed", s.hold(1, model.Reading{Shed: model.Counters{"429": 20}}).Shed.Total, 20)
+	s.hold(2, observe.Reading{Shed: observe.Counters{}})
+	known(t, "shed", s.hold(1, observe.Reading{Shed: observe.Counters{"429": 20}}).Shed.Total, 20)
 }
 
 func TestSignalThatIsNotExportedIsUnknown(t *testing.T) {
-	got := newScript(t).hold(3, model.Reading{Active: new(int64(50))})
+	got := newScript(t).hold(3, observe.Reading{Active: new(int64(50))})
 	unknown(t, "shed", got.Shed.Total)
 	unknown(t, "shed rate", got.Shed.PerSecond)
 	unknown(t, "cap", got.Streams.Cap)
@@ -48,7 +49,7 @@ func TestRestartShowsOnlyInTheStartTime(t *testing.T) {
 	got := s.hold(1, r)
 	known(t, "accepted", got.Accepted.Total, 150)
 	equal(t, "restarts", got.Instances[0].Restarts, 1)
-	equal(t, "state", got.State, model.StateStorm)
+	equal(t, "state", got.State, view.StateStorm)
 }
 
 func TestWobblingStartTimeIsNoRestart(t *testing.T) {
@@ -73,9 +74,9 @@ func TestTotalsSurviveResetsAndFailedReads(t *testing.T) {
 		processes := map[string]*process{}
 		var truth int64
 		read := func(name string) {
-			p, values := processes[name], model.Counters{}
+			p, values := processes[name], observe.Counters{}
 			maps.Copy(values, p.series)
-			s.read(name, model.Reading{Shed: values, Started: p.started})
+			s.read(name, observe.Reading{Shed: values, Started: p.started})
 			truth, p.unread = truth+p.unread, 0
 		}
 		for _, name := range []string{"a", "b"} {
@@ -94,7 +95,7 @@ func TestTotalsSurviveResetsAndFailedReads(t *testing.T) {
 			if rapid.Bool().Draw(r, "answers") {
 				read(name)
 			} else {
-				s.contact(name, model.ContactDown)
+				s.contact(name, observe.ContactDown)
 			}
 		}
 		if got := *s.tick().Shed.Total; got != truth {
@@ -106,9 +107,9 @@ func TestTotalsSurviveResetsAndFailedReads(t *testing.T) {
 func TestDeadSourceIsAGapAndNoStorm(t *testing.T) {
 	s := newScript(t)
 	s.hold(5, server(1000, 1000, 0))
-	s.contact("a", model.ContactDown)
+	s.contact("a", observe.ContactDown)
 	got := s.tick()
-	equal(t, "state", got.State, model.StateNoData)
+	equal(t, "state", got.State, view.StateNoData)
 	equal(t, "reason", got.Reason, "a: connection refused")
 	unknown(t, "active", got.Streams.Active)
 	unknown(t, "shed rate", got.Shed.PerSecond)
@@ -138,7 +139,7 @@ func TestMissingInstanceMakesALowerBound(t *testing.T) {
 		known(t, "active", s.tick().Streams.Active, 1000)
 	}
 	s.read("a", server(600, 600, 0))
-	s.contact("b", model.ContactDown)
+	s.contact("b", observe.ContactDown)
 	got := s.tick()
 	known(t, "active", got.Streams.Active, 600)
 	equal(t, "partial", got.Streams.Partial, true)

@@ -8,6 +8,8 @@ import (
 	"stormwatch/model/internal/storm"
 	"stormwatch/model/internal/streams"
 	"stormwatch/model/internal/timeline"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 const (
@@ -30,14 +32,14 @@ type Fold struct {
 	labels  clients.Labels
 	beside  streams.Beside
 	// tickSpan is the time between the last two ticks.
-	tickSpan Millis
+	tickSpan observe.Millis
 
-	settings Settings
+	settings observe.Settings
 	warning  string
-	drill    *Drill
-	verdict  *Verdict
-	findings []Finding
-	snapshot *Snapshot
+	drill    *observe.Drill
+	verdict  *observe.Verdict
+	findings []view.Finding
+	snapshot *view.Snapshot
 }
 
 // NewFold returns a fold that has seen nothing.
@@ -51,10 +53,10 @@ func NewFold() *Fold {
 }
 
 // Snapshot returns the state at the latest tick.
-func (f *Fold) Snapshot() *Snapshot { return f.snapshot }
+func (f *Fold) Snapshot() *view.Snapshot { return f.snapshot }
 
 // Apply adds one observation. The fold keeps parts of it, so the caller must not change it afterwards.
-func (f *Fold) Apply(o Observation) {
+func (f *Fold) Apply(o observe.Observation) {
 	at := timeline.InstantOf(o.At)
 	f.advance(at)
 	switch {
@@ -72,10 +74,10 @@ func (f *Fold) Apply(o Observation) {
 	case o.AcceptLevel:
 		f.storms.Accept(at)
 	case o.Mark != "":
-		f.run.Note(at, LogMark, "%s", o.Mark)
+		f.run.Note(at, view.LogMark, "%s", o.Mark)
 	case o.Warning != "":
 		f.warning = Plain(o.Warning)
-		f.run.Note(at, LogWarning, "%s", o.Warning)
+		f.run.Note(at, view.LogWarning, "%s", o.Warning)
 	case o.Drill != nil:
 		f.drill = plainDrill(*o.Drill)
 	case o.Verdict != nil:
@@ -99,10 +101,10 @@ func (f *Fold) advance(at timeline.Instant) {
 }
 
 // read hands on what a source said.
-func (f *Fold) read(s *sources.Source, at timeline.Instant, o *Observation) {
+func (f *Fold) read(s *sources.Source, at timeline.Instant, o *observe.Observation) {
 	switch {
 	case o.Contact != nil:
-		if s.Contact(&f.run.Log, at, o.Contact); s.State == ContactRemoved {
+		if s.Contact(&f.run.Log, at, o.Contact); s.State == observe.ContactRemoved {
 			f.streams.Remove(s, at)
 			f.clients.Remove(s, at)
 			f.labels.Take(s, nil)
@@ -124,7 +126,7 @@ func (f *Fold) read(s *sources.Source, at timeline.Instant, o *Observation) {
 	}
 }
 
-func (f *Fold) acted(at timeline.Instant, acted *Acted) {
+func (f *Fold) acted(at timeline.Instant, acted *observe.Acted) {
 	a, done := f.run.Acted(at, acted)
 	if !done {
 		return
@@ -155,12 +157,12 @@ func (f *Fold) tick(at timeline.Instant) {
 }
 
 // describe fills in every part of a snapshot that does not depend on how the storm is going.
-func (f *Fold) describe(tally Clients) *Snapshot {
+func (f *Fold) describe(tally view.Clients) *view.Snapshot {
 	now := f.run.Now
-	s := &Snapshot{
-		Schema: Schema, Time: now.Time(), Target: f.settings.Target, Simulated: f.settings.Simulated, Settings: f.settings,
+	s := &view.Snapshot{
+		Schema: view.Schema, Time: now.Time(), Target: f.settings.Target, Simulated: f.settings.Simulated, Settings: f.settings,
 		Clients:  tally,
-		Findings: []Finding{}, Undecided: []Finding{}, Doubts: f.run.Doubts(now), Warning: f.warning,
+		Findings: []view.Finding{}, Undecided: []view.Finding{}, Doubts: f.run.Doubts(now), Warning: f.warning,
 		Sources: f.sources.Describe(now), Faults: f.run.Faults.Describe(now), Drill: f.drill, Verdict: f.verdict,
 	}
 	f.streams.Describe(s, f.sources.Unheard())
@@ -168,15 +170,15 @@ func (f *Fold) describe(tally Clients) *Snapshot {
 }
 
 // Evidence returns the evidence at the latest tick.
-func (f *Fold) Evidence() Evidence {
-	e := Evidence{Cohorts: f.clients.Evidence(), Raised: f.findings}
+func (f *Fold) Evidence() view.Evidence {
+	e := view.Evidence{Cohorts: f.clients.Evidence(), Raised: f.findings}
 	f.streams.Evidence(&e)
 	f.storms.Evidence(&e)
 	return e
 }
 
 // Clients returns a page of the client table. It takes one pass over the clients and sorts only the page.
-func (f *Fold) Clients(q ClientQuery) ClientPage { return f.clients.Clients(q) }
+func (f *Fold) Clients(q view.ClientQuery) view.ClientPage { return f.clients.Clients(q) }
 
 // Client returns one client with its history.
-func (f *Fold) Client(id string) (ClientDetail, bool) { return f.clients.Client(id) }
+func (f *Fold) Client(id string) (view.ClientDetail, bool) { return f.clients.Client(id) }

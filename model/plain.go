@@ -1,8 +1,11 @@
 package model
 
-import "stormwatch/model/internal/text"
+import (
+	"stormwatch/model/internal/text"
+	"stormwatch/model/observe"
+)
 
-func plainSettings(s Settings) Settings {
+func plainSettings(s observe.Settings) observe.Settings {
 	shown := make(map[string]string, len(s.Shown))
 	for key, value := range s.Shown {
 		shown[Plain(key)] = Plain(value)
@@ -11,18 +14,18 @@ func plainSettings(s Settings) Settings {
 	return s
 }
 
-func plainDrill(d Drill) *Drill {
-	steps := make([]Step, len(d.Steps))
+func plainDrill(d observe.Drill) *observe.Drill {
+	steps := make([]observe.Step, len(d.Steps))
 	for i, s := range d.Steps {
-		steps[i] = Step{Name: Plain(s.Name), State: text.PlainAs(s.State), Detail: Plain(s.Detail)}
+		steps[i] = observe.Step{Name: Plain(s.Name), State: text.PlainAs(s.State), Detail: Plain(s.Detail)}
 	}
-	return &Drill{Name: Plain(d.Name), Steps: steps}
+	return &observe.Drill{Name: Plain(d.Name), Steps: steps}
 }
 
-func plainVerdict(v Verdict) *Verdict {
-	checks := make([]Check, len(v.Checks))
+func plainVerdict(v observe.Verdict) *observe.Verdict {
+	checks := make([]observe.Check, len(v.Checks))
 	for i, c := range v.Checks {
-		checks[i] = Check{Name: Plain(c.Name), Limit: Plain(c.Limit), Measured: Plain(c.Measured), Outcome: text.PlainAs(c.Outcome)}
+		checks[i] = observe.Check{Name: Plain(c.Name), Limit: Plain(c.Limit), Measured: Plain(c.Measured), Outcome: text.PlainAs(c.Outcome)}
 	}
-	return &Verdict{Outcome: text.PlainAs(v.Outcome), Checks: checks}
+	return &observe.Verdict{Outcome: text.PlainAs(v.Outcome), Checks: checks}
 }

@@ -13,7 +13,7 @@ import (
 	"stormwatch/model/view"
 )
 
-func says(t *testing.T, s *model.Snapshot, allClear bool, words string) {
+func says(t *testing.T, s *view.Snapshot, allClear bool, words string) {
 	t.Helper()
 	if s.AllClear != allClear || !strings.Contains(s.Reason, words) {
 		t.Errorf("%s, all clear %t: %q; want %t and %q", s.State, s.AllClear, s.Reason, allClear, words)
@@ -37,7 +37,7 @@ func TestRollingDeployIsLoggedAndNoStorm(t *testing.T) {
 		}
 		play(tier, 60)
 		unknown(t, "storm", f.Snapshot().Storm)
-		if !slices.ContainsFunc(f.Snapshot().Log, func(e model.LogEntry) bool { return e.Text == "deploy ended: 3 of 3 instances drained" }) {
+		if !slices.ContainsFunc(f.Snapshot().Log, func(e view.LogEntry) bool { return e.Text == "deploy ended: 3 of 3 instances drained" }) {
 			t.Errorf("scrapes of %ds: %v", scrape, f.Snapshot().Log)
 		}
 	}
@@ -63,8 +63,8 @@ func TestStrandingIsNotHiddenByRisingDemand(t *testing.T) {
 func TestAcceptingTheLevelEndsAStormAndNotTheNext(t *testing.T) {
 	s := newScript(t)
 	s.hold(20, server(1000, 1000, 0))
-	equal(t, "state", s.hold(60, server(600, 1000, 0)).State, model.StateStuck)
-	s.Apply(model.Observation{At: s.now, AcceptLevel: true})
+	equal(t, "state", s.hold(60, server(600, 1000, 0)).State, view.StateStuck)
+	s.Apply(observe.Observation{At: s.now, AcceptLevel: true})
 	got := s.hold(20, server(600, 1000, 0))
 	says(t, got, true, "600 streams open")
 	known(t, "expected", got.Streams.Expected, 600)
@@ -90,14 +90,14 @@ func TestLogIsInOrderOfTime(t *testing.T) {
 		tier.Crash(server, 25)
 	}
 	play(tier, 200)
-	if log := f.Snapshot().Log; len(log) < 8 || !slices.IsSortedFunc(log, func(a, b model.LogEntry) int { return a.At.Compare(b.At) }) {
+	if log := f.Snapshot().Log; len(log) < 8 || !slices.IsSortedFunc(log, func(a, b view.LogEntry) int { return a.At.Compare(b.At) }) {
 		t.Errorf("%v", log)
 	}
 }
 
 // tenants is a reading with 80 streams of acme at most, and 300 for each of 30 other tenants.
-func tenants(acme int64) model.Reading {
-	r := model.Reading{Active: new(acme + 30*300), Parts: []observe.Part{{Label: "tenant", Value: "acme", Active: &acme}}}
+func tenants(acme int64) observe.Reading {
+	r := observe.Reading{Active: new(acme + 30*300), Parts: []observe.Part{{Label: "tenant", Value: "acme", Active: &acme}}}
 	for i := range 30 {
 		r.Parts = append(r.Parts, observe.Part{Label: "tenant", Value: fmt.Sprint("t", i), Active: new(int64(300))})
 	}
@@ -170,7 +170,7 @@ func TestTimeToRecoveryUnderACapThatBeginsToRise(t *testing.T) {
 func TestQueryBesideKeepsItsSpikeAndGoesStale(t *testing.T) {
 	s := newScript(t)
 	for _, value := range []float64{1, 90, 2} {
-		s.Apply(model.Observation{At: s.now, Beside: &observe.Beside{Name: "db", Value: &value, Every: 1000}})
+		s.Apply(observe.Observation{At: s.now, Beside: &observe.Beside{Name: "db", Value: &value, Every: 1000}})
 	}
 	s.tick()
 	got := s.tick().Beside[0]

@@ -7,6 +7,8 @@ import (
 
 	"stormwatch/internal/testkit/sim"
 	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 // script feeds a fold by hand, a second at a time.
@@ -22,44 +24,44 @@ func newScript(t *testing.T) *script {
 }
 
 // observe applies what one successful read of a source found.
-func (s *script) observe(source string, o model.Observation) {
+func (s *script) observe(source string, o observe.Observation) {
 	o.At, o.Source = s.now, source
 	s.Apply(o)
-	s.contact(source, model.ContactUp)
+	s.contact(source, observe.ContactUp)
 }
 
-func (s *script) contact(source string, state model.ContactState) {
-	c := &model.Contact{State: state, Every: 1000}
-	if state == model.ContactDown {
+func (s *script) contact(source string, state observe.ContactState) {
+	c := &observe.Contact{State: state, Every: 1000}
+	if state == observe.ContactDown {
 		c.Error = "connection refused"
 	}
-	s.Apply(model.Observation{At: s.now, Source: source, Contact: c})
+	s.Apply(observe.Observation{At: s.now, Source: source, Contact: c})
 }
 
-func (s *script) read(source string, r model.Reading) {
-	s.observe(source, model.Observation{Reading: &r})
+func (s *script) read(source string, r observe.Reading) {
+	s.observe(source, observe.Observation{Reading: &r})
 }
 
 // census takes clients as "id=version" or "id=version/hash".
 func (s *script) census(clients ...string) {
-	c := &model.Census{}
+	c := &observe.Census{}
 	for _, text := range clients {
 		id, state, _ := strings.Cut(text, "=")
 		version, hash, _ := strings.Cut(state, "/")
-		c.Clients = append(c.Clients, model.Holding{ID: id, Version: version, Hash: hash})
+		c.Clients = append(c.Clients, observe.Holding{ID: id, Version: version, Hash: hash})
 	}
-	s.observe("apps", model.Observation{Census: c})
+	s.observe("apps", observe.Observation{Census: c})
 }
 
 // tick returns the snapshot at this second, and moves on to the next.
-func (s *script) tick() *model.Snapshot {
-	s.Apply(model.Observation{At: s.now, Tick: true})
+func (s *script) tick() *view.Snapshot {
+	s.Apply(observe.Observation{At: s.now, Tick: true})
 	s.now = s.now.Add(time.Second)
 	return s.Snapshot()
 }
 
 // hold repeats a reading for some seconds.
-func (s *script) hold(seconds int, r model.Reading) *model.Snapshot {
+func (s *script) hold(seconds int, r observe.Reading) *view.Snapshot {
 	for range seconds {
 		s.read("a", r)
 		s.tick()
@@ -67,8 +69,8 @@ func (s *script) hold(seconds int, r model.Reading) *model.Snapshot {
 	return s.Snapshot()
 }
 
-func server(active int64, accepted, shed float64) model.Reading {
-	return model.Reading{Active: &active, Accepted: model.Counters{"accepted": accepted}, Shed: model.Counters{"shed": shed}}
+func server(active int64, accepted, shed float64) observe.Reading {
+	return observe.Reading{Active: &active, Accepted: observe.Counters{"accepted": accepted}, Shed: observe.Counters{"shed": shed}}
 }
 
 func equal[T comparable](t *testing.T, what string, got, want T) {

@@ -10,12 +10,14 @@ import (
 
 	"stormwatch/internal/testkit/sim"
 	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 func TestDropRunsThroughEveryStateToRecovery(t *testing.T) {
 	f := model.NewFold()
-	var states []model.State
-	w := sim.New(1, func(o model.Observation) {
+	var states []view.State
+	w := sim.New(1, func(o observe.Observation) {
 		f.Apply(o)
 		states = slices.Compact(append(states, f.Snapshot().State))
 	}, sim.Cohort{Name: "sdk", Clients: 2000, Delay: sim.Jittered(4000, 0)})
@@ -33,7 +35,7 @@ func TestDropRunsThroughEveryStateToRecovery(t *testing.T) {
 	w.Cap = 2400
 	w.Run(10 * time.Second)
 
-	if want := []model.State{"no-data", "steady", "storm", "recovering", "steady"}; !slices.Equal(states, want) {
+	if want := []view.State{"no-data", "steady", "storm", "recovering", "steady"}; !slices.Equal(states, want) {
 		t.Errorf("states = %v, want %v", states, want)
 	}
 	got := f.Snapshot()
@@ -54,7 +56,7 @@ func TestUnannouncedCrashIsAnchoredAtTheLoss(t *testing.T) {
 	w.Crash(1)
 	w.Run(5 * time.Second)
 	first := f.Snapshot().Arrivals
-	equal(t, "source", first.Source, model.FromClients)
+	equal(t, "source", first.Source, view.FromClients)
 	equal(t, "arrivals in the bin at 1s", first.First[20], 500)
 	known(t, "busiest second", first.PeakPerSecond, 500)
 
@@ -78,7 +80,7 @@ func TestFirstConnectionsJustBeforeAStormAreNotItsArrivals(t *testing.T) {
 }
 
 func TestQuietIsNotRecovered(t *testing.T) {
-	for _, probe := range []model.ProbeKind{model.ProbeFleet, ""} {
+	for _, probe := range []observe.ProbeKind{observe.ProbeFleet, ""} {
 		f := model.NewFold()
 		w := sim.New(1, f.Apply,
 			sim.Cohort{Name: "sdk", Clients: 900, Delay: sim.Jittered(500, 0)},
@@ -88,10 +90,10 @@ func TestQuietIsNotRecovered(t *testing.T) {
 		w.Outage(2 * time.Second)
 		w.Run(2 * time.Minute)
 		got := f.Snapshot()
-		equal(t, "state", got.State, model.StateStuck)
+		equal(t, "state", got.State, view.StateStuck)
 		unknown(t, "recovery", got.Storm.Recovered)
 		if probe != "" {
-			equal(t, "tally", got.Clients.Tally, model.Tally{Total: 1000, Converged: 900, Behind: 100, Streaming: 900, Gone: 100})
+			equal(t, "tally", got.Clients.Tally, view.Tally{Total: 1000, Converged: 900, Behind: 100, Streaming: 900, Gone: 100})
 		}
 	}
 }
@@ -104,7 +106,7 @@ func TestMetricsAloneGiveAHistogramAtScrapeResolution(t *testing.T) {
 	w.Crash(1)
 	w.Run(10 * time.Second)
 	got := f.Snapshot()
-	equal(t, "source", got.Arrivals.Source, model.FromMetrics)
+	equal(t, "source", got.Arrivals.Source, view.FromMetrics)
 	equal(t, "bin", got.Arrivals.Bin, 1000)
 	equal(t, "bins", len(got.Arrivals.First), 3)
 	equal(t, "arrivals", sum(got.Arrivals.First), 1000)
@@ -121,7 +123,7 @@ func TestSleepIsNoStorm(t *testing.T) {
 }
 
 // churn plays five minutes of streams that come and go, and calls upset at each reading.
-func churn(t *testing.T, seed uint64, upset func(second int, active, accepted *float64)) *model.Snapshot {
+func churn(t *testing.T, seed uint64, upset func(second int, active, accepted *float64)) *view.Snapshot {
 	t.Helper()
 	r := rand.New(rand.NewPCG(seed, 2))
 	level := math.Pow(10, 2.5+2.5*r.Float64())
@@ -143,10 +145,10 @@ func churn(t *testing.T, seed uint64, upset func(second int, active, accepted *f
 		upset(second, &active, &accepted)
 		at := sim.Start.Add(time.Duration(second) * time.Second)
 		if second%every == 0 {
-			f.Apply(model.Observation{At: at, Source: "a", Reading: new(server(int64(active), accepted, 0))})
-			f.Apply(model.Observation{At: at, Source: "a", Contact: &model.Contact{State: model.ContactUp, Every: model.Millis(every * 1000)}})
+			f.Apply(observe.Observation{At: at, Source: "a", Reading: new(server(int64(active), accepted, 0))})
+			f.Apply(observe.Observation{At: at, Source: "a", Contact: &observe.Contact{State: observe.ContactUp, Every: observe.Millis(every * 1000)}})
 		}
-		f.Apply(model.Observation{At: at, Tick: true})
+		f.Apply(observe.Observation{At: at, Tick: true})
 	}
 	return f.Snapshot()
 }
@@ -183,17 +185,17 @@ func TestStreamsThatLeaveWithAnInstanceAreAStormUnlessTheyMoved(t *testing.T) {
 	}{{0, 0, true}, {60, 0, true}, {0, 195, false}, {60, 195, false}} {
 		s := newScript(t)
 		for range 10 {
-			s.read("a", model.Reading{Active: new(int64(200))})
-			s.read("b", model.Reading{Active: new(int64(200))})
+			s.read("a", observe.Reading{Active: new(int64(200))})
+			s.read("b", observe.Reading{Active: new(int64(200))})
 			s.tick()
 		}
-		var last *model.Snapshot
+		var last *view.Snapshot
 		for second := range c.darkFor + 10 {
-			s.read("a", model.Reading{Active: new(200 + c.moved)})
+			s.read("a", observe.Reading{Active: new(200 + c.moved)})
 			if second < c.darkFor {
-				s.contact("b", model.ContactDown)
+				s.contact("b", observe.ContactDown)
 			} else if second == c.darkFor {
-				s.contact("b", model.ContactRemoved)
+				s.contact("b", observe.ContactRemoved)
 			}
 			last = s.tick()
 		}

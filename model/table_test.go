@@ -11,6 +11,8 @@ import (
 	"stormwatch/internal/testkit"
 	"stormwatch/internal/testkit/sim"
 	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 // midStorm has clients in every state.
@@ -26,7 +28,7 @@ func midStorm(clients int) *model.Fold {
 	return f
 }
 
-func ids(page model.ClientPage) (ids []string) {
+func ids(page view.ClientPage) (ids []string) {
 	for _, row := range page.Rows {
 		ids = append(ids, row.ID)
 	}
@@ -35,11 +37,11 @@ func ids(page model.ClientPage) (ids []string) {
 
 func TestTableSortsAndFilters(t *testing.T) {
 	f := midStorm(200)
-	if got, want := ids(f.Clients(model.ClientQuery{Sort: model.ByID, Filter: "SDK", Around: "sdk-9", Reach: 1})), []string{"sdk-8", "sdk-9", "sdk-10"}; !slices.Equal(got, want) {
+	if got, want := ids(f.Clients(view.ClientQuery{Sort: view.ByID, Filter: "SDK", Around: "sdk-9", Reach: 1})), []string{"sdk-8", "sdk-9", "sdk-10"}; !slices.Equal(got, want) {
 		t.Errorf("rows = %v, want %v", got, want)
 	}
-	equal(t, "worst row", f.Clients(model.ClientQuery{Reach: 1}).Rows[0].Transport, model.Gone)
-	equal(t, "matches of two words", f.Clients(model.ClientQuery{Filter: " browser  gone"}).Matched, 20)
+	equal(t, "worst row", f.Clients(view.ClientQuery{Reach: 1}).Rows[0].Transport, observe.Gone)
+	equal(t, "matches of two words", f.Clients(view.ClientQuery{Filter: " browser  gone"}).Matched, 20)
 
 	detail, _ := f.Client("Browser-0")
 	equal(t, "last moment", detail.History[len(detail.History)-1].Text, "attempt shed (503)")
@@ -48,8 +50,8 @@ func TestTableSortsAndFilters(t *testing.T) {
 func TestEveryPageIsASliceOfTheWholeTable(t *testing.T) {
 	f := midStorm(200)
 	testkit.Property(t, func(r *rapid.T) {
-		q := model.ClientQuery{
-			Sort:    model.ClientColumn(rapid.IntRange(0, int(model.ByLastError)).Draw(r, "sort")),
+		q := view.ClientQuery{
+			Sort:    view.ClientColumn(rapid.IntRange(0, int(view.ByLastError)).Draw(r, "sort")),
 			Reverse: rapid.Bool().Draw(r, "reverse"), Filter: rapid.SampledFrom([]string{"", "behind", "-1"}).Draw(r, "filter"), Reach: 1000,
 		}
 		whole := ids(f.Clients(q))
@@ -67,7 +69,7 @@ func BenchmarkClientPage(b *testing.B) {
 		b.Run(fmt.Sprint(clients), func(b *testing.B) {
 			f := midStorm(clients)
 			for b.Loop() {
-				f.Clients(model.ClientQuery{Around: "sdk-500", Reach: 100})
+				f.Clients(view.ClientQuery{Around: "sdk-500", Reach: 100})
 			}
 		})
 	}

@@ -7,12 +7,13 @@ import (
 
 	"stormwatch/internal/testkit/sim"
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // targetReadings removes the targets from left up to first, and reads the 10,000 from first on.
-func targetReadings(at time.Time, round, left, first int, stormy bool) (readings []model.Reading) {
+func targetReadings(at time.Time, round, left, first int, stormy bool) (readings []observe.Reading) {
 	for i := left; i < first; i++ {
-		readings = append(readings, model.Reading{Instance: fmt.Sprint("pod-", i), Removed: true})
+		readings = append(readings, observe.Reading{Instance: fmt.Sprint("pod-", i), Removed: true})
 	}
 	for i := first; i < first+10_000; i++ {
 		r := server(100, float64(1000+round), 0)
@@ -44,10 +45,10 @@ func BenchmarkTickWithTenThousandTargets(b *testing.B) {
 				readings := targetReadings(at, round, left, first, stormy)
 				b.StartTimer()
 				for i := range readings {
-					f.Apply(model.Observation{At: at, Source: "prometheus", Reading: &readings[i]})
+					f.Apply(observe.Observation{At: at, Source: "prometheus", Reading: &readings[i]})
 				}
-				f.Apply(model.Observation{At: at, Source: "prometheus", Contact: &model.Contact{State: model.ContactUp}})
-				f.Apply(model.Observation{At: at, Tick: true})
+				f.Apply(observe.Observation{At: at, Source: "prometheus", Contact: &observe.Contact{State: observe.ContactUp}})
+				f.Apply(observe.Observation{At: at, Tick: true})
 			}
 			for range 25 {
 				play(false)

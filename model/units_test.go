@@ -7,17 +7,18 @@ import (
 	"time"
 
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 func TestDurationsAsPeopleTypeThem(t *testing.T) {
 	for text, want := range map[string]time.Duration{"5s": 5 * time.Second, " 250 MS ": 250 * time.Millisecond, "1m 30s": 90 * time.Second, "0": 0} {
-		var got model.Duration
+		var got observe.Duration
 		if err := got.UnmarshalText([]byte(text)); err != nil || time.Duration(got) != want {
 			t.Errorf("%q = %v, %v; want %v", text, got, err, want)
 		}
 	}
 	for text, cause := range map[string]string{"5": "no unit", "-1s": "negative", "soon": "not a duration"} {
-		if err := new(model.Duration).UnmarshalText([]byte(text)); err == nil || !strings.Contains(err.Error(), cause) {
+		if err := new(observe.Duration).UnmarshalText([]byte(text)); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%q: error %v does not say %q", text, err, cause)
 		}
 	}
@@ -25,13 +26,13 @@ func TestDurationsAsPeopleTypeThem(t *testing.T) {
 
 func TestShares(t *testing.T) {
 	for text, ofHundred := range map[string]int{"0.5": 50, "50%": 50, "  7 %  ": 7, "0.07": 7, "1": 100, "0.001": 1, "99.5%": 100} {
-		share, err := model.ParseShare(text)
+		share, err := observe.ParseShare(text)
 		if err != nil || share.Of(100) != ofHundred {
 			t.Errorf("%q of 100 = %d, %v; want %d", text, share.Of(100), err, ofHundred)
 		}
 	}
 	for _, text := range []string{"50", "101%", "-0.1", "NaN", ""} {
-		if _, err := model.ParseShare(text); err == nil {
+		if _, err := observe.ParseShare(text); err == nil {
 			t.Errorf("%q was accepted", text)
 		}
 	}
@@ -41,7 +42,7 @@ func TestFormatting(t *testing.T) {
 	for _, c := range [][2]string{
 		{model.Percent(999_999, 1_000_000), "99.99%"}, {model.Percent(3, 3), "100%"}, {model.Percent(0, 0), "n/a"},
 		{model.PerSecond(0.04), "0.04/s"}, {model.PerSecond(9.99), "10/s"}, {model.PerSecond(1234.6), "1,235/s"},
-		{model.Millis(4250).String(), "4.2s"}, {model.Millis(185_000).String(), "3m05s"},
+		{observe.Millis(4250).String(), "4.2s"}, {observe.Millis(185_000).String(), "3m05s"},
 		{model.Plain("a\x1b[0m\né"), `a\x1b[0m\né`},
 	} {
 		equal(t, "text", c[0], c[1])
@@ -60,7 +61,7 @@ func TestActionValidation(t *testing.T) {
 		`{"kind": "blackhole", "for": "2h"}`:              "an hour at most",
 		`{"kind": "nuke"}`:                                "unknown action kind",
 	} {
-		var a model.Action
+		var a observe.Action
 		if err := json.Unmarshal([]byte(body), &a); err != nil {
 			t.Fatal(err)
 		}

@@ -81,7 +81,7 @@ func imbalance(f *facts) ruling {
 		return ruling{}
 	}
 	var total, n int64
-	var oldest model.Millis
+	var oldest observe.Millis
 	var emptiest, busiest *view.Instance
 	for i := range f.Instances {
 		in := &f.Instances[i]
@@ -111,7 +111,7 @@ func imbalance(f *facts) ruling {
 }
 
 // fellSince reports whether a tenth of the streams have gone since some time ago.
-func (f *facts) fellSince(ago model.Millis) bool {
+func (f *facts) fellSince(ago observe.Millis) bool {
 	for _, p := range slices.Backward(f.History) {
 		if f.since(p.To) > ago {
 			return f.Streams.Active != nil && float64(*f.Streams.Active) < 0.9*p.ActiveLow
