@@ -94,8 +94,10 @@ type Origin struct {
 // Streams counts open streams.
 type Streams struct {
 	Active *int64 `json:"active"`
-	// Expected is how many would be open with nobody kept out. It follows demand.
+	// Expected is how many would be open if every client were connected: Active plus the estimate of Missing.
 	Expected *int64 `json:"expected"`
+	// Missing counts the clients that want a stream and have none. It is nil when nothing is known.
+	Missing *Range `json:"missing"`
 	// Pending counts the attempts that await an answer. They are not in Active.
 	Pending *int64 `json:"pending"`
 	// Route names the part of a proxy that is counted.
@@ -174,6 +176,7 @@ type Group struct {
 	Rest          bool     `json:"rest,omitempty"`
 	Active        *int64   `json:"active"`
 	Expected      *int64   `json:"expected"`
+	Missing       *Range   `json:"missing"`
 	ShedPerSecond *float64 `json:"shed_per_second"`
 	// Clients counts those that report a version, and Converged those that hold the right one.
 	Clients   int `json:"clients"`
