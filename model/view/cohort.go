@@ -26,7 +26,9 @@ type CohortEvidence struct {
 
 	// GaveUp is the clients that are gone, and Unheard those at a tap that may yet be. Detail is what happened last.
 	GaveUp, Unheard Symptom
-	Pending         Symptom
+	// GaveUpAtClose is set if the last thing that those who are gone saw was a clean close.
+	GaveUpAtClose bool
+	Pending       Symptom
 	// Undecoded is the streams, of the Encoded ones, that have carried nothing. Detail is the coding.
 	Undecoded Symptom
 	Encoded   int
@@ -65,6 +67,8 @@ type Symptom struct {
 	Clients int
 	For     observe.Millis
 	Detail  string
+	// Status is the HTTP status that Detail speaks of, if any.
+	Status int
 }
 
 // Unnoticed is the clients that never hung up in the latest blackhole. Heartbeat is the pause between bytes

@@ -13,40 +13,41 @@ import (
 	"stormwatch/model/view"
 )
 
+const fullJitter = "Use full jitter: make each client wait a random time between 0 and its backoff delay."
+
 // fixes says what to change, for every finding there is.
 var fixes = map[string]string{
-	"lockstep":            "Use full jitter; for EventSource, send a random retry: from the server.",
-	"narrow-jitter":       "Use full jitter: draw each delay from 0 to the whole window.",
-	"burst":               "Widen the first backoff window to several seconds.",
-	"no-backoff":          "Back off exponentially while refused.",
+	"lockstep":            fullJitter + " For EventSource, send a random retry: field from the server.",
+	"narrow-jitter":       fullJitter,
+	"burst":               "Spread the first retry at random over several seconds.",
+	"no-backoff":          "Make clients double their delay after each failed attempt, up to a limit such as 30 s.",
 	"backoff-ratchet":     "Reset the backoff once a stream has been healthy for a few seconds.",
-	"retry-after-ignored": "Honour Retry-After in the client, or shed with 200 and a random retry:.",
-	"retry-after-echo":    "Randomise Retry-After over a wide range.",
-	"stranded":            "Clients stop on a refusal or a clean close: shed with 200 and a random retry:, or make them retry.",
-	"periodic-drop":       "Send a heartbeat well inside the idle timeout of every proxy on the way.",
-	"no-resume":           "Keep the last event id across reconnects and send it as Last-Event-ID.",
-	"resume-loop":         "On 410, forget the cursor and resync in full.",
+	"retry-after-ignored": "Make clients wait as long as Retry-After says, or shed with 200 and a random retry: field.",
+	"retry-after-echo":    "Give each client a random Retry-After, from a wide range such as 5 to 30 s.",
+	"stranded":            StrandedAdvice(Stranding{}),
+	"periodic-drop":       "Raise the idle timeout of the proxy or server that closes them. To prevent it, send a heartbeat at half of the shortest idle timeout on the way.",
+	"no-resume":           "Make clients keep the last event id, and send it as Last-Event-ID when they reconnect.",
+	"resume-loop":         "Restart these clients. To prevent it, make a client that gets a 410 forget its cursor and load the full state.",
 	"resync-stampede":     "Serve polls from a short cache with request coalescing, and jitter them.",
 	"cap-exceeded":        "Check and take a slot in one atomic step.",
 	"cap-too-low":         "Raise the caps until they sum past the fleet with one instance down.",
 	"health-check-shed":   "Exempt the health endpoint from the cap.",
 	"scale-flap":          "Scale on held streams, smoothed, and not on the arrival spike.",
 	"imbalance":           "Drain instances gradually, and bound the age of a stream.",
-	"split-brain":         "Check that the server replays every missed delta and that clients apply it.",
+	"split-brain":         "Make these clients reload their state. Then check that the server replays every missed update, and that clients apply it.",
 	"retry-overload":      "Shed early and cheaply, drop queued requests whose client has left, and make clients back off.",
 	"flapping":            "Find what closes streams so soon: the latest release, or a timeout on the way. Make clients wait before they reopen.",
 	"duplicate-streams":   "Close the old stream and cancel its timer before opening a new one.",
 	"silent-streams":      "Flush the compressor after every event, or exempt streams from compression and from buffering in proxies.",
-	"refused-loop":        "On a denial, get a new token or stop; never repeat the same request at a fixed rate.",
-	"fallback-failing":    "Keep the poll endpoint up when streams are not: serve it from a cache, outside the cap.",
+	"refused-loop":        "Find why these clients are denied. To prevent the loop, make a denied client get a new token or stop.",
+	"fallback-failing":    "Bring the poll endpoint back. To keep it up when streams are down, serve it from a cache and exempt it from the cap.",
 	"generator-limited":   "Run fewer clients per agent, or give it more files, source addresses and CPU.",
 }
 
 // fixesBeyondSSE replace those that speak of retry: or Last-Event-ID, which other protocols do not have.
 var fixesBeyondSSE = map[string]string{
-	"lockstep":            "Use full jitter: draw each delay from 0 to the whole window.",
-	"retry-after-ignored": "Honour Retry-After in the client. A browser's WebSocket cannot read it, so there back off with full jitter.",
-	"stranded":            "Make clients reconnect after every close and every refused handshake, with backoff.",
+	"lockstep":            fullJitter,
+	"retry-after-ignored": "Make clients wait as long as Retry-After says. A browser's WebSocket cannot read it, so in a browser use backoff with full jitter.",
 	"no-resume":           "Keep the cursor across reconnects, and send it when subscribing again.",
 }
 
@@ -162,7 +163,7 @@ func judgeCohort(f *facts, c *view.CohortEvidence) (rulings []ruling) {
 		if r.outcome < undecided || outranked(r, rulings) {
 			return
 		}
-		if fix, has := fixesBeyondSSE[r.finding.ID]; has && r.finding.Fix == fixes[r.finding.ID] && c.NotSSE*2 > size(c) {
+		if fix, has := fixesBeyondSSE[r.finding.ID]; has && r.finding.Fix == fixes[r.finding.ID] && !usesSSE(c) {
 			r.finding.Fix = fix
 		}
 		r.finding.Cohort = c.Name
@@ -204,6 +205,9 @@ func newest(rule func(*facts, *view.Wave) ruling) func(*facts, *view.CohortEvide
 
 // size counts a cohort's clients, those in a log too.
 func size(c *view.CohortEvidence) int { return c.Total + c.Logged }
+
+// usesSSE reports whether most of a cohort can be told to wait with a retry: field.
+func usesSSE(c *view.CohortEvidence) bool { return c.NotSSE*2 <= size(c) }
 
 // notable is the fewest clients, of so many, that are more than a stray or two.
 func notable(of int) int { return max(2, (of+99)/100) }

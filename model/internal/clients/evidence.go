@@ -88,6 +88,9 @@ func countAbsent(e *view.CohortEvidence, g *group, now timeline.Instant) {
 			}
 		}
 	case g.transport == observe.Gone:
+		if g.size > e.GaveUp.Clients {
+			e.GaveUp.Status, e.GaveUpAtClose = c.lastStatus(), entryOutcomes[c.events[c.lastEvent].outcome] == observe.Closed
+		}
 		note(&e.GaveUp, g.size, now.Since(cmp.Or(c.lastSign, c.changed)), c.lastStraw())
 	case g.missing() && !g.has(loops) && c.lastSign != 0:
 		if silence := now.Since(c.lastSign); silence > max(c.retryAfter.wide(), c.hint.wide()) {

@@ -102,13 +102,24 @@ func (e entry) String() string {
 // A refusal with a lower status came inside an open socket.
 const firstStatus = 200
 
+// lastStatus is the HTTP status that refused the client's latest attempt, or 0.
+func (c *client) lastStatus() int {
+	if last := c.events[c.lastEvent]; c.tries > 0 && last.status >= firstStatus && entryOutcomes[last.outcome] != observe.Failed {
+		// A 200 is a refusal of its own only when it was no stream at all.
+		if last.status > firstStatus || (entryOutcomes[last.outcome] == observe.Rejected && !c.group.has(notSSE)) {
+			return int(last.status)
+		}
+	}
+	return 0
+}
+
 // lastStraw says what happened to a client before it fell silent, to follow "after".
 func (c *client) lastStraw() string {
 	last := c.events[c.lastEvent]
 	switch outcome := entryOutcomes[last.outcome]; {
-	case c.tries > 0 && c.trouble != nil && c.trouble.denials > 0 && last.status < firstStatus:
+	case c.tries > 0 && c.trouble != nil && c.trouble.denials > 0 && c.lastStatus() == 0:
 		return "being refused with " + c.trouble.denial
-	case c.tries > 0 && last.status >= firstStatus:
+	case c.tries > 0 && last.status >= firstStatus && outcome != observe.Failed:
 		return fmt.Sprintf("a %d", last.status)
 	case c.tries > 0:
 		return text.CountOf(int(c.tries), "failed attempt")
