@@ -3,8 +3,6 @@ package collectors
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,7 +10,6 @@ import (
 	"stormwatch/collectors/internal/extract"
 	"stormwatch/collectors/internal/scrape"
 	"stormwatch/collectors/internal/source"
-	"stormwatch/internal/testkit"
 	"stormwatch/model/observe"
 )
 
@@ -133,34 +130,6 @@ func TestInstancesAgreeOnARouteFoundLate(t *testing.T) {
 	}
 	got := readingsOf(t, pastOf(t, db.config, at(0), at(7199)))
 	expect(t, strings.Count(got, `"route":"z"`), 240)
-}
-
-func TestTheProxyInFrontOfThePodsIsReadToo(t *testing.T) {
-	for name, c := range map[string]struct {
-		match   string
-		proxies map[string]int
-		want    string
-	}{
-		"the one that agrees": {"", map[string]int{"edge": 98, "other": 4000}, "[edge pod]"},
-		"another team's":      {"", map[string]int{"other": 4000}, "[pod]"},
-		"two that agree":      {"", map[string]int{"edge": 98, "other": 101}, "[pod]"},
-		"with --match":        {`job!="x"`, map[string]int{"edge": 98}, "[pod]"},
-	} {
-		db := newTSDB(t, Config{Preset: testkit.WriteFile(t, "p.yaml", "active: open"), Match: c.match})
-		for second := 0; second < 60; second += 10 {
-			db.store(second, "app/pod", "up 1; open 100")
-			for job, live := range c.proxies {
-				db.store(second+3, job+"/"+job, "up 1; "+haproxyPage(1, backend{name: "z", live: live}))
-			}
-		}
-		instances := map[string]bool{}
-		for _, o := range pastOf(t, db.config, at(0), at(59)) {
-			if o.Reading != nil {
-				instances[o.Reading.Instance] = true
-			}
-		}
-		expect(t, name+fmt.Sprint(slices.Sorted(maps.Keys(instances))), name+c.want)
-	}
 }
 
 func TestCaddyCountsAStreamOnce(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"stormwatch/collectors/internal/series"
 )
@@ -102,20 +103,30 @@ func ParseSelector(name, text string) (s series.Selector, err error) {
 }
 
 // FrontProxies returns the proxies that could stand in front of servers that the user has named, by
-// --preset or --active. There are none when the user has said what to read with --match, or named a proxy.
+// --preset or --active. There are none when the user has named a proxy.
 func (e *Extractor) FrontProxies() (proxies []*Preset) {
-	if len(e.Scope) > 0 || (e.Chosen && e.Presets[0].Proxy) || (!e.Chosen && len(e.Own.Active) == 0) {
+	if (e.Chosen && e.Presets[0].Proxy) || (!e.Chosen && len(e.Own.Active) == 0) {
 		return nil
 	}
 	for _, p := range builtInPresets() {
 		if p.Proxy && p.Resembles(e.Own.Measures()) {
 			return nil
 		}
-		if p.Proxy && !p.Generic && p.findsRoutes() {
+		if p.Proxy && (!p.Generic || len(e.NamedJobs()) > 1) {
 			proxies = append(proxies, p)
 		}
 	}
 	return proxies
+}
+
+// NamedJobs returns the jobs that --match spells out.
+func (e *Extractor) NamedJobs() (jobs []string) {
+	for _, m := range e.Scope {
+		if m.Label == "job" && !m.Negative {
+			jobs = append(jobs, strings.Split(strings.NewReplacer("(", "", ")", "", `\`, "").Replace(m.Value), "|")...)
+		}
+	}
+	return jobs
 }
 
 // Everything returns every term that the extractor could want from a page.

@@ -55,11 +55,11 @@ type load struct {
 // Survey learns from a frame which routes carry streams, and returns how many the instance holds on those.
 // Give it each instance's frames in order.
 func (e *Extractor) Survey(f series.Frame, p *Preset, h *History, at time.Time) (streams float64) {
-	if len(p.RouteLabel) == 0 {
-		return sum(p.active(f).Pick(f))
-	}
-	if len(e.routes.given) > 0 {
+	if len(p.RouteLabel) > 0 && len(e.routes.given) > 0 {
 		e.routes.asked(p, f) // so that an instance which is read earlier knows that the routes exist
+	}
+	if !p.findsRoutes() {
+		return sum(p.active(f).Pick(f))
 	}
 	s, started := &h.survey, StartOf(p.Started.Pick(f))
 	loads := s.loads(f, p, started)

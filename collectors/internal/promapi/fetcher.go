@@ -61,7 +61,7 @@ func (p *Reader) fetch(ctx context.Context, r *round, back, clientsBack time.Dur
 	b.measures = append(b.measures, f.terms(ctx, terms, back)...)
 	if f.err == nil {
 		var proxies []stored
-		proxies, f.err = p.targets.front.fetch(ctx, r, back, len(b.measures) > 0)
+		proxies, f.err = p.targets.front.fetch(ctx, r, back, b.measures)
 		b.measures = append(b.measures, proxies...)
 	}
 	serverJobs := p.targets.jobs(b.measures, func(t *target) bool { return t.preset != nil && p.targets.front.follows(t) })

@@ -2,11 +2,15 @@ package promapi
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"stormwatch/collectors/internal/extract"
 	"stormwatch/collectors/internal/series"
+	"stormwatch/model/observe"
 )
 
 const (
@@ -21,40 +25,47 @@ const (
 )
 
 // front finds the proxy in front of the servers that the user named. A Prometheus has other teams' proxies
-// too, so it must be the only one whose streams are as many as the servers'.
+// too, so --match must name its job, or it must be the only one whose streams are as many as the servers'.
 type front struct {
 	// presets is empty when no proxy is looked for.
 	presets []*extract.Preset
-	// abandoned is set once the search is given up, and admitted once it has found job.
-	abandoned, admitted bool
-	job                 string
-	agreed              map[string]int
-	compared            int
+	scope   series.Matchers
+	// named has the jobs of --match, admitted those that are read, and seen every job that has a proxy.
+	named, admitted []string
+	seen            map[string]bool
+	// abandoned is set once the search is given up, and told once the user has heard that a proxy is not read.
+	abandoned, told bool
+	agreed          map[string]int
+	compared        int
 }
 
 func newFront(o Options) *front {
 	if o.Apart {
 		return &front{}
 	}
-	return &front{presets: o.Extractor.FrontProxies(), agreed: map[string]int{}}
+	return &front{
+		presets: o.Extractor.FrontProxies(), scope: o.Extractor.Scope, named: o.Extractor.NamedJobs(),
+		seen: map[string]bool{}, agreed: map[string]int{},
+	}
 }
 
+func (f *front) searching() bool { return len(f.admitted) == 0 && !f.abandoned }
+
 // fetch returns the series of the proxies that are still in question. Until one is admitted, a failure costs only them.
-func (f *front) fetch(ctx context.Context, r *round, back time.Duration, serversFound bool) ([]stored, error) {
-	if len(f.presets) == 0 || f.abandoned || (!serversFound && !f.admitted) {
+func (f *front) fetch(ctx context.Context, r *round, back time.Duration, servers []stored) ([]stored, error) {
+	if len(f.presets) == 0 || f.abandoned || (len(servers) == 0 && f.searching()) {
 		return nil, nil
 	}
-	queries := newFetcher(r, nil)
-	if f.admitted {
-		queries.scope = series.Matchers{{Label: "job", Value: f.job}}
+	queries := newFetcher(r, f.scope)
+	if !f.searching() {
+		queries.scope = f.within(slices.Concat(f.admitted, f.named))
 	}
 	found := queries.families(ctx, detectTerms(f.presets), nil, back)
-	jobs := new(targets).jobs(found, nil)
-	if f.abandoned = len(jobs) > maxFrontJobs; f.abandoned {
-		return nil, nil
-	}
-	if len(jobs) > 0 {
-		queries.scope = series.Matchers{series.OneOf("job", jobs)}
+	jobs := new(targets).jobs(apartFrom(servers, found), nil)
+	if f.meet(jobs, new(targets).jobs(servers, nil)); f.abandoned || len(jobs) == 0 {
+		found = nil
+	} else {
+		queries.scope = f.within(jobs)
 	}
 	var terms series.Selector
 	for _, p := range present(f.presets, found) {
@@ -62,8 +73,8 @@ func (f *front) fetch(ctx context.Context, r *round, back time.Duration, servers
 	}
 	found = append(found, queries.terms(ctx, terms, back)...)
 	switch {
-	case queries.err == nil, f.admitted, tooMuch(queries.err) && back > lookback:
-		return found, queries.err
+	case queries.err == nil, len(f.admitted) > 0, tooMuch(queries.err) && back > lookback:
+		return apartFrom(servers, found), queries.err
 	case tooMuch(queries.err):
 		f.abandoned = true
 	}
@@ -71,18 +82,50 @@ func (f *front) fetch(ctx context.Context, r *round, back time.Duration, servers
 	return nil, nil
 }
 
+func (f *front) within(jobs []string) series.Matchers {
+	return slices.Concat(f.scope, series.Matchers{series.OneOf("job", jobs)})
+}
+
+// meet admits the jobs that the user named. One that has the servers too, such as kubernetes-pods, may hold any proxy.
+func (f *front) meet(jobs, serverJobs []string) {
+	for _, job := range jobs {
+		if !f.seen[job] && slices.Contains(f.named, job) && !slices.Contains(serverJobs, job) {
+			f.admitted = append(f.admitted, job)
+		}
+		f.seen[job] = true
+	}
+	f.abandoned = f.searching() && len(jobs) > maxFrontJobs
+}
+
+// apartFrom leaves out the series of the servers' own targets, since a server can be built into a proxy.
+func apartFrom(servers, proxies []stored) []stored {
+	if len(proxies) == 0 {
+		return nil
+	}
+	taken := map[address]bool{}
+	for _, s := range servers {
+		taken[addressOf(s.labels)] = true
+	}
+	return slices.DeleteFunc(slices.Clone(proxies), func(s stored) bool { return taken[addressOf(s.labels)] })
+}
+
+// address is the two labels that Prometheus adds to every series of a target.
+type address struct{ job, instance string }
+
+func addressOf(l series.Labels) address { return address{l.Get("job"), l.Get("instance")} }
+
 func (f *front) isProxy(t *target) bool {
 	return t.preset != nil && t.preset.Proxy && len(f.presets) > 0
 }
 
 // counts reports whether a target's readings are passed on, and follows whether it is still read.
-func (f *front) counts(t *target) bool { return !f.isProxy(t) || (f.admitted && t.job() == f.job) }
+func (f *front) counts(t *target) bool { return !f.isProxy(t) || slices.Contains(f.admitted, t.job()) }
 
-func (f *front) follows(t *target) bool { return f.counts(t) || (!f.admitted && !f.abandoned) }
+func (f *front) follows(t *target) bool { return f.counts(t) || f.searching() }
 
 // compare holds the streams of a proxy's job against the servers', at the time of one of its scrapes.
 func (f *front) compare(proxy *target, all []*target) {
-	if f.admitted || f.abandoned {
+	if !f.searching() {
 		return
 	}
 	var proxied, served float64
@@ -104,7 +147,7 @@ func (f *front) compare(proxy *target, all []*target) {
 
 // decide admits the one job that agrees.
 func (f *front) decide() {
-	if f.admitted || f.abandoned {
+	if !f.searching() {
 		return
 	}
 	var jobs []string
@@ -114,7 +157,26 @@ func (f *front) decide() {
 		}
 	}
 	if len(jobs) == 1 {
-		f.admitted, f.job = true, jobs[0]
+		f.admitted = jobs
 	}
 	f.abandoned = len(jobs) > 1 || (len(jobs) == 0 && f.compared > hopeless)
+}
+
+// unread says which proxies were found and are not read. It is empty when there are none, or one is read.
+func (f *front) unread() string {
+	if len(f.admitted) > 0 || len(f.seen) == 0 {
+		return ""
+	}
+	jobs := slices.Sorted(maps.Keys(f.seen))
+	return fmt.Sprintf("a proxy that is not read, in job %s: if it is in front of these servers, name both jobs, as in --match 'job=~\"%s|SERVERS\"'",
+		strings.Join(jobs[:min(len(jobs), maxFrontJobs)], ", "), jobs[0])
+}
+
+// notice tells, once, that --match covers a proxy which is not read.
+func (f *front) notice(b batch) []observe.Observation {
+	if f.told || b.more || len(f.scope) == 0 || f.unread() == "" {
+		return nil
+	}
+	f.told = true
+	return []observe.Observation{{At: b.local(b.now), Warning: "--match covers " + f.unread()}}
 }

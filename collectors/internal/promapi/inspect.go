@@ -45,6 +45,9 @@ func (p *Reader) Inspect(ctx context.Context) []source.Inspection {
 		}
 	}
 	inspections = p.extractor.WithClients(inspections, result)
+	if unread := p.targets.front.unread(); unread != "" {
+		inspections[0].Notes = append(inspections[0].Notes, "Prometheus has "+unread+".")
+	}
 	if p.store.skew != 0 {
 		inspections[0].Notes = append(inspections[0].Notes, fmt.Sprintf("Prometheus's clock is %s from this one, which is allowed for.", p.store.skew.Abs().Round(time.Second)))
 	}

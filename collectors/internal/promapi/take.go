@@ -28,6 +28,8 @@ func (ts *targets) take(b batch) (source.Result, error) {
 	}
 	found = append(found, ts.retire(b.now, nil, b)...)
 
+	found = append(found, ts.front.notice(b)...)
+
 	var result source.Result
 	clients := 0
 	for _, t := range ts.all {
