@@ -1,5 +1,5 @@
 // Package collectors reads the outside world as observations: metrics and status pages, Prometheus,
-// access logs, fleets and taps, health endpoints and applications' own status.
+// access logs, local ports, fleets and taps, health endpoints and applications' own status.
 //
 // Observations are raw. Resets, totals and storms are the business of [model.Fold].
 package collectors
@@ -43,6 +43,8 @@ type Config struct {
 	Probes       []string `yaml:"probe"`
 	Health       []string `yaml:"health"`
 	ClientStatus []string `yaml:"client_status"`
+	// Ports lists local TCP ports, whose sockets are read from the kernel.
+	Ports []string `yaml:"port"`
 	// Token is the probes' control token.
 	Token string `yaml:"-"`
 	// Probed, if set, learns each probe's kind when it first answers, and an empty kind once it is no longer read.
@@ -103,7 +105,7 @@ const (
 
 // Empty reports whether c names no source.
 func (c Config) Empty() bool {
-	return len(c.Metrics)+len(c.Probes)+len(c.Health)+len(c.ClientStatus) == 0 && c.Prometheus == "" && c.AccessLog == ""
+	return len(c.Metrics)+len(c.Ports)+len(c.Probes)+len(c.Health)+len(c.ClientStatus) == 0 && c.Prometheus == "" && c.AccessLog == ""
 }
 
 // New returns the collectors for c, without touching the network. Its errors are mistakes in c.
@@ -151,6 +153,8 @@ func Validate(key, value string) (err error) {
 		_, err = promapi.ParseQueries([]string{value})
 	case "by":
 		err = checkLabels(listOf([]string{value}))
+	case "port":
+		_, err = parsePorts([]string{value})
 	case "match":
 		_, err = series.ParseMatchers(value)
 	case "preset":

@@ -44,7 +44,7 @@ func (c Config) pastReaders(from, to time.Time) (readers []pastReader, err error
 	case c.Prometheus != "" && to.Sub(from) > maxPast:
 		return nil, errors.New("a past window may be 7 days at most, and a day before them")
 	}
-	c.Metrics, c.Probes, c.Health, c.ClientStatus, c.HashPath = nil, nil, nil, nil, "" // they have only a present
+	c.Metrics, c.Ports, c.Probes, c.Health, c.ClientStatus, c.HashPath = nil, nil, nil, nil, nil, "" // they have only a present
 	sources, err := c.sources()
 	for _, s := range sources {
 		readers = append(readers, s.(pastReader))

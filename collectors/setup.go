@@ -40,6 +40,7 @@ func (c Config) sources() ([]source.Source, error) {
 		build func() (source.Source, error)
 	}{
 		{len(c.Metrics) > 0, s.metrics},
+		{len(c.Ports) > 0, s.ports},
 		{len(c.Probes) > 0, s.probes},
 		{len(c.Health) > 0, s.health},
 		{len(c.ClientStatus) > 0, s.clientStatus},

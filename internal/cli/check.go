@@ -36,7 +36,7 @@ and 3 when one cannot be read.`,
 				return err
 			}
 			if config.Empty() {
-				return errors.New("nothing to read: give a metrics URL, --prometheus, --access-log, --probe, --client-status or --config")
+				return errors.New("nothing to read: give a metrics URL, --prometheus, --port, --access-log, --probe, --client-status or --config")
 			}
 			inspections, err := collectors.Inspect(command.Context(), config)
 			if err = cmp.Or(err, context.Cause(command.Context())); err != nil {

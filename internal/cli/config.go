@@ -30,7 +30,7 @@ var commandLineOnly = []string{"allow-actions", "config", "env", "help"}
 var neverBlank = []string{"want", "server-version", "min-clients", "min-streams"}
 
 // sourceKeys each name something to read.
-var sourceKeys = []string{metricsKey, "prometheus", "probe", "client-status", "access-log", "stream", "tap"}
+var sourceKeys = []string{metricsKey, "prometheus", "port", "probe", "client-status", "access-log", "stream", "tap"}
 
 // applyConfig sets the flags of command that were not given from a config file. It returns the metrics
 // URLs: args, or else the file's.

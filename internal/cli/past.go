@@ -85,7 +85,7 @@ func (p *pastFlags) resolve(command *cobra.Command) (*window, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Metrics = nil // a file may serve watch as well
+	config.Metrics, config.Ports = nil, nil // a file may serve watch as well
 	if config.Empty() {
 		return nil, errors.New("nothing to read the past from: give --prometheus URL or --access-log FILE")
 	}

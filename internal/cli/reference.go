@@ -48,6 +48,8 @@ func (r *referenceFlags) settings(c collectors.Config) observe.Settings {
 	switch {
 	case len(addresses) > 0:
 		s.Target = hostOf(addresses[0])
+	case len(c.Ports) > 0:
+		s.Target = c.PortsName()
 	case c.AccessLog == "-":
 		s.Target = "standard input"
 	case c.AccessLog != "":
@@ -72,7 +74,7 @@ func hostOf(address string) string {
 
 // readEvery is the time between the reads of the most frequent source.
 func readEvery(c collectors.Config) time.Duration {
-	if c.Prometheus != "" && len(c.Metrics)+len(c.Probes)+len(c.ClientStatus) == 0 && c.AccessLog == "" {
+	if c.Prometheus != "" && len(c.Metrics)+len(c.Ports)+len(c.Probes)+len(c.ClientStatus) == 0 && c.AccessLog == "" {
 		return cmp.Or(c.Interval, 5*time.Second)
 	}
 	return cmp.Or(c.Interval, time.Second)

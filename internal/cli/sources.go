@@ -50,6 +50,7 @@ func (s *sourceFlags) register(command *cobra.Command) {
 	input.DurationFlag(flags, &c.Since, "since", "how much of the past to read from Prometheus or an access log")
 	flags.Var(repeated{&c.Match, joinMatchers}, "match", "label `matchers` that narrow every selector, such as 'job=\"flags\"'")
 	flags.StringArrayVar(&c.Beside, "beside", nil, "`NAME=QUERY` for Prometheus, to draw on the same time axis; repeatable")
+	flags.StringArrayVar(&c.Ports, "port", nil, "`number` of a local TCP port whose sockets are the streams, on Linux; repeatable")
 	flags.StringArrayVar(&c.Probes, "probe", nil, "`URL` of the control port of a fleet or tap; repeatable")
 	flags.StringArrayVar(&c.Health, "health", nil, "`URL` of a health endpoint, to see whether it is shed too; repeatable")
 	flags.StringVar(&c.AccessLog, "access-log", "", "`file` that holds a proxy's access log, or - for standard input")

@@ -96,7 +96,7 @@ func (w *wait) complete(command *cobra.Command, config collectors.Config) error 
 	case w.timeout == 0:
 		return errors.New("--timeout is required: say how long to wait, such as --timeout 2m")
 	case config.Empty():
-		return errors.New("nothing to read: give a metrics URL, --prometheus, --client-status or --probe")
+		return errors.New("nothing to read: give a metrics URL, --prometheus, --port, --client-status or --probe")
 	case c.Converged == 0:
 		return errors.New("--converged 0 would pass whatever happens: give a share above 0")
 	case c.MinClients < 0 || c.MinStreams < 0:

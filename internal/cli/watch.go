@@ -37,6 +37,7 @@ func watchCommand() *cobra.Command {
 'stormwatch check URL' suggests the selectors. Without --allow-actions, no key sends anything.`,
 		Example: `  stormwatch watch localhost:8000/metrics
   stormwatch watch --prometheus prom:9090 --match 'job="flags"'     # with the last 15 minutes
+  stormwatch watch --port 3000                                      # with no metrics at all
   stormwatch watch dns+http://flags-headless:9100 --record storm.jsonl.gz
   stormwatch watch app:9100 --active open_streams --shed 'requests_total{code="503"}'
   stormwatch watch --stream https://staging/events --clients 500 --allow-actions
@@ -71,7 +72,7 @@ func (w *watch) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	if config.Probes = append(config.Probes, w.probes.addresses...); config.Empty() {
-		return errors.New("nothing to watch: give a metrics URL, --prometheus, --access-log, --probe, --stream or --tap, or try 'stormwatch demo'")
+		return errors.New("nothing to watch: give a metrics URL, --prometheus, --port, --access-log, --probe, --stream or --tap, or try 'stormwatch demo'")
 	}
 	display, err := w.live.open(command)
 	if err != nil {

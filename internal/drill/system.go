@@ -44,7 +44,7 @@ func (d *Drill) interval() time.Duration {
 	switch {
 	case t == nil:
 		return defaultInterval
-	case t.Prometheus != "" && len(d.fleet)+len(t.Metrics)+len(t.Probes)+len(t.ClientStatus) == 0:
+	case t.Prometheus != "" && len(d.fleet)+len(t.Metrics)+len(t.Ports)+len(t.Probes)+len(t.ClientStatus) == 0:
 		return cmp.Or(t.Interval, 5*time.Second)
 	}
 	return cmp.Or(t.Interval, defaultInterval)

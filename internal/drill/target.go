@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -126,7 +127,7 @@ func (t *target) validate(key, text string) (err error) {
 		err = errors.New("a drill judges only what happens while it runs: remove the key")
 	}
 	sourceKeys := []string{
-		"metrics", "probe", "health", "client_status", "prometheus", "match", "preset", "active", "accepted", "shed", "server_version", "client_version",
+		"metrics", "port", "probe", "health", "client_status", "prometheus", "match", "preset", "active", "accepted", "shed", "server_version", "client_version",
 		"attempts", "abandoned", "by", "beside",
 	}
 	if i := slices.IndexFunc(sourceKeys, is); i >= 0 {
@@ -150,7 +151,7 @@ func (t *target) name() string {
 			return u.Host
 		}
 	}
-	return "the target"
+	return cmp.Or(t.PortsName(), "the target")
 }
 
 // takes says why nothing in the target could carry out an action. What a probe can do is known only once it answers.

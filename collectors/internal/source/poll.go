@@ -27,6 +27,8 @@ type Reader interface {
 type Result struct {
 	Observations []observe.Observation
 	Warnings     []string
+	// Advice says what the source cannot tell. It is no reason to doubt it, and a warning takes its place.
+	Advice string
 }
 
 // Schedule is how often a source is read, and how long a read may take.
@@ -62,7 +64,11 @@ func (s Schedule) Poll(ctx context.Context, sink Sink, name string, r Reader) {
 			o.Source = name
 			sink.Observe(o)
 		}
-		sink.Observe(s.Contact(name, sink.Now(), s.Outcome(result.Warnings, err)))
+		contact := s.Outcome(result.Warnings, err)
+		if err == nil && contact.Warning == "" && result.Advice != "" {
+			contact.Warning, contact.Advice = result.Advice, true
+		}
+		sink.Observe(s.Contact(name, sink.Now(), contact))
 		return err
 	})
 }
