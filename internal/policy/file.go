@@ -9,8 +9,13 @@ import (
 	"stormwatch/internal/input"
 )
 
-// StartKey is the key of a profile file that names the built-in profile which the others are laid over.
-const StartKey = "profile"
+// The keys that only a profile file has.
+const (
+	// StartKey names the built-in profile that the other keys are laid over.
+	StartKey = "profile"
+	// NotLearnedKey lists the keys that an audit could not measure.
+	NotLearnedKey = "not_learned"
+)
 
 // IsProfileFile reports whether a profile is given by its path, and not by a built-in name.
 func IsProfileFile(name string) bool {
@@ -48,8 +53,8 @@ func ParseProfile(path string, data []byte) (Profile, error) {
 	if len(entries) == 0 {
 		return Profile{}, root.Errorf("the profile is empty: write keys such as base: 2s")
 	}
-	// A file has no order, but the start replaces every key, and base replaces steps.
-	rank := map[string]int{StartKey: -1, "steps": 1}
+	// A file has no order, but the start replaces every key, a key that is set has been learned, and base replaces steps.
+	rank := map[string]int{StartKey: -2, input.Key(NotLearnedKey): -1, "steps": 1}
 	slices.SortStableFunc(entries, func(a, b input.Entry) int { return rank[input.Key(a.Name)] - rank[input.Key(b.Name)] })
 	p, err := LookupProfile(DefaultProfile)
 	for i := 0; err == nil && i < len(entries); i++ {
@@ -60,8 +65,8 @@ func ParseProfile(path string, data []byte) (Profile, error) {
 }
 
 func (p *Profile) setEntry(entry input.Entry) error {
-	keys := append(Keys(), StartKey)
-	known := slices.IndexFunc(keys, func(key string) bool { return input.Key(key) == input.Key(entry.Name) })
+	keys := append(Keys(), StartKey, NotLearnedKey)
+	known := indexOfKey(keys, entry.Name)
 	if known < 0 {
 		return entry.Unknown(keys)
 	}
@@ -74,13 +79,34 @@ func (p *Profile) setEntry(entry input.Entry) error {
 		items = append(items, text)
 	}
 	var err error
-	if value := strings.Join(items, ","); keys[known] == StartKey {
+	switch value := strings.Join(items, ","); keys[known] {
+	case StartKey:
 		*p, err = LookupProfile(value)
-	} else {
+	case NotLearnedKey:
+		p.NotLearned, err = parseKeys(value)
+	default:
 		err = p.Set(keys[known], value)
 	}
 	if err != nil {
 		return entry.Value.Errorf("%w", err)
 	}
 	return nil
+}
+
+func indexOfKey(keys []string, name string) int {
+	return slices.IndexFunc(keys, func(key string) bool { return input.Key(key) == input.Key(name) })
+}
+
+// parseKeys reads a list of profile keys, which may be empty.
+func parseKeys(text string) ([]string, error) {
+	if strings.TrimSpace(text) == "" {
+		return nil, nil
+	}
+	keys := Keys()
+	return listOf(func(name string) (string, error) {
+		if at := indexOfKey(keys, name); at >= 0 {
+			return keys[at], nil
+		}
+		return "", input.Unknown("profile key", name, keys)
+	})(text)
 }

@@ -15,6 +15,8 @@ import (
 // Profile is how a client behaves. Get one from [LookupProfile]; docs/libraries.md explains the keys.
 type Profile struct {
 	name string
+	// NotLearned lists the keys that an audit could not measure. Their values are only defaults, until they are set.
+	NotLearned []string
 
 	// Backoff takes its Base from Base, a range in which each client has its own point.
 	Backoff Backoff
@@ -37,6 +39,8 @@ type Profile struct {
 	StopsOnClose     bool
 	// For none, ConnectTimeout is Longest and ReadTimeout is 0.
 	ConnectTimeout, ReadTimeout time.Duration
+	// StopsOnReset is the share of broken streams after which the client never reconnects.
+	StopsOnReset observe.Share
 	// Duplicates is the share of lost streams after which the client opens two.
 	Duplicates observe.Share
 
@@ -102,6 +106,7 @@ func (p *Profile) Set(key, value string) error {
 	if err := set(word(value)); err != nil {
 		return fmt.Errorf("%s: %w", key, err)
 	}
+	p.NotLearned = slices.DeleteFunc(slices.Clone(p.NotLearned), func(unknown string) bool { return unknown == key })
 	if key == "base" {
 		p.Backoff.Steps = nil // or they would hide it
 	}
@@ -151,6 +156,7 @@ func (p *Profile) keys() map[string]func(string) error {
 		"retry_hint":      into(&p.Hint, oneOf(4, hints)),
 		"on_wrong_type":   into(&p.RetriesWrongType, oneOf(2, []option[bool]{{"retry", true}, {"stop", false}})),
 		"on_close":        into(&p.StopsOnClose, oneOf(2, []option[bool]{{"retry", false}, {"stop", true}})),
+		"stop_on_reset":   into(&p.StopsOnReset, observe.ParseShare),
 		"connect_timeout": into(&p.ConnectTimeout, parseTimeout),
 		"duplicate":       into(&p.Duplicates, observe.ParseShare),
 		"read_timeout":    into(&p.ReadTimeout, durationOr("none", 0)),

@@ -151,6 +151,9 @@ func (p *Profile) ended(s *State, e Event, now time.Duration, rng *RNG) Decision
 	if e.Fatal || (e.Outcome == observe.Closed && p.StopsOnClose) {
 		return Decision{Step: GiveUp}
 	}
+	if e.Outcome != observe.Closed && p.StopsOnReset > 0 && rng.Float64() < float64(p.StopsOnReset) {
+		return Decision{Step: GiveUp}
+	}
 	healthy := e.Lifetime
 	if p.ResetFromEvent {
 		healthy = e.SinceEvent

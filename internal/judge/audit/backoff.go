@@ -29,6 +29,7 @@ func (in *inference) reconnects() {
 	}
 	switch {
 	case len(stops) > returns/10:
+		in.Profile["stop_on_reset"] = fmt.Sprintf("%d%%", 100*len(stops)/(len(stops)+returns))
 		in.fail(name, neverReturns, "stayed away after %d of %s: %s", len(stops), model.CountOf(len(stops)+returns, "reset"), howItStopped(stops[0]))
 	case returns > 0:
 		in.pass(name, "came back after %d of %s", returns, model.CountOf(len(stops)+returns, "reset"))

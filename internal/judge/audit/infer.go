@@ -19,7 +19,9 @@ type Result struct {
 	Outcome observe.Result `json:"outcome"`
 	// Profile has keys and values as policy.Profile.Set takes them, and leaves out what was not learned.
 	Profile map[string]string `json:"profile"`
-	Checks  []Check           `json:"checks"`
+	// NotLearned lists the keys that apply to this client, and that Profile lacks.
+	NotLearned []string `json:"not_learned"`
+	Checks     []Check  `json:"checks"`
 	// Notes are habits that are neither right nor wrong.
 	Notes []Note `json:"notes"`
 }
@@ -95,6 +97,7 @@ func Infer(trials []Trial, blur time.Duration) *Result {
 	} {
 		judge()
 	}
+	in.NotLearned = in.missingKeys()
 	in.Outcome = observe.Pass
 	for _, c := range in.Checks {
 		if c.Outcome != observe.Pass && in.Outcome != observe.Fail {
