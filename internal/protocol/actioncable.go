@@ -54,4 +54,13 @@ func (s *actionCableSession) Receive(data []byte, to Client) error {
 	return nil
 }
 
-func (*actionCableSession) Follow([]byte, Client) error { return nil }
+func (s *actionCableSession) Follow(data []byte, _ Client) error {
+	message := parse(data)
+	switch identifier := message.Get("identifier").Str; message.Get("command").Str {
+	case "subscribe":
+		s.agreement.subscribe(identifier, gjson.Get(identifier, "channel").Str)
+	case "unsubscribe":
+		s.agreement.unsubscribe(identifier)
+	}
+	return nil
+}

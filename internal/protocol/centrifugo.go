@@ -119,8 +119,9 @@ func centrifugoRefusal(what string, failure gjson.Result) Refusal {
 
 func (s *centrifugoSession) onConnect(result gjson.Result, to Client) {
 	s.connected = true
-	if ping := result.Get("ping").Int(); ping > 0 {
-		to.Heartbeats(0, time.Duration(ping)*time.Second+centrifugoGrace)
+	if ping := time.Duration(result.Get("ping").Int()) * time.Second; ping > 0 {
+		to.Heartbeats(0, ping+centrifugoGrace)
+		s.agreement.declare(Heartbeat{Every: ping, DeadAfter: ping + centrifugoGrace})
 	}
 	s.subscribe(to, func(n int, channel string) string {
 		var resume string
@@ -191,10 +192,12 @@ func (s *centrifugoSession) Follow(frame []byte, to Client) error {
 		command := parse(line)
 		if subscribe := command.Get("subscribe"); subscribe.Exists() && len(s.requests) < maxRequests {
 			s.pending, s.requests = s.pending+1, append(s.requests, command.Get("id").Int())
+			s.agreement.subscribe(subscribe.Get("channel").Str, subscribe.Get("channel").Str)
 			if subscribe.Get("recover").Bool() {
 				to.Presented(strconv.FormatUint(subscribe.Get("offset").Uint(), 10))
 			}
 		}
+		s.agreement.unsubscribe(command.Get("unsubscribe.channel").Str)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -50,6 +51,7 @@ func (s *graphQLSession) Receive(message []byte, to Client) error {
 	case "error":
 		s.deny(to, refusal("subscription refused", m.Get("payload.0.message").Str))
 	case "complete":
+		s.agreement.unsubscribe(m.Get("id").Str)
 		if !s.following() { // a real client's queries complete too
 			to.Refused(ended("the server completed the subscription"))
 		}
@@ -83,11 +85,13 @@ func graphQLSubscribe(n int, query string) string {
 }
 
 func (s *graphQLSession) Follow(message []byte, to Client) error {
-	switch parse(message).Get("type").Str {
+	switch m := parse(message); m.Get("type").Str {
 	case "subscribe":
 		s.pending++
 		to.Joined()
+		s.agreement.subscribe(m.Get("id").Str, cmp.Or(m.Get("payload.query").Str, m.Get("payload.operationName").Str))
 	case "complete":
+		s.agreement.unsubscribe(m.Get("id").Str)
 		s.pending = max(s.pending-1, 0)
 	}
 	return nil

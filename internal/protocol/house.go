@@ -198,8 +198,12 @@ func (s *houseSession) take(message gjson.Result, to Client) {
 		}
 	}
 	if live {
+		s.agreement.confirm()
 		s.grant(to)
 	}
 }
 
-func (*houseSession) Follow([]byte, Client) error { return nil }
+func (s *houseSession) Follow(data []byte, _ Client) error {
+	s.agreement.PlainFromClient(data)
+	return nil
+}

@@ -144,6 +144,9 @@ func (s *mqttSession) acknowledged(body *mqttFields, to Client) {
 	}
 	keepAlive := time.Duration(s.keepAlive) * time.Second
 	to.Heartbeats(keepAlive/2, keepAlive*3/2)
+	// A client sends a ping after one interval, and may wait another for the answer.
+	s.agreement.declare(Heartbeat{Every: keepAlive, DeadAfter: 2 * keepAlive, FromClient: true})
+	s.agreement.restore(sessionPresent)
 	if s.connected = true; sessionPresent && s.following() {
 		to.Joined() // the broker has kept its subscriptions
 	}
@@ -172,14 +175,28 @@ func (s *mqttSession) Follow(data []byte, to Client) error {
 		case mqttConnect:
 			body.skipText()
 			s.level = body.byte()
+			rest := *body // a CONNECT that is cut short is for the broker to refuse
+			rest.byte()
+			s.keepAlive = rest.uint16()
 		case mqttSubscribe:
 			s.pending++
+			s.eachFilter(*body, 1, func(topic string) { s.agreement.subscribe(topic, topic) })
+		case mqttUnsubscribe:
+			s.eachFilter(*body, 0, s.agreement.unsubscribe)
 		case mqttPublish:
 			if s.connected && s.pending == 0 {
 				to.Joined() // a device that only publishes
 			}
 		}
 	})
+}
+
+// eachFilter reads the topics of a SUBSCRIBE or an UNSUBSCRIBE, each of which has so many bytes of options after it.
+func (s *mqttSession) eachFilter(body mqttFields, options int, take func(topic string)) {
+	body.uint16()
+	for s.properties(&body); len(body.rest) > 0; body.bytes(options) {
+		take(body.text())
+	}
 }
 
 // mqttCodes has the return codes of 3.1.1 and the reason codes of 5, which do not overlap.

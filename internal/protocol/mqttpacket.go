@@ -9,14 +9,15 @@ import (
 
 // MQTT's packet types.
 const (
-	mqttConnect    = 1
-	mqttConnAck    = 2
-	mqttPublish    = 3
-	mqttPubAck     = 4
-	mqttSubscribe  = 8
-	mqttSubAck     = 9
-	mqttPingReq    = 12
-	mqttDisconnect = 14
+	mqttConnect     = 1
+	mqttConnAck     = 2
+	mqttPublish     = 3
+	mqttPubAck      = 4
+	mqttSubscribe   = 8
+	mqttSubAck      = 9
+	mqttUnsubscribe = 10
+	mqttPingReq     = 12
+	mqttDisconnect  = 14
 )
 
 var errNotMQTT = errors.New("a packet is not valid MQTT")
@@ -90,6 +91,7 @@ func (f *mqttFields) bytes(n int) []byte {
 
 func (f *mqttFields) byte() byte     { return f.bytes(1)[0] }
 func (f *mqttFields) uint16() uint16 { return binary.BigEndian.Uint16(f.bytes(2)) }
+func (f *mqttFields) text() string   { return string(f.bytes(int(f.uint16()))) }
 func (f *mqttFields) skipText()      { f.bytes(int(f.uint16())) }
 
 // properties takes those of a version 5 packet, unread.

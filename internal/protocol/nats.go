@@ -88,11 +88,18 @@ func (s *natsSession) failed(words string, to Client) {
 }
 
 func (s *natsSession) Follow(data []byte, to Client) error {
-	return s.up.read(data, func([]byte) {}, func(operation, _ string) {
+	return s.up.read(data, func([]byte) {}, func(operation, rest string) {
 		switch operation {
 		case "SUB":
 			s.pending++
 			to.Joined()
+			// An inbox is for the answers to requests, and is made when one is needed.
+			if fields := strings.Fields(rest); len(fields) > 1 && !strings.HasPrefix(fields[0], "_INBOX") {
+				s.agreement.subscribe(fields[len(fields)-1], fields[0])
+			}
+		case "UNSUB":
+			id, _, _ := strings.Cut(rest, " ")
+			s.agreement.unsubscribe(id)
 		case "PUB", "HPUB":
 			if s.pending == 0 {
 				to.Joined()

@@ -87,8 +87,13 @@ func (s *phoenixSession) replied(ref string, reply gjson.Result, to Client) {
 }
 
 func (s *phoenixSession) Follow(message []byte, _ Client) error {
-	if parts := parse(message).Array(); len(parts) == 5 && parts[3].Str == "phx_join" && len(s.joins) < maxRequests {
+	switch parts := parse(message).Array(); {
+	case len(parts) != 5:
+	case parts[3].Str == "phx_join" && len(s.joins) < maxRequests:
 		s.pending, s.joins = s.pending+1, append(s.joins, strings.Clone(parts[1].String()))
+		s.agreement.subscribe(parts[2].Str, parts[2].Str)
+	case parts[3].Str == "phx_leave":
+		s.agreement.unsubscribe(parts[2].Str)
 	}
 	return nil
 }

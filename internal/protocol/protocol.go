@@ -80,6 +80,8 @@ type Session interface {
 	Follow(data []byte, to Client) error
 	// Ping sends the heartbeat that Client.Heartbeats asked for.
 	Ping(to Client)
+	// Track has a session that follows keep notes.
+	Track(notes *Agreement)
 }
 
 // Client is the owner of a session. One that only follows ignores Send and Heartbeats.

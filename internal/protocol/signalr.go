@@ -81,7 +81,20 @@ func (s *signalRSession) Open(to Client) {
 }
 func (s *signalRSession) Ping(to Client) { to.Send([]byte(`{"type":6}` + recordEnd)) }
 
-func (*signalRSession) Follow([]byte, Client) error { return nil }
+func (s *signalRSession) Follow(frame []byte, _ Client) error {
+	const invocation, streamInvocation, cancellation = 1, 4, 5
+	for record := range bytes.SplitSeq(frame, []byte(recordEnd)) {
+		switch message := parse(record); message.Get("type").Int() {
+		case invocation:
+			s.agreement.call(message.Get("target").Str, message.Get("arguments.0").String())
+		case streamInvocation:
+			s.agreement.subscribe(message.Get("invocationId").Str, message.Get("target").Str)
+		case cancellation:
+			s.agreement.unsubscribe(message.Get("invocationId").Str)
+		}
+	}
+	return nil
+}
 
 func (s *signalRSession) Receive(frame []byte, to Client) error {
 	for record := range bytes.SplitSeq(frame, []byte(recordEnd)) {
@@ -118,7 +131,9 @@ func (s *signalRSession) take(message gjson.Result, to Client) {
 		to.Event(Event{Type: message.Get("target").Str, Data: payloadOf(message.Get("arguments.0"))})
 	case kind == streamItem:
 		to.Event(Event{Data: payloadOf(message.Get("item"))})
-	case kind == completion && !s.following():
+	case kind == completion && s.following():
+		s.agreement.unsubscribe(message.Get("invocationId").Str)
+	case kind == completion:
 		if failure := message.Get("error").Str; failure != "" {
 			s.deny(to, refusal("subscription refused", failure))
 		} else {

@@ -94,16 +94,20 @@ func (s *socketIOSession) namespace() string {
 }
 
 func (s *socketIOSession) opened(handshake gjson.Result, to Client) {
+	every := time.Duration(handshake.Get("pingInterval").Int()) * time.Millisecond
+	deadAfter := every + time.Duration(handshake.Get("pingTimeout").Int())*time.Millisecond
 	if s.following() {
+		s.agreement.declare(Heartbeat{Every: every, DeadAfter: deadAfter})
 		return
 	}
-	to.Heartbeats(0, time.Duration(handshake.Get("pingInterval").Int()+handshake.Get("pingTimeout").Int())*time.Millisecond)
+	to.Heartbeats(0, deadAfter)
 	auth := object(s.options.Payload, map[string]any{"pid": s.pid, "offset": s.offset})
 	to.Send([]byte("40" + s.namespace() + strings.TrimPrefix(auth, "{}")))
 }
 
 // connected joins rooms in the usual way, by an event. The protocol itself has no subscription.
 func (s *socketIOSession) connected(ack gjson.Result, to Client) {
+	s.agreement.restore(s.pid != "" && s.pid == ack.Get("pid").Str)
 	if pid := ack.Get("pid").Str; pid != s.pid {
 		s.pid, s.offset = strings.Clone(pid), ""
 	}
@@ -151,14 +155,28 @@ func (s *socketIOSession) event(arguments []gjson.Result, to Client) {
 }
 
 func (s *socketIOSession) Follow(message []byte, to Client) error {
-	switch kind, auth := splitSocketIO(message); kind {
+	switch kind, body := splitSocketIO(message); kind {
 	case '0':
 		s.pending++
-		if s.pid = strings.Clone(auth.Get("pid").Str); s.pid != "" {
-			to.Presented(strings.Clone(auth.Get("offset").Str))
+		if s.pid = strings.Clone(body.Get("pid").Str); s.pid != "" {
+			to.Presented(strings.Clone(body.Get("offset").Str))
+		}
+		if namespace := socketIONamespace(message); namespace != "" {
+			s.agreement.subscribe(namespace, namespace)
 		}
 	case '1':
 		s.granted--
+		s.agreement.unsubscribe(socketIONamespace(message))
+	case '2':
+		s.agreement.call(body.Get("0").Str, cmp.Or(body.Get("1").Str, body.Get("1.room").Str, body.Get("1.channel").Str))
 	}
 	return nil
+}
+
+// socketIONamespace returns the one that a packet connects to or leaves, or "" for the main one.
+func socketIONamespace(message []byte) string {
+	if namespace, _, _ := bytes.Cut(message[2:], []byte(",")); len(namespace) > 1 && namespace[0] == '/' {
+		return string(namespace)
+	}
+	return ""
 }

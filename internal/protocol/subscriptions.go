@@ -7,10 +7,14 @@ import "stormwatch/model/observe"
 type subscriptions struct {
 	// options is nil in a session that only follows.
 	options          *Options
+	agreement        *Agreement
 	pending, granted int32
 }
 
 func (s *subscriptions) following() bool { return s.options == nil }
+
+// Track implements Session.
+func (s *subscriptions) Track(notes *Agreement) { s.agreement = notes }
 
 // Open implements Session for a protocol whose server speaks first.
 func (*subscriptions) Open(Client) {}
@@ -38,6 +42,7 @@ func (s *subscriptions) grant(to Client) {
 
 // deny is final unless the server says "later": libraries do not reconnect over a subscription that was denied.
 func (s *subscriptions) deny(to Client, r Refusal) {
+	s.agreement.deny()
 	r.Final = r.Final || r.Outcome == observe.Rejected
 	s.pending = max(s.pending-1, 0)
 	if !s.following() || s.pending+s.granted == 0 {

@@ -12,6 +12,7 @@ import (
 
 	"stormwatch/internal/protocol"
 	"stormwatch/internal/protocol/ws"
+	"stormwatch/internal/traffic/follow"
 	"stormwatch/model/observe"
 )
 
@@ -33,8 +34,9 @@ type frames struct {
 	conn     net.Conn
 	upstream io.ReadWriteCloser
 	down     frameScanner
-	messages *messages
-	begun    sync.Once
+	// probed is the long-polling session that this socket may take over. It is guarded by upMu.
+	probed *longPoll
+	begun  sync.Once
 	// closedFirst is set if the client sent a close frame before it was sent one.
 	closedFirst, upstreamClosed atomic.Bool
 
@@ -46,17 +48,36 @@ type frames struct {
 
 func relayFrames(x *exchange, response *http.Response) {
 	upstream, _ := response.Body.(io.ReadWriteCloser) // net/http makes the body of a 101 writable
-	f := &frames{relay: newRelay(x, response), upstream: upstream}
+	f := &frames{relay: newRelay(x, response), upstream: upstream, probed: x.longPoll}
 	f.framing, x.frames = f, f
 	response.Body = upstreamSide{f}
-	f.messages = newMessages(f, response)
-	f.follower, f.joining.attempt = f.messages.follower, &x.attempt
-	switch p := f.messages.protocol; {
+	f.follower, f.joining.attempt = f.newFollower(response.Header), &x.attempt
+	switch p := f.follower.Protocol(); {
 	case x.longPoll != nil:
 		f.joining.attempt = nil
 	case p == nil:
 		f.accept()
 	}
+}
+
+func (f *frames) newFollower(answer http.Header) *follow.Follower {
+	config := follow.Config{
+		Protocol: f.tap.protocolOf(f.request, answer.Get("Sec-WebSocket-Protocol")), Extensions: answer.Get("Sec-WebSocket-Extensions"),
+		VersionPath: f.tap.config.VersionPath,
+		AfterGrace: func() {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			f.settle()
+		},
+	}
+	if !f.tap.config.Plain {
+		// Later sockets on the route are followed from their start.
+		config.Recognised = func(p *protocol.Protocol) {
+			f.tap.routes.learnProtocol(f.request, p)
+			f.tap.recognised.Store(p)
+		}
+	}
+	return follow.New(config)
 }
 
 func (f *frames) carry(chunk []byte) error {
@@ -66,7 +87,7 @@ func (f *frames) carry(chunk []byte) error {
 		id = cmp.Or(protocol.Plain{}.CursorInHead(head), id)
 	})
 	f.upstreamClosed.Store(f.down.closed)
-	f.messages.read(&f.messages.down, chunk, fromServer{f.messages})
+	f.follower.Frames(follow.Server, chunk)
 	f.settle() // first, so that the client's next attempt cannot overtake a refusal
 	if err := f.write(chunk); err != nil {
 		return err
@@ -164,10 +185,9 @@ func (u upstreamSide) Write(p []byte) (int, error) {
 	if u.up.scan(p, nil); u.up.closed && !u.upstreamClosed.Load() {
 		u.closedFirst.Store(true)
 	}
-	m := u.messages
-	if m.read(&m.up, p, fromClient{m}); m.upgraded {
-		m.probed.handOver(u.relay)
-		m.probed, m.upgraded = nil, false
+	if u.follower.Frames(follow.Client, p); u.probed != nil && u.follower.Upgraded() {
+		u.probed.handOver(u.relay)
+		u.probed = nil
 	}
 	if u.stream.Held() && len(u.held)+len(p) <= maxHeldBytes {
 		if u.held == nil {

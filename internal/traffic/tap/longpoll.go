@@ -12,6 +12,7 @@ import (
 	"stormwatch/internal/protocol"
 	"stormwatch/internal/protocol/coding"
 	"stormwatch/internal/traffic/fault"
+	"stormwatch/internal/traffic/follow"
 	"stormwatch/model/observe"
 )
 
@@ -50,8 +51,8 @@ func (x *exchange) openLongPoll(response *http.Response) error {
 		return x.refusedUpstream(response)
 	}
 	l := &longPoll{relay: newRelay(x, response)}
-	l.framing, l.follower, l.joining.attempt, x.detached = l, &follower{versionPath: x.tap.config.VersionPath}, &x.attempt, true
-	l.follower.begin(protocol.SocketIO)
+	l.framing, l.joining.attempt, x.detached = l, &x.attempt, true
+	l.follower = follow.New(follow.Config{Protocol: protocol.SocketIO, VersionPath: x.tap.config.VersionPath})
 	l.own(nil) // the connection goes back to the pool
 	l.hear()
 	l.idle = time.AfterFunc(pollGap, func() { l.close(observe.Left) })
@@ -109,7 +110,7 @@ func (l *longPoll) serve(x *exchange) (done func()) {
 		fault.Abort(x.request)
 	}
 	if x.request.Method == http.MethodPost {
-		l.follow(peek(&x.request.Body, x.request.Header), protocol.Session.Follow, observe.Left)
+		l.follow(peek(&x.request.Body, x.request.Header), follow.Client, observe.Left)
 	}
 	l.wait(+1)
 	return func() {
@@ -137,7 +138,7 @@ func (l *longPoll) answered(x *exchange, response *http.Response) {
 		if l.stream.Pass(); l.stream.Cut() != "" {
 			fault.Abort(x.request)
 		}
-		l.follow(payload, protocol.Session.Receive, observe.Closed)
+		l.follow(payload, follow.Server, observe.Closed)
 	}
 }
 
@@ -155,16 +156,11 @@ func (l *longPoll) failed(x *exchange) {
 }
 
 // follow reads one side's packets. A close packet among them ends the stream in the way given.
-func (l *longPoll) follow(payload []byte, read func(protocol.Session, []byte, protocol.Client) error, ending observe.Outcome) {
+func (l *longPoll) follow(payload []byte, from follow.Side, ending observe.Outcome) {
 	closes := false
 	l.mu.Lock()
 	if !l.finished {
-		l.follower.mu.Lock()
-		for packet := range protocol.EngineIOPackets(payload) {
-			closes = closes || string(packet) == protocol.EngineIOClose
-			_ = read(l.follower.session, packet, l.follower) // Socket.IO's session takes any bytes
-		}
-		l.follower.mu.Unlock()
+		closes = l.follower.Poll(from, payload)
 		if l.settle(); ending == observe.Closed {
 			l.sent()
 		}
@@ -193,9 +189,7 @@ func (l *longPoll) handOver(to *relay) {
 	if !l.finished {
 		l.finished = true
 		to.client, to.cursor, to.opened, to.joining = l.client, l.cursor, l.opened, l.joining
-		to.follower.mu.Lock()
-		to.follower.session = l.follower.session
-		to.follower.mu.Unlock()
+		to.follower.Continue(l.follower)
 		if to.client != nil {
 			l.tap.roster.moved(to.client, to)
 		}

@@ -10,9 +10,11 @@ import (
 
 	"stormwatch/internal/policy"
 	"stormwatch/internal/protocol"
+	"stormwatch/internal/protocol/ws"
 	"stormwatch/internal/testkit"
 	"stormwatch/internal/testkit/streamtest"
 	"stormwatch/internal/traffic/fault"
+	"stormwatch/internal/traffic/follow"
 	"stormwatch/model/observe"
 )
 
@@ -90,20 +92,19 @@ func TestAShedIsSpokenInTheClientsProtocol(t *testing.T) {
 			held, _ := tap.streams.Admit(new(http.Request), fault.Arrival{})
 			defer held.Release()
 		}
-		client, heard := streamtest.Dial(t, tap.url), &follower{}
-		heard.begin(p)
+		client, heard := streamtest.Dial(t, tap.url), follow.New(follow.Config{Protocol: p})
 		if p.Shed.Answer != nil && !p.Shed.ServerFirst {
 			say(t, client, strings.Repeat("x", 12))
 		}
 		for {
 			_, message, err := client.Read(streamtest.Context(t))
 			if err != nil {
-				heard.Refused(p.Closed(int(websocket.CloseStatus(err)), ""))
+				heard.Frames(follow.Server, ws.AppendFrame(nil, ws.Close, ws.ClosePayload(int(websocket.CloseStatus(err)), ""), false))
 				break
 			}
-			_ = heard.session.Receive(message, heard)
+			heard.Bytes(follow.Server, message)
 		}
-		if r := heard.take().refusal; r.Final || (r.Outcome != observe.Shed && name != "actioncable") {
+		if r := heard.Take().Refusal; r.Final || (r.Outcome != observe.Shed && name != "actioncable") {
 			t.Errorf("%s: the client hears %+v", name, r)
 		}
 		tap.wantEvents("attempt shed")

@@ -10,6 +10,7 @@ import (
 
 	"stormwatch/internal/protocol/flagset"
 	"stormwatch/internal/traffic/fault"
+	"stormwatch/internal/traffic/follow"
 	"stormwatch/model/observe"
 )
 
@@ -37,7 +38,7 @@ type relay struct {
 	// client is nil until the attempt has been reported.
 	client *client
 	// follower is nil for SSE.
-	follower *follower
+	follower *follow.Follower
 	joining  joining
 	cursor   string
 	opened   time.Time
@@ -155,7 +156,7 @@ func (r *relay) report() (reset, truncate bool) {
 		r.heartbeats.Stop()
 	}
 	if r.follower != nil {
-		r.follower.stop()
+		r.follower.Stop()
 	}
 	event := r.endEvent("")
 	switch cut := r.stream.Cut(); {
