@@ -16,12 +16,21 @@ import (
 	"golang.org/x/term"
 
 	"stormwatch/internal/drill"
+	"stormwatch/internal/input"
+	"stormwatch/internal/policy"
 	"stormwatch/model/observe"
 	"stormwatch/ui"
 )
 
 // verdictShown is how long the dashboard stays up with the verdict, which then goes to the scrollback.
 const verdictShown = 3 * time.Second
+
+// The help of the flags that drill and plan share.
+const (
+	whileDownValues  = "refuse|hang|STATUS"
+	whileDownUsage   = "what the proxy answers while no instance is up; 200 sends a retry: field"
+	refusalTimeUsage = "time that an instance's one worker spends on each attempt that it sheds"
+)
 
 type drillFlags struct {
 	live    liveFlags
@@ -31,6 +40,8 @@ type drillFlags struct {
 	repaired, allowActions bool
 	options                drill.Options
 	seed                   uint64
+	whileDown              policy.WhileDown
+	refusalTime            time.Duration
 }
 
 func drillCommand() *cobra.Command {
@@ -59,12 +70,15 @@ nobody or a source was missing; 129, 130 or 143 interrupted, after the cleanup.`
 	flags.SortFlags = false
 	flags.BoolVar(&g.list, "list", false, "list the built-in drills")
 	flags.BoolVar(&g.print, "print", false, "print the file of a built-in drill")
-	flags.BoolVar(&g.repaired, "repaired", false, "take the built-in drill's twin, in which the fault is fixed")
+	flags.BoolVar(&g.repaired, "repaired", false, "run the built-in drill with its fault repaired")
 	flags.BoolVar(&g.dryRun, "dry-run", false, "check the file and print the plan; start nothing")
 	flags.BoolVar(&g.allowActions, "allow-actions", false, "let the drill act on a target, run commands and send requests")
 	flags.BoolVar(&g.options.Simulate, "simulate", false, "run it on virtual time, with up to 2,000,000 clients and no sockets")
 	flags.Uint64Var(&g.seed, "seed", 0, "make the clients' delays repeatable; a simulation's is 1 unless given")
 	flags.StringVar(&g.options.Profile, "profile", "", "give every cohort this profile: a `name or file`")
+	flags.StringArrayVar(&g.options.Cohorts, "cohort", nil, "in place of the drill's fleet, a `list` such as name=old,clients=100,profile=fixed; repeatable")
+	input.TextFlag(flags, &g.whileDown, "while-down", whileDownValues, whileDownUsage)
+	input.DurationFlag(flags, &g.refusalTime, "refusal-time", refusalTimeUsage)
 	g.results.register(flags)
 	g.live.register(flags)
 	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
@@ -90,6 +104,12 @@ func (g *drillFlags) run(command *cobra.Command, args []string) error {
 	}
 	if command.Flags().Changed("seed") {
 		g.options.Seed = &g.seed
+	}
+	if command.Flags().Changed("while-down") {
+		g.options.WhileDown = &g.whileDown
+	}
+	if command.Flags().Changed("refusal-time") {
+		g.options.RefusalTime = &g.refusalTime
 	}
 	g.options.Unrecorded = g.live.record == "" && (g.live.json || !term.IsTerminal(int(os.Stdout.Fd()))) // a screen can save its run
 	d, err := g.choose(args)
@@ -132,7 +152,7 @@ func (g *drillFlags) load(name string) (*drill.Drill, error) {
 		}
 	}
 	if g.repaired {
-		return nil, errors.New("only a built-in drill has a repaired twin: leave out --repaired")
+		return nil, errors.New("only a built-in drill can be repaired: leave out --repaired")
 	}
 	return g.options.Load(name)
 }

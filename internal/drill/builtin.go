@@ -14,7 +14,7 @@ import (
 //go:embed builtin/*.yaml
 var builtinFiles embed.FS
 
-// repair matches a line that differs in a built-in's twin: "profile: fixed  # repaired: profile: recommended".
+// repair matches a line that differs in the repaired drill: "profile: fixed  # repaired: profile: recommended".
 var repair = regexp.MustCompile(`(?m)^( *(?:- )?)(\S.*?) +# repaired: (.*?)\r?$`)
 
 // BuiltinNames lists the built-in drills: the game days, and then those that show a fault.
@@ -32,7 +32,7 @@ func BuiltinNames() []string {
 	return append(sound, broken...)
 }
 
-// Builtin returns the file of a built-in drill, or of its repaired twin.
+// Builtin returns the file of a built-in drill, with its fault or repaired.
 func Builtin(name string, repaired bool) ([]byte, error) {
 	names := BuiltinNames()
 	i := slices.IndexFunc(names, func(known string) bool { return input.Key(known) == input.Key(name) })
@@ -46,6 +46,6 @@ func Builtin(name string, repaired bool) ([]byte, error) {
 	case !repair.Match(text):
 		return nil, fmt.Errorf("%s has no fault to repair: leave out --repaired", names[i])
 	}
-	twin := strings.Replace(repair.ReplaceAllString(string(text), "$1$3  # broken: $2"), "name: "+names[i], "name: "+names[i]+"-repaired", 1)
-	return []byte(twin), nil
+	fixed := strings.Replace(repair.ReplaceAllString(string(text), "$1$3  # broken: $2"), "name: "+names[i], "name: "+names[i]+"-repaired", 1)
+	return []byte(fixed), nil
 }

@@ -4,8 +4,6 @@ package drill
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,6 +11,7 @@ import (
 
 	"stormwatch/internal/input"
 	"stormwatch/internal/judge/verdict"
+	"stormwatch/internal/policy"
 )
 
 // Drill is a checked drill file.
@@ -41,6 +40,11 @@ type Options struct {
 	Seed *uint64
 	// Profile is a name or a file that takes the place of every cohort's profile and overrides.
 	Profile string
+	// Cohorts take the place of the file's fleet. Each is written as for the --cohort flag.
+	Cohorts []string
+	// WhileDown and RefusalTime, unless nil, take the place of the server's settings.
+	WhileDown   *policy.WhileDown
+	RefusalTime *time.Duration
 }
 
 // Load reads a drill file.
@@ -86,14 +90,8 @@ func (o Options) Parse(file string, data []byte) (*Drill, error) {
 	if d.server == nil && d.target == nil {
 		d.server = defaultServer()
 	}
-	d.followProtocol()
-	for i := 0; o.Profile != "" && i < len(d.fleet); i++ {
-		if err := d.fleet[i].useProfile(o.Profile, filepath.Clean); err != nil {
-			return nil, fmt.Errorf("--profile: %w", err)
-		}
-	}
-	if o.Profile != "" && len(d.fleet) == 0 {
-		return nil, errors.New("--profile is for the drill's own clients, and it has no fleet: leave it out")
+	if err := cmp.Or(d.overrideFleet(), d.overrideServer()); err != nil {
+		return nil, err
 	}
 	return d, d.validate(root)
 }

@@ -38,7 +38,10 @@ func (s *simulation) clock() time.Time { return simulator.Start.Add(time.Duratio
 
 func (s *simulation) start(_ context.Context, run *session.Session, _ context.CancelCauseFunc) (instances []instance, _ error) {
 	spec := s.drill.server
-	config := simulator.Config{Server: spec.Config, Instances: spec.instances, WebSocket: spec.webSocket, NetworkDelay: spec.networkDelay, Seed: s.drill.seed()}
+	config := simulator.Config{
+		Server: spec.Config, Instances: spec.instances, WebSocket: spec.webSocket, WhileDown: spec.whileDown,
+		NetworkDelay: spec.networkDelay, Seed: s.drill.seed(),
+	}
 	for _, c := range s.drill.fleet {
 		config.Cohorts = append(config.Cohorts, simulator.Cohort{Name: c.Name, Clients: c.Clients, Profile: c.Profile, Visit: c.visit})
 	}

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"stormwatch/internal/judge/diagnose"
+	"stormwatch/internal/policy"
 	"stormwatch/internal/run/session"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
@@ -33,35 +33,6 @@ func simulated(tb testing.TB, text string, seed uint64, visit func(*view.Snapsho
 	run.Perform(tb.Context())
 	last, _ := s.Stop()
 	return last
-}
-
-// e2e runs the built-in drills on real sockets, and pins which finding each raises.
-func TestASimulatedBuiltinRaisesItsFindingAndItsTwinNone(t *testing.T) {
-	t.Parallel()
-	for i, name := range BuiltinNames() {
-		for _, repaired := range []bool{false, true} {
-			text, err := Builtin(name, repaired)
-			if err == nil {
-				_, err = Options{Simulate: true}.Parse(name, text)
-			}
-			if err != nil { // a game day has no twin, and some faults are of the wire
-				continue
-			}
-			raised := map[string]bool{}
-			last := simulated(t, string(text), 1, func(s *view.Snapshot) {
-				for _, f := range s.Findings {
-					raised[f.ID] = true
-				}
-			})
-			want, asMeant := observe.Fail, raised[name] || (len(raised) == 1 && !slices.Contains(diagnose.IDs(), name))
-			if i < 2 || repaired {
-				want, asMeant = observe.Pass, len(raised) == 0
-			}
-			if last.Verdict.Outcome != want || !asMeant || !last.Simulated {
-				t.Errorf("%s, repaired %v: raised %v, verdict %+v", name, repaired, raised, last.Verdict)
-			}
-		}
-	}
 }
 
 // These are the parameters of a capture of HAProxy and two pods, whose clients were 95% back after 190 s and
@@ -106,6 +77,40 @@ expect: {converged_within: 5s, clients_gone_at_most: 0}`, 1, nil)
 	}
 	if len(last.Instances) != 4 || math.Abs(float64(*last.Storm.Low)-2000) > 20 || *last.Accepted.Total < 1010 || last.Clients.Total > 3000 {
 		t.Errorf("%d instances, a low of %d, %d accepted, clients %+v", len(last.Instances), *last.Storm.Low, *last.Accepted.Total, last.Clients.Tally)
+	}
+}
+
+func TestWhatTheProxyAnswersDecidesWhetherEventSourceReturns(t *testing.T) {
+	t.Parallel()
+	for answer, back := range map[string]int64{"refuse": 50, "200": 50, "502": 0, "hang": 0} {
+		last := simulated(t, `
+server: {shed_with: retry, retry_after: 1s..2s, while_down: `+answer+`}
+fleet: [{clients: 50, profile: eventsource}]
+steps: [restart: {down: 5s}, sleep: 10s]
+expect: {clients_gone_at_most: 0}`, 1, nil)
+		if *last.Streams.Active != back || (last.Verdict.Outcome == observe.Pass) != (back > 0) {
+			t.Errorf("while_down %s: %d streams, verdict %+v", answer, *last.Streams.Active, last.Verdict)
+		}
+	}
+}
+
+func TestFlagsTakeThePlaceOfWhatTheFileSays(t *testing.T) {
+	const text = "server: {while_down: hang}\nfleet: {clients: 5}\nsteps: [drop: {fraction: 1}]"
+	o := Options{
+		Profile: "fixed", Cohorts: []string{"name=a,clients=7,retry_on=429,503", "Clients = 9, profile=eventsource"},
+		WhileDown: new(policy.WhileDown(502)), RefusalTime: new(2 * time.Millisecond),
+	}
+	d, err := o.Parse("test.yaml", []byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := [][2]string{{"server", "while_down=502, refusal_time=2ms"}, {"cohort a", "7 clients, fixed, retry_on=429,503"}, {"cohort eventsource", "9 clients, eventsource"}}
+	if !slices.Equal(d.setup(), want) || d.server.whileDown != 502 || d.server.RefusalTime != 2*time.Millisecond {
+		t.Errorf("got %q", d.setup())
+	}
+	o.Cohorts = []string{"clients=3,base=soon"}
+	if _, err := o.Parse("test.yaml", []byte(text)); err == nil || !strings.HasPrefix(err.Error(), "--cohort clients=3,base=soon: base: ") {
+		t.Errorf("got %v", err)
 	}
 }
 

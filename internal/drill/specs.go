@@ -19,6 +19,7 @@ type serverSpec struct {
 	instances, zones int
 	networkDelay     input.Span
 	webSocket        bool
+	whileDown        policy.WhileDown
 	// given holds the settings as written, for the plan and the report.
 	given []string
 	node  *input.Node
@@ -70,6 +71,8 @@ func (s *serverSpec) set(e input.Entry, text string) error {
 			return e.Value.Errorf("network_delay must be a minute at most")
 		}
 		return err
+	case input.Key("while_down"):
+		return e.Value.Decode(&s.whileDown)
 	case "transport":
 		transport, err := e.Value.OneOf("transport", []string{"sse", "websocket"})
 		s.webSocket = transport == "websocket"

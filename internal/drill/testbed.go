@@ -134,7 +134,7 @@ func (b *testbed) awaitSnapshot(ctx context.Context, changed <-chan struct{}) er
 
 // startServer returns the arguments that point a fleet at it.
 func (b *testbed) startServer(config *serverSpec) (fleetArgs []string, err error) {
-	if b.pool, err = rig.NewPool(config.Config); err != nil {
+	if b.pool, err = rig.NewPool(config.Config, config.whileDown); err != nil {
 		return nil, err
 	}
 	for range config.instances {

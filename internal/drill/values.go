@@ -17,7 +17,8 @@ func flagText(n *input.Node) (string, error) {
 		}
 		var whole int64
 		var yes bool
-		if item.Decode(&whole) == nil {
+		// 429,503 may be a list or a count, and only the key's own parser knows which.
+		if !strings.Contains(text, ",") && item.Decode(&whole) == nil {
 			text = strconv.FormatInt(whole, 10)
 		} else if item.Decode(&yes) == nil {
 			text = strconv.FormatBool(yes)

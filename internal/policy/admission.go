@@ -19,6 +19,8 @@ type Limits struct {
 	AcceptRate float64
 	// HandshakeTime is what each admission takes of one worker, in order of arrival, even if the client has left.
 	HandshakeTime time.Duration
+	// RefusalTime is what each refusal takes of the same worker. With 0, a refusal is free and waits for nobody.
+	RefusalTime time.Duration
 }
 
 // Validate says which limit is out of range.
@@ -30,6 +32,8 @@ func (l Limits) Validate() error {
 		return errors.New("accept-rate must be a number of streams a second, or 0 for no limit")
 	case l.HandshakeTime < 0 || l.HandshakeTime > time.Minute:
 		return errors.New("handshake-time must be 0s to 1m")
+	case l.RefusalTime < 0 || l.RefusalTime > time.Minute:
+		return errors.New("refusal-time must be 0s to 1m")
 	}
 	return l.Warmup.validate(l.MaxStreams)
 }
@@ -57,7 +61,7 @@ type Admission struct {
 	// tokens is what the bucket held at countedAt.
 	tokens    float64
 	countedAt time.Duration
-	// workerFreeAt is when every handshake admitted so far is done.
+	// workerFreeAt is when the worker has done all that has arrived so far.
 	workerFreeAt time.Duration
 }
 
@@ -111,14 +115,22 @@ func (a *Admission) tokensAt(now time.Duration) float64 {
 	return min(a.tokens+(now-a.countedAt).Seconds()*a.limits.AcceptRate+rounding, a.limits.bucket())
 }
 
-// Admit decides on one arrival. Unless it is refused, it holds a slot from now, and is answered at ready.
+// Admit decides on one arrival, which is answered at ready. Unless it is refused, it holds a slot from now.
 func (a *Admission) Admit(held int, now time.Duration) (ready time.Duration, refused Reason) {
 	if _, refused = a.Slots(held, now); refused != "" {
-		return now, refused
+		if a.limits.RefusalTime == 0 {
+			return now, refused
+		}
+		return a.work(a.limits.RefusalTime, now), refused
 	}
 	if a.limits.AcceptRate > 0 {
 		a.tokens, a.countedAt = a.tokensAt(now)-1, now
 	}
-	a.workerFreeAt = max(a.workerFreeAt, now) + a.limits.HandshakeTime
-	return a.workerFreeAt, ""
+	return a.work(a.limits.HandshakeTime, now), ""
+}
+
+// work queues a job for the worker, and returns when it will be done.
+func (a *Admission) work(takes, now time.Duration) time.Duration {
+	a.workerFreeAt = max(a.workerFreeAt, now) + takes
+	return a.workerFreeAt
 }

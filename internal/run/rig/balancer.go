@@ -13,10 +13,12 @@ import (
 // acceptPause follows a failed accept, as when files run out.
 const acceptPause = 20 * time.Millisecond
 
-// balancer assigns the connections of one address round-robin to its open backends, and refuses them while
-// there is none. It hands over the socket itself, so a stream costs one file and its reset is a real one.
+// balancer assigns the connections of one address round-robin to its open backends, and to its stand-in
+// while there is none. It hands over the socket itself, so a stream costs one file and its reset is a real one.
 type balancer struct {
 	port *fault.Port
+	// standIn is nil if connections are refused while no backend is open.
+	standIn *backend
 
 	mu       sync.Mutex
 	backends []*backend
@@ -44,6 +46,10 @@ func (b *balancer) assign(conn net.Conn) {
 		case l.conns <- conn:
 			return
 		case <-l.closed:
+			if l == b.standIn {
+				fault.Reset(conn)
+				return
+			}
 		}
 	}
 	fault.Reset(conn)
@@ -53,7 +59,7 @@ func (b *balancer) next() *backend {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.backends) == 0 {
-		return nil
+		return b.standIn
 	}
 	b.turn++
 	return b.backends[b.turn%len(b.backends)]
@@ -63,16 +69,21 @@ func (b *balancer) next() *backend {
 func (b *balancer) open() net.Listener {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	l := &backend{balancer: b, conns: make(chan net.Conn), closed: make(chan struct{})}
+	l := b.newBackend()
 	b.backends = append(b.backends, l)
 	b.port.Refuse(false)
 	return l
+}
+
+func (b *balancer) newBackend() *backend {
+	return &backend{balancer: b, conns: make(chan net.Conn), closed: make(chan struct{})}
 }
 
 type backend struct {
 	balancer *balancer
 	conns    chan net.Conn
 	closed   chan struct{}
+	closing  sync.Once
 }
 
 func (l *backend) Addr() net.Addr { return l.balancer.port.Addr() }
@@ -92,9 +103,9 @@ func (l *backend) Close() error {
 	defer b.mu.Unlock()
 	if i := slices.Index(b.backends, l); i >= 0 {
 		b.backends = slices.Delete(b.backends, i, i+1)
-		b.port.Refuse(len(b.backends) == 0)
-		close(l.closed)
+		b.port.Refuse(len(b.backends) == 0 && b.standIn == nil)
 	}
+	l.closing.Do(func() { close(l.closed) })
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"stormwatch/internal/policy"
 	"stormwatch/internal/traffic/fault"
 	"stormwatch/internal/traffic/server"
 	"stormwatch/model/observe"
@@ -19,7 +20,9 @@ import (
 type Pool struct {
 	config   server.Config
 	balancer *balancer
-	running  sync.WaitGroup
+	// proxy answers while no instance is up.
+	proxy   *http.Server
+	running sync.WaitGroup
 
 	mu        sync.Mutex
 	instances []*Instance
@@ -37,7 +40,7 @@ type Instance struct {
 }
 
 // NewPool returns a pool on a free loopback port, with no instances yet. Close it when done.
-func NewPool(config server.Config) (*Pool, error) {
+func NewPool(config server.Config, whileDown policy.WhileDown) (*Pool, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
@@ -47,6 +50,11 @@ func NewPool(config server.Config) (*Pool, error) {
 	}
 	config.Origin = server.NewOrigin(config)
 	p := &Pool{config: config, balancer: &balancer{port: fault.NewPort(listener)}}
+	p.proxy = &http.Server{Handler: standIn{whileDown, config.Pacing}, ReadHeaderTimeout: actionTimeout}
+	if whileDown != policy.DownRefuses {
+		p.balancer.standIn = p.balancer.newBackend()
+		p.running.Go(func() { _ = p.proxy.Serve(p.balancer.standIn) }) // returns when the pool closes
+	}
 	p.running.Go(p.balancer.run)
 	return p, nil
 }
@@ -99,6 +107,7 @@ func (p *Pool) ActionTarget() ActionTarget {
 // Close stops everything, and waits for it.
 func (p *Pool) Close() {
 	_ = p.balancer.port.Close()
+	_ = p.proxy.Close()
 	for _, in := range p.Instances() {
 		in.Remove()
 	}

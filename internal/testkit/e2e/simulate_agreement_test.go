@@ -22,7 +22,8 @@ type comparison struct {
 }
 
 const (
-	dropAll = "drop: {fraction: 1}"
+	dropAll   = "drop: {fraction: 1}"
+	downFor3s = "restart: {down: 3s}"
 	// overloaded is a client that gives up on a handshake sooner than a storm's queue is served.
 	overloaded = "recommended, poll: false, connect_timeout: 1s, ceiling: "
 )
@@ -42,6 +43,11 @@ var comparisons = []comparison{
 	{300, overloaded + "3s", "handshake_time: 20ms", dropAll},
 	{300, overloaded + "3s", "handshake_time: 20ms, accept_rate: 45, retry_after: 1s..4s", dropAll},
 	{300, overloaded + "3s", "handshake_time: 10ms, max_streams: 320, retry_after: 1s..3s", dropAll},
+	{300, "socket.io", "accept_rate: 50, handshake_time: 10ms, refusal_time: 10ms", dropAll},
+	{300, "fixed, jitter: 50%, connect_timeout: 1s", "accept_rate: 50, refusal_time: 10ms", dropAll},
+	{300, "watchdog, ceiling: 2s", "while_down: 502", downFor3s},
+	{300, "watchdog, ceiling: 2s, connect_timeout: 3s", "while_down: hang", downFor3s},
+	{300, "eventsource, base: 1s", "while_down: 200, retry_after: 1s..3s", downFor3s},
 }
 
 func (c comparison) file(tb testing.TB) string {
@@ -132,11 +138,11 @@ func BenchmarkSimulationAgainstSockets(b *testing.B) {
 	}
 }
 
-// These two vary little from run to run, so one real run will do.
+// These vary little from run to run, so one real run will do.
 func TestTheSimulationAgreesWithRealSockets(t *testing.T) {
 	testkit.Slow(t)
 	t.Parallel()
-	for _, c := range []comparison{comparisons[8], comparisons[11]} {
+	for _, c := range []comparison{comparisons[8], comparisons[11], comparisons[14], comparisons[17]} {
 		t.Run(c.server, func(t *testing.T) {
 			t.Parallel()
 			row, _ := c.run(t, 1)

@@ -62,6 +62,8 @@ type Refusal struct {
 	// Status and RetryAfter are an outage's. An outage with no status resets the connection.
 	Status     int
 	RetryAfter time.Duration
+	// Takes is how long the refusal waits for the worker before it is sent.
+	Takes time.Duration
 }
 
 // Admit checks the cap and takes a slot in one step, so that no burst can exceed it. The caller must
@@ -76,9 +78,10 @@ func (r *Registry) Admit(request *http.Request, arrival Arrival) (*Stream, *Refu
 	if arrival.Uncapped {
 		held = -1 // under any cap
 	}
-	ready, reason := r.admission.Admit(held, r.now())
+	now := r.now()
+	ready, reason := r.admission.Admit(held, now)
 	if reason != "" {
-		return nil, &Refusal{Reason: reason}
+		return nil, &Refusal{Reason: reason, Takes: ready - now}
 	}
 	s := &Stream{registry: r, arrival: arrival, ready: ready, socket: socketOf(request)}
 	s.ctx, s.cancel = context.WithCancel(request.Context())

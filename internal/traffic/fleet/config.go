@@ -71,24 +71,31 @@ type Cohort struct {
 	Profile policy.Profile
 }
 
-// ParseCohort reads "name=legacy,clients=100,profile=fixed,base=2s". The profile defaults to the one
-// named, and takes the shared settings before the cohort's own.
-func ParseCohort(text, profile string, shared []string) (Cohort, error) {
-	var settings []string
+// CohortSettings splits "name=legacy,clients=100,retry_on=429,503" into its settings, each written key=value.
+func CohortSettings(text string) (settings []string, _ error) {
 	for part := range strings.SplitSeq(text, ",") {
 		switch {
 		case strings.Contains(part, "="):
 			settings = append(settings, part)
 		case strings.TrimSpace(part) == "":
 		case settings == nil:
-			return Cohort{}, errors.New("write it like name=legacy,clients=100,profile=fixed")
+			return nil, errors.New("write it like name=legacy,clients=100,profile=fixed")
 		default:
 			settings[len(settings)-1] += "," + part // a list goes on, as in retry_on=429,503
 		}
 	}
+	return settings, nil
+}
+
+// ParseCohort reads "name=legacy,clients=100,profile=fixed,base=2s". The profile defaults to the one
+// named, and takes the shared settings before the cohort's own.
+func ParseCohort(text, profile string, shared []string) (Cohort, error) {
+	settings, err := CohortSettings(text)
+	if err != nil {
+		return Cohort{}, err
+	}
 	var cohort Cohort
 	var own []string
-	var err error
 	for _, setting := range settings {
 		switch key, value, _ := strings.Cut(setting, "="); word(key) {
 		case "name":

@@ -58,6 +58,7 @@ func (c *Config) Register(flags *pflag.FlagSet) {
 	flags.IntVar(&c.MaxStreams, "max-streams", c.MaxStreams, "cap on open streams; 0 is none")
 	flags.Float64Var(&c.AcceptRate, "accept-rate", c.AcceptRate, "streams admitted a second; the rest are shed. 0 is no limit")
 	input.DurationFlag(flags, &c.HandshakeTime, "handshake-time", "time of one worker that each admission takes, in turn, even if its client has left")
+	input.DurationFlag(flags, &c.RefusalTime, "refusal-time", "time of the same worker that each shed takes, so that many attempts slow admissions")
 	c.Pacing.Register(flags)
 	flags.IntVar(&c.Warmup.Streams, "warmup-streams", c.Warmup.Streams, "the cap falls to this after a drop of everyone or an outage; 0 is no warm-up")
 	input.DurationFlag(flags, &c.Warmup.Hold, "warmup-hold", "how long the cap stays there")

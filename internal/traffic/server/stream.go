@@ -25,8 +25,7 @@ func (s *Server) subscribe(w http.ResponseWriter, r *http.Request, isSSE bool) (
 	s.metrics.attempts.Inc()
 	stream, refusal := s.admit(r)
 	if refusal != nil {
-		s.metrics.shed.WithLabelValues(string(refusal.Reason)).Inc()
-		s.config.Answer(refusal, isSSE).Send(w, r)
+		s.shed(w, r, refusal, isSSE)
 		return subscription{}, false
 	}
 	s.metrics.pending.Inc()
@@ -51,6 +50,22 @@ func (s *Server) subscribe(w http.ResponseWriter, r *http.Request, isSSE bool) (
 	s.metrics.accepted.Inc()
 	stream.Open()
 	return subscription{stream, state, backlog}, true
+}
+
+// shed answers a refused request once the worker has got to it, unless its client leaves first.
+func (s *Server) shed(w http.ResponseWriter, r *http.Request, refusal *fault.Refusal, isSSE bool) {
+	if refusal.Takes > 0 {
+		s.metrics.pending.Inc()
+		defer s.metrics.pending.Dec()
+		select {
+		case <-time.After(refusal.Takes):
+		case <-r.Context().Done():
+			s.metrics.abandoned.Inc()
+			fault.Abort(r)
+		}
+	}
+	s.metrics.shed.WithLabelValues(string(refusal.Reason)).Inc()
+	s.config.Answer(refusal, isSSE).Send(w, r)
 }
 
 func (s *Server) admit(r *http.Request) (*fault.Stream, *fault.Refusal) {

@@ -21,6 +21,8 @@ type client struct {
 	phase           phase
 	// diverged is set once it has missed a delta.
 	diverged bool
+	// slotless is set while an instance has its request, but has given it no slot.
+	slotless bool
 }
 
 // phase is what a client waits for.
@@ -33,7 +35,13 @@ const (
 	// pastCapCheck is the gap in which a careless server has checked its cap, and not yet taken the slot.
 	pastCapCheck
 	toBeAnswered
+	toBeShed
 	toTimeOut
+	// In the next four phases, the proxy has left a request unanswered.
+	attemptHangs
+	pollHangs
+	askHangs
+	hungForGood
 	streaming
 	gone
 )
@@ -43,6 +51,9 @@ const (
 	// racyCapGap is how long pastCapCheck lasts in the reference server.
 	racyCapGap = 250 * time.Millisecond
 )
+
+// timesOut reports whether the phase ends by the client's own timer, so that no news has to travel.
+func (p phase) timesOut() bool { return p >= toTimeOut && p <= askHangs }
 
 func (w *World) profile(c *client) *policy.Profile { return &w.cohorts[c.cohort].current }
 
@@ -70,6 +81,7 @@ func (w *World) follow(i int, d policy.Decision) {
 	case policy.GiveUp:
 		c.phase = gone
 		w.totals.Gone++
+		w.totals.Stranded++
 		return
 	case policy.Poll:
 		next = toPoll
@@ -83,7 +95,7 @@ func (w *World) follow(i int, d policy.Decision) {
 // decide tells the policy of something that has happened at the server, once the news has travelled.
 func (w *World) decide(i int, e policy.Event) {
 	c, heard := &w.clients[i], w.now
-	if c.phase != toTimeOut && e.Outcome != observe.Silent {
+	if !c.phase.timesOut() && e.Outcome != observe.Silent {
 		heard += w.oneWay(i)
 	}
 	w.follow(i, w.profile(c).Next(&c.retry, e, heard, &w.rng))
@@ -107,9 +119,19 @@ func (w *World) wake(i int) {
 		w.admit(i, in, -1)
 	case toBeAnswered:
 		w.answer(i)
+	case toBeShed:
+		in := w.instances[w.holder[i]]
+		w.release(i)
+		w.shedBy(i, in)
 	case toTimeOut:
 		w.abandon(i)
-		w.refused(i, refusal{outcome: observe.Failed, reason: "no answer in time", abandoned: true})
+		w.refused(i, timedOut)
+	case attemptHangs:
+		w.refused(i, timedOut)
+	case pollHangs:
+		w.polled(i, nil, timedOut)
+	case askHangs:
+		w.attemptAfterAsking(i)
 	case streaming:
 		w.watchStream(i)
 	}
@@ -162,9 +184,9 @@ func (w *World) replaceVisitor(i int) {
 	case streaming:
 		w.reporter.ended(i, observe.Left)
 		w.release(i)
-	case pastCapCheck, toBeAnswered, toTimeOut:
+	case pastCapCheck, toBeAnswered, toBeShed, toTimeOut:
 		w.abandon(i)
-	case gone:
+	case gone, hungForGood:
 		w.totals.Gone--
 	}
 	w.reporter.replaced(i)

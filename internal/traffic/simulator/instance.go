@@ -35,8 +35,10 @@ type process struct {
 	faults    []*fault
 	// held counts the slots taken, and streams those of them that have been answered.
 	held, streams int
-	cached        uint32
-	cachedAt      time.Duration
+	// slotless counts the requests that wait without a slot.
+	slotless int
+	cached   uint32
+	cachedAt time.Duration
 
 	attempts, accepted, shed, abandoned, polls, originReads int64
 }

@@ -52,12 +52,15 @@ func (w *World) Read(interval time.Duration) {
 			r.observe(observe.Observation{Source: in.source(), Contact: down})
 		}
 	}
-	health, contact := &observe.Health{Error: down.Error}, down
+	health, contact := w.healthWhileDown(), up
 	if r.healthChecks++; len(w.rotation) > 0 {
-		health, contact = &observe.Health{Status: http.StatusOK}, up
+		health = &observe.Health{Status: http.StatusOK}
 		if w.broken(server.DefenceHealth) && w.rotation[r.healthChecks%len(w.rotation)].slots(w.now) == 0 {
 			health.Status = http.StatusServiceUnavailable
 		}
+	}
+	if health.Status == 0 {
+		contact = &observe.Contact{State: observe.ContactDown, Every: every, Error: health.Error}
 	}
 	r.observe(observe.Observation{Source: healthSource, Health: health})
 	r.observe(observe.Observation{Source: healthSource, Contact: contact})
@@ -68,7 +71,7 @@ func (w *World) Read(interval time.Duration) {
 func (r *reporter) reading(in *Instance, every observe.Millis) *observe.Reading {
 	counter := func(n int64) observe.Counters { return observe.Counters{"total": float64(n)} }
 	reading := &observe.Reading{
-		Preset: "stormwatch", Every: every, Active: new(int64(in.streams)), Pending: new(int64(in.held - in.streams)),
+		Preset: "stormwatch", Every: every, Active: new(int64(in.streams)), Pending: new(int64(in.held - in.streams + in.slotless)),
 		Accepted: counter(in.accepted), Shed: counter(in.shed), Attempts: counter(in.attempts), Abandoned: counter(in.abandoned),
 		Polls: counter(in.polls), OriginReads: counter(in.originReads),
 		Started: Start.Add(in.started), Version: r.version(r.world.version), Hash: wholeHash,

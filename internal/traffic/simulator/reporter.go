@@ -176,7 +176,7 @@ func (r *reporter) report(i int) observe.ClientReport {
 	switch c.phase {
 	case streaming:
 		report.Transport = observe.Streaming
-	case toBeAnswered, toTimeOut:
+	case toBeAnswered, toBeShed, toTimeOut, attemptHangs, hungForGood:
 		report.Transport, report.PendingSince = observe.Waiting, offset(c.since)
 	case gone:
 		report.Transport = observe.Gone

@@ -23,6 +23,7 @@ type refusal struct {
 var (
 	connectionRefused = refusal{outcome: observe.Failed, reason: "connection refused"}
 	connectionReset   = refusal{outcome: observe.Failed, reason: "connection reset by peer"}
+	timedOut          = refusal{outcome: observe.Failed, reason: "no answer in time", abandoned: true}
 	cursorExpired     = refusal{outcome: observe.Expired, status: http.StatusGone}
 )
 
@@ -34,7 +35,7 @@ func (r refusal) event(kind policy.EventKind) policy.Event {
 func (w *World) shed(mayUseRetry bool) refusal {
 	pacing := &w.config.Server.Pacing.Pacing
 	if mayUseRetry && pacing.ShedWith == policy.ShedRetry {
-		return refusal{outcome: observe.Shed, status: http.StatusOK, hint: pacing.RetryWait(0, w.rng.Float64()), reason: "shed with retry:"}
+		return w.shedWithRetry()
 	}
 	return refusal{outcome: observe.Shed, status: http.StatusServiceUnavailable, retryAfter: pacing.StatusWait(w.rng.Float64())}
 }
@@ -46,7 +47,7 @@ func (w *World) attempt(i int) {
 	w.totals.Attempts++
 	in := w.pick()
 	if in == nil {
-		w.refused(i, connectionRefused)
+		w.attemptWhileDown(i)
 		return
 	}
 	in.attempts++
@@ -55,7 +56,7 @@ func (w *World) attempt(i int) {
 		in.shed++
 		w.refused(i, outage.refusal(w.presented(c) != 0))
 	case w.broken(server.DefenceCap) && in.slots(w.now) > 0:
-		w.holder[i] = in.index
+		w.holdWithoutSlot(i, in)
 		w.wakeAt(i, w.now+racyCapGap, pastCapCheck)
 	default:
 		w.admit(i, in, in.held)
@@ -65,23 +66,33 @@ func (w *World) attempt(i int) {
 func (w *World) admit(i int, in *Instance, held int) {
 	c := &w.clients[i]
 	ready, refused := in.admission.Admit(held, w.now)
-	if refused != "" {
-		in.shed++
-		w.refused(i, w.shed(!w.config.WebSocket))
+	answer := toBeAnswered
+	switch {
+	case refused == "":
+		w.hold(i, in)
+	case ready == w.now:
+		w.shedBy(i, in)
 		return
+	default:
+		w.holdWithoutSlot(i, in)
+		answer = toBeShed
 	}
-	in.busyUntil = ready
-	if w.hold(i, in); ready-w.now > time.Second {
+	if in.busyUntil = ready; ready-w.now > time.Second {
 		w.reporter.changed(i)
 	}
 	switch deadline := c.since + w.profile(c).ConnectTimeout; {
 	case ready+w.oneWay(i) > deadline:
 		w.wakeAt(i, deadline, toTimeOut)
 	case ready > w.now:
-		w.wakeAt(i, ready, toBeAnswered)
+		w.wakeAt(i, ready, answer)
 	default:
 		w.answer(i)
 	}
+}
+
+func (w *World) shedBy(i int, in *Instance) {
+	in.shed++
+	w.refused(i, w.shed(!w.config.WebSocket))
 }
 
 // answer ends a handshake whose client is still there.
@@ -117,8 +128,16 @@ func (w *World) hasRoom(i int, in *Instance) bool {
 }
 
 func (w *World) poll(i int) {
-	c, in := &w.clients[i], w.pick()
-	r := w.answerPoll(i, in)
+	if in := w.pick(); in != nil {
+		w.polled(i, in, w.answerPoll(i, in))
+	} else if !w.hangs(i, pollHangs) {
+		w.polled(i, nil, w.proxyAnswer(false))
+	}
+}
+
+// polled gives a client the answer to its poll. Only a refusal may come from no instance.
+func (w *World) polled(i int, in *Instance, r refusal) {
+	c := &w.clients[i]
 	w.reporter.polled(i, r)
 	e := r.event(policy.Polled)
 	if r.outcome == observe.Accepted {
@@ -132,9 +151,6 @@ func (w *World) poll(i int) {
 }
 
 func (w *World) answerPoll(i int, in *Instance) refusal {
-	if in == nil {
-		return connectionRefused
-	}
 	if in.polls++; w.broken(server.DefencePoll) && !w.hasRoom(i, in) {
 		return w.noRoom(i, in)
 	}
@@ -154,15 +170,28 @@ func (w *World) noRoom(i int, in *Instance) refusal {
 
 // askForRoom is a HEAD, which takes no slot. The attempt that follows may reach another instance.
 func (w *World) askForRoom(i int) {
-	c, in := &w.clients[i], w.pick()
-	if in == nil || w.hasRoom(i, in) {
-		answered := w.now + w.oneWay(i)
-		c.retry.Postpone(c.since, answered)
-		w.follow(i, policy.Decision{Step: policy.Attempt, At: answered})
+	var r refusal
+	switch in := w.pick(); {
+	case in == nil && w.hangs(i, askHangs):
+		return
+	case in == nil:
+		r = w.proxyAnswer(false)
+	case !w.hasRoom(i, in):
+		r = w.noRoom(i, in)
+		r.outcome = observe.Shed // whatever an outage's status, the answer says that there is no slot
+	}
+	if r.outcome != observe.Shed {
+		w.attemptAfterAsking(i)
 		return
 	}
 	w.reporter.changed(i)
-	w.decide(i, policy.Event{Kind: policy.NoRoom, Wait: w.noRoom(i, in).retryAfter})
+	w.decide(i, policy.Event{Kind: policy.NoRoom, Wait: r.retryAfter})
+}
+
+func (w *World) attemptAfterAsking(i int) {
+	c, answered := &w.clients[i], w.now+w.oneWay(i)
+	c.retry.Postpone(c.since, answered)
+	w.follow(i, policy.Decision{Step: policy.Attempt, At: answered})
 }
 
 // readOrigin counts the reads that an instance's cache does not spare.

@@ -24,6 +24,7 @@ type Config struct {
 	Server    server.Config
 	Instances int
 	WebSocket bool
+	WhileDown policy.WhileDown
 	Cohorts   []Cohort
 	// NetworkDelay is the range of round-trip times, in which each client has its own.
 	NetworkDelay input.Span
@@ -41,8 +42,13 @@ type Cohort struct {
 
 // Totals are the true figures. Attempts and what follows count from the start.
 type Totals struct {
+	// Gone counts the clients that are there and have stopped trying: they gave up, or wait with no timeout for
+	// an answer that never comes.
 	Streams, Gone int
-	Attempts      int64
+	// Stranded counts all that have been gone, also those whose visit has ended since.
+	Stranded int
+	// Unserved counts those of the Attempts that reached no instance.
+	Attempts, Unserved int64
 	// Requests counts polls and HEADs as well.
 	Requests int64
 	// LastOpened is when the latest stream opened.

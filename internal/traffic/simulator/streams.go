@@ -17,12 +17,20 @@ func (w *World) hold(i int, in *Instance) {
 	in.held++
 }
 
+// holdWithoutSlot keeps a request at an instance that has not admitted it.
+func (w *World) holdWithoutSlot(i int, in *Instance) {
+	w.holder[i], w.clients[i].slotless = in.index, true
+	in.slotless++
+}
+
 func (w *World) release(i int) {
 	in := w.instances[w.holder[i]]
 	w.holder[i] = noInstance
-	switch w.clients[i].phase {
-	case pastCapCheck:
-	case streaming:
+	switch c := &w.clients[i]; {
+	case c.slotless:
+		c.slotless = false
+		in.slotless--
+	case c.phase == streaming:
 		w.totals.Streams--
 		in.streams--
 		in.held--
@@ -76,12 +84,12 @@ func (w *World) end(i int, how observe.Outcome) {
 // Heartbeats are worked out and not played, so a healthy stream costs nothing.
 func (w *World) watchStream(i int) {
 	c, in := &w.clients[i], w.instances[w.holder[i]]
-	drained, timedOut, idle := cmp.Or(c.closeAt, never), w.silentAt(i, w.profile(c).ReadTimeout), never
+	drained, silent, idle := cmp.Or(c.closeAt, never), w.silentAt(i, w.profile(c).ReadTimeout), never
 	idleTimeout := w.faultOn(i, in, observe.ActionIdleTimeout)
 	if idleTimeout != nil {
 		idle = w.silentAt(i, time.Duration(idleTimeout.After))
 	}
-	switch next := min(drained, timedOut, idle); {
+	switch next := min(drained, silent, idle); {
 	case next == never:
 	case next > w.now:
 		w.wakeAt(i, next, streaming)
