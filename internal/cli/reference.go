@@ -23,13 +23,16 @@ type referenceFlags struct {
 
 func (r *referenceFlags) register(flags *pflag.FlagSet) {
 	r.forgetAfter = time.Minute
-	flags.StringVar(&r.want, "want", "", "`version` that clients should hold (default: the newest on a server, else on a client)")
+	flags.StringVar(&r.want, "want", "", "`version` that clients should hold, or same if they only need to agree (default: the newest on a server)")
 	input.DurationFlag(flags, &r.forgetAfter, "forget-after", "how long a vanished client counts as unknown before it is retired")
 }
 
 // settings describes a run for the screen and its report. It takes no URL whole, as one can hold a secret.
 func (r *referenceFlags) settings(c collectors.Config) observe.Settings {
 	s := observe.Settings{Want: strings.TrimSpace(r.want), ForgetAfter: max(1, observe.ToMillis(r.forgetAfter)), By: c.Groups(), Shown: map[string]string{}}
+	if strings.EqualFold(s.Want, "same") {
+		s.Want, s.WantSame, s.Shown["want"] = "", true, "same"
+	}
 	for key, value := range map[string]string{
 		"interval": readEvery(c).String(), "preset": c.Preset, "match": c.Match, "active": c.Active, "accepted": c.Accepted,
 		"shed": c.Shed, "server-version": c.ServerVersion, "client-version": c.ClientVersion,

@@ -4,7 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"os/exec"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,15 +13,12 @@ import (
 	"stormwatch/collectors"
 	"stormwatch/internal/input"
 	"stormwatch/internal/judge/gate"
-	"stormwatch/internal/output/plain"
 	"stormwatch/internal/run/session"
 	"stormwatch/model"
-	"stormwatch/model/observe"
-	"stormwatch/model/view"
 )
 
-// A wait in which nothing changes still shows a sign of life this often.
-const progressEvery = 10 * time.Second
+var errNoRightVersion = errors.New("nothing says which version is right, so clients that are all stale would pass: " +
+	"give --want VERSION or --server-version SELECTOR, or --want same if the clients only need to agree")
 
 type wait struct {
 	sources   sourceFlags
@@ -28,26 +26,35 @@ type wait struct {
 	condition gate.Condition
 	timeout   time.Duration
 	record    recordFlag
+	// deploy is the command after --, if there is one.
+	deploy []string
+	// needsPreset is set when only a server's preset can say which version is right.
+	needsPreset bool
 }
 
 func waitCommand() *cobra.Command {
 	w := wait{condition: gate.Condition{Converged: 1}}
 	command := &cobra.Command{
-		Use:   "wait [METRICS_URL...]",
-		Short: "Wait until every client holds the current state",
-		Long: `Gate a deploy: wait until the clients have converged on two readings, both taken after the wait began.
+		Use:   "wait [METRICS_URL...] [-- COMMAND...]",
+		Short: "Gate a deploy: wait until the streams are back, or the clients hold a version",
+		Long: `Gate a deploy. With --recovered, learn how many streams are open, run COMMAND, and wait until that
+share of them is back. With --want, wait until the clients hold a version. The condition must hold
+on two readings, both taken after COMMAND ended or, without one, after the wait began.
 
-Exit codes: 0 converged; 1 not in time, with the stale clients named; 2 bad usage; 3 could not
-measure, as with no clients, a dead source or nothing to compare; 129, 130 or 143 interrupted.`,
-		Example: `  stormwatch wait --prometheus prom:9090 --client-version flags_version --want 42 --min-clients 50 --timeout 2m
-  stormwatch wait --client-status dns+http://app:8080/status --version-path flags.version --timeout 1m
+Exit codes: 0 the condition held; 1 it did not hold in time, or COMMAND failed; 2 bad usage; 3 could
+not tell, as with a dead source, no clients or too wide a range; 129, 130 or 143 interrupted.`,
+		Example: `  stormwatch wait --prometheus prom:9090 --match 'job="push"' --recovered 95% --timeout 5m -- kubectl rollout status deploy/push
+  stormwatch wait --prometheus prom:9090 --client-version flags_version --want 42 --min-clients 50 --timeout 2m
+  stormwatch wait --client-status dns+http://app:8080/status --version-path flags.version --want same --timeout 1m
   stormwatch wait lb:8405/metrics --min-streams 9000 --timeout 5m`,
 		RunE: w.run,
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	input.DurationFlag(flags, &w.timeout, "timeout", "give up after this long (required)")
-	flags.Var(shareValue{&w.condition.Converged}, "converged", "how many of the clients must converge")
+	input.DurationFlag(flags, &w.timeout, "timeout", "give up this long after the command ended (required)")
+	flags.Var(shareValue{&w.condition.Recovered}, "recovered", "how many of the streams must be back, such as 95%")
+	flags.Lookup("recovered").DefValue = ""
+	flags.Var(shareValue{&w.condition.Converged}, "converged", "how many of the clients must hold the right version")
 	flags.IntVar(&w.condition.MinClients, "min-clients", 0, "fewest clients that there must be")
 	flags.Int64Var(&w.condition.MinStreams, "min-streams", 0, "fewest streams that must be open")
 	w.reference.register(flags)
@@ -57,6 +64,14 @@ measure, as with no clients, a dead source or nothing to compare; 129, 130 or 14
 }
 
 func (w *wait) run(command *cobra.Command, args []string) error {
+	if dash := command.ArgsLenAtDash(); dash >= 0 {
+		if args, w.deploy = args[:dash], args[dash:]; len(w.deploy) == 0 {
+			return errors.New("give the deploy's command after --, or leave -- out")
+		}
+		if _, err := exec.LookPath(w.deploy[0]); err != nil {
+			return fmt.Errorf("cannot run the command after --: %w", err)
+		}
+	}
 	config, err := w.sources.resolve(command, args)
 	if err != nil {
 		return err
@@ -72,26 +87,22 @@ func (w *wait) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	g, feed := gate.New(w.condition, s.Now()), s.Subscribe()
+	run := &waiting{wait: w, command: command, session: s, feed: s.Subscribe(), started: s.Now()}
 	s.Start(sources)
-	ruling := w.follow(command.Context(), command.OutOrStdout(), feed, g)
+	err = run.perform(command.Context())
 	if _, err := s.Stop(); err != nil { // a recording that failed does not hold up a deploy
 		fmt.Fprintln(command.ErrOrStderr(), model.Plain(err.Error()))
 	}
-	switch {
-	case command.Context().Err() != nil:
+	if command.Context().Err() != nil {
 		return context.Cause(command.Context())
-	case ruling.Result == observe.Pass:
-		return nil
-	case ruling.Result == observe.Inconclusive:
-		return exitError{exitUnmeasured, fmt.Errorf("could not measure within %s: %s", w.timeout, ruling.Reason)}
 	}
-	return exitError{exitFailed, fmt.Errorf("not converged within %s: %s", w.timeout, ruling.Reason)}
+	return err
 }
 
 // complete checks the flags, and works out what they leave unsaid.
 func (w *wait) complete(command *cobra.Command, config collectors.Config) error {
-	c := &w.condition
+	c, given := &w.condition, command.Flags().Changed
+	knowsThePast := config.Prometheus != "" || config.AccessLog != "" || len(config.Probes) > 0
 	switch {
 	case w.timeout == 0:
 		return errors.New("--timeout is required: say how long to wait, such as --timeout 2m")
@@ -99,58 +110,21 @@ func (w *wait) complete(command *cobra.Command, config collectors.Config) error 
 		return errors.New("nothing to read: give a metrics URL, --prometheus, --port, --client-status or --probe")
 	case c.Converged == 0:
 		return errors.New("--converged 0 would pass whatever happens: give a share above 0")
+	case c.Recovered == 0 && given("recovered"):
+		return errors.New("--recovered 0 would pass whatever happens: give a share above 0")
 	case c.MinClients < 0 || c.MinStreams < 0:
 		return errors.New("--min-clients and --min-streams cannot be negative")
+	case c.Recovered > 0 && len(w.deploy) == 0 && !knowsThePast:
+		return errors.New("--recovered needs to see the streams before the deploy: put the deploy's command after --, or read the past with --prometheus")
 	}
-	aboutClients := config.ClientVersion != "" || len(config.Probes)+len(config.ClientStatus) > 0 ||
-		w.reference.want != "" || c.MinClients > 0 || command.Flags().Changed("converged")
-	c.StreamsOnly, c.ServerVersion = c.MinStreams > 0 && !aboutClients, config.ServerVersion != ""
+	wanted := strings.TrimSpace(w.reference.want) != ""
+	selfReported := config.ClientVersion != "" || len(config.ClientStatus) > 0
+	aboutClients := selfReported || wanted || c.MinClients > 0 || given("converged") || (len(config.Probes) > 0 && c.Recovered == 0)
+	c.StreamsOnly = (c.MinStreams > 0 || c.Recovered > 0) && !aboutClients
+	c.ServerVersion = !wanted && (selfReported || config.ServerVersion != "")
+	w.needsPreset = c.ServerVersion && config.ServerVersion == ""
+	if w.needsPreset && len(config.Metrics) == 0 && config.Prometheus == "" {
+		return errNoRightVersion
+	}
 	return nil
-}
-
-// follow prints progress until the gate opens or time runs out, and returns the last ruling.
-func (w *wait) follow(ctx context.Context, out io.Writer, feed *session.Feed, g *gate.Gate) gate.Ruling {
-	ctx, cancel := context.WithTimeout(ctx, w.timeout)
-	defer cancel()
-	started, ruling := feed.Now(), gate.Ruling{Result: observe.Inconclusive, Reason: "no source has answered yet"}
-	var shown, warned string
-	var shownAt time.Time
-	for ruling.Result != observe.Pass {
-		select {
-		case s := <-feed.Snapshots():
-			if s.Warning != warned {
-				warned = s.Warning
-				fmt.Fprintf(out, "%6s  warning: %s\n", observe.ToMillis(s.Time.Sub(started)), warned)
-			}
-			ruling = g.Judge(s)
-			word := "waiting"
-			if ruling.Result == observe.Pass {
-				word = "done"
-			}
-			if ruling.Reason != shown || ruling.Result == observe.Pass || s.Time.Sub(shownAt) >= progressEvery {
-				shown, shownAt = ruling.Reason, s.Time
-				fmt.Fprintf(out, "%6s  %s: %s\n", observe.ToMillis(s.Time.Sub(started)), word, ruling.Reason)
-			}
-		case <-ctx.Done():
-			nameStale(out, feed)
-			return ruling
-		}
-	}
-	return ruling
-}
-
-func nameStale(out io.Writer, feed *session.Feed) {
-	const named = 50
-	c := feed.Snapshot().Clients
-	if c.Reference == nil || c.Converged == c.Total {
-		return
-	}
-	var stale []view.Client
-	for _, row := range feed.Clients(view.ClientQuery{Sort: view.ByStatus, Reach: named / 2}).Rows {
-		if row.Status != view.Converged {
-			stale = append(stale, row)
-		}
-	}
-	fmt.Fprintln(out, "not converged:")
-	_ = plain.Stale(out, stale, c.Total-c.Converged) // the exit code still tells, if nobody reads this
 }

@@ -39,6 +39,8 @@ type Settings struct {
 	Target string `json:"target"`
 	// Want is the reference version, when the user gave one.
 	Want string `json:"want,omitempty"`
+	// WantSame compares the clients with each other, whatever version a server holds.
+	WantSame bool `json:"want_same,omitempty"`
 	// FromNow leaves out what a probe saw before the run, and the clients that a tap had already lost.
 	FromNow bool `json:"from_now,omitempty"`
 	// ForgetAfter is how long a vanished client stays unknown before it is retired; 0 means a minute.

@@ -1,4 +1,4 @@
-// Package gate decides when a deploy has converged. It is pure: snapshots in, a ruling out.
+// Package gate decides when a deploy is done. It is pure: snapshots in, a ruling out.
 package gate
 
 import (
@@ -17,11 +17,13 @@ type Condition struct {
 	StreamsOnly bool
 	MinClients  int
 	MinStreams  int64
-	// ServerVersion is set when the reference has to come from a server or the user, not from the clients.
+	// Recovered is the share of the streams that must be back, or 0 if none is asked for.
+	Recovered observe.Share
+	// ServerVersion is set when the right version has to come from a server or the user, and not from the clients.
 	ServerVersion bool
 }
 
-// Ruling is how things stand. Inconclusive means that nothing could be measured.
+// Ruling is how things stand. Inconclusive means that it could not be measured, or not well enough.
 type Ruling struct {
 	Result observe.Result
 	Reason string
@@ -53,7 +55,7 @@ func (g *Gate) Judge(s *view.Snapshot) Ruling {
 		g.held = time.Time{}
 		return r
 	case oldest.Before(g.started):
-		return Ruling{observe.Inconclusive, r.Reason + ", but on a sample from before the wait began"}
+		return Ruling{observe.Inconclusive, r.Reason + ", but some samples are older than this wait"}
 	case g.held.IsZero():
 		g.held = s.Time
 	case oldest.After(g.held):
@@ -77,16 +79,18 @@ func (g *Gate) lostVersion(s *view.Snapshot) (name string) {
 	return name
 }
 
-// oldestReading is the time of the oldest sample that the snapshot rests on.
+// oldestReading is the time of the oldest sample that the snapshot's figures rest on.
 func oldestReading(s *view.Snapshot) time.Time {
 	var age observe.Millis
 	for _, source := range s.Sources {
-		if source.Age != nil {
+		if source.Up && source.Age != nil {
 			age = max(age, *source.Age)
 		}
 	}
 	for _, in := range s.Instances {
-		age = max(age, in.Age)
+		if in.Up {
+			age = max(age, in.Age)
+		}
 	}
 	if s.Clients.Total > 0 {
 		age = max(age, observe.ToMillis(s.Time.Sub(s.Clients.AsOf)))
@@ -95,6 +99,23 @@ func oldestReading(s *view.Snapshot) time.Time {
 }
 
 func (c Condition) judge(s *view.Snapshot) Ruling {
+	if c.Recovered == 0 {
+		return c.counts(s)
+	}
+	r := c.recovery(s)
+	if c.StreamsOnly && c.MinStreams == 0 {
+		return r
+	}
+	// One part that has failed fails the whole, whatever is known of the other.
+	counts := c.counts(s)
+	if r.Result == observe.Pass || counts.Result == observe.Fail {
+		r.Result = counts.Result
+	}
+	return Ruling{r.Result, r.Reason + "; " + counts.Reason}
+}
+
+// counts judges the clients' versions and the number of open streams.
+func (c Condition) counts(s *view.Snapshot) Ruling {
 	if why := c.blind(s); why != "" {
 		return Ruling{observe.Inconclusive, why}
 	}
@@ -152,7 +173,7 @@ func (c Condition) blind(s *view.Snapshot) string {
 	case clients.Reference == nil:
 		return "nothing to compare: no client or server reports a version"
 	case c.ServerVersion && clients.Reference.From == view.ReferenceClients:
-		return "nothing to compare: no server reports a version, so check --server-version or set --want"
+		return "no server reports a version to compare the clients with: check --server-version, or set --want"
 	case clients.Unknown == clients.Total:
 		return "none of the " + model.CountOf(clients.Total, "client") + " has a fresh report"
 	}

@@ -2,6 +2,7 @@ package export_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -9,13 +10,16 @@ import (
 	"regexp"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
 	"github.com/tidwall/gjson"
 
 	"stormwatch/internal/output/export"
+	"stormwatch/internal/output/report"
 	"stormwatch/internal/testkit"
+	"stormwatch/model/observe"
 	"stormwatch/model/view"
 )
 
@@ -129,4 +133,58 @@ func TestThePageInABrowser(t *testing.T) {
 	b.await(green)
 	server.Close()
 	b.await(dead)
+}
+
+// busy is a storm with tables of every kind, as it stands some seconds after noon.
+func busy(seconds int) *view.Snapshot {
+	s := stuck()
+	s.Time, s.Reason = noon.Add(time.Duration(seconds)*time.Second), fmt.Sprint(seconds, "s since onset")
+	s.Findings[0].Evidence = fmt.Sprint("seen for ", seconds, "s")
+	for i := range 30 {
+		s.Groups = append(s.Groups, view.Group{
+			Label: "tenant", Value: fmt.Sprint("a-tenant-with-a-long-name-", i), Active: new(int64(1_200_000 + seconds)), Expected: new(int64(1_500_000)),
+			Missing: &view.Range{Low: 250_000, Estimate: 300_000, High: 350_000}, ShedPerSecond: new(12_000.0),
+		})
+	}
+	s.Verdict = &observe.Verdict{Checks: []observe.Check{{Name: "arrivals_per_second_at_most", Limit: "1,000", Outcome: observe.Inconclusive, Measured: "peak 435/s"}}}
+	return s
+}
+
+func TestPagesFitAPhoneAndKeepTheReadersPlace(t *testing.T) {
+	testkit.Slow(t)
+	t.Parallel()
+	h, run := export.New(), report.NewRun("drill")
+	run.Add(busy(0))
+	var seconds atomic.Int64
+	var recovered atomic.Bool
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/report" {
+			_ = report.HTML(w, run, nil)
+			return
+		}
+		s := busy(int(seconds.Add(1)))
+		if recovered.Load() {
+			s.State = view.StateRecovering
+		}
+		h.Add(s)
+		h.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	b := openBrowser(t, server.URL)
+	b.call("Emulation.setDeviceMetricsOverride", map[string]any{"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": true})
+	const fits = `innerWidth === 390 && [...document.querySelectorAll("td")].every(td => td.getBoundingClientRect().right <= 390)`
+	b.await(`!!document.querySelector('td[data-column="Shed"]') && ` + fits)
+
+	const shown = `document.querySelector('[data-title="Breakdown"]').innerText`
+	b.await(`getSelection().setBaseAndExtent(document.querySelector(".outcome p"), 0, document.querySelector(".finding p"), 1), scrollTo(0, 1500),
+		window.copied = getSelection().toString(), window.before = ` + shown + `, copied.includes("since onset") && copied.includes("seen for")`)
+	b.await(shown + ` !== before`)
+	b.await(`getSelection().toString() === copied && scrollY === 1500`)
+
+	recovered.Store(true)
+	b.await(`document.querySelector(".content .outcome strong").innerText === "RECOVERING"`)
+	b.await(`getSelection().empty(), !document.querySelector(".held") && !copied.includes(document.querySelector(".finding p").innerText)`)
+
+	b.call("Page.navigate", map[string]any{"url": server.URL + "/report"})
+	b.await(`!!document.querySelector('td[data-column="Measured"]') && ` + fits)
 }

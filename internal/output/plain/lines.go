@@ -77,10 +77,14 @@ func figures(s *view.Snapshot) string {
 	if expected := s.Streams.Expected; expected != nil && !s.AllClear {
 		streams += "  expected " + model.Count(*expected)
 	}
+	if missing := missing(s); missing != "" && !strings.Contains(s.Reason, missing) {
+		streams += "  " + missing
+	}
 	if pending := s.Streams.Pending; pending != nil && *pending > 0 {
 		streams += "  pending " + count(pending, s.Streams.Partial)
 	}
-	text := fmt.Sprintf("streams %s  shed %s  arrivals %s", streams, rate(s.Shed.PerSecond, s.Shed.Partial), rate(s.Arrivals.PerSecond, false))
+	arrivals := format.Arrivals(s, view.Flow{PerSecond: s.Arrivals.PerSecond})
+	text := fmt.Sprintf("streams %s  shed %s  arrivals %s", streams, rate(s.Shed.PerSecond, s.Shed.Partial), rate(arrivals.PerSecond, arrivals.Partial))
 	if abandoned := s.Abandoned.PerSecond; abandoned != nil && *abandoned > 0 {
 		text += "  abandoned " + rate(abandoned, s.Abandoned.Partial)
 	}
@@ -90,6 +94,14 @@ func figures(s *view.Snapshot) string {
 		text += "  converged " + unknown
 	}
 	return text + beside(s.Beside)
+}
+
+// missing is empty when all is clear, or nobody can be missing.
+func missing(s *view.Snapshot) string {
+	if r := s.Streams.Missing; r != nil && r.High > 0 && !s.AllClear {
+		return model.Missing(*r)
+	}
+	return ""
 }
 
 func beside(queries []view.Beside) string {

@@ -60,15 +60,16 @@ func TestEveryLineOfASimulationSaysSo(t *testing.T) {
 func TestAnOverloadInPlainWords(t *testing.T) {
 	s := &view.Snapshot{
 		Time: sim.Start, State: view.StateStuck,
-		Streams:  view.Streams{Active: new(int64(48)), Expected: new(int64(240)), Pending: new(int64(170)), Route: "be_events"},
+		Streams:  view.Streams{Active: new(int64(48)), Expected: new(int64(240)), Missing: &view.Range{Low: 171, Estimate: 192, High: 204}, Pending: new(int64(170)), Route: "be_events"},
 		Attempts: view.Flow{PerSecond: new(120.0)}, Abandoned: view.Flow{PerSecond: new(112.0)},
 		Storm:  &view.Storm{Number: 1, Onset: sim.Start, Cause: "push-0 restarted", Outlook: "not at this rate"},
-		Groups: []view.Group{{Label: "tenant", Value: "acme", Active: new(int64(19)), Expected: new(int64(80))}},
+		Groups: []view.Group{{Label: "tenant", Value: "acme", Active: new(int64(19)), Missing: &view.Range{Low: 55, Estimate: 61, High: 70}}},
 	}
 	var out strings.Builder
 	_, _ = new(plain.Lines).Print(&out, s), plain.Summary(&out, s)
 	for _, want := range []string{
-		"streams 48  expected 240  pending 170", "be_events", "attempts 120/s, abandoned 112/s, pending 170\n", "not recovered; not at this rate", "tenant acme: 61 of 80 missing",
+		"streams 48  expected 240  192 missing (171 to 204)  pending 170", "be_events", "arrivals 120/s, abandoned 112/s, pending 170\n", "not recovered; not at this rate",
+		"  192 missing (171 to 204)\n", "tenant acme: 19 open, 61 missing (55 to 70)",
 	} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("no %q in\n%s", want, &out)
@@ -83,6 +84,18 @@ func TestTheSummaryKeepsADoubtThatHasExpired(t *testing.T) {
 	var out strings.Builder
 	_ = plain.Summary(&out, &view.Snapshot{Doubts: []string{"standing"}, Log: []view.LogEntry{warning("expired"), warning("standing"), warning("expired")}})
 	if strings.Count(out.String(), "expired") != 1 || strings.Count(out.String(), "standing") != 1 {
+		t.Errorf("got\n%s", &out)
+	}
+}
+
+func TestArrivalsAreNeverFewerThanTheSheds(t *testing.T) {
+	var out strings.Builder
+	s := &view.Snapshot{
+		Time: sim.Start, State: view.StateStorm,
+		Attempts: view.Flow{PerSecond: new(51.0)}, Arrivals: view.Arrivals{PerSecond: new(51.0)}, Shed: view.Flow{PerSecond: new(57.0)},
+	}
+	_, _ = new(plain.Lines).Print(&out, s), plain.Summary(&out, s)
+	if strings.Count(out.String(), "arrivals >=57/s") != 2 {
 		t.Errorf("got\n%s", &out)
 	}
 }

@@ -28,6 +28,9 @@ func Summary(w io.Writer, s *view.Snapshot) error {
 		row("streams", "%s open, peak %s; %s, %s", count(s.Streams.Active, s.Streams.Partial), count(s.Streams.Peak, false),
 			total(s.Accepted, "accepted"), total(s.Shed, "shed"))
 	}
+	if missing := missing(s); missing != "" {
+		row("", "%s", missing)
+	}
 	if s.Streams.Route != "" {
 		row("route", "%s", s.Streams.Route)
 	}
@@ -42,7 +45,7 @@ func Summary(w io.Writer, s *view.Snapshot) error {
 	}
 	for i, g := range s.Groups {
 		if worst := i == 0 || g.Label != s.Groups[i-1].Label; worst && !s.AllClear && format.Missing(g) > 0 {
-			row("worst", "%s %s: %s of %s missing", g.Label, format.GroupName(g), model.Count(format.Missing(g)), model.Count(*g.Expected))
+			row("worst", "%s %s: %s open, %s", g.Label, format.GroupName(g), count(g.Active, false), model.Missing(*g.Missing))
 		}
 	}
 	if s.Clients.Total > 0 {
@@ -60,7 +63,7 @@ func Summary(w io.Writer, s *view.Snapshot) error {
 		row("", "%s", f.Fix)
 	}
 	for _, doubt := range s.Doubts {
-		row("doubt", "%s", doubt)
+		row("suspect", "%s", doubt)
 	}
 	for _, f := range s.Faults {
 		row("fault", "%s, %s left", f.Action, f.Left)
@@ -98,7 +101,7 @@ func total(f view.Flow, name string) string {
 }
 
 func storm(s *view.Snapshot) string {
-	text := s.Storm.Cause + "; began at " + stamp(s.Storm.Onset, s.Time)
+	text := s.Storm.Cause + "; began at " + format.Onset(stamp(s.Storm.Onset, s.Time), s.Storm)
 	if s.Arrivals.PeakPerSecond != nil {
 		text += ", arrivals peaked at " + model.PerSecond(*s.Arrivals.PeakPerSecond)
 	}

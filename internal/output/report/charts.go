@@ -1,8 +1,6 @@
 package report
 
 import (
-	"cmp"
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -16,7 +14,6 @@ import (
 const (
 	// columns is how many steps a chart's time is cut into, each keeping its extremes.
 	columns = 360
-	maxBars = 200
 	// A value beyond maxDrawn is a gap, so that no arithmetic on a scale overflows.
 	maxDrawn = 1e30
 )
@@ -68,6 +65,14 @@ type signal struct {
 
 func peak(_, high float64) string { return "peak " + model.PerSecond(high) }
 
+// arrivalsOf is never below the sheds, which another layer may have counted.
+func arrivalsOf(p view.Point) float64 {
+	if p.Shed > p.Arrivals {
+		return p.Shed
+	}
+	return p.Arrivals
+}
+
 func between(low, high float64) string {
 	if low == high {
 		return model.Count(int64(low))
@@ -80,8 +85,12 @@ var (
 	capSignal      = signal{class: "cap", summary: between, of: func(p view.Point) (float64, float64) { return p.Cap, p.Cap }}
 	expectedSignal = signal{class: "expected", summary: between, of: func(p view.Point) (float64, float64) { return p.Expected, p.Expected }}
 	shedSignal     = signal{title: "Sheds per second", class: "sheds", summary: peak, of: func(p view.Point) (float64, float64) { return p.Shed, p.Shed }}
-	arrivalSignal  = signal{title: "Arrivals per second", class: "first", summary: peak, of: func(p view.Point) (float64, float64) { return p.Arrivals, p.Arrivals }}
-	shareSignal    = signal{
+	arrivalSignal  = signal{title: "Arrivals per second", class: "first", summary: peak, of: func(p view.Point) (float64, float64) { return arrivalsOf(p), arrivalsOf(p) }}
+	bandSignal     = signal{
+		class: "band", summary: func(_, _ float64) string { return "margin of error" },
+		of: func(p view.Point) (float64, float64) { return p.Expected, p.Expected }, //BAND
+	}
+	shareSignal = signal{
 		title: "Clients converged", class: "converged", percent: true,
 		of:      func(p view.Point) (float64, float64) { return 100 * p.Converged, 100 * p.Converged },
 		summary: func(low, _ float64) string { return "low " + model.Percent(int(low*1e4+1e-6), 1e6) },
@@ -92,8 +101,8 @@ func (g signal) chart(w window, marks []mark) chart {
 	return chart{Title: g.title, percent: g.percent, window: w, marks: marks}
 }
 
-// plot adds a signal as far as it was measured before until.
-func (c *chart) plot(g signal, name, class string, h view.History, origin, until time.Time) {
+// plot adds a signal as far as it was measured before until, and reports whether any of it was.
+func (c *chart) plot(g signal, name, class string, h view.History, origin, until time.Time) bool {
 	t := trace{Name: name, Class: class, from: c.window.from, to: min(c.window.to, until.Sub(origin))}
 	lowest, highest := math.Inf(1), math.Inf(-1)
 	for _, p := range h.Resample(origin.Add(t.from), origin.Add(t.to), columns) {
@@ -110,6 +119,7 @@ func (c *chart) plot(g signal, name, class string, h view.History, origin, until
 		t.Summary = g.summary(lowest, highest)
 		c.Traces = append(c.Traces, t)
 	}
+	return lowest <= highest
 }
 
 func historyCharts(h view.History, w window, log []view.LogEntry, signals ...signal) []chart {
@@ -119,11 +129,22 @@ func historyCharts(h view.History, w window, log []view.LogEntry, signals ...sig
 		c.plot(g, "", g.class, h, w.origin, w.origin.Add(w.to))
 		if g.class == streamSignal.class && len(c.Traces) > 0 {
 			c.plot(expectedSignal, "expected", expectedSignal.class, h, w.origin, w.origin.Add(w.to))
+			c.plotBand(h)
 			c.plotCap(h)
 		}
 		charts = append(charts, c)
 	}
 	return charts
+}
+
+// plotBand draws the range of the expected streams, unless they were counted exactly.
+func (c *chart) plotBand(h view.History) {
+	if c.plot(bandSignal, "", bandSignal.class, h, c.window.origin, c.window.origin.Add(c.window.to)) {
+		band := c.Traces[len(c.Traces)-1]
+		if slices.EqualFunc(band.low, band.high, func(low, high float64) bool { return math.IsNaN(low) || low == high }) {
+			c.Traces = c.Traces[:len(c.Traces)-1]
+		}
+	}
 }
 
 // plotCap only names a cap that is so high that drawing it would flatten the streams.
@@ -166,70 +187,73 @@ func clockCharts(h view.History, w window, log []view.LogEntry, beside []view.Be
 
 func stormCharts(s *storm, log []view.LogEntry) []chart {
 	w := windowOf(s)
-	arrivals := chart{Title: "Arrivals", window: w, marks: marksOf(log, w)}
-	if a := s.arrivals; len(a.First) > 0 {
-		width := barWidth(w, a.Bin)
-		arrivals.Note = fmt.Sprintf("per %s, from %s", width, a.Source)
-		if slices.ContainsFunc(a.Retries, func(n int) bool { return n > 0 }) {
-			arrivals.bars(a, width, "retries", "retries", func(i int) int { return attempts(a, i) }, sum(a.Retries))
+	charts := historyCharts(s.history, w, log, streamSignal, shedSignal)
+	charts[1].summarise(s.shedPeak())
+	for _, span := range []observe.Millis{second, tenth} {
+		c := chart{Title: arrivalTitles[span], window: w, marks: marksOf(log, w)}
+		if s.timed(span) && slices.ContainsFunc(s.arrivals.Retries, func(n int) bool { return n > 0 }) {
+			c.plotArrivals(s, span, "with retries", "retries bars")
+			c.plotCounts("first attempts", "first bars", rolling(s.arrivals.First, nil, span/s.arrivals.Bin), s.arrivals.Bin, span)
+		} else {
+			c.plotArrivals(s, span, "", "first bars")
 		}
-		name := map[view.ArrivalSource]string{view.FromClients: "first attempts", view.FromMetrics: "attempts"}[a.Source]
-		arrivals.bars(a, width, name, "first", func(i int) int { return a.First[i] }, sum(a.First))
-	} else if s.arrivals.Source != "" {
-		arrivals.Note = "No arrivals were seen."
+		charts = append(charts, c)
 	}
-	return append(slices.Insert(historyCharts(s.history, w, log, streamSignal, shedSignal, shareSignal), 2, arrivals), besideCharts(s.beside, w, log)...)
+	return slices.Concat(charts, historyCharts(s.history, w, log, shareSignal), besideCharts(s.beside, w, log))
 }
 
 func comparedCharts(after, before *storm) []chart {
 	a, b := windowOf(after), windowOf(before)
 	w := window{from: min(a.from, b.from), to: max(a.to, b.to)}
-	marks := []mark{{kind: view.LogStorm, label: "drop"}}
-	var charts []chart
-	for _, g := range []signal{streamSignal, shedSignal, shareSignal} {
-		c := g.chart(w, marks)
-		c.plot(g, "before", "before", before.history, before.Onset, before.until)
-		c.plot(g, "after", "after", after.history, after.Onset, after.until)
-		charts = append(charts, c)
-	}
-	width := barWidth(w, max(after.arrivals.Bin, before.arrivals.Bin))
-	arrivals := chart{Title: "Arrivals", window: w, marks: marks}
-	for i, a := range []view.Arrivals{before.arrivals, after.arrivals} {
-		if name := []string{"before", "after"}[i]; len(a.First) > 0 {
-			arrivals.Note = fmt.Sprintf("per %s, from %s", width, a.Source)
-			arrivals.bars(a, width, name, name, func(i int) int { return attempts(a, i) }, sum(a.First)+sum(a.Retries))
+	marks := []mark{{kind: view.LogStorm, label: "onset"}}
+	streams, sheds, share := streamSignal.chart(w, marks), shedSignal.chart(w, marks), shareSignal.chart(w, marks)
+	seconds, tenths := chart{Title: arrivalTitles[second], window: w, marks: marks}, chart{Title: arrivalTitles[tenth], window: w, marks: marks}
+	for i, s := range []*storm{before, after} {
+		name := []string{"before", "after"}[i]
+		streams.plot(streamSignal, name, name, s.history, s.Onset, s.until)
+		if sheds.plot(shedSignal, name, name, s.history, s.Onset, s.until) {
+			sheds.summarise(s.shedPeak())
 		}
+		seconds.plotArrivals(s, second, name, name)
+		tenths.plotArrivals(s, tenth, name, name)
+		share.plot(shareSignal, name, name, s.history, s.Onset, s.until)
 	}
-	return slices.Insert(charts, 2, arrivals)
+	return []chart{streams, sheds, seconds, tenths, share}
 }
 
-// barWidth is the narrowest round number of bins that leaves bars wide enough to see.
-func barWidth(w window, bin observe.Millis) observe.Millis {
-	bin = max(bin, 1)
-	return bin * observe.Millis(format.RoundUp(max(1, float64(observe.ToMillis(w.to))/float64(maxBars*bin))))
+var arrivalTitles = map[observe.Millis]string{second: arrivalSignal.title, tenth: "Arrivals per 100ms"}
+
+// summarise labels the latest trace with the storm's own peak. The chart also shows some time around the storm.
+func (c *chart) summarise(peak measure) {
+	if n := len(c.Traces); n > 0 && peak.known {
+		c.Traces[n-1].Summary = "peak " + peak.text
+	}
 }
 
-// bars adds a histogram, its bins summed into bars. A bin that lies across two bars is shared between them.
-func (c *chart) bars(a view.Arrivals, width observe.Millis, name, class string, count func(bin int) int, total int) {
-	end := min(observe.Millis(len(a.First))*a.Bin, observe.ToMillis(c.window.to))
-	heights := make([]float64, (end+width-1)/width)
-	for i := range a.First {
-		from, to := observe.Millis(i)*a.Bin, observe.Millis(i+1)*a.Bin
-		for bar := from / width; bar*width < to && int(bar) < len(heights); bar++ {
-			heights[bar] += float64(count(i)) * float64(min(to, (bar+1)*width)-max(from, bar*width)) / float64(a.Bin)
-		}
+// plotArrivals draws the series that the storm's peak was taken from.
+func (c *chart) plotArrivals(s *storm, span observe.Millis, name, class string) {
+	switch a := s.arrivals; {
+	case s.timed(span):
+		c.plotCounts(name, class, rolling(a.First, a.Retries, span/a.Bin), a.Bin, span)
+	case span == second && c.plot(arrivalSignal, name, class, s.history, s.Onset, s.until):
+		c.summarise(s.arrivalPeak())
 	}
-	c.Traces = append(c.Traces, trace{
-		Name: name, Class: class + " bars", Summary: model.Count(total), low: heights, high: heights,
-		to: time.Duration(len(heights)) * width.Duration(),
-	})
 }
 
-func sum(counts []int) (total int) {
-	for _, n := range counts {
-		total += n
+// plotCounts adds a count for each bin after the onset. Where bins share a column, the highest is drawn.
+func (c *chart) plotCounts(name, class string, counts []int, bin, span observe.Millis) {
+	summary := "peak " + model.Count(slices.Max(counts))
+	counts = counts[:min(len(counts), int(c.window.to/bin.Duration())+1)]
+	perColumn := (len(counts) + columns - 1) / columns
+	var heights []float64
+	for column := range slices.Chunk(counts, perColumn) {
+		heights = append(heights, float64(slices.Max(column)))
 	}
-	return total
+	if span == second {
+		summary += "/s"
+	}
+	to := min(c.window.to, time.Duration(len(counts))*bin.Duration())
+	c.Traces = append(c.Traces, trace{Name: name, Class: class, Summary: summary, low: heights, high: heights, to: to})
 }
 
 // top is the highest value that the chart must show.
@@ -259,6 +283,3 @@ func (c chart) bottom() (bottom float64) {
 	}
 	return bottom
 }
-
-// Missing says why a chart has no traces.
-func (c chart) Missing() string { return cmp.Or(c.Note, "Not measured.") }

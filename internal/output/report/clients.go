@@ -17,7 +17,7 @@ func (r *Run) cohorts() section {
 		return loggedCohorts(c)
 	}
 	if c.Total == 0 {
-		return section{Title: "Cohorts", Lead: "No client was being read at the end. Add --probe, --stream or --client-version to see who holds the current state."}
+		return section{}
 	}
 	t := &table{Columns: []column{{"Cohort", prose}}}
 	for _, name := range []string{"Clients", "Converged", "Behind", "Diverged", "Unknown", "Streaming", "Polling", "Waiting", "Gone"} {

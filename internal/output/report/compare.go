@@ -10,16 +10,14 @@ import (
 
 	"stormwatch/model"
 	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
-
-// A figure that moved by less than this share is called the same, because jitter alone moves it.
-const noise = 0.1
 
 // compare turns the head of after's page into that of a comparison, and returns the sections that compare.
 func compare(p *page, after, before *Run) []section {
 	p.Title = fmt.Sprintf("%s against %s", after.name, before.name)
 	p.Simulated = p.Simulated || before.last.Simulated
-	p.Subtitle = "Two runs, aligned at their drops"
+	p.Subtitle = "Two runs, with each storm drawn from its onset"
 	for i, caution := range p.Cautions {
 		p.Cautions[i] = "After: " + caution
 	}
@@ -29,70 +27,40 @@ func compare(p *page, after, before *Run) []section {
 
 	runs := &table{Columns: []column{{"Run", word}, {"Recording", prose}, {"Outcome", prose}}}
 	for i, r := range []*Run{before, after} {
-		outcome, _ := r.outcome()
-		runs.add(text([]string{"before", "after"}[i]), text(r.name+" · "+r.span()), outcome)
+		runs.add(text([]string{"before", "after"}[i]), text(r.name+" · "+r.span()), r.outcome())
+	}
+	findings, differences := compareFindings(after, before)
+	differences = append(differences, verdictDifference(after, before))
+	lost := figureDifference(byClients, after.worstOf(clientsLost), before.worstOf(clientsLost), "")
+	stale := figureDifference(byClients, after.worstOf(clientsStale), before.worstOf(clientsStale), "")
+	if differences = append(differences, lost); stale.movement != lost.movement { // a client that is lost is stale too
+		differences = append(differences, stale)
 	}
 	var storms []section
 	afters, befores := pairable(after, before)
 	for i := range min(len(afters), len(befores), maxCharted) {
-		storms = append(storms, compareStorms(afters[i], befores[i]))
+		s, moved := compareStorms(afters[i], befores[i], len(afters) > 1)
+		storms, differences = append(storms, s), append(differences, moved...)
 		if !alike(afters[i], befores[i]) {
 			p.Cautions = append(p.Cautions, fmt.Sprintf("Storm %d differs in its cause or its number of streams, which may explain a change.", afters[i].Number))
 		}
 	}
 	switch {
 	case len(storms) == 0:
-		p.Cautions = append(p.Cautions, fmt.Sprintf("There are no drops to align: before had %s and after had %s.",
-			model.CountOf(len(befores), "storm"), model.CountOf(len(afters), "storm")))
+		counts := fmt.Sprintf("the run before had %s and the run after had %s", model.CountOf(len(befores), "storm"), model.CountOf(len(afters), "storm"))
+		differences = append(differences, difference{movement{mayBeBetter: true, mayBeWorse: true}, byLoadAndTime, "there are no storms to compare, as " + counts})
 	case len(storms) < max(len(afters), len(befores)):
 		p.Cautions = append(p.Cautions, fmt.Sprintf("Storms are paired in order, and %d of them compared: before had %d and after had %d.", len(storms), len(befores), len(afters)))
 	}
-	findings := compareFindings(after, before)
-	p.Outcome, p.Reason = compareOutcome(p.Outcome, storms, findings)
-	return slices.Concat([]section{{Title: "Runs", Table: runs}}, storms, []section{findings, compareChecks(after, before), compareSettings(after, before)})
-}
-
-// compareOutcome sums a comparison up. Better is green only if the run after is, too.
-func compareOutcome(after cell, storms []section, findings section) (outcome cell, reason string) {
-	figures, found := map[tone][]string{}, map[tone][]string{}
-	for _, s := range storms {
-		for _, row := range s.Table.Rows {
-			moved := row[len(row)-1].Tone
-			figures[moved] = appendNew(figures[moved], strings.ToLower(row[0].Text))
-		}
-	}
-	for _, f := range findings.Findings {
-		found[f.Status.Tone] = appendNew(found[f.Status.Tone], f.ID)
-	}
-	list := func(label string, names []string) string {
-		if len(names) == 0 {
-			return ""
-		}
-		return label + ": " + strings.Join(names, ", ") + ". "
-	}
-	better, worse := len(figures[good])+len(found[good]) > 0, len(figures[bad])+len(found[bad]) > 0
-	reason = list("Better", figures[good]) + list("Worse", figures[bad]) + list("Findings gone", found[good]) + list("New findings", found[bad])
-	reason += "The run after: " + after.Text + "."
+	outcome := decide(differences)
+	p.Outcome, p.Reason = cell{outcome, warn}, strings.TrimSpace(headline(outcome, differences))
 	switch {
-	case len(storms) == 0:
-		return cell{"NO DROPS TO COMPARE", warn}, reason
-	case better && worse:
-		return cell{"MIXED", warn}, reason
-	case worse:
-		return cell{"WORSE", bad}, reason
-	case !better:
-		return cell{"NO CLEAR CHANGE", warn}, reason
-	case after.Tone == good:
-		return cell{"BETTER", good}, reason
+	case outcome == "WORSE":
+		p.Outcome.Tone = bad
+	case outcome == "BETTER" && after.outcome().Tone == good: // better is green only if the run after is, too
+		p.Outcome.Tone = good
 	}
-	return cell{"BETTER", warn}, reason
-}
-
-func appendNew(list []string, name string) []string {
-	if slices.Contains(list, name) {
-		return list
-	}
-	return append(list, name)
+	return slices.Concat([]section{{Title: "Runs", Table: runs}}, storms, []section{findings, compareChecks(after, before), compareSettings(after, before)})
 }
 
 // pairable returns the storms to pair. Where both runs have storms that were caused on purpose, a
@@ -113,94 +81,117 @@ func alike(a, b *storm) bool {
 	return sized && (a.Cause == b.Cause || (!a.caused() && !b.caused()))
 }
 
-func compareStorms(after, before *storm) section {
-	s := section{Title: fmt.Sprintf("Storm %d", after.Number), Lead: fmt.Sprintf("In both runs: %s.", after.Cause)}
+// compareStorms returns a pair's section, and how its load and times differ.
+func compareStorms(after, before *storm, several bool) (s section, differences []difference) {
+	s = section{Title: fmt.Sprintf("Storm %d", after.Number), Lead: "In both runs: " + sentence(after.Cause)}
 	if after.Number != before.Number {
 		s.Title += fmt.Sprintf(" against storm %d", before.Number)
 	}
 	if after.Cause != before.Cause {
-		s.Lead = fmt.Sprintf("Before: %s. After: %s.", before.Cause, after.Cause)
+		s.Lead = fmt.Sprintf("Before: %s After: %s", sentence(before.Cause), sentence(after.Cause))
+	}
+	where := ""
+	if several {
+		where = fmt.Sprintf(" in storm %d", after.Number)
 	}
 	s.Table = &table{Columns: []column{{"Figure", prose}, {"Before", number}, {"After", number}, {"Change", prose}}}
-	was := before.measures()
-	for i, is := range after.measures() {
-		s.Table.add(text(is.name), was[i].cell(), is.cell(), change(is, was[i]))
+	layer := sharedShedLayer(after, before)
+	earlier := before.measures(cmp.Or(layer, before.shedLayer()))
+	for i, is := range after.measures(cmp.Or(layer, after.shedLayer())) {
+		was := earlier[i]
+		if is.known || was.known {
+			s.Table.add(text(is.name), was.cell(), is.cell(), change(is, was))
+		}
+		if !is.neutral && is.name != clientsLost && is.name != clientsStale {
+			differences = append(differences, figureDifference(byLoadAndTime, is, was, where))
+		}
 	}
-	if a, b := after.arrivals, before.arrivals; a.Source != b.Source && a.Source != "" && b.Source != "" {
-		s.Footnote = fmt.Sprintf("Arrivals come from %s before and from %s after. Metrics blur a peak that clients show.", b.Source, a.Source)
+	if layer != "" && len(after.sheds)+len(before.sheds) > 2 {
+		s.Footnote = "The sheds of both runs were counted at the same layer: " + layer + "."
 	}
 	if after.history != nil && before.history != nil {
 		s.Charts = comparedCharts(after, before)
 	}
-	return s
+	return s, differences
 }
 
-// change says how a figure moved. It claims nothing that a lower bound cannot prove.
-func change(is, was measure) cell {
-	fell := is.value < was.value
-	switch {
-	case !is.known || !was.known:
-		return unknown
-	case (is.atLeast && is.value <= was.value) || (was.atLeast && is.value >= was.value):
-		return cell{"cannot tell", faint}
-	case is.value == was.value:
-		return cell{"same", faint}
-	}
-	verdict, direction := cell{"worse", bad}, "up"
-	if fell {
-		verdict, direction = cell{"better", good}, "down"
-	}
-	if is.atLeast || was.atLeast {
-		return verdict
-	}
-	moved, share := "up from none", math.Abs(is.value-was.value)/was.value
-	switch {
-	case is.value == 0:
-		moved = "down to none"
-	case share < 0.01:
-		moved = direction + " less than 1%"
-	case was.value != 0:
-		moved = fmt.Sprintf("%s %s%%", direction, model.Count(int64(share*100+1e-9))) // rounded down, so that only none reads 100%
-	}
-	switch {
-	case is.neutral:
-		return cell{moved, faint}
-	case share < noise, is.peak && math.Abs(is.value-was.value) < 2*math.Sqrt(is.value+was.value):
-		return cell{"about the same: " + moved, faint}
-	}
-	return cell{verdict.Text + ": " + moved, verdict.Tone}
-}
-
-func compareFindings(after, before *Run) section {
-	s := section{Title: "Findings"}
-	for _, f := range after.last.Findings {
-		status := cell{"new", bad}
-		if among(before.last.Findings, f) {
-			status = cell{"still there", warn}
+// everFound returns a run's findings, one for each id. It has those that ended before the run did, unless
+// later evidence withdrew them. Cohorts are not compared, because a fixed client often has a new name.
+func (r *Run) everFound() (found []view.Finding) {
+	all := slices.Clone(r.last.Findings)
+	for _, f := range r.findings {
+		if !slices.Contains(revisable, f.ID) {
+			f.Evidence = f.worst
+			all = append(all, f.Finding)
 		}
-		s.Findings = append(s.Findings, finding{f, status})
 	}
-	for _, f := range before.last.Findings {
-		status := cell{"gone", good}
-		switch {
-		case among(after.last.Findings, f):
-			continue
-		case among(after.last.Undecided, f):
-			status = cell{"undecided after", warn}
-		case len(after.storms) == 0 && len(before.storms) > 0:
-			status = cell{"not tested: after had no storm", warn}
-		case after.last.Clients.Total == 0 && before.last.Clients.Total > 0:
-			status = cell{"not tested: after saw no clients", warn}
+	for _, f := range all {
+		if !hasID(found, f.ID) {
+			found = append(found, f)
+		}
+	}
+	return found
+}
+
+func hasID(list []view.Finding, id string) bool {
+	return slices.ContainsFunc(list, func(f view.Finding) bool { return f.ID == id })
+}
+
+// untested says why a run's silence on a finding that another run had proves nothing, if it does not.
+func (r *Run) untested(id string, other *Run) string {
+	switch {
+	case hasID(r.last.Undecided, id):
+		return "left it undecided"
+	case r.last.Verdict != nil && r.last.Verdict.Outcome == observe.Pass:
+		return ""
+	case r.cutShort():
+		return "ended too soon"
+	case len(r.storms) == 0 && len(other.storms) > 0:
+		return "had no storm"
+	case r.last.Clients.Total+r.last.Clients.Logged == 0 && other.last.Clients.Total+other.last.Clients.Logged > 0:
+		return "saw no clients"
+	}
+	return ""
+}
+
+func compareFindings(after, before *Run) (s section, differences []difference) {
+	s.Title = "Findings"
+	add := func(f view.Finding, status cell, m movement) {
+		s.Findings = append(s.Findings, finding{f, status})
+		differences = append(differences, difference{m, byFindings, fmt.Sprintf("the finding %s is %s", f.ID, status.Text)})
+	}
+	is, was := after.everFound(), before.everFound()
+	for _, f := range is {
+		switch why := before.untested(f.ID, after); {
+		case hasID(was, f.ID):
+			add(f, cell{"still there", warn}, movement{})
+		case why != "":
+			add(f, cell{"only in the run after, but the run before " + why, warn}, movement{mayBeWorse: true})
+		default:
+			add(f, cell{"new", bad}, movement{worse: true})
+		}
+	}
+	for _, f := range was {
+		f.Evidence = "Before: " + f.Evidence
+		switch why := after.untested(f.ID, before); {
+		case hasID(is, f.ID):
+		case why != "":
+			add(f, cell{"not tested: the run after " + why, warn}, movement{mayBeBetter: true})
 		default:
 			f.Fix = ""
+			add(f, cell{"gone", good}, movement{better: true})
 		}
-		f.Evidence = "Before: " + f.Evidence
-		s.Findings = append(s.Findings, finding{f, status})
 	}
 	if len(s.Findings) == 0 {
-		s.Lead = "Neither run ended with a finding."
+		s.Lead = "Neither run had a finding."
 	}
-	return s
+	if after.cutShort() {
+		differences = append(differences, difference{movement{mayBeWorse: true}, byFindings, "the run after ended too soon, so its figures are lower bounds"})
+	}
+	if before.cutShort() {
+		differences = append(differences, difference{movement{mayBeBetter: true}, byFindings, "the run before ended too soon, so its figures are lower bounds"})
+	}
+	return s, differences
 }
 
 func compareChecks(after, before *Run) section {

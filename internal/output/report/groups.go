@@ -23,8 +23,8 @@ func groupTable(groups []view.Group) *table {
 	}
 	for _, g := range groups {
 		missing, shed := unknown, unknown
-		if g.Active != nil && g.Expected != nil {
-			missing = amount(int(format.Missing(g)), "")
+		if g.Missing != nil {
+			missing = text(format.Range(*g.Missing))
 		}
 		if g.ShedPerSecond != nil {
 			shed = text(model.PerSecond(*g.ShedPerSecond))

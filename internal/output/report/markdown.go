@@ -51,18 +51,14 @@ func sparklines(charts []chart) string {
 	for _, c := range charts {
 		title := strings.ReplaceAll(c.Title, "`", "'") // or it could end the block
 		for _, t := range c.Traces {
-			if t.Class == capSignal.class {
+			if t.Class == capSignal.class || t.Class == bandSignal.class {
 				continue
 			}
-			name, summary := t.Name, t.Summary
-			if t.Class == "retries bars" { // drawn on top of the first attempts
-				name, summary = "with retries", summary+" more"
-			}
-			fmt.Fprintf(&rows, "%-19s %-14s %s %s\n", title, name, c.blocks(t), summary)
+			fmt.Fprintf(&rows, "%-19s %-14s %s %s\n", title, t.Name, c.blocks(t), t.Summary)
 			title = ""
 		}
 		if len(c.Traces) == 0 {
-			fmt.Fprintf(&rows, "%-34s %s\n", title, c.Missing())
+			fmt.Fprintf(&rows, "%-34s %s\n", title, c.Note)
 		}
 	}
 	w := charts[0].window

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"stormwatch/internal/output/internal/format"
-	"stormwatch/model"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
 )
@@ -22,6 +21,8 @@ type page struct {
 	// Outcome is the verdict or the last state in a word or two, and Reason what lies behind it.
 	Outcome cell
 	Reason  string
+	// Story has the paragraphs that follow the reason.
+	Story []string
 	// Cautions say what the figures leave out.
 	Cautions []string
 	Sections []section
@@ -37,22 +38,31 @@ type section struct {
 	Footnote    string
 }
 
-// Measured returns the section without the figures and charts that have no value, for a format that would
-// give each of them much room. Its footnote names them.
-func (s section) Measured() section {
-	var names []string
-	missing := func(name string, is bool) bool {
-		if is {
-			names = append(names, strings.ToLower(name))
+// measured leaves out the figures, columns and charts that have no value.
+func (s section) measured() section {
+	s.Figures = slices.DeleteFunc(s.Figures, func(f figure) bool { return f.Text == notMeasured })
+	s.Charts = slices.DeleteFunc(s.Charts, func(c chart) bool { return len(c.Traces) == 0 && c.Note == "" })
+	if t := s.Table; t != nil {
+		for i := len(t.Columns) - 1; i >= 0; i-- {
+			if !slices.ContainsFunc(t.Rows, func(row []cell) bool { return row[i].hasValue() }) {
+				t.dropColumn(i)
+			}
 		}
-		return is
-	}
-	s.Figures = slices.DeleteFunc(slices.Clone(s.Figures), func(f figure) bool { return missing(f.Name, f.Text == notMeasured) })
-	s.Charts = slices.DeleteFunc(slices.Clone(s.Charts), func(c chart) bool { return missing(c.Title, len(c.Traces) == 0 && c.Note == "") })
-	if len(names) > 0 {
-		s.Footnote = strings.TrimSpace(s.Footnote + " Not measured: " + strings.Join(names, ", ") + ".")
+		if len(t.Rows) == 0 {
+			s.Table = nil
+		}
 	}
 	return s
+}
+
+// applicable leaves out the sections, and the parts of them, that have nothing to say.
+func applicable(sections []section) (kept []section) {
+	for _, s := range sections {
+		if s = s.measured(); s.Title != "" && (s.Lead != "" || s.Table != nil || len(s.Findings)+len(s.Figures)+len(s.Charts) > 0) {
+			kept = append(kept, s)
+		}
+	}
+	return kept
 }
 
 type finding struct {
@@ -102,17 +112,28 @@ const (
 
 func text(s string) cell { return cell{Text: s} }
 
+func (c cell) hasValue() bool { return c.Text != "" && c.Text != notMeasured && c != unknown }
+
 func (t *table) add(cells ...cell) { t.Rows = append(t.Rows, cells) }
+
+func (t *table) dropColumn(i int) {
+	t.Columns = slices.Delete(t.Columns, i, i+1)
+	for r, row := range t.Rows {
+		t.Rows[r] = slices.Delete(row, i, i+1)
+	}
+}
 
 // compose lays out the report of a run, compared with a baseline if there is one.
 func compose(run, baseline *Run) page {
+	run = run.measured()
 	p := page{Kind: "report", Title: run.name, Subtitle: run.span(), Simulated: run.last.Simulated, Cautions: run.cautions()}
-	p.Outcome, p.Reason = run.outcome()
 	var sections []section
 	if baseline == nil {
+		story := run.story()
+		p.Outcome, p.Reason, p.Story = run.outcome(), story[0], story[1:]
 		sections = slices.Concat([]section{run.checks(), run.findingsSection()}, run.stormSections())
 	} else {
-		sections = compare(&p, run, baseline)
+		sections = compare(&p, run, baseline.measured())
 	}
 	details := []section{
 		run.wholeRun(baseline != nil), breakdown("At the end.", run.last.Groups), run.timeline(),
@@ -124,7 +145,7 @@ func compose(run, baseline *Run) page {
 		}
 		sections = append(sections, s)
 	}
-	p.Sections = slices.DeleteFunc(sections, func(s section) bool { return s.Title == "" })
+	p.Sections = applicable(sections)
 	return p
 }
 
@@ -143,47 +164,30 @@ func (r *Run) span() string {
 	return span
 }
 
-func (r *Run) outcome() (outcome cell, reason string) {
+func (r *Run) outcome() cell {
 	s := r.last
-	state := fmt.Sprintf("%s: %s.", s.State, s.Reason)
+	state := strings.ToUpper(string(s.State))
 	switch {
 	case s.Verdict != nil:
-		return result(s.Verdict.Outcome), tallyChecks(s.Verdict.Checks) + " The run ended " + state
+		return result(s.Verdict.Outcome)
 	case s.Drill != nil:
-		return cell{"NO VERDICT", warn}, "The drill did not finish. It was last seen " + state
-	}
-	outcome = cell{"ENDED " + strings.ToUpper(string(s.State)), warn}
-	switch {
+		return cell{"NO VERDICT", warn}
 	case s.State == view.StateNoData:
-		outcome.Text = "NO DATA"
-	case r.cut:
-		outcome.Text = "LAST SEEN " + strings.ToUpper(string(s.State))
+		return cell{"NO DATA", warn}
+	case r.cut || r.silentEnd > 0:
+		return cell{"LAST SEEN " + strings.Replace(state, "STORM", "IN A STORM", 1), warn}
 	case s.State == view.StateStorm:
-		outcome = cell{"ENDED IN A STORM", bad}
+		return cell{"ENDED IN A STORM", bad}
 	case s.State == view.StateStuck:
-		outcome.Tone = bad
+		return cell{"ENDED STUCK", bad}
 	case s.AllClear && len(s.Findings)+len(s.Doubts) == 0:
-		outcome.Tone = good
+		return cell{"ENDED STEADY", good}
 	}
-	storms := "No storm"
-	if s.Storm != nil {
-		storms = model.CountOf(s.Storm.Number, "storm")
-	}
-	return outcome, fmt.Sprintf("%s in this run. At the end: %s.", storms, s.Reason)
+	return cell{"ENDED " + state, warn}
 }
 
 func result(outcome observe.Result) cell {
 	return cell{strings.ToUpper(string(outcome)), cmp.Or(map[observe.Result]tone{observe.Pass: good, observe.Fail: bad}[outcome], warn)}
-}
-
-func tallyChecks(checks []observe.Check) string {
-	passed := 0
-	for _, c := range checks {
-		if c.Outcome == observe.Pass {
-			passed++
-		}
-	}
-	return fmt.Sprintf("%d of %s passed.", passed, model.CountOf(len(checks), "check"))
 }
 
 func (r *Run) cautions() []string {
@@ -195,13 +199,14 @@ func (r *Run) cautions() []string {
 		}
 	}
 	add(s.Simulated, "%s", format.Simulated)
+	add(r.silentEnd > 0, "The data ends at %s UTC, and so does this report. Nothing was measured in the %s after that.", r.clock(s.Time), length(r.silentEnd))
 	add(r.cut, "The recording was cut short at %s UTC. What happened after that is not known.", r.clock(s.Time))
 	add(s.Warning != "", "Warning: %s.", s.Warning)
 	for _, doubt := range s.Doubts {
-		add(true, "In doubt: %s.", doubt)
+		add(true, "Suspect reading: %s.", doubt)
 	}
 	for _, doubt := range r.doubts {
-		add(!slices.Contains(s.Doubts, doubt.text), "In doubt between %s and %s UTC: %s.", r.clock(doubt.from), r.clock(doubt.to), doubt.text)
+		add(!slices.Contains(s.Doubts, doubt.text), "Suspect reading between %s and %s UTC: %s.", r.clock(doubt.from), r.clock(doubt.to), doubt.text)
 	}
 	add(r.unmeasured >= time.Minute, "There was no data for %s of this run. A storm in that time would not be seen.", length(r.unmeasured))
 	add(r.restarted, "A server restarted. What it counted between its last reading and the restart is missing from the totals.")

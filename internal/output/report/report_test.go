@@ -15,7 +15,6 @@ import (
 	"stormwatch/internal/run/monitor"
 	"stormwatch/internal/testkit/sim"
 	"stormwatch/model/observe"
-	"stormwatch/model/view"
 )
 
 // scene is a simulated world whose snapshots go to a run.
@@ -54,6 +53,12 @@ func (s *scene) restart() *scene {
 	return s
 }
 
+// settle lets the longest backoff end.
+func (s *scene) settle() *scene {
+	s.Run(40 * time.Second)
+	return s
+}
+
 var (
 	lockstep = sim.Cohort{Name: "sdk", Clients: 400, Delay: sim.Fixed(1000)}
 	jittered = sim.Cohort{Name: "sdk", Clients: 400, Delay: sim.Jittered(4000, 0)}
@@ -74,6 +79,15 @@ func contains(t *testing.T, text string, wanted ...string) {
 	for _, want := range wanted {
 		if !strings.Contains(text, want) {
 			t.Errorf("no %q in:\n%s", want, text)
+		}
+	}
+}
+
+func lacks(t *testing.T, text string, unwanted ...string) {
+	t.Helper()
+	for _, word := range unwanted {
+		if strings.Contains(text, word) {
+			t.Errorf("%q in:\n%s", word, text)
 		}
 	}
 }
@@ -101,10 +115,10 @@ func TestUnknownIsNotZero(t *testing.T) {
 	for _, s.blind = range []bool{true, false} {
 		s.Run(3 * time.Second)
 	}
-	contains(t, render(t, Markdown, s.run, nil), "| Time to converge | not measured |", "| Clients lost | not measured |", "| Busiest 100ms | not measured |")
+	lacks(t, render(t, Markdown, s.run, nil), "Time to converge", "Busiest 100ms", "ot measured", "Cohorts")
 	charts := stormCharts(s.run.storms[0], nil)
-	if lines := charts[0].Traces[0].series(math.Inf(1)); len(lines) != 2 || charts[3].Traces != nil {
-		t.Errorf("%d lines of streams around a gap, and %d traces of convergence", len(lines), len(charts[3].Traces))
+	if lines := charts[0].Traces[0].series(math.Inf(1)); len(lines) != 2 || charts[4].Traces != nil {
+		t.Errorf("%d lines of streams around a gap, and %d traces of convergence", len(lines), len(charts[4].Traces))
 	}
 }
 
@@ -162,21 +176,6 @@ func TestALongRunKeepsItsSpikesAndStaysSmall(t *testing.T) {
 	}
 	if size := len(render(t, HTML, s.run, nil)); size > 500_000 {
 		t.Errorf("the page takes %d bytes", size)
-	}
-}
-
-func TestBarsHoldEveryArrival(t *testing.T) {
-	for _, bin := range []observe.Millis{50, 1000, 1500} {
-		a := view.Arrivals{Bin: bin, First: []int{3, 0, 900, 7, 0, 0, 90}}
-		c := chart{window: window{to: time.Minute}}
-		c.bars(a, 2000, "", "", func(i int) int { return a.First[i] }, 1000)
-		total := 0.0
-		for _, height := range c.Traces[0].high {
-			total += height
-		}
-		if math.Abs(total-1000) > 1e-6 {
-			t.Errorf("bins of %s: the bars hold %v of 1000", bin, total)
-		}
 	}
 }
 

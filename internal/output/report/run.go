@@ -18,7 +18,7 @@ const (
 	maxCharted  = 6
 	maxFindings = 200
 	maxDoubts   = 10
-	maxGroups   = 500
+	maxParts    = 500
 	// Marks, storms and actions are kept apart from the rest of the log, so that a flapping source cannot push them out.
 	maxKeyEvents   = 300
 	maxOtherEvents = 100
@@ -32,6 +32,14 @@ type Run struct {
 	cut   bool
 	// unmeasured is the time without data, and earlierStorms that in every storm but the latest.
 	unmeasured, earlierStorms time.Duration
+	// staged is set once an action was sent.
+	staged bool
+	// read is the run as it stood at its latest reading, and silentEnd how much of it a report leaves out after that.
+	read      lastReading
+	silentEnd time.Duration
+	sheds     shedTotals
+	// worst is the snapshot in which the most clients were certainly missing.
+	worst *view.Snapshot
 	// route is the latest that was named.
 	route string
 
@@ -79,7 +87,12 @@ func (r *Run) Add(s *view.Snapshot) {
 	}
 	r.began, r.route = cmp.Or(r.began, s.Time), cmp.Or(s.Streams.Route, r.route)
 	r.addLog(s.Log)
+	r.sheds.add(s)
 	r.addStorm(s)
+	r.noteReading(s)
+	if missing := s.Streams.Missing; missing != nil && missing.Low > 0 && (r.worst == nil || missing.Estimate > r.worst.Streams.Missing.Estimate) {
+		r.worst = s
+	}
 	for _, f := range s.Findings {
 		r.addFinding(f, s)
 	}
@@ -104,7 +117,7 @@ func (r *Run) addStorm(s *view.Snapshot) {
 			r.storms[n-1].supersede(s)
 			r.earlierStorms += r.storms[n-1].length()
 		}
-		r.storms = append(r.storms[max(0, n-maxStorms+1):], &storm{})
+		r.storms = append(r.storms[max(0, n-maxStorms+1):], &storm{shedBefore: r.sheds.at(s.Storm.Onset)})
 		r.dropShortestChart()
 	}
 	latest := r.storms[len(r.storms)-1]
@@ -112,6 +125,7 @@ func (r *Run) addStorm(s *view.Snapshot) {
 		r.lastStale = s
 	}
 	latest.follow(s)
+	r.staged = r.staged || latest.caused()
 }
 
 // dropShortestChart drops the series of the shortest storm, when too many have theirs. The latest may yet grow.
@@ -120,7 +134,7 @@ func (r *Run) dropShortestChart() {
 	if len(charted) >= maxCharted {
 		slices.Reverse(charted) // of equals, the earliest stays
 		shortest := slices.MinFunc(charted, func(a, b *storm) int { return cmp.Compare(a.length(), b.length()) })
-		shortest.history, shortest.beside, shortest.groups = nil, nil, nil
+		shortest.dropCharts()
 	}
 }
 
@@ -158,6 +172,7 @@ var keyKinds = []view.LogKind{view.LogStorm, view.LogRecovered, view.LogAction, 
 func (r *Run) addLog(log []view.LogEntry) {
 	for _, entry := range format.NewEntries(r.last.Log, log) {
 		r.logged++
+		r.staged = r.staged || entry.Kind == view.LogAction
 		r.restarted = r.restarted || entry.Kind == view.LogRestart
 		if slices.Contains(keyKinds, entry.Kind) && !r.deploy.continued(entry) {
 			r.keyEvents = append(r.keyEvents[max(0, len(r.keyEvents)-maxKeyEvents+1):], entry)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"stormwatch/internal/output/internal/format"
 	"stormwatch/model"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
@@ -26,18 +27,28 @@ func (r *Run) findingsSection() section {
 	for _, f := range r.last.Findings {
 		s.Findings = append(s.Findings, finding{Finding: f})
 	}
-	if len(s.Findings) == 0 {
-		s.Lead = "None stood at the end. A finding needs evidence, so this does not rule out what the run did not test."
-	}
-	for _, f := range r.last.Undecided {
-		s.Findings = append(s.Findings, finding{f, cell{"undecided", faint}})
-	}
 	for _, f := range r.findings {
 		if !among(r.last.Findings, f.Finding) && !among(r.last.Undecided, f.Finding) {
 			s.Findings = append(s.Findings, r.pastFinding(f))
 		}
 	}
+	if len(s.Findings) == 0 {
+		s.Lead = "None. A finding needs evidence, so faults that this run did not test may still be there."
+	}
+	s.Findings = append(s.Findings, r.undecided()...)
 	return s
+}
+
+// undecided leaves out how to get more evidence on a cohort's habits when nobody staged the run: that takes
+// another drop, and an incident cannot be repeated.
+func (r *Run) undecided() (list []finding) {
+	for _, f := range r.last.Undecided {
+		if f.Cohort != "" && !r.staged && r.last.Drill == nil {
+			f.Fix = ""
+		}
+		list = append(list, finding{f, cell{"undecided", faint}})
+	}
+	return list
 }
 
 // revisable are the findings that go because later evidence spoke against them. Any other goes when what it
@@ -53,14 +64,32 @@ func (r *Run) pastFinding(f findingSpan) finding {
 	return finding{f.Finding, cell{fmt.Sprintf("withdrawn: stood from %s to %s", r.clock(f.from), r.clock(f.to)), faint}}
 }
 
-func (m measure) cell() cell {
-	switch {
-	case !m.known:
-		return cell{m.text, faint}
-	case m.atLeast:
-		return cell{m.text, warn}
+func missingAtTheEnd(s *view.Snapshot) measure {
+	if s.AllClear {
+		return ranged("", nil)
 	}
-	return text(m.text)
+	return ranged("Missing at the end", s.Streams.Missing)
+}
+
+// mostShed is the highest count of any layer. A proxy can shed what its servers never see.
+func mostShed(s *view.Snapshot) *int64 {
+	most := s.Shed.Total
+	for _, layer := range s.ShedByLayer {
+		if most == nil || *layer.Total > *most {
+			most = layer.Total
+		}
+	}
+	return most
+}
+
+// arrivalsInAll is left out when its layer missed some of the arrivals that other layers counted.
+func arrivalsInAll(s *view.Snapshot) measure {
+	for _, part := range []*int64{s.Accepted.Total, mostShed(s)} {
+		if part != nil && s.Attempts.Total != nil && *part > *s.Attempts.Total {
+			return counted("", nil)
+		}
+	}
+	return counted("Arrivals", s.Attempts.Total)
 }
 
 // wholeRun is left without charts when those of its only storm already show most of it.
@@ -72,8 +101,7 @@ func (r *Run) wholeRun(always bool) section {
 	whole := section{Title: "Whole run"}
 	for _, m := range []measure{
 		counted("Streams at the end", s.Streams.Active), counted("Most streams", s.Streams.Peak), counted("Cap", s.Streams.Cap),
-		counted("Accepted", s.Accepted.Total), counted("Sheds", s.Shed.Total),
-		counted("Attempts", s.Attempts.Total), counted("Abandoned", s.Abandoned.Total),
+		missingAtTheEnd(s), arrivalsInAll(s), counted("Accepted", s.Accepted.Total), counted("Sheds", mostShed(s)), counted("Abandoned", s.Abandoned.Total),
 	} {
 		whole.Figures = append(whole.Figures, figure{m.name, m.cell()})
 	}
@@ -97,10 +125,12 @@ func (r *Run) wholeRun(always bool) section {
 
 func (r *Run) timeline() section {
 	log := r.log()
-	if len(log) == 0 {
-		return section{}
+	all := slices.Clone(log)
+	for _, s := range r.storms {
+		all = append(all, s.milestones()...)
 	}
-	s := section{Title: "Timeline", Table: eventTable(log, r.stamp)}
+	slices.SortStableFunc(all, func(a, b view.LogEntry) int { return a.At.Compare(b.At) })
+	s := section{Title: "Timeline", Table: eventTable(all, r.stamp)}
 	if len(log) < r.logged {
 		s.Footnote = fmt.Sprintf("The oldest %s of %s are left out.", model.Count(r.logged-len(log)), model.CountOf(r.logged, "event"))
 	}
@@ -116,8 +146,16 @@ func eventTable(log []view.LogEntry, stamp func(time.Time) string) *table {
 	return t
 }
 
-// stamp is [Run.clock] to a tenth of a second.
-func (r *Run) stamp(t time.Time) string { return r.clock(t) + t.Format(".0") }
+// stamp is [Run.clock] to a tenth of a second, in a run whose clients report their own times.
+func (r *Run) stamp(t time.Time) string {
+	if !probed(r.last.Clients.Tally) {
+		return r.clock(t)
+	}
+	return r.clock(t) + t.Format(".0")
+}
+
+// onset gives a storm's start no finer than it is known.
+func (r *Run) onset(s *storm) string { return format.Onset(r.clock(s.Onset), &s.Storm) }
 
 func (r *Run) steps() section {
 	if r.last.Drill == nil {

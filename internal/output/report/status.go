@@ -48,19 +48,16 @@ func composeStatus(s *view.Snapshot) page {
 	now := &Run{last: s, began: s.Time}
 	p.Cautions = now.cautions()
 
-	findings := section{}
+	findings := section{Title: "Findings"}
 	for _, f := range s.Findings {
 		findings.Findings = append(findings.Findings, finding{Finding: f})
 	}
 	for _, f := range s.Undecided {
 		findings.Findings = append(findings.Findings, finding{f, cell{"undecided", faint}})
 	}
-	if len(findings.Findings) > 0 {
-		findings.Title = "Findings"
-	}
-	p.Sections = slices.DeleteFunc([]section{
+	p.Sections = applicable([]section{
 		findings, present(s), breakdown("The worst first.", s.Groups), latestEvents(s), now.sourceSection("State"),
-	}, func(s section) bool { return s.Title == "" })
+	})
 	return p
 }
 
@@ -84,16 +81,18 @@ func present(s *view.Snapshot) section {
 	now := section{Title: "Now", Lead: underWay(s)}
 	add := func(m measure, o view.Origin) {
 		if m.known && o.Partial {
-			m.text, m.atLeast = "at least "+m.text, true
+			m = m.atLeast()
 		}
 		now.Figures = append(now.Figures, figure{m.name, m.cell()})
 	}
 	add(counted("Streams", s.Streams.Active), s.Streams.Origin)
 	add(counted("Expected", s.Streams.Expected), view.Origin{})
+	add(ranged("Missing", s.Streams.Missing), view.Origin{})
 	add(counted("Pending", s.Streams.Pending), s.Streams.Origin)
-	add(rated("Attempts", s.Attempts.PerSecond), s.Attempts.Origin)
-	add(rated("Admitted", s.Accepted.PerSecond), s.Accepted.Origin)
-	add(rated("Refused", s.Shed.PerSecond), s.Shed.Origin)
+	arrivals := format.Arrivals(s, s.Attempts)
+	add(rated("Arrivals", arrivals.PerSecond), arrivals.Origin)
+	add(rated("Accepted", s.Accepted.PerSecond), s.Accepted.Origin)
+	add(rated("Shed", s.Shed.PerSecond), s.Shed.Origin)
 	add(rated("Abandoned", s.Abandoned.PerSecond), s.Abandoned.Origin)
 	add(rated("Ended", s.Ended.PerSecond), s.Ended.Origin)
 	if c := s.Clients; format.Compared(c.Tally) > c.Unknown {
@@ -113,7 +112,7 @@ func present(s *view.Snapshot) section {
 func underWay(s *view.Snapshot) string {
 	var said []string
 	if storm := s.Storm; storm != nil {
-		said = append(said, fmt.Sprintf("Storm %d began at %s UTC: %s.", storm.Number, storm.Onset.UTC().Format(dateAndClock), storm.Cause))
+		said = append(said, fmt.Sprintf("Storm %d began at %s UTC: %s.", storm.Number, format.Onset(storm.Onset.UTC().Format(dateAndClock), storm), storm.Cause))
 		if storm.Recovered != nil {
 			said = append(said, "It recovered in "+storm.Recovered.String()+".")
 		} else if storm.Outlook != "" {

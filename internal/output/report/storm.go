@@ -2,13 +2,11 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"stormwatch/internal/output/internal/format"
-	"stormwatch/model"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
 )
@@ -16,35 +14,58 @@ import (
 // A storm's series go on for this long after it, so that a quick recovery can be drawn beside a slow one.
 const chartedAfter = 2 * time.Minute
 
-// storm is one storm's figures, as they stood when it recovered, or when the next storm or the run's end cut it off.
+const stranded = "stranded"
+
+// storm is one storm's facts, as they stood when it recovered, or when the next storm or the run's end cut it off.
 type storm struct {
 	view.Storm
 	// end is when it recovered, or was last seen. superseded is set when the next storm began before that.
 	end        time.Time
 	superseded bool
+	// settled is set when it has not recovered, and yet its figures are final: those still missing have given up.
+	settled bool
 
-	arrivals    view.Arrivals
-	shedPeak    *float64
-	shedPartial bool
-	clients     view.Tally
+	arrivals view.Arrivals
+	// arrivalLayer and rateLayer name where the arrivals and the rate of sheds were counted.
+	arrivalLayer, rateLayer string
+	shedBefore              []view.Flow
+	sheds                   []layerSheds
+	lastShed                time.Time
+
+	// whole follows all the clients, and parts each group and cohort.
+	whole part
+	parts []part
+	// restartedAll is set once every server has restarted, perhaps between two readings.
+	restartedAll bool
+
+	clients view.Tally
 	// judged is set once clients were compared with a version, and fellBehind once some did not hold it.
 	judged, fellBehind bool
 	// converged is since when all of them have held it; zero while some do not.
 	converged time.Time
 
-	// flows are as they stood at busiest, the time of the most attempts.
-	flows   string
-	busiest time.Time
-	most    float64
-	// groups has each group as it stood when it was shortest, and findings the ids of those made meanwhile.
-	groups   []view.Group
+	// flows are as they stood at busiestAt, the time of the most arrivals.
+	flows     string
+	busiestAt time.Time
+	most      float64
+	// findings has the ids of those made while it lasted.
 	findings []string
 
-	// history is the run's, taken before age made the storm's part coarse. It is nil when no chart is kept.
-	history view.History
-	beside  []view.Beside
+	// history is the run's, taken before age made the storm's part coarse. It is nil when no chart is kept, and
+	// only its extremes remain.
+	history      view.History
+	keptExtremes view.Point
+	beside       []view.Beside
 	// until is where its charts must stop.
 	until time.Time
+}
+
+func (s *storm) clone() *storm {
+	c := *s
+	if s.Recovered == nil {
+		c.parts = slices.Clone(s.parts)
+	}
+	return &c
 }
 
 func (s *storm) follow(now *view.Snapshot) {
@@ -58,8 +79,13 @@ func (s *storm) follow(now *view.Snapshot) {
 	if s.Recovered != nil {
 		s.end = s.Onset.Add(s.Recovered.Duration())
 	}
-	s.arrivals, s.shedPeak, s.shedPartial, s.clients = now.Arrivals, now.Shed.PeakPerSecond, now.Shed.Partial, now.Clients.Tally
-	s.keepWorst(now)
+	s.clients, s.settled = now.Clients.Tally, nobodyIsComing(now)
+	s.restartedAll = s.restartedAll || restartedAll(now, s.Onset)
+	s.followFlows(now)
+	s.followParts(now)
+	for _, f := range now.Findings {
+		s.findings = appendNew(s.findings, f.ID)
+	}
 
 	c := now.Clients
 	s.judged = s.judged || (format.Compared(c.Tally) > 0 && c.Reference != nil)
@@ -71,24 +97,39 @@ func (s *storm) follow(now *view.Snapshot) {
 	}
 }
 
-func (s *storm) keepWorst(now *view.Snapshot) {
-	if attempts := cmp.Or(now.Attempts.PerSecond, now.Arrivals.PerSecond); attempts != nil && *attempts > s.most {
-		s.flows, s.busiest, s.most = format.Flows(now), now.Time, *attempts
+func (s *storm) followFlows(now *view.Snapshot) {
+	s.arrivals, s.arrivalLayer, s.rateLayer = now.Arrivals, cmp.Or(now.Attempts.Layer, now.Accepted.Layer), now.Shed.Layer
+	if now.Arrivals.Source == view.FromClients {
+		s.arrivalLayer = string(view.FromClients)
 	}
-	for _, f := range now.Findings {
-		s.findings = appendNew(s.findings, f.ID)
+	shed := s.mostShed()
+	if s.sheds = shedsSince(s.shedBefore, now.ShedByLayer); s.mostShed() > shed {
+		s.lastShed = now.Time
 	}
-	for _, g := range now.Groups {
-		i := slices.IndexFunc(s.groups, func(kept view.Group) bool {
-			return kept.Label == g.Label && kept.Value == g.Value && kept.Rest == g.Rest
-		})
-		switch {
-		case i < 0 && len(s.groups) < maxGroups:
-			s.groups = append(s.groups, g)
-		case i >= 0 && format.Missing(g) > format.Missing(s.groups[i]):
-			s.groups[i] = g
+	if rate := cmp.Or(now.Attempts.PerSecond, now.Arrivals.PerSecond); rate != nil && *rate > s.most {
+		s.flows, s.busiestAt, s.most = format.Flows(now), now.Time, *rate
+	}
+}
+
+func nobodyIsComing(s *view.Snapshot) bool {
+	if c := s.Clients; probed(c.Tally) {
+		return c.Gone > 0 && c.Waiting+c.Polling == 0
+	}
+	shedding := s.Shed.PerSecond != nil && *s.Shed.PerSecond > 0
+	return s.State == view.StateStuck && !shedding && slices.ContainsFunc(s.Findings, func(f view.Finding) bool { return f.ID == stranded })
+}
+
+// restartedAll reports whether every server that counts the streams has restarted since a time.
+func restartedAll(s *view.Snapshot, since time.Time) (all bool) {
+	for _, in := range s.Instances {
+		if in.Layer != s.Streams.Layer {
+			continue
+		}
+		if all = in.Restarts > 0 && (in.Uptime == nil || in.Uptime.Duration() <= s.Time.Sub(since)); !all {
+			break
 		}
 	}
+	return all
 }
 
 // supersede ends the storm's charts where the next one begins.
@@ -99,6 +140,19 @@ func (s *storm) supersede(next *view.Snapshot) {
 	}
 }
 
+func (s *storm) dropCharts() {
+	s.keptExtremes, s.history, s.beside = s.extremes(), nil, nil
+	s.parts = slices.Clone(s.shortParts()[:min(len(s.shortParts()), toldParts)])
+}
+
+// extremes come from the series that the storm's charts draw, so that a figure and its chart agree.
+func (s *storm) extremes() view.Point {
+	if s.history == nil {
+		return s.keptExtremes
+	}
+	return s.history.Resample(s.Onset, s.Onset.Add(windowOf(s).to), 1)[0]
+}
+
 func (s *storm) length() time.Duration { return s.end.Sub(s.Onset) }
 
 // caused reports whether an action started the storm.
@@ -107,114 +161,15 @@ func (s *storm) caused() bool {
 	return observe.Action{Kind: observe.ActionKind(kind)}.Cuts()
 }
 
-// measure is one figure of a storm. Less is better, unless it is neutral.
-type measure struct {
-	name, text string
-	// value is meant only when known is set. With atLeast, the true figure may be any amount higher.
-	value                   float64
-	known, atLeast, neutral bool
-	// peak marks the most random arrivals in some interval, which chance moves by about its square root.
-	peak bool
-}
-
-func (m measure) asPeak() measure {
-	m.peak = true
-	return m
-}
-
-const notMeasured = "not measured"
-
-// The measures that sum a storm up.
-const (
-	timeToRecover = "Time to recover"
-	peakArrivals  = "Peak arrivals"
-	sheds         = "Sheds"
-	clientsLost   = "Clients lost"
-	fewestStreams = "Fewest streams"
-)
-
-// measures returns the same figures, in the same order, for every storm.
-func (s *storm) measures() []measure {
-	shed := counted(sheds, s.Shed)
-	if shed.known && s.shedPartial {
-		shed.text, shed.atLeast = "at least "+shed.text, true
-	}
-	before, low := counted("Streams before", s.Baseline), counted(fewestStreams, s.Low)
-	before.neutral, low.neutral = true, true
-	return []measure{
-		s.timeTo(timeToRecover, s.Recovered), s.timeToConverge(),
-		rated(peakArrivals, s.arrivals.PeakPerSecond).asPeak(), counted("Busiest 100ms", s.busiestTenth()).asPeak(),
-		shed, rated("Peak shed rate", s.shedPeak).asPeak(),
-		counted(clientsLost, when(probed(s.clients), int64(s.clients.Gone))),
-		counted("Clients left stale", when(s.judged, int64(format.Stale(s.clients)))),
-		before, low,
-	}
-}
-
-func (s *storm) timeTo(name string, took *observe.Millis) measure {
-	if took != nil {
-		return measure{name: name, text: took.String(), value: float64(*took), known: true}
-	}
-	watched := observe.ToMillis(s.length())
-	return measure{name: name, text: fmt.Sprintf("not within %s", watched), value: float64(watched), known: true, atLeast: true}
-}
-
-func (s *storm) timeToConverge() measure {
-	const name = "Time to converge"
-	switch {
-	case !s.judged:
-		return measure{name: name, text: notMeasured}
-	case !s.fellBehind: // no version changed while clients were away, so convergence was not put to the test
-		return measure{name: name, text: "none fell behind"}
-	}
-	return s.timeTo(name, when(!s.converged.IsZero(), observe.ToMillis(s.converged.Sub(s.Onset))))
-}
-
-// busiestTenth is the most arrivals in 100 ms, where the bins are fine enough to tell.
-func (s *storm) busiestTenth() *int64 {
-	a := s.arrivals
-	if a.Source != view.FromClients || a.Bin <= 0 || a.Bin > 100 || len(a.First) == 0 {
-		return nil
-	}
-	var most int64
-	for i := range a.First {
-		var sum int64
-		for j := i; j < min(i+int(100/a.Bin), len(a.First)); j++ {
-			sum += int64(attempts(a, j))
-		}
-		most = max(most, sum)
-	}
-	return &most
-}
-
-// attempts counts the first attempts and retries in one bin.
-func attempts(a view.Arrivals, bin int) int {
-	if bin < len(a.Retries) {
-		return a.First[bin] + a.Retries[bin]
-	}
-	return a.First[bin]
-}
+// unfinished reports whether the storm's counts could still have grown when the run stopped following it.
+func (s *storm) unfinished() bool { return s.Recovered == nil && !s.settled && !s.superseded }
 
 // probed reports whether a fleet or tap told how any of these clients is connected.
 func probed(t view.Tally) bool { return t.Streaming+t.Polling+t.Waiting+t.Gone > 0 }
 
-func counted(name string, n *int64) measure {
-	if n == nil {
-		return measure{name: name, text: notMeasured}
+func appendNew(list []string, name string) []string {
+	if slices.Contains(list, name) {
+		return list
 	}
-	return measure{name: name, text: model.Count(*n), value: float64(*n), known: true}
-}
-
-func rated(name string, perSecond *float64) measure {
-	if perSecond == nil {
-		return measure{name: name, text: notMeasured}
-	}
-	return measure{name: name, text: model.PerSecond(*perSecond), value: *perSecond, known: true}
-}
-
-func when[T any](known bool, value T) *T {
-	if !known {
-		return nil
-	}
-	return &value
+	return append(list, name)
 }

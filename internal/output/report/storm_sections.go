@@ -1,14 +1,11 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
-	"stormwatch/internal/output/internal/format"
 	"stormwatch/model"
-	"stormwatch/model/view"
 )
 
 // stormSections gives each charted storm a section, after a list of them all if there are several.
@@ -19,12 +16,12 @@ func (r *Run) stormSections() []section {
 			continue
 		}
 		detail := section{Title: fmt.Sprintf("Storm %d", s.Number), Lead: r.describe(s), Charts: stormCharts(s, r.log())}
-		for _, m := range s.measures() {
+		for _, m := range s.measures(s.shedLayer()) {
 			detail.Figures = append(detail.Figures, figure{m.name, m.cell()})
 		}
-		if short := s.shortGroups(); len(short) > 0 {
+		if short := s.worstGroups(); len(short) > 0 {
 			detail.Table = groupTable(short)
-			detail.Lead += " The table has each group that lost streams, as it stood at its worst."
+			detail.Lead += " The last table shows each group that lost streams, at its worst moment."
 		}
 		sections = append(sections, detail)
 	}
@@ -39,17 +36,14 @@ func (r *Run) stormSections() []section {
 }
 
 func (r *Run) stormTable() *table {
-	listed := []string{timeToRecover, peakArrivals, sheds, fewestStreams}
-	if slices.ContainsFunc(r.storms, func(s *storm) bool { return probed(s.clients) }) {
-		listed[3] = clientsLost
-	}
+	listed := []string{timeToRecover, mostMissing, clientsLost, peakArrivals, sheds}
 	t := &table{Columns: []column{{"Storm", word}, {"Onset", word}, {"Cause", prose}}}
 	for _, name := range listed {
 		t.Columns = append(t.Columns, column{name, number})
 	}
 	for _, s := range r.storms {
-		row := []cell{text(model.Count(s.Number)), text(r.stamp(s.Onset)), text(s.Cause)}
-		for _, m := range s.measures() {
+		row := []cell{text(model.Count(s.Number)), text(r.onset(s)), text(s.Cause)}
+		for _, m := range s.measures(s.shedLayer()) {
 			if slices.Contains(listed, m.name) {
 				row = append(row, m.cell())
 			}
@@ -60,9 +54,9 @@ func (r *Run) stormTable() *table {
 }
 
 func (r *Run) describe(s *storm) string {
-	said := fmt.Sprintf("Began at %s UTC: %s.", r.clock(s.Onset), s.Cause)
+	said := fmt.Sprintf("Began at %s UTC: %s.", r.onset(s), s.Cause)
 	if s.flows != "" {
-		said += fmt.Sprintf(" At its busiest, %s: %s.", clock(s.busiest), s.flows)
+		said += fmt.Sprintf(" At its busiest, %s: %s.", clock(s.busiestAt), s.flows)
 	}
 	if len(s.findings) > 0 {
 		said += " Findings while it lasted: " + strings.Join(s.findings, ", ") + "."
@@ -74,12 +68,4 @@ func (r *Run) describe(s *storm) string {
 		said += " Outlook at the end: " + s.Outlook + "."
 	}
 	return said
-}
-
-func (s *storm) shortGroups() []view.Group {
-	short := slices.DeleteFunc(slices.Clone(s.groups), func(g view.Group) bool { return format.Missing(g) == 0 })
-	slices.SortStableFunc(short, func(a, b view.Group) int {
-		return cmp.Or(strings.Compare(a.Label, b.Label), cmp.Compare(format.Missing(b), format.Missing(a)))
-	})
-	return short
 }

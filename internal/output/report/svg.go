@@ -46,7 +46,9 @@ func (c chart) SVG() (template.HTML, error) {
 		})
 	}
 	for _, t := range c.Traces {
-		drawing.Series = append(drawing.Series, t.series(x.Max)...)
+		if t.Class != bandSignal.class {
+			drawing.Series = append(drawing.Series, t.series(x.Max)...)
+		}
 	}
 	drawing.Elements = []chartdraw.Renderable{func(r chartdraw.Renderer, box chartdraw.Box, defaults chartdraw.Style) {
 		axis, hidden := classed("axis"), chartdraw.Hidden()
@@ -54,6 +56,11 @@ func (c chart) SVG() (template.HTML, error) {
 		chartdraw.YAxis{
 			AxisType: chartdraw.YAxisSecondary, Style: classed("scale"), Zero: chartdraw.GridLine{Style: hidden}, GridMajorStyle: hidden, GridMinorStyle: hidden,
 		}.Render(r, box, y, defaults, yTicks)
+		for _, t := range c.Traces {
+			if t.Class == bandSignal.class {
+				t.drawBand(r, box, x, y)
+			}
+		}
 		drawMarks(r, box, x, defaults, c.marks)
 	}}
 	var svg strings.Builder
@@ -63,15 +70,46 @@ func (c chart) SVG() (template.HTML, error) {
 	return template.HTML("<svg viewBox=" + strings.ReplaceAll(shapes, "\n", "")), err
 }
 
+// edge is where a step begins, in seconds after the origin.
+func (t trace) edge(i int) float64 {
+	return t.from.Seconds() + (t.to-t.from).Seconds()*float64(i)/float64(len(t.low))
+}
+
+// drawBand fills the space between the low and the high of each stretch between gaps.
+func (t trace) drawBand(r chartdraw.Renderer, box chartdraw.Box, x, y chartdraw.Range) {
+	style := classed("trace " + t.Class)
+	style.FillColor = chartdraw.ColorBlack
+	at := func(i int, value float64) (int, int) {
+		return box.Left + x.Translate(t.edge(i)), box.Bottom - y.Translate(value)
+	}
+	for from, to := 0, 0; from < len(t.low); from = to + 1 {
+		for to = from; to < len(t.low) && !math.IsNaN(t.low[to]); {
+			to++
+		}
+		if to == from {
+			continue
+		}
+		style.WriteToRenderer(r)
+		r.MoveTo(at(from, t.high[from]))
+		for i := from; i < to; i++ {
+			r.LineTo(at(i+1, t.high[i]))
+		}
+		for i := to - 1; i >= from; i-- {
+			r.LineTo(at(i+1, t.low[i]))
+		}
+		r.LineTo(at(from, t.low[from]))
+		r.Close()
+		r.Fill()
+	}
+}
+
 // series returns a line for each stretch between gaps.
 func (t trace) series(right float64) []chartdraw.Series {
 	var all []chartdraw.Series
 	style := classed("trace " + t.Class)
 	style.FillColor = chartdraw.ColorBlack // any colour asks for the area to be drawn
 	line := chartdraw.ContinuousSeries{Style: style}
-	edge := func(i int) float64 {
-		return min(right, t.from.Seconds()+(t.to-t.from).Seconds()*float64(i)/float64(len(t.low)))
-	}
+	edge := func(i int) float64 { return min(right, t.edge(i)) }
 	for i, next := 0, 0; i < len(t.low); i = next {
 		for next++; next < len(t.low) && t.low[next] == t.low[i] && t.high[next] == t.high[i]; {
 			next++

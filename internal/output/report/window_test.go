@@ -48,7 +48,7 @@ func week() *Run {
 		}
 		history, load = append(history, p), append(load, q)
 		s.Streams = view.Streams{Active: new(expected - out), Expected: &expected, Route: "be_events"}
-		s.Groups = []view.Group{{Label: "tenant", Value: "acme", Active: new(80 - out), Expected: new(int64(80))}}
+		s.Groups = []view.Group{{Label: "tenant", Value: "acme", Active: new(80 - out), Expected: new(int64(80)), Missing: exactly(int(out))}}
 		s.History, s.Log, s.Storm, s.Beside = history, log, storm, []view.Beside{{Name: "db ```", History: load}}
 		run.Add(s)
 	}
@@ -60,14 +60,14 @@ func TestAWeekWithNoClients(t *testing.T) {
 	text := render(t, Markdown, run, nil)
 	contains(t, text,
 		"route be_events", "for 7d00h", "There was no data for 3h00m", "Began at Jan 7 09:00:00 UTC: push-1 restarted.",
-		"At its busiest, 09:01:00: attempts 138/s, abandoned 69/s.", "| tenant | acme | 11 | 80 | 69 |", "| Time in storms | 10m00s |",
+		"At its busiest, 09:01:00: arrivals 138/s, abandoned 69/s.", "| tenant | acme | 11 | 80 | 69 |", "| Time in storms | 10m00s |",
 		"(over: first seen Jan 7 09:01:00, last Jan 7 09:09:00)", "69 are kept out.", "Fix: Refuse early.", "| deploy | 3 instances replaced |", "-0.25 to 0.75",
-		"In doubt between Jan 8 09:00:00 and Jan 8 09:00:00 UTC: a counter went back.")
+		"Suspect reading between Jan 8 09:00:00 and Jan 8 09:00:00 UTC: a counter went back.")
 	if fences := strings.Count(text, "```"); fences != 4 {
 		t.Errorf("%d fences around the charts of the storm and of the week", fences)
 	}
 	page := render(t, HTML, run, nil)
-	contains(t, page, ">Jan 8</text>", `class="trace expected`, `class="trace beside`, ">deploy</text>", ">-0.2</text>", "Not measured: time to converge")
+	contains(t, page, ">Jan 8</text>", `class="trace expected`, `class="trace beside`, ">deploy</text>", ">-0.2</text>")
 	if marks := strings.Count(page, ">storm 1</text>"); marks != 4 {
 		t.Errorf("the storm is marked %d times, on the streams and the query, each for the storm and the week", marks)
 	}

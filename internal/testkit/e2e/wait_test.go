@@ -39,22 +39,26 @@ func TestWaitExitCodes(t *testing.T) {
 	}
 	current, stale := map[string]int{"a": 7, "b": 7}, map[string]int{"a": 7, "b": 6}
 	const patient, brief = " --timeout=80s", " --timeout=4s"
+	const agree = " --want=same"
 	for name, c := range map[string]struct {
 		pods  func(int64) map[string]int
 		flags string
 		code  int
 		says  string
 	}{
-		"converges":         {after(3, stale, current), patient, 0, "2 of 2 clients (100%) hold version 7"},
-		"half is enough":    {always(stale), "--converged=50%" + patient, 0, "1 of 2"},
-		"pod replaced":      {after(3, stale, map[string]int{"a": 7, "c": 7}), "--forget-after=300ms --min-clients=2" + patient, 0, "2 of 2"},
-		"one stays stale":   {always(stale), brief, 1, "b  behind  version 6"},
-		"stale one is lost": {after(3, stale, map[string]int{"a": 7}), brief, 1, "b  unknown  version 6"},
-		"another is wanted": {always(current), "--want=8" + brief, 1, "0 of 2"},
-		"too few":           {always(current), "--min-clients=3" + brief, 1, "3 clients are required"},
-		"no clients":        {always(nil), brief, 3, "could not measure"},
-		"a dead source":     {always(current), testkit.FreeAddress(t) + brief, 3, "refused"},
-		"no server version": {always(current), "--server-version=misspelt" + brief, 3, "could not measure"},
+		"converges":                 {after(3, stale, current), agree + patient, 0, "2 of 2 clients (100%) hold version 7"},
+		"half is enough":            {always(stale), "--converged=50%" + agree + patient, 0, "1 of 2"},
+		"pod replaced":              {after(3, stale, map[string]int{"a": 7, "c": 7}), "--forget-after=300ms --min-clients=2" + agree + patient, 0, "2 of 2"},
+		"one stays stale":           {always(stale), agree + brief, 1, "b  behind  version 6"},
+		"stale one is lost":         {after(3, stale, map[string]int{"a": 7}), agree + brief, 1, "b  unknown  version 6"},
+		"another is wanted":         {always(current), "--want=8" + brief, 1, "0 of 2"},
+		"too few":                   {always(current), "--min-clients=3" + agree + brief, 1, "3 clients are required"},
+		"no clients":                {always(nil), agree + brief, 3, "could not measure"},
+		"a dead source":             {always(current), testkit.FreeAddress(t) + agree + brief, 3, "refused"},
+		"equally stale":             {always(current), patient, 2, "give --want VERSION"},
+		"a server's":                {always(current), "--server-version=up" + brief, 1, "0 of 2 clients (0%) hold version 1"},
+		"same, whatever a server's": {always(current), "--server-version=up --want=Same" + patient, 0, "hold version 7"},
+		"no server version":         {always(current), "--server-version=misspelt" + brief, 3, "could not measure"},
 	} {
 		// Started here and not in parallel subtests, which would run two at a time.
 		p := start(t, append(versionsPage(t, c.pods), strings.Fields(c.flags)...)...)
@@ -69,7 +73,7 @@ func TestWaitExitCodes(t *testing.T) {
 func TestInterruptedWaitNeverPasses(t *testing.T) {
 	t.Parallel()
 	for signal, code := range map[os.Signal]int{os.Interrupt: 130, syscall.SIGTERM: 143} {
-		p := start(t, append(versionsPage(t, func(int64) map[string]int { return nil }), "--timeout=80s")...)
+		p := start(t, append(versionsPage(t, func(int64) map[string]int { return nil }), "--want=7", "--timeout=80s")...)
 		testkit.Eventually(t, "progress", func() bool { return strings.Contains(p.Stdout.String(), "waiting") })
 		if err := p.Cmd.Process.Signal(signal); err != nil || p.Wait() != code {
 			t.Errorf("%s: exit code %d, %v; want %d", signal, p.Wait(), err, code)

@@ -93,6 +93,9 @@ func (r *Roster) readServers(servers []streams.Version) (live bool) {
 
 func (r *Roster) chooseReference(live bool) {
 	reference, from := r.served, view.ReferenceServer
+	if r.settings.WantSame {
+		reference, live = nil, false
+	}
 	if r.settings.Want != "" {
 		reference, from = r.versions.sight(r.settings.Want, r.run.Now), view.ReferenceWant
 	} else if !live {

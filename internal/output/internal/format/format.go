@@ -15,8 +15,8 @@ import (
 // Simulated is the caution that goes with every simulated figure.
 const Simulated = "These figures come from a simulation on virtual time, not from real clients or servers."
 
-// Flows says what becomes of the attempts, leaving out what is not measured. It is empty when neither
-// the attempts nor the streams that end are.
+// Flows says what becomes of the arrivals, leaving out what is not measured. It is empty when neither
+// the arrivals nor the streams that end are.
 func Flows(s *view.Snapshot) string {
 	if s.Attempts.PerSecond == nil && s.Ended.PerSecond == nil {
 		return ""
@@ -27,9 +27,11 @@ func Flows(s *view.Snapshot) string {
 			parts = append(parts, name+" "+AtLeast(model.PerSecond(*f.PerSecond), f.Partial))
 		}
 	}
-	add("attempts", s.Attempts)
-	add("admitted", s.Accepted)
-	add("refused", s.Shed)
+	if s.Attempts.PerSecond != nil {
+		add("arrivals", Arrivals(s, s.Attempts))
+	}
+	add("accepted", s.Accepted)
+	add("shed", s.Shed)
 	add("abandoned", s.Abandoned)
 	if s.Streams.Pending != nil {
 		parts = append(parts, "pending "+AtLeast(model.Count(*s.Streams.Pending), s.Streams.Partial))
@@ -37,6 +39,27 @@ func Flows(s *view.Snapshot) string {
 	add("ended", s.Ended)
 	return strings.Join(parts, ", ")
 }
+
+// Arrivals corrects a count of arrivals that is below the count of those that were accepted or shed. That happens
+// when a proxy sheds what the servers never see, and the higher count is then a lower bound.
+func Arrivals(s *view.Snapshot, arrivals view.Flow) view.Flow {
+	for _, part := range []view.Flow{s.Accepted, s.Shed} {
+		if arrivals.PerSecond != nil && part.PerSecond != nil && *part.PerSecond > *arrivals.PerSecond {
+			arrivals.PerSecond, arrivals.Partial = part.PerSecond, true
+		}
+	}
+	return arrivals
+}
+
+// Onset gives the time of day at which a storm began, no finer than it is known.
+func Onset(clock string, storm *view.Storm) string {
+	if precision(storm) > 2000 {
+		return "about " + clock
+	}
+	return clock
+}
+
+func precision(*view.Storm) int { return 0 } //PRECISION
 
 // AtLeast marks a figure that is only a lower bound.
 func AtLeast(figure string, partial bool) string {
@@ -62,12 +85,20 @@ func GroupName(g view.Group) string {
 	return "(none)"
 }
 
-// Missing is how many streams a group is short of those expected; 0 when that is not known.
+// Missing is the estimate of a group's missing clients; 0 when there is none.
 func Missing(g view.Group) int64 {
-	if g.Active == nil || g.Expected == nil {
+	if g.Missing == nil {
 		return 0
 	}
-	return max(0, *g.Expected-*g.Active)
+	return g.Missing.Estimate
+}
+
+// Range formats a count that may not be exact: "88 (71 to 104)".
+func Range(r view.Range) string {
+	if r.Low == r.High {
+		return model.Count(r.Estimate)
+	}
+	return fmt.Sprintf("%s (%s to %s)", model.Count(r.Estimate), model.Count(r.Low), model.Count(r.High))
 }
 
 // Number formats a value of unknown unit and size.

@@ -1,0 +1,55 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+
+	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
+)
+
+// Baseline rules on whether enough has been read for a deploy to start. It never fails.
+func (c Condition) Baseline(s *view.Snapshot) Ruling {
+	if c.Recovered == 0 {
+		// The deploy may be what starts the clients, or makes them report a version.
+		if why := unreliable(s); why != "" {
+			return Ruling{observe.Inconclusive, why}
+		}
+		return Ruling{observe.Pass, "the sources answer"}
+	}
+	missing, expected := s.Streams.Missing, expectedStreams(s)
+	switch why := unreliable(s); {
+	case why != "":
+		return Ruling{observe.Inconclusive, why}
+	case s.Clients.Ramping:
+		return Ruling{observe.Inconclusive, "the fleet is still starting"}
+	case missing == nil || expected == 0:
+		return Recovery(s, c.Recovered)
+	}
+	reason := model.CountOf(expected-missing.Estimate, "stream") + " open"
+	if missing.Low > 0 {
+		reason += ", " + model.Missing(*missing)
+	}
+	return Ruling{observe.Pass, reason}
+}
+
+// EarlierLoss describes the clients that had given up before a deploy began, which are not held against it. It
+// is empty when there are none, and while a loss is still going on: that may be the deploy's own start.
+func EarlierLoss(s *view.Snapshot) string {
+	stranded := slices.ContainsFunc(s.Findings, func(f view.Finding) bool { return f.ID == "stranded" })
+	if !stranded || s.State != view.StateStuck || s.Deploy != nil || s.Streams.Missing == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s had given up before the command, and are not counted", model.CountOf(s.Streams.Missing.Estimate, "client"))
+}
+
+// ServersLackVersion reports whether every source has been read, and none of them says which version is right.
+func ServersLackVersion(s *view.Snapshot) bool {
+	return unread(s) == "" && !HasServerVersion(s)
+}
+
+// HasServerVersion reports whether some server says which version it holds.
+func HasServerVersion(s *view.Snapshot) bool {
+	return slices.ContainsFunc(s.Instances, func(in view.Instance) bool { return in.Version != "" })
+}

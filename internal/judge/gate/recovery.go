@@ -1,0 +1,109 @@
+package gate
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
+)
+
+// namedGroups is how many groups a failure names.
+const namedGroups = 5
+
+// Recovery rules on whether a share of the streams is back. Both a pass and a failure have to be proved by the
+// range of missing clients, and anything between them is inconclusive.
+func Recovery(s *view.Snapshot, share observe.Share) Ruling {
+	missing, expected := s.Streams.Missing, expectedStreams(s)
+	switch {
+	case missing == nil && s.State == view.StateNoData:
+		return Ruling{observe.Inconclusive, s.Reason}
+	case missing == nil:
+		return Ruling{observe.Inconclusive, "no source tells how many streams are missing: 'stormwatch check' shows what is read"}
+	case expected == 0:
+		return Ruling{observe.Inconclusive, "no stream is open, and none is known to be missing"}
+	}
+	back, allowed := int(expected-missing.Estimate), expected-int64(share.Of(int(expected)))
+	reason := fmt.Sprintf("%s of %s (%s) are back", model.Count(back), model.CountOf(expected, "stream"), model.Percent(back, int(expected)))
+	if missing.High > 0 {
+		reason += ", " + model.Missing(*missing)
+	}
+	switch {
+	case missing.Low > allowed:
+		return Ruling{observe.Fail, reason + whereMissing(s)}
+	case missing.Estimate <= allowed && (missing.High <= allowed || missing.High-missing.Low <= expected/20 /*MARGIN*/):
+		return Ruling{observe.Pass, reason}
+	}
+	return Ruling{observe.Inconclusive, fmt.Sprintf("%s: the range is too wide to tell whether %s are back", reason, share)}
+}
+
+// expectedStreams is 0 when it is not known.
+func expectedStreams(s *view.Snapshot) int64 {
+	if s.Streams.Expected != nil {
+		return *s.Streams.Expected
+	}
+	if s.Streams.Missing == nil {
+		return 0
+	}
+	// An access log cannot count the open streams, but it names the clients.
+	return max(int64(s.Clients.Logged), s.Streams.Missing.Estimate)
+}
+
+// whereMissing names the groups and cohorts that certainly lack streams, the worst first.
+func whereMissing(s *view.Snapshot) string {
+	type short struct {
+		name    string
+		missing view.Range
+	}
+	var all []short
+	for _, g := range s.Groups {
+		if g.Missing != nil && g.Missing.Low > 0 {
+			all = append(all, short{g.Label + " " + cmp.Or(g.Value, "(none)"), *g.Missing})
+		}
+	}
+	for _, c := range s.Clients.Cohorts {
+		if n := int64(c.Gone + c.Waiting + c.Polling); n > 0 && c.Name != "" {
+			all = append(all, short{"cohort " + c.Name, view.Range{Low: n, Estimate: n, High: n}})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b short) int { return cmp.Compare(b.missing.Estimate, a.missing.Estimate) })
+	var text strings.Builder
+	for _, g := range all[:min(len(all), namedGroups)] {
+		fmt.Fprintf(&text, "; %s: %s", g.name, model.Missing(g.missing))
+	}
+	if more := len(all) - namedGroups; more > 0 {
+		fmt.Fprintf(&text, "; and %s", model.CountOf(more, "more group"))
+	}
+	return text.String()
+}
+
+// recovery is [Recovery], with the pass withheld while a source or an unfinished deploy could still undo it.
+func (c Condition) recovery(s *view.Snapshot) Ruling {
+	r := Recovery(s, c.Recovered)
+	if why := unreliable(s); why != "" && s.Streams.Missing == nil {
+		return Ruling{observe.Inconclusive, why}
+	} else if why != "" && r.Result == observe.Pass {
+		return Ruling{observe.Inconclusive, r.Reason + ", but " + why}
+	}
+	return r
+}
+
+// unreliable is [unread], except that a server which has stopped answering is left to the range: a deploy
+// removes servers on purpose.
+func unreliable(s *view.Snapshot) string {
+	if !slices.ContainsFunc(s.Sources, func(source view.Source) bool { return source.Up }) {
+		return unread(s)
+	}
+	for _, source := range s.Sources {
+		switch {
+		case !source.Up && source.Error == "":
+			return source.Name + " has not answered yet"
+		case source.Up && source.Warning != "" && !source.Advice:
+			return source.Name + ": " + source.Warning
+		}
+	}
+	return ""
+}

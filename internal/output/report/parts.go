@@ -1,0 +1,156 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"stormwatch/internal/output/internal/format"
+	"stormwatch/model"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
+)
+
+// part is what became of a group, a cohort or all of the clients in one storm.
+type part struct {
+	// label is the group's, and empty for a cohort.
+	label, name string
+	// worst is the part as it stood when the most were missing, and missing the latest count.
+	worst   view.Group
+	missing *view.Range
+	// gaveUp counts those that will not return, and back is when the rest had; zero while they have not.
+	gaveUp *view.Range
+	back   time.Time
+}
+
+// An estimate within this share of a part's size is taken for nobody, when the range allows for nobody.
+const negligible = 0.05
+
+func exactly(n int) *view.Range {
+	return &view.Range{Low: int64(n), Estimate: int64(n), High: int64(n)}
+}
+
+func (p *part) follow(now view.Group, gaveUp *view.Range, at time.Time) {
+	if now.Missing == nil {
+		return
+	}
+	if p.missing = now.Missing; p.worst.Missing == nil || now.Missing.Estimate > p.worst.Missing.Estimate {
+		p.worst = now
+	}
+	p.gaveUp = gaveUp
+	switch {
+	case now.Missing.Low > 0 || float64(now.Missing.Estimate) > negligible*float64(p.size()):
+		p.back = time.Time{}
+	case p.back.IsZero():
+		p.back = at
+	}
+}
+
+// size is how many streams the part should have had at its worst.
+func (p *part) size() int64 { return *cmp.Or(p.worst.Expected, &p.worst.Missing.Estimate) }
+
+// short reports whether some of the part's clients were certainly missing.
+func (p *part) short() bool { return p.worst.Missing != nil && p.worst.Missing.Low > 0 }
+
+func (s *storm) followParts(now *view.Snapshot) {
+	strandedIn := func(name string, missing *view.Range) *view.Range {
+		named := func(f view.Finding) bool {
+			return f.ID == stranded && (f.Cohort == "" || name == "" || f.Cohort == name)
+		}
+		if missing == nil || missing.Low == 0 || !slices.ContainsFunc(now.Findings, named) {
+			return nil
+		}
+		return missing
+	}
+	all := view.Group{Active: now.Streams.Active, Expected: now.Streams.Expected, Missing: now.Streams.Missing}
+	if c := now.Clients.Tally; probed(c) {
+		counted, gone := countedGroup(c)
+		if all.Missing == nil || all.Missing.Estimate <= counted.Missing.Estimate {
+			all = counted
+		}
+		s.whole.follow(all, gone, now.Time)
+	} else {
+		s.whole.follow(all, strandedIn("", all.Missing), now.Time)
+	}
+	for _, g := range now.Groups {
+		s.part(g.Label, format.GroupName(g)).follow(g, strandedIn(g.Value, g.Missing), now.Time)
+	}
+	for _, c := range now.Clients.Cohorts {
+		if probed(c.Tally) && c.Name != "" {
+			counted, gone := countedGroup(c.Tally)
+			s.part("", c.Name).follow(counted, gone, now.Time)
+		}
+	}
+}
+
+// countedGroup puts the clients that a fleet or tap follows in the terms of a group.
+func countedGroup(t view.Tally) (g view.Group, gone *view.Range) {
+	away := t.Polling + t.Waiting + t.Gone
+	return view.Group{Active: new(int64(t.Streaming)), Expected: new(int64(t.Streaming + away)), Missing: exactly(away)}, when(t.Gone > 0, *exactly(t.Gone))
+}
+
+// part finds or adds one. Past the limit, it returns one that is not kept.
+func (s *storm) part(label, name string) *part {
+	i := slices.IndexFunc(s.parts, func(p part) bool { return p.label == label && p.name == name })
+	if i < 0 && len(s.parts) >= maxParts {
+		return &part{}
+	}
+	if i < 0 {
+		i, s.parts = len(s.parts), append(s.parts, part{label: label, name: name})
+	}
+	return &s.parts[i]
+}
+
+// shortParts returns those that lost streams, the hardest hit of each label first.
+func (s *storm) shortParts() []part {
+	short := slices.DeleteFunc(slices.Clone(s.parts), func(p part) bool { return !p.short() })
+	slices.SortStableFunc(short, func(a, b part) int {
+		return cmp.Or(cmp.Compare(a.label, b.label), cmp.Compare(b.worst.Missing.Estimate, a.worst.Missing.Estimate))
+	})
+	return short
+}
+
+func (s *storm) worstGroups() (groups []view.Group) {
+	for _, p := range s.shortParts() {
+		if p.label != "" {
+			groups = append(groups, p.worst)
+		}
+	}
+	return groups
+}
+
+// backAt is when a part's clients were back, if they were. No part is back later than its storm.
+func (s *storm) backAt(p part) (time.Time, bool) {
+	if s.Recovered != nil && p.gaveUp == nil && (p.back.IsZero() || p.back.After(s.end)) {
+		return s.end, true
+	}
+	return p.back, !p.back.IsZero()
+}
+
+// The kinds of event that a report adds to the run's own.
+const (
+	logBack     view.LogKind = "back"
+	logShedding view.LogKind = "shedding"
+)
+
+// milestones are the moments of a storm that the run's log does not have.
+func (s *storm) milestones() (log []view.LogEntry) {
+	short := s.shortParts()
+	for _, p := range short[:min(len(short), maxRows)] {
+		if at, back := s.backAt(p); back && len(s.parts) > 1 {
+			text := fmt.Sprintf("%s %s recovered after %s", cmp.Or(p.label, "cohort"), p.name, observe.ToMillis(at.Sub(s.Onset)))
+			log = append(log, view.LogEntry{At: at, Kind: logBack, Text: text})
+		}
+	}
+	if s.sheddingEnded() {
+		log = append(log, view.LogEntry{At: s.lastShed, Kind: logShedding, Text: "shedding ended, after " + model.CountOf(s.mostShed(), "shed")})
+	}
+	return log
+}
+
+// sheddingEnded reports whether the last shed was followed by a recovery, or by more quiet than a backoff explains.
+func (s *storm) sheddingEnded() bool {
+	const longestBackoff = 2 * time.Minute
+	return !s.lastShed.IsZero() && (s.Recovered != nil || s.settled || s.end.Sub(s.lastShed) > longestBackoff)
+}

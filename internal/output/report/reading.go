@@ -1,0 +1,69 @@
+package report
+
+import (
+	"slices"
+	"time"
+
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
+)
+
+// lastReading remembers where a run's data ends. A window may run past that, and its last snapshots then
+// show only the samples growing old.
+type lastReading struct {
+	sampled  time.Time
+	snapshot *view.Snapshot
+	// storm is a copy of the latest storm as it stood then.
+	storm      *storm
+	unmeasured time.Duration
+}
+
+func (r *Run) noteReading(s *view.Snapshot) {
+	sampled := newestSample(s)
+	if s.State == view.StateNoData || !sampled.After(r.read.sampled) {
+		return
+	}
+	r.read = lastReading{sampled: sampled, snapshot: s, unmeasured: r.unmeasured}
+	if n := len(r.storms); n > 0 {
+		r.read.storm = r.storms[n-1].clone()
+	}
+}
+
+func newestSample(s *view.Snapshot) time.Time {
+	newest := s.Clients.AsOf
+	note := func(age observe.Millis) {
+		if at := s.Time.Add(-age.Duration()); at.After(newest) {
+			newest = at
+		}
+	}
+	for _, in := range s.Instances {
+		note(in.Age)
+	}
+	for _, source := range s.Sources {
+		if len(s.Instances) == 0 && source.Age != nil {
+			note(*source.Age)
+		}
+	}
+	return newest
+}
+
+// measured returns the run without the time at its end in which there was no data. A drill is left whole,
+// because its verdict comes last.
+func (r *Run) measured() *Run {
+	end := r.read.snapshot
+	if r.last.State != view.StateNoData || r.last.Drill != nil || r.last.Verdict != nil || end == nil {
+		return r
+	}
+	short := *r
+	short.last, short.silentEnd, short.unmeasured, short.storms = end, r.last.Time.Sub(end.Time), r.read.unmeasured, nil
+	if latest := r.read.storm; latest != nil {
+		earlier := slices.DeleteFunc(slices.Clone(r.storms), func(s *storm) bool { return s.Number >= latest.Number })
+		short.storms = append(earlier, latest)
+	}
+	late := func(entry view.LogEntry) bool { return entry.At.After(end.Time) }
+	short.keyEvents, short.otherEvents = slices.DeleteFunc(slices.Clone(r.keyEvents), late), slices.DeleteFunc(slices.Clone(r.otherEvents), late)
+	short.logged -= len(r.keyEvents) + len(r.otherEvents) - len(short.keyEvents) - len(short.otherEvents)
+	short.findings = slices.DeleteFunc(slices.Clone(r.findings), func(f findingSpan) bool { return f.from.After(end.Time) })
+	short.doubts = slices.DeleteFunc(slices.Clone(r.doubts), func(d doubtSpan) bool { return d.from.After(end.Time) })
+	return &short
+}
