@@ -154,15 +154,20 @@ func TestPastWindowsThatCannotBeRead(t *testing.T) {
 }
 
 func TestAStoreWithoutPatternsForNames(t *testing.T) {
-	db := newTSDB(t, Config{})
-	db.exactNames = true
-	db.store(0, "c/a", centrifugo(4, 4, -99))
-	db.readAt(1, "0 a centrifugo active=4 accepted=4 shed=0")
-	db.change(func() { db.queries = nil })
-	db.store(5, "c/a", centrifugo(5, 5, -99))
-	db.readAt(6, "5 a centrifugo active=5 accepted=5 shed=0")
-	if len(db.queries) > 10 {
-		t.Errorf("every preset was looked for again: %v", db.queries)
+	for _, refused := range []refusal{
+		{http.StatusBadRequest, "=~ is an unsupported matchtype for the __name__ label"},             // Google
+		{http.StatusNotImplemented, "Not implemented: Metric name only support equality(=) filter."}, // Azure
+	} {
+		db := newTSDB(t, Config{})
+		db.exactNames = &refused
+		db.store(0, "c/a", centrifugo(4, 4, -99))
+		db.readAt(1, "0 a centrifugo active=4 accepted=4 shed=0")
+		db.change(func() { db.queries = nil })
+		db.store(5, "c/a", centrifugo(5, 5, -99))
+		db.readAt(6, "5 a centrifugo active=5 accepted=5 shed=0")
+		if len(db.queries) > 10 {
+			t.Errorf("every preset was looked for again: %v", db.queries)
+		}
 	}
 }
 

@@ -78,10 +78,14 @@ func TestTargetsComeAndGo(t *testing.T) {
 	// Nothing new from anyone: Prometheus has stalled, and the targets only grow old.
 	db.readAt(40)
 	db.store(41, "app/new", "up 1; open 2")
-	db.readAt(42, "25 old removed", "25 crashing removed", "41 new active=2")
-	db.readAt(43)
-	db.store(44, "app/old", "up 1; open 1")
-	db.readAt(45, "44 old active=1")
+	// Once it resumes, each has three scrapes' time to show up.
+	db.readAt(42, "41 new active=2")
+	for second := 46; second <= 61; second += 5 {
+		db.store(second, "app/new", "up 1; open 2")
+	}
+	db.readAt(62, "46 new active=2", "51 new active=2", "56 new active=2", "56 old removed", "56 crashing removed", "61 new active=2")
+	db.store(64, "app/old", "up 1; open 1")
+	db.readAt(65, "64 old active=1")
 }
 
 func TestADownTargetOfASharedJobIsNotOurs(t *testing.T) {

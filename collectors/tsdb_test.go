@@ -32,9 +32,11 @@ type tsdb struct {
 	series  []*kept
 	extra   string
 	queries []string
-	// limit is the most samples in one answer, and exactNames refuses a pattern for a name, as Google does.
+	// limit is the most samples in one answer, and exactNames is the refusal of a pattern for a name.
 	limit      int
-	exactNames bool
+	exactNames *refusal
+	// rewrite changes the samples of a series that are in a query's range.
+	rewrite func([]keptPoint) []keptPoint
 }
 
 func newTSDB(t *testing.T, c Config) *tsdb {
@@ -48,7 +50,7 @@ func newTSDB(t *testing.T, c Config) *tsdb {
 	return db
 }
 
-// store adds a page as one scrape of a target, which is written job/instance and then any other labels.
+// store adds a page as one scrape of a target, which is written job/instance/cluster/name=value.
 func (db *tsdb) store(second int, target, page string) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
@@ -56,10 +58,11 @@ func (db *tsdb) store(second int, target, page string) {
 	if err != nil {
 		db.t.Fatal(err)
 	}
-	parts := strings.Split(target+"/", "/")
+	parts := strings.Split(target+"//", "/")
+	extra, value, _ := strings.Cut(parts[3], "=")
 	for _, samples := range p.Frame {
 		for _, s := range samples {
-			l := series.SortLabels(append(s.Labels, series.Label{Name: "job", Value: parts[0]}, series.Label{Name: "instance", Value: parts[1]}, series.Label{Name: "cluster", Value: parts[2]}))
+			l := series.SortLabels(append(s.Labels, series.Label{Name: "job", Value: parts[0]}, series.Label{Name: "instance", Value: parts[1]}, series.Label{Name: "cluster", Value: parts[2]}, series.Label{Name: extra, Value: value}))
 			i := slices.IndexFunc(db.series, func(each *kept) bool { return each.name == s.Name && slices.Equal(each.labels, l) })
 			if i < 0 {
 				i, db.series = len(db.series), append(db.series, &kept{name: s.Name, labels: l})
@@ -84,8 +87,8 @@ func (db *tsdb) answer(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, `{"status": "error", "error": "not a raw range"}`, http.StatusBadRequest)
 		return
 	}
-	if db.exactNames && parts[1] != "" {
-		http.Error(w, `{"status": "error", "error": "=~ is an unsupported matchtype for the __name__ label"}`, http.StatusBadRequest)
+	if db.exactNames != nil && parts[1] != "" {
+		http.Error(w, fmt.Sprintf(`{"status": "error", "error": %q}`, db.exactNames.text), db.exactNames.status)
 		return
 	}
 	within, _ := series.ParseMatchers(parts[2] + parts[4])
@@ -98,12 +101,19 @@ func (db *tsdb) answer(w http.ResponseWriter, r *http.Request) {
 	results, samples := []any{}, 0
 	for _, s := range db.series {
 		var values [][]any
-		for _, p := range s.points {
-			if age := end.Sub(p.at); age >= 0 && age < time.Duration(seconds)*time.Second {
-				values = append(values, []any{float64(p.at.UnixMilli()) / 1000, fmt.Sprint(p.value)})
-			}
+		if !slices.Contains(strings.Split(parts[1]+parts[3], "|"), s.name) || !within.Accept(s.labels) {
+			continue
 		}
-		if values != nil && slices.Contains(strings.Split(parts[1]+parts[3], "|"), s.name) && within.Accept(s.labels) {
+		points := slices.DeleteFunc(slices.Clone(s.points), func(p keptPoint) bool {
+			return p.at.After(end) || end.Sub(p.at) >= time.Duration(seconds)*time.Second
+		})
+		if db.rewrite != nil {
+			points = db.rewrite(points)
+		}
+		for _, p := range points {
+			values = append(values, []any{float64(p.at.UnixMilli()) / 1000, fmt.Sprint(p.value)})
+		}
+		if values != nil {
 			metric := map[string]string{"__name__": s.name}
 			for _, l := range s.labels {
 				metric[l.Name] = l.Value
@@ -151,4 +161,9 @@ type kept struct {
 type keptPoint struct {
 	at    time.Time
 	value float64
+}
+
+type refusal struct {
+	status int
+	text   string
 }

@@ -59,7 +59,7 @@ func (ts *targets) uncounted(b batch) (names []string) {
 			b.now.Sub(s.points[n-1].at) > 2*usualScrapeInterval || !slices.Contains(jobs, s.labels.Get("job")) {
 			continue
 		}
-		if t := ts.find(s.labels); t == nil || (t.gone && s.points[n-1].at.After(t.last.Add(t.staleAfter()))) {
+		if t := ts.find(s.labels); t == nil || (t.gone && t.server == nil && s.points[n-1].at.After(t.last.Add(t.staleAfter()))) {
 			names = append(names, s.labels.Get("instance"))
 		}
 	}

@@ -30,7 +30,7 @@ func (p *Reader) candidates() []*extract.Preset {
 // toDetect returns the candidates that this round looks for.
 func (p *Reader) toDetect(r *round) []*extract.Preset {
 	candidates := p.candidates()
-	if !p.store.exactNames || !r.at.IsZero() || p.extractor.Chosen || r.began.Sub(p.detected) >= redetectEvery {
+	if !p.store.exactNames || !r.live || p.extractor.Chosen || r.began.Sub(p.detected) >= redetectEvery {
 		p.detected = r.began
 		return candidates
 	}

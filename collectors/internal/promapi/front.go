@@ -123,15 +123,38 @@ func (f *front) counts(t *target) bool { return !f.isProxy(t) || slices.Contains
 
 func (f *front) follows(t *target) bool { return f.counts(t) || f.searching() }
 
-// compare holds the streams of a proxy's job against the servers', at the time of one of its scrapes.
-func (f *front) compare(proxy *target, all []*target) {
-	if !f.searching() {
+// search goes through the scrapes of a batch, and admits a proxy if they settle which it is.
+func (f *front) search(scrapes []scrape, all []*target) {
+	if len(f.presets) == 0 || !f.searching() {
 		return
 	}
+	for _, s := range scrapes {
+		switch t := s.of; {
+		case s.failed():
+			t.surveyed.streams = 0
+		case s.sighted:
+			t.surveyed.streams, t.surveyed.at, t.surveyed.staleAfter = s.streams, s.at, t.staleAfter()
+			if !s.next.IsZero() {
+				t.surveyed.staleAfter = s.next.Sub(s.at)
+			}
+			if f.isProxy(t) {
+				f.compare(t, all)
+			}
+		}
+	}
+	f.decide()
+}
+
+// compare holds the streams of a proxy's job against the servers', at the time of one of its scrapes.
+func (f *front) compare(proxy *target, all []*target) {
 	var proxied, served float64
+	counted := map[*server]bool{}
 	for _, t := range all {
+		if counted[t.server] || proxy.surveyed.at.Sub(t.surveyed.at) > t.surveyed.staleAfter {
+			continue
+		}
+		counted[t.server] = t.server != nil
 		switch {
-		case proxy.surveyed.at.Sub(t.surveyed.at) > t.surveyed.staleAfter:
 		case !f.isProxy(t):
 			served += t.surveyed.streams
 		case t.job() == proxy.job():
@@ -147,9 +170,6 @@ func (f *front) compare(proxy *target, all []*target) {
 
 // decide admits the one job that agrees.
 func (f *front) decide() {
-	if !f.searching() {
-		return
-	}
 	var jobs []string
 	for job, n := range f.agreed {
 		if n >= min(enoughAgreement, f.compared) {

@@ -38,6 +38,9 @@ func (p *Reader) Inspect(ctx context.Context) []source.Inspection {
 			in.Source = t.name
 			in.Kind += fmt.Sprintf(", job %s, scraped every %s, last %s ago",
 				t.job(), observe.ToMillis(t.every().Round(100*time.Millisecond)), observe.ToMillis(age))
+			if t.server != nil {
+				in.Notes = append(in.Notes, fmt.Sprintf("Prometheus has %d targets for this server, which is counted once.", len(t.server.views)))
+			}
 			if age > t.staleAfter() {
 				in.Error = "no sample for " + observe.ToMillis(age).String()
 			}

@@ -86,10 +86,11 @@ func (p *Reader) Run(ctx context.Context, sink source.Sink) {
 
 // Read returns what is new. The first time, that is the latest sample of each target.
 func (p *Reader) Read(ctx context.Context, now func() time.Time) (source.Result, error) {
-	r := &round{store: &p.store, now: now, began: now()}
+	began, skew := now(), p.store.skew
+	r := &round{store: &p.store, now: now, began: began, at: began.Add(skew), live: true}
 	back := lookback
 	if !p.asked.IsZero() {
-		back = max(r.began.Sub(p.asked)+lateness, p.targets.longestWait(r.began.Add(p.store.skew)))
+		back = max(r.began.Sub(p.asked)+lateness, p.targets.longestWait(r.at))
 	}
 	back = min(back, p.catchUp)
 	b, err := p.fetch(ctx, r, back, min(back, lookback))
@@ -99,7 +100,14 @@ func (p *Reader) Read(ctx context.Context, now func() time.Time) (source.Result,
 		}
 		return source.Result{}, err
 	}
-	b.now, b.skew = r.began.Add(p.store.skew), p.store.skew
+	if p.store.skew != skew { // the answers have shown that it asked for the wrong time
+		skew, p.detected = p.store.skew, time.Time{}
+		r = &round{store: &p.store, now: now, began: began, at: began.Add(skew), live: true}
+		if b, err = p.fetch(ctx, r, back, min(back, lookback)); err != nil {
+			return source.Result{}, err
+		}
+	}
+	b.now, b.skew = r.at, skew
 	b.from, b.reportFrom = b.now.Add(-back), b.now.Add(-back)
 	if p.asked.IsZero() {
 		b.reportFrom = b.now

@@ -38,6 +38,8 @@ type stored struct {
 	name   string
 	labels series.Labels
 	points []point
+	// context is set for up and a start time, which any process has.
+	context bool
 }
 
 type point struct {
@@ -51,8 +53,11 @@ type round struct {
 	*store
 	now   func() time.Time
 	began time.Time
-	// at is the end of every range, on the store's clock. It is zero for the present.
+	// at is the end of every range, on the store's clock. Thanos picks a replica by where a range starts, so
+	// all queries of a round must cover the very same time.
 	at time.Time
+	// live is set when at is the present.
+	live bool
 
 	warnings []string
 	series   int
@@ -61,14 +66,9 @@ type round struct {
 
 // samples returns the series that match promql, with their samples from back before the round's time.
 func (s *round) samples(ctx context.Context, promql string, back time.Duration) ([]stored, error) {
-	reach, parameters := back+rangeMargin, url.Values{}
-	if s.at.IsZero() {
-		reach += s.now().Sub(s.began)
-	} else {
-		parameters.Set("time", timestamp(s.at))
-	}
-	parameters.Set("query", fmt.Sprintf("%s[%ds]", promql, int(math.Ceil(reach.Seconds()))))
-	return s.request(ctx, "", parameters)
+	return s.request(ctx, "", url.Values{
+		"time": {timestamp(s.at)}, "query": {fmt.Sprintf("%s[%ds]", promql, int(math.Ceil((back + rangeMargin).Seconds())))},
+	})
 }
 
 func timestamp(t time.Time) string {

@@ -23,7 +23,7 @@ type store struct {
 	api fetch.Endpoint
 	// skew is how far its clock is ahead of ours.
 	skew time.Duration
-	// exactNames is set once it has refused a pattern for a metric's name, as Google's does.
+	// exactNames is set once it has refused a pattern for a metric's name, as Google's and Azure's do.
 	exactNames bool
 	// marksStale is set for VictoriaMetrics, where a NaN marks the end of a series and is never a value.
 	marksStale bool
@@ -41,7 +41,8 @@ func (s *store) learn(header http.Header, now time.Time) {
 
 func refusesNamePatterns(err error) bool {
 	refused, _ := errors.AsType[fetch.RefusalError](err)
-	return refused.Status == http.StatusBadRequest && strings.Contains(refused.Detail, prommodel.MetricNameLabel)
+	return refused.Status == http.StatusNotImplemented ||
+		(refused.Status == http.StatusBadRequest && strings.Contains(refused.Detail, prommodel.MetricNameLabel))
 }
 
 // limitWords are how Prometheus, Mimir, Thanos and VictoriaMetrics say that a query asks for too much.
@@ -68,7 +69,7 @@ func tooMuch(err error) bool {
 // mayPass reports whether the same query might be answered a little later.
 func mayPass(err error) bool {
 	refused, _ := errors.AsType[fetch.RefusalError](err)
-	return refused.Status == http.StatusTooManyRequests || refused.Status >= http.StatusInternalServerError ||
+	return refused.Status == http.StatusTooManyRequests || (refused.Status >= http.StatusInternalServerError && refused.Status != http.StatusNotImplemented) ||
 		errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)
 }
 

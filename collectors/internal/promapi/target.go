@@ -2,9 +2,11 @@ package promapi
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"stormwatch/collectors/internal/extract"
+	"stormwatch/collectors/internal/identity"
 	"stormwatch/collectors/internal/series"
 	"stormwatch/model/observe"
 )
@@ -14,41 +16,60 @@ const (
 	sameScrape = 500 * time.Millisecond
 	// usualScrapeInterval stands in until a target has two samples.
 	usualScrapeInterval = 15 * time.Second
+	// keptGaps is how many times between scrapes the interval is taken from.
+	keptGaps = 6
 
 	scrapeFailed = "Prometheus cannot scrape it"
 )
 
-// target is one process that Prometheus scrapes: a server, a client, both, or an exporter for many clients.
+// target is one thing that Prometheus scrapes: a server, a client, both, or an exporter for many clients.
 type target struct {
-	labels series.Labels
-	name   string
-	// gone is set while it is not listed. reported is set while the fold has it as an instance.
-	gone, reported bool
+	// labels are those of its up series, or without one only those that tell targets apart.
+	labels  series.Labels
+	hasUp   bool
+	scraper *scraper
+	// server is nil unless other targets are views of the same process.
+	server *server
+	listing
 	// sharesJob is set when its job also has targets that are neither servers nor clients.
 	sharesJob bool
-	// unreported is its latest reading, while that is older than what is asked for.
-	unreported *observe.Observation
 	// fresh holds its series of the batch in hand.
 	fresh []stored
 
-	// last is the time of its latest scrape, and gaps the times between the latest three.
-	last time.Time
-	gaps [2]time.Duration
-	// series are those of its latest scrape that worked. awaited is a scrape that lacked some of them.
-	series  map[string]bool
+	// last is the time of the latest scrape that was taken, and failing is set if that one failed.
+	last    time.Time
+	failing bool
+	// gaps are the times between its latest scrapes.
+	gaps []time.Duration
+	// awaited is a scrape that lacked some of its series.
 	awaited time.Time
-	down    bool
 
-	history  extract.History
-	surveyed surveyed
-	// preset is what it is read by, if it is a server. reading is its latest, made from frame.
-	preset   *extract.Preset
+	// first and latest are the times of its scrapes up to the end of the batch in hand, and trail is what they showed.
+	first, latest time.Time
+	trail         identity.Trail
+	surveyed      surveyed
+	// preset is what it is read by, if it is a server.
+	preset *extract.Preset
+	client bool
+}
+
+// listing is what has been passed on about a process. It moves to whichever view of the process is read.
+type listing struct {
+	name string
+	// gone is set while it is not listed. reported is set while the fold has it as an instance.
+	gone, reported bool
+	// unreported is its latest reading, while that is older than what is asked for.
+	unreported *observe.Observation
+	// series are those of its latest scrape that worked.
+	series map[string]bool
+	down   bool
+
+	history extract.History
+	// reading is its latest, made from frame.
 	frame    series.Frame
 	reading  *observe.Reading
 	warnings []string
-
-	client  bool
-	clients observe.Census
+	clients  observe.Census
 }
 
 // surveyed is what a first pass over each batch has seen of a target.
@@ -65,13 +86,13 @@ func (t *target) job() string { return t.labels.Get("job") }
 func (t *target) advance(s scrape, usual time.Duration) {
 	switch {
 	case !t.last.IsZero():
-		t.gaps = [2]time.Duration{s.at.Sub(t.last), t.gaps[0]}
+		t.gaps = append(slices.Delete(t.gaps, 0, max(0, len(t.gaps)+1-keptGaps)), s.at.Sub(t.last))
 	case usual != 0:
-		t.gaps[0] = usual
+		t.gaps = []time.Duration{usual, usual}
 	case !s.next.IsZero():
-		t.gaps[0] = s.next.Sub(s.at)
+		t.gaps = []time.Duration{s.next.Sub(s.at)}
 	}
-	t.last = s.at
+	t.last, t.failing = s.at, s.failed()
 }
 
 // usable holds back a scrape that lacks series of the one before, as long as they may only be late: read
@@ -125,12 +146,16 @@ func (t *target) read(s scrape, e *extract.Extractor) *observe.Reading {
 	return &observe.Reading{Down: why, Preset: t.preset.Name, Proxy: t.preset.Proxy}
 }
 
-// every returns the scrape interval. Of two gaps, the longer may be a scrape that was missed.
+// every returns the scrape interval, as the upper median of the gaps. A long gap is a missed scrape. A short one
+// is Thanos changing from one replica to the other, and then the next gap is long.
 func (t *target) every() time.Duration {
-	if t.gaps[1] != 0 {
-		return min(t.gaps[0], t.gaps[1])
+	if len(t.gaps) == 0 {
+		return usualScrapeInterval
 	}
-	return cmp.Or(t.gaps[0], usualScrapeInterval)
+	var room [keptGaps]time.Duration
+	sorted := append(room[:0], t.gaps...)
+	slices.Sort(sorted)
+	return sorted[len(sorted)/2]
 }
 
 // staleAfter is how long its latest scrape speaks for it.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"stormwatch/collectors/internal/extract"
+	"stormwatch/collectors/internal/identity"
 	"stormwatch/collectors/internal/series"
 	"stormwatch/collectors/internal/source"
 )
@@ -39,7 +40,8 @@ type targets struct {
 	extractor *extract.Extractor
 	all       []*target
 	// byAddress has them by job and instance. Several clusters behind one API can share both.
-	byAddress map[string][]*target
+	byAddress map[address][]*target
+	scrapers  map[string]*scraper
 	names     source.Names
 	// notice is the latest that was given about targets that are not counted.
 	notice string
@@ -47,14 +49,15 @@ type targets struct {
 
 	// intervals has the scrape interval of each job.
 	intervals map[string]time.Duration
-	// newest is the time of the latest scrape, and resumed that of the first after a silence of all targets.
-	newest, resumed time.Time
-	// due is a time before which no target is overdue, and counted that of the latest census.
-	due, counted time.Time
+	// newest is the time of the latest scrape, and counted that of the latest census.
+	newest, counted time.Time
 }
 
 func newTargets(e *extract.Extractor, f *front) targets {
-	return targets{extractor: e, front: f, byAddress: map[string][]*target{}, intervals: map[string]time.Duration{}}
+	return targets{
+		extractor: e, front: f,
+		byAddress: map[address][]*target{}, scrapers: map[string]*scraper{}, intervals: map[string]time.Duration{},
+	}
 }
 
 // jobs returns the jobs of some series, and of the listed targets that pass a test.
@@ -71,52 +74,63 @@ func (ts *targets) jobs(series []stored, also func(*target) bool) []string {
 	return slices.Sorted(maps.Keys(jobs))
 }
 
-// longestWait returns how long ago the oldest of the targets' latest scrapes was.
+// longestWait returns how long ago the oldest of the targets' latest scrapes was. It leaves out those that the
+// rest have long left behind, or every read would ask for minutes of all the others.
 func (ts *targets) longestWait(now time.Time) (longest time.Duration) {
 	for _, t := range ts.all {
-		if !t.gone && !t.last.IsZero() {
+		if !t.gone && !t.last.IsZero() && t.scraper.newest.After(ts.newest.Add(-lookback-t.staleAfter())) {
 			longest = max(longest, now.Sub(t.last))
 		}
 	}
 	return longest
 }
 
-func (ts *targets) find(l series.Labels) *target {
-	for _, t := range ts.byAddress[l.Scraped().String()] {
-		if l.Includes(t.labels) {
-			return t
+// find returns the target of a series. Of several that fit, as when a label was added, it has the most labels.
+func (ts *targets) find(l series.Labels) (found *target) {
+	for _, t := range ts.byAddress[addressOf(l)] {
+		if l.Includes(t.labels) && (found == nil || len(t.labels) > len(found.labels)) {
+			found = t
 		}
 	}
-	return nil
+	return found
 }
 
-func (ts *targets) add(l series.Labels) *target {
-	t, address := &target{labels: l, gone: true}, l.Scraped().String()
-	ts.all, ts.byAddress[address] = append(ts.all, t), append(ts.byAddress[address], t)
+func (ts *targets) add(l series.Labels, hasUp bool) *target {
+	t := &target{labels: l, hasUp: hasUp, scraper: ts.scraperOf(l), listing: listing{gone: true}}
+	ts.all, ts.byAddress[addressOf(l)] = append(ts.all, t), append(ts.byAddress[addressOf(l)], t)
 	return t
 }
 
 // assign hands each series to its target, which has the labels of its up series if there is one.
 func (ts *targets) assign(b batch) {
-	ups := map[string][]series.Labels{}
+	ups := map[address][]series.Labels{}
 	for _, s := range b.context {
-		if address := s.labels.Scraped().String(); s.name == upFamily {
-			ups[address] = append(ups[address], s.labels)
+		if s.name == upFamily {
+			ups[addressOf(s.labels)] = append(ups[addressOf(s.labels)], s.labels)
 		}
 	}
 	for _, s := range b.measures {
-		t := ts.find(s.labels)
-		if t == nil {
-			identity := s.labels.Scraped()
-			if i := slices.IndexFunc(ups[identity.String()], s.labels.Includes); i >= 0 {
-				identity = ups[identity.String()][i]
+		var up series.Labels
+		for _, each := range ups[addressOf(s.labels)] {
+			if len(each) > len(up) && s.labels.Includes(each) {
+				up = each
 			}
-			t = ts.add(identity)
+		}
+		t := ts.find(s.labels)
+		switch {
+		case up != nil && (t == nil || (t.hasUp && len(up) > len(t.labels))):
+			t = ts.add(up, true)
+		case t == nil:
+			t = ts.add(slices.DeleteFunc(slices.Clone(s.labels), func(l series.Label) bool {
+				return l.Name != "job" && l.Name != "instance" && !slices.Contains(identity.ReplicaLabels, l.Name)
+			}), false)
 		}
 		t.fresh = append(t.fresh, s)
 	}
 	for _, s := range b.context {
-		if t := ts.find(s.labels); t != nil {
+		// An up with more labels is of a new target, whose other series have yet to arrive.
+		if t := ts.find(s.labels); t != nil && (s.name != upFamily || !t.hasUp || len(s.labels) == len(t.labels)) {
+			s.context = true
 			t.fresh = append(t.fresh, s)
 		}
 	}
@@ -140,7 +154,7 @@ func (ts *targets) adopt(b batch) (shared map[string]bool) {
 	}
 	for _, s := range strangers {
 		if job := s.labels.Get("job"); ours[job] && !shared[job] {
-			ts.add(s.labels).fresh = []stored{s}
+			ts.add(s.labels, true).fresh = []stored{s}
 		}
 	}
 	return shared
@@ -157,31 +171,17 @@ func (ts *targets) sort(b batch) (scrapes []scrape) {
 	return scrapes
 }
 
-// survey is a first pass, so that what a batch's end shows holds for its start: which routes carry streams,
-// which proxy is in front of the servers, and what a target is that begins by being down.
+// survey is a first pass, so that what a batch's end shows holds for its start: which routes carry streams, which
+// targets are one server, which proxy is in front of the servers, and what a target is that begins by being down.
 func (ts *targets) survey(scrapes []scrape, b batch) {
-	e := ts.extractor
-	for _, s := range scrapes {
-		t := s.of
-		if s.failed() {
-			t.surveyed.streams = 0
-			continue
-		}
-		t.client = t.client || e.ClientVersion.Any(s.frame)
-		p := e.Recognise(s.frame, &t.surveyed.history)
-		if p == nil || !s.at.After(t.surveyed.at) || (len(s.series) < len(t.series) && (b.partial || s.next.IsZero())) {
-			continue
-		}
-		t.preset = cmp.Or(t.preset, p)
-		t.surveyed.streams, t.surveyed.at = e.Survey(s.frame, p, &t.surveyed.history, s.at), s.at
-		if t.surveyed.staleAfter = t.staleAfter(); !s.next.IsZero() {
-			t.surveyed.staleAfter = s.next.Sub(s.at)
-		}
-		if ts.front.isProxy(t) {
-			ts.front.compare(t, ts.all)
-		}
+	for _, t := range ts.all {
+		t.trail = t.trail.Recent()
 	}
-	ts.front.decide()
+	for i := range scrapes {
+		ts.sight(&scrapes[i], b)
+	}
+	ts.group(b.from)
+	ts.front.search(scrapes, ts.all)
 
 	siblings := map[string]*target{}
 	for _, t := range ts.all {
@@ -196,6 +196,24 @@ func (ts *targets) survey(scrapes []scrape, b batch) {
 	}
 }
 
+// sight notes what a scrape shows of its process, if it is whole.
+func (ts *targets) sight(s *scrape, b batch) {
+	t, e := s.of, ts.extractor
+	t.first, t.latest = cmp.Or(t.first, s.at), latest(t.latest, s.at)
+	if s.failed() {
+		return
+	}
+	t.client = t.client || e.ClientVersion.Any(s.frame)
+	p := e.Recognise(s.frame, &t.surveyed.history)
+	seen := len(t.trail) > 0 && !s.at.After(t.trail[len(t.trail)-1].At)
+	if p == nil || seen || (len(s.series) < len(t.series) && (b.partial || s.next.IsZero())) {
+		return
+	}
+	t.preset, s.sighted = cmp.Or(t.preset, p), true
+	s.streams = e.Survey(s.frame, p, &t.surveyed.history, s.at)
+	t.trail = append(t.trail, p.Sighting(s.frame, s.at))
+}
+
 // forget drops retired targets once no query can return their samples again.
 func (ts *targets) forget(now time.Time) {
 	old := func(t *target) bool { return t.gone && now.Sub(t.last) > maxCatchUp+rangeMargin }
@@ -203,9 +221,10 @@ func (ts *targets) forget(now time.Time) {
 		if !old(t) {
 			return false
 		}
-		address := t.labels.Scraped().String()
-		if ts.byAddress[address] = slices.DeleteFunc(ts.byAddress[address], old); len(ts.byAddress[address]) == 0 {
-			delete(ts.byAddress, address)
+		t.leave()
+		at := addressOf(t.labels)
+		if ts.byAddress[at] = slices.DeleteFunc(ts.byAddress[at], old); len(ts.byAddress[at]) == 0 {
+			delete(ts.byAddress, at)
 		}
 		return true
 	})

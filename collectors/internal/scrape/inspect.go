@@ -43,6 +43,9 @@ func (s *Scraper) Inspect(ctx context.Context) ([]source.Inspection, error) {
 			if in.Unusable || r.Preset == "" {
 				in.Suggestions = extract.Suggest(all, extract.Missing(in))
 			}
+			if other := s.countedAs(); other != "" {
+				in.Notes = append(in.Notes, "It is the same server as "+other+", and is counted once.")
+			}
 			inspections = append(inspections, in)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"stormwatch/collectors/internal/discovery"
 	"stormwatch/collectors/internal/extract"
 	"stormwatch/collectors/internal/fetch"
+	"stormwatch/collectors/internal/identity"
 	"stormwatch/collectors/internal/series"
 	"stormwatch/collectors/internal/source"
 	"stormwatch/model/observe"
@@ -26,9 +27,10 @@ const acceptMetrics = "text/plain;version=0.0.4,*/*;q=0.1"
 // New returns what opens a reader for each page, which is read at the interval every.
 func New(e *extract.Extractor, every time.Duration) func(*discovery.Member) discovery.MemberReader {
 	wanted, within := Want(e.Everything()), &scope{matchers: e.Scope}
+	known := &aliases{counted: map[clue][]*alias{}}
 	return func(m *discovery.Member) discovery.MemberReader {
 		return &Scraper{
-			Member: m, endpoint: m.Endpoint, orRoot: m.OrRoot, scope: within,
+			Member: m, endpoint: m.Endpoint, orRoot: m.OrRoot, scope: within, aliases: known, alias: alias{name: m.Name},
 			extractor: e, wanted: wanted, every: every, instances: map[string]*extract.History{},
 		}
 	}
@@ -52,6 +54,13 @@ type Scraper struct {
 	instances map[string]*extract.History
 	// listsClients is set once the page has had clients other than itself, and hadClients once it has had any.
 	listsClients, hadClients bool
+
+	aliases *aliases
+	alias   alias
+	// peer is the address that answered last. sameAs names the page that is counted in this one's place.
+	peer, sameAs string
+	// seen is what the latest page showed of its own process.
+	seen identity.Sighting
 }
 
 // Read reads the page once.
@@ -61,10 +70,22 @@ func (s *Scraper) Read(ctx context.Context, now func() time.Time) (source.Result
 	if err != nil {
 		return source.Result{}, err
 	}
-	return s.Interpret(p, at)
+	result, err := s.Interpret(p, at)
+	if err != nil {
+		return result, err
+	}
+	before := s.sameAs
+	switch s.sameAs = s.countedAs(); s.sameAs {
+	case "":
+		return result, nil
+	case before:
+		return source.Result{}, nil
+	}
+	return source.Result{Observations: []observe.Observation{{At: at, Warning: s.Name + " is the same server as " + s.sameAs + ", and is counted once"}}}, nil
 }
 
 func (s *Scraper) page(ctx context.Context, w Wanted) (Page, error) {
+	ctx = s.tracePeer(ctx)
 	read := func(body io.Reader) (Page, error) { return ReadPage(body, w) }
 	p, err := fetch.Page(ctx, s.endpoint, acceptMetrics, read)
 	if refused, _ := errors.AsType[fetch.RefusalError](err); s.orRoot && (refused.Status == http.StatusNotFound || (err == nil && len(p.Frame) == 0) ||
@@ -160,6 +181,9 @@ func (s *Scraper) servers(f series.Frame, at time.Time) source.Result {
 		}
 		s.instances[name] = m
 		m.Labels = s.Labels()
+		if name == "" {
+			s.seen = p.Sighting(frames[name], at)
+		}
 		s.extractor.Survey(frames[name], p, m, at)
 		reading, warnings := s.extractor.Reading(frames[name], p, m, at)
 		reading.Instance, reading.Every = name, observe.ToMillis(s.every)

@@ -37,11 +37,6 @@ func (l Labels) Includes(part Labels) bool {
 	return !slices.ContainsFunc(part, func(each Label) bool { return l.Get(each.Name) != each.Value })
 }
 
-// Scraped returns the two labels that Prometheus adds to every series of a target.
-func (l Labels) Scraped() Labels {
-	return SortLabels(Labels{{"instance", l.Get("instance")}, {"job", l.Get("job")}})
-}
-
 func (l Labels) String() string {
 	if len(l) == 0 {
 		return ""
