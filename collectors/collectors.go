@@ -58,9 +58,9 @@ type Config struct {
 	// Match is a list of label matchers that narrows every selector.
 	Match string `yaml:"match"`
 
-	// AccessLog is the path of a proxy's access log, or "-" for standard input. StreamPaths are the prefixes of
-	// its streams' paths, detected when empty, and ClientID is header:NAME, query:NAME, cookie:NAME or ip.
-	AccessLog   string   `yaml:"access_log"`
+	// AccessLogs are the paths of proxies' access logs, or "-" for standard input. StreamPaths are the prefixes of
+	// their streams' paths, detected when empty, and ClientID is header:NAME, query:NAME, cookie:NAME or ip.
+	AccessLogs  []string `yaml:"access_log"`
 	StreamPaths []string `yaml:"stream_path"`
 	ClientID    string   `yaml:"client_id"`
 
@@ -105,7 +105,7 @@ const (
 
 // Empty reports whether c names no source.
 func (c Config) Empty() bool {
-	return len(c.Metrics)+len(c.Ports)+len(c.Probes)+len(c.Health)+len(c.ClientStatus) == 0 && c.Prometheus == "" && c.AccessLog == ""
+	return len(c.Metrics)+len(c.Ports)+len(c.Probes)+len(c.Health)+len(c.ClientStatus) == 0 && c.Prometheus == "" && len(c.logs()) == 0
 }
 
 // New returns the collectors for c, without touching the network. Its errors are mistakes in c.
@@ -128,7 +128,7 @@ func (c Config) validate() error {
 		return errors.New("--max-streams is negative: give the cap of one instance")
 	case c.ClientVersion != "" && len(c.Metrics) == 0 && c.Prometheus == "":
 		return errors.New("--client-version has nowhere to look: give metrics URLs or --prometheus")
-	case len(c.StreamPaths) > 0 && c.AccessLog == "":
+	case len(c.StreamPaths) > 0 && len(c.logs()) == 0:
 		return errors.New("--stream-path picks the streams in a log: give --access-log too")
 	case len(c.Beside) > 0 && c.Prometheus == "":
 		return errors.New("--beside is a query for Prometheus: give --prometheus too")

@@ -37,7 +37,7 @@ func Past(ctx context.Context, c Config, from, to time.Time) iter.Seq2[observe.O
 
 func (c Config) pastReaders(from, to time.Time) (readers []pastReader, err error) {
 	switch {
-	case c.Prometheus == "" && c.AccessLog == "":
+	case c.Prometheus == "" && len(c.logs()) == 0:
 		return nil, errors.New("a past window is read from Prometheus or a log: give --prometheus or --access-log")
 	case !to.After(from) && (c.Prometheus != "" || !to.IsZero()):
 		return nil, errors.New("the window ends before it starts: --to must be after --from")

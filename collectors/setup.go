@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"stormwatch/collectors/internal/accesslog"
 	"stormwatch/collectors/internal/discovery"
@@ -44,7 +45,7 @@ func (c Config) sources() ([]source.Source, error) {
 		{len(c.Probes) > 0, s.probes},
 		{len(c.Health) > 0, s.health},
 		{len(c.ClientStatus) > 0, s.clientStatus},
-		{c.AccessLog != "", s.accessLog},
+		{len(c.logs()) > 0, s.accessLog},
 		{c.Prometheus != "", s.prometheus},
 	} {
 		if !kind.used {
@@ -85,9 +86,14 @@ func (s setup) metrics() (source.Source, error) {
 	return &discovery.Pool{Directory: d, Open: scrape.New(s.extractor, d.Every)}, nil
 }
 
+// logs leaves out a blank path, which is how a script gives none.
+func (c Config) logs() []string {
+	return slices.DeleteFunc(slices.Clone(c.AccessLogs), func(path string) bool { return path == "" })
+}
+
 func (s setup) accessLog() (source.Source, error) {
 	return accesslog.New(accesslog.Options{
-		Path: s.AccessLog, StreamPaths: s.StreamPaths, ClientID: s.ClientID,
+		Paths: s.logs(), Alone: s.Prometheus == "", StreamPaths: s.StreamPaths, ClientID: s.ClientID,
 		Every: cmp.Or(s.Interval, directInterval), Since: s.Since, Names: s.names,
 	})
 }

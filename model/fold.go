@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"stormwatch/model/internal/clients"
+	"stormwatch/model/internal/logs"
 	"stormwatch/model/internal/sources"
 	"stormwatch/model/internal/storm"
 	"stormwatch/model/internal/streams"
@@ -29,6 +30,7 @@ type Fold struct {
 	streams *streams.Tiers
 	clients *clients.Roster
 	storms  *storm.Tracker
+	log     logs.Estimator
 	labels  clients.Labels
 	beside  streams.Beside
 	// tickSpan is the time between the last two ticks.
@@ -72,6 +74,7 @@ func (f *Fold) Apply(o observe.Observation) {
 	case o.Beside != nil:
 		f.beside.Take(at, o.Beside)
 	case o.AcceptLevel:
+		f.log.Accept()
 		f.storms.Accept(at)
 	case o.Mark != "":
 		f.run.Note(at, view.LogMark, "%s", o.Mark)
@@ -115,6 +118,7 @@ func (f *Fold) read(s *sources.Source, at timeline.Instant, o *observe.Observati
 		f.storms.Count(nil)
 	case o.Probe != nil:
 		events, unanswered := f.clients.Page(s, at, o.Probe)
+		f.readLog(at, o.Probe)
 		f.streams.Probed(s, at, o.Probe, unanswered)
 		f.storms.Count(events)
 	case o.Census != nil:
@@ -161,7 +165,7 @@ func (f *Fold) describe(tally view.Clients) *view.Snapshot {
 	now := f.run.Now
 	s := &view.Snapshot{
 		Schema: view.Schema, Time: now.Time(), Target: f.settings.Target, Simulated: f.settings.Simulated, Settings: f.settings,
-		Clients:  tally,
+		Clients: tally, Logged: f.log.Describe(),
 		Findings: []view.Finding{}, Undecided: []view.Finding{}, Doubts: f.run.Doubts(now), Warning: f.warning,
 		Sources: f.sources.Describe(now), Faults: f.run.Faults.Describe(now), Drill: f.drill, Verdict: f.verdict,
 	}

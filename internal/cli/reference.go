@@ -53,10 +53,10 @@ func (r *referenceFlags) settings(c collectors.Config) observe.Settings {
 		s.Target = hostOf(addresses[0])
 	case len(c.Ports) > 0:
 		s.Target = c.PortsName()
-	case c.AccessLog == "-":
+	case slices.Equal(c.AccessLogs, []string{"-"}):
 		s.Target = "standard input"
-	case c.AccessLog != "":
-		s.Target = filepath.Base(c.AccessLog)
+	case len(c.AccessLogs) > 0:
+		s.Target = filepath.Base(c.AccessLogs[0])
 	}
 	if len(c.Metrics) > 1 {
 		s.Target += fmt.Sprintf(" +%d", len(c.Metrics)-1)
@@ -77,7 +77,7 @@ func hostOf(address string) string {
 
 // readEvery is the time between the reads of the most frequent source.
 func readEvery(c collectors.Config) time.Duration {
-	if c.Prometheus != "" && len(c.Metrics)+len(c.Ports)+len(c.Probes)+len(c.ClientStatus) == 0 && c.AccessLog == "" {
+	if c.Prometheus != "" && len(c.Metrics)+len(c.Ports)+len(c.Probes)+len(c.ClientStatus) == 0 && len(c.AccessLogs) == 0 {
 		return cmp.Or(c.Interval, 5*time.Second)
 	}
 	return cmp.Or(c.Interval, time.Second)

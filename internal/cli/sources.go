@@ -53,7 +53,7 @@ func (s *sourceFlags) register(command *cobra.Command) {
 	flags.StringArrayVar(&c.Ports, "port", nil, "`number` of a local TCP port whose sockets are the streams, on Linux; repeatable")
 	flags.StringArrayVar(&c.Probes, "probe", nil, "`URL` of the control port of a fleet or tap; repeatable")
 	flags.StringArrayVar(&c.Health, "health", nil, "`URL` of a health endpoint, to see whether it is shed too; repeatable")
-	flags.StringVar(&c.AccessLog, "access-log", "", "`file` that holds a proxy's access log, or - for standard input")
+	flags.StringArrayVar(&c.AccessLogs, "access-log", nil, "`file` with a proxy's access log, a pattern in quotes, or - for standard input; repeatable")
 	flags.StringArrayVar(&c.StreamPaths, "stream-path", nil, "`prefix` of the paths of the log's streams; repeatable (default: detected)")
 	if command.Name() != "watch" { // which has this flag for its tap
 		flags.String("client-id", "", "`source` of a client's name in the log: query:NAME, header:NAME, cookie:NAME or ip, which is also the fallback")

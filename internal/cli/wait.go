@@ -102,7 +102,7 @@ func (w *wait) run(command *cobra.Command, args []string) error {
 // complete checks the flags, and works out what they leave unsaid.
 func (w *wait) complete(command *cobra.Command, config collectors.Config) error {
 	c, given := &w.condition, command.Flags().Changed
-	knowsThePast := config.Prometheus != "" || config.AccessLog != "" || len(config.Probes) > 0
+	knowsThePast := config.Prometheus != "" || len(config.AccessLogs) > 0 || len(config.Probes) > 0
 	switch {
 	case w.timeout == 0:
 		return errors.New("--timeout is required: say how long to wait, such as --timeout 2m")

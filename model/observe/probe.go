@@ -32,6 +32,8 @@ type ProbePage struct {
 	ProbeState
 	// Faults are those that the probe itself imposes, whoever asked for them: in force, or lifted of late.
 	Faults []FaultReport `json:"faults,omitempty"`
+	// Notices are those of a log since its last page.
+	Notices []Notice `json:"notices,omitempty"`
 
 	Clients []ClientReport `json:"clients"`
 	Events  []ClientEvent  `json:"events"`
@@ -53,6 +55,18 @@ type ProbeState struct {
 	// LateAccepts is set by a log that shows an accepted attempt only when its stream ends. Accepted and
 	// Attempts are then totals that give no rate.
 	LateAccepts bool `json:"late_accepts,omitempty"`
+	// A log has the line of every request that ended after LinesFrom, and a past log none after LinesUntil.
+	LinesFrom  Millis `json:"lines_from_ms,omitempty"`
+	LinesUntil Millis `json:"lines_until_ms,omitempty"`
+	// ZoneUnknown is set when a log's times name no zone, and are given as if they were in UTC.
+	ZoneUnknown bool `json:"zone_unknown,omitempty"`
+}
+
+// Notice is a proxy's own message in its log, such as that a server is down.
+type Notice struct {
+	At      Millis `json:"at_ms"`
+	Text    string `json:"text"`
+	Trouble bool   `json:"trouble,omitempty"`
 }
 
 // FaultReport is an action that a probe carried out on its streams.

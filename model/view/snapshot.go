@@ -34,6 +34,8 @@ type Snapshot struct {
 	Ended     Flow     `json:"ended"`
 	Arrivals  Arrivals `json:"arrivals"`
 	Clients   Clients  `json:"clients"`
+	// Logged is nil unless an access log is read.
+	Logged *Logged `json:"logged,omitempty"`
 	// Storm is the latest storm, over or not; nil before the first.
 	Storm *Storm `json:"storm"`
 	// Deploy is nil unless instances are being replaced.

@@ -1,16 +1,12 @@
-// Package accesslog reads a proxy's access log as the pages of a probe.
+// Package accesslog reads the access logs of proxies as the pages of one probe.
 //
 // A parser turns lines into records, whatever their format, and a tracker turns records into pages. A past
-// log goes through a timeline, which sorts it. A live one cannot be sorted: a proxy writes a line when the
-// request ends, so the start of a stream is told late, together with its end.
+// log goes through a timeline, which sorts it. A live one is told in the order of its ends: a proxy writes a
+// line when the request ends, so the start of a stream is told late, together with its end.
 package accesslog
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -21,36 +17,36 @@ import (
 	"stormwatch/model/observe"
 )
 
-// StandardInput is the path that stands for it.
-const StandardInput = "-"
-
 // defaultID is the tap's. Few logs have it, so most clients go by their address.
 var defaultID = identity.Source{Part: identity.Header, Name: flagset.HeaderClient}
 
-// Options say which log to read, and how.
+// Options say which logs to read, and how.
 type Options struct {
-	Path string
+	// Paths are files, patterns of files, or [StandardInput].
+	Paths []string
 	// StreamPaths and ClientID are the values of the flags. Without the first, streams are detected.
 	StreamPaths []string
 	ClientID    string
 	// Every is the time between reads of a live log, and Since how far back Backfill reads.
 	Every, Since time.Duration
-	Names        *source.Names
+	// Alone is set when no other source shares the time axis, so that times need not be in UTC.
+	Alone bool
+	Names *source.Names
 }
 
-// Log is one access log. Use it for one of Run, Past and Inspect; Backfill may come before Run.
+// Log is the access logs of one system, merged by time. Use it for one of Run, Past and Inspect; Backfill may
+// come before Run.
 type Log struct {
 	Options
 	name    string
+	inputs  []*input
 	parser  *parser
 	tracker *tracker
-	// follower is set once Backfill has read the file up to some point.
-	follower *follower
-	// pending holds a live log's records until the next page.
-	pending []record
+	// live is set once the log is followed.
+	live *live
 }
 
-// New checks the options, and that the file is there.
+// New checks the options, and that the files are there.
 func New(o Options) (*Log, error) {
 	var paths []streamPath
 	for _, text := range o.StreamPaths {
@@ -66,30 +62,24 @@ func New(o Options) (*Log, error) {
 			return nil, fmt.Errorf("--client-id %q: %w", o.ClientID, err)
 		}
 	}
-	name := "standard input"
-	if o.Path != StandardInput {
-		name = filepath.Base(o.Path)
-		info, err := os.Stat(o.Path)
-		if err == nil && info.IsDir() {
-			err = errors.New("it is a folder: name one file, or pipe several in with --access-log -")
-		}
-		if err != nil {
-			return nil, o.wrap(err)
-		}
+	inputs, err := findInputs(o.Paths)
+	if err != nil {
+		return nil, err
+	}
+	name := inputs[0].name()
+	if len(inputs) > 1 {
+		name += fmt.Sprintf(" +%d", len(inputs)-1)
 	}
 	p := newParser(paths, id)
-	return &Log{Options: o, name: o.Names.Claim(name), parser: p, tracker: newTracker(p)}, nil
+	return &Log{Options: o, name: o.Names.Claim(name), inputs: inputs, parser: p, tracker: newTracker(p)}, nil
 }
 
-func (o Options) wrap(err error) error {
-	return fmt.Errorf("--access-log %s: %w", o.Path, withoutPath(err))
-}
-
-func withoutPath(err error) error {
-	if pathError, is := errors.AsType[*fs.PathError](err); is {
-		return pathError.Err
+// about starts a message about one file with its name, where there are several.
+func (l *Log) about(in *input, message string) string {
+	if len(l.inputs) == 1 {
+		return message
 	}
-	return err
+	return in.path + ": " + message
 }
 
 func (l *Log) observation(page *observe.ProbePage) observe.Observation {
@@ -100,10 +90,8 @@ func (l *Log) contact(at time.Time, c observe.Contact) observe.Observation {
 	return source.ScheduleOf(l.Every).Contact(l.name, at, c)
 }
 
-// up is the state of a log that can be read. What its format lacks is only advice, and so are a few
-// unreadable lines, since a proxy writes its own messages among the requests.
+// up is the state of a log that can be read. What its format lacks is only advice.
 func (l *Log) up(warnings []string) observe.Contact {
-	p := l.parser
-	text := strings.Join(slices.Concat(warnings, p.notes()), "; ")
-	return observe.Contact{State: observe.ContactUp, Warning: text, Advice: text != "" && len(warnings) == 0 && p.unreadable*20 <= p.lines}
+	text := strings.Join(slices.Concat(warnings, l.parser.notes()), "; ")
+	return observe.Contact{State: observe.ContactUp, Warning: text, Advice: text != "" && len(warnings) == 0}
 }

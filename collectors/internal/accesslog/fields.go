@@ -68,23 +68,34 @@ func (f *fields) status() int {
 	return int(n)
 }
 
-func (f *fields) time(layout, text string) observe.Millis {
-	if f.bad {
-		return 0
-	}
-	t, err := time.ParseInLocation(layout, text, time.Local)
-	f.bad = err != nil
-	return observe.Millis(t.UnixMilli())
+// time takes what a reader of times returns.
+func (f *fields) time(at observe.Millis, ok bool) observe.Millis {
+	f.bad = f.bad || !ok
+	return at
+}
+
+// commonLogTime reads 02/Jan/2006:15:04:05 and a zone such as -0700.
+func commonLogTime(text string) (observe.Millis, bool) {
+	t, err := time.ParseInLocation("02/Jan/2006:15:04:05 -0700", text, time.UTC)
+	return unixOf(t), err == nil
+}
+
+// wallTime reads 02/Jan/2006:15:04:05.000, which has no zone, as if it were in UTC.
+func wallTime(text string) (observe.Millis, bool) {
+	t, err := time.Parse("02/Jan/2006:15:04:05", text)
+	return unixOf(t), err == nil
 }
 
 // seconds reads a decimal number of them.
 func seconds(text string) (observe.Millis, bool) {
-	if text == "" || text[0] < '0' || text[0] > '9' {
+	if text == "" || !isDigit(text[0]) {
 		return 0, false
 	}
 	s, err := strconv.ParseFloat(text, 64)
 	return observe.Millis(math.Round(s * 1000)), err == nil && s < 1e11
 }
+
+func isDigit(c byte) bool { return c >= '0' && c <= '9' }
 
 func orEmpty(field string) string {
 	if field == "-" {
@@ -94,6 +105,33 @@ func orEmpty(field string) string {
 }
 
 func lastWord(text string) string { return text[strings.LastIndexByte(text, ' ')+1:] }
+
+// withoutPriority drops what syslog puts right before a message: <134>, or a byte order mark.
+func withoutPriority(word string) string {
+	return strings.TrimPrefix(word[strings.IndexByte(word, '>')+1:], "\ufeff")
+}
+
+// clientIn finds the address in what comes before the date of a combined line: a prefix, the address, "-" and a
+// user. RFC 5424 has dashes and may have an address of its own, and a user may have spaces.
+func clientIn(before string) string {
+	rest, anonymous := strings.CutSuffix(before, " - -")
+	if anonymous && !strings.HasSuffix(rest, " -") {
+		return bareAddress(lastWord(rest))
+	}
+	for rest = before; ; {
+		i := strings.LastIndex(rest, " - ")
+		if i < 0 {
+			first, _, _ := strings.Cut(before, " - ")
+			return bareAddress(lastWord(first))
+		}
+		if address := bareAddress(lastWord(rest[:i])); strings.ContainsAny(address, ".:") {
+			return address
+		}
+		rest = rest[:i+1]
+	}
+}
+
+func bareAddress(word string) string { return strings.Trim(withoutPriority(word), "[]") }
 
 func withoutPort(address string) string {
 	return strings.Trim(address[:max(0, strings.LastIndexByte(address, ':'))], "[]")
@@ -112,7 +150,7 @@ func cutAtDate(line string, offset int, mark byte) (before, date string, after f
 		if i < 0 {
 			return "", "", fields{bad: true}
 		}
-		if from += i + 1; from+offset < len(line) && line[from+offset] == mark {
+		if from += i + 1; from+offset < len(line) && line[from+offset] == mark && isDigit(line[from]) {
 			date, rest, closed := strings.Cut(line[from:], "] ")
 			return strings.TrimSuffix(line[:from-1], " "), date, fields{rest, !closed}
 		}
@@ -140,16 +178,21 @@ func (f *fields) added() (name, value string) {
 	return name, orEmpty(f.word())
 }
 
-// addedField finds a named one. Letter case does not matter, and _ stands for -.
+// addedField finds a named one.
 func addedField(extra, name string) string {
 	if !strings.Contains(extra, "=") {
 		return ""
 	}
 	for f := (fields{rest: extra}); f.rest != ""; {
 		key, value := f.added()
-		if len(key) == len(name) && strings.EqualFold(strings.ReplaceAll(key, "_", "-"), strings.ReplaceAll(name, "_", "-")) {
+		if sameName(key, name) {
 			return value
 		}
 	}
 	return ""
+}
+
+// sameName ignores letter case, and takes _ for -.
+func sameName(a, b string) bool {
+	return len(a) == len(b) && strings.EqualFold(strings.ReplaceAll(a, "_", "-"), strings.ReplaceAll(b, "_", "-"))
 }

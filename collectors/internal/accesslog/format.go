@@ -20,15 +20,9 @@ type format struct {
 	forStart, forMillis, forAgent string
 }
 
-var formats = []*format{&haproxy, &nginx, &ingressNginx, &envoy, &caddy, &traefik, &alb}
+var formats = []*format{&haproxy, &nginx, &ingressNginx, &envoy, &caddy, &traefik, &alb, &envoyJSON, &traefikJSON, &nginxJSON}
 
-func formatNames() string {
-	names := make([]string, len(formats))
-	for i, f := range formats {
-		names[i] = f.name
-	}
-	return strings.Join(names, ", ")
-}
+const formatNames = "HAProxy, nginx, ingress-nginx, Envoy, Caddy, Traefik or AWS ALB"
 
 // request is one line. Its strings are parts of the line, which may hold secrets: copy what is kept.
 type request struct {
@@ -37,17 +31,24 @@ type request struct {
 	untimed    bool
 	// coarse is set when the times are good to a second only, and unended for a line written before the end.
 	coarse, unended bool
+	// zoneless is set when the times are those of the proxy's wall clock. prefix is what came before its line.
+	zoneless bool
+	prefix   string
 
 	method, target string
 	status         int
 	// abandoned is set when the client left before the answer, and eventStream when the answer's type is known to be one.
 	abandoned, eventStream bool
+	// hijacked is set when the line has no status, because the proxy handed the connection over.
+	hijacked bool
+	// A recent Caddy tells a stream that was brokenOff from one that the server finished. An old one logs both alike.
+	brokenOff, finished bool
 	// ending is how a stream ended, where the format says.
 	ending observe.Outcome
 
 	address, forwardedFor, agent, cookies, retryAfter string
-	// headers is a JSON object of lists, and extra whatever follows the format's own fields.
-	headers, extra string
+	// headers is a JSON object of lists, object a flat JSON line, and extra whatever follows the format's own fields.
+	headers, object, extra string
 }
 
 // setRequestLine takes "GET /path HTTP/1.1". A proxy also logs what is no request at all, which has no target.
@@ -72,6 +73,8 @@ func (r *request) outcome() observe.Outcome {
 	switch outcome := protocol.OutcomeOf(r.status, true); {
 	case r.abandoned:
 		return observe.Failed
+	case r.hijacked:
+		return observe.Accepted
 	case outcome == observe.Accepted && r.status != 200 && r.status != 101:
 		return observe.Rejected // a redirect, or the 204 that tells an EventSource to stop
 	default:
@@ -82,7 +85,7 @@ func (r *request) outcome() observe.Outcome {
 // header returns a request header, if the line has it.
 func (r *request) header(name string) (value string) {
 	if r.headers == "" {
-		return addedField(r.extra, name)
+		return r.added(name)
 	}
 	gjson.Parse(r.headers).ForEach(func(key, values gjson.Result) bool {
 		if strings.EqualFold(key.Str, name) {
@@ -94,6 +97,14 @@ func (r *request) header(name string) (value string) {
 		return ""
 	}
 	return value
+}
+
+// added returns a field that the user added to the format.
+func (r *request) added(name string) string {
+	if r.object != "" {
+		return jsonHeader(r.object, name)
+	}
+	return addedField(r.extra, name)
 }
 
 // id returns the client's name in a source, or "" if the line lacks it.
@@ -112,7 +123,7 @@ func (r *request) id(s identity.Source) string {
 				return value
 			}
 		}
-		return addedField(r.extra, s.Name)
+		return r.added(s.Name)
 	case s.Part == identity.Address:
 		return r.address
 	case strings.EqualFold(s.Name, "X-Forwarded-For"):

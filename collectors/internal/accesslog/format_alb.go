@@ -1,7 +1,5 @@
 package accesslog
 
-import "time"
-
 // albClientLeft is the status for a client that left before the answer.
 const albClientLeft = 460
 
@@ -14,7 +12,7 @@ func parseALB(line string, r *request) bool {
 	default:
 		return false
 	}
-	r.end = f.time(time.RFC3339, f.word())
+	r.end = f.time(isoTime(f.word()))
 	f.skip(1)
 	r.address = withoutPort(f.word())
 	f.skip(4) // the target, and three timers that stop at the headers
@@ -28,7 +26,7 @@ func parseALB(line string, r *request) bool {
 		f.quoted() // the trace id, domain and certificate
 	}
 	f.skip(1)
-	r.start = f.time(time.RFC3339, f.word())
+	r.start = f.time(isoTime(f.word()))
 	r.end = max(r.end, r.start)
 	return !f.bad
 }

@@ -2,6 +2,7 @@ package accesslog
 
 import (
 	"cmp"
+	"net/http"
 	"strings"
 	"time"
 
@@ -11,7 +12,10 @@ import (
 	"stormwatch/model/observe"
 )
 
-var caddy = format{name: "Caddy", parse: parseCaddy, forStart: "Caddy logs no duration for a stream that was cut"}
+// caddyAccess begins the name of every logger of requests.
+const caddyAccess = "http.log.access"
+
+var caddy = format{name: "Caddy", parse: parseCaddy, forStart: "make the servers send a Date header"}
 
 func parseCaddy(line string, r *request) bool {
 	i := strings.Index(line, `{"`)
@@ -19,11 +23,12 @@ func parseCaddy(line string, r *request) bool {
 		return false
 	}
 	var duration observe.Millis
+	var date string
 	var isAccess, hasTime, hasDuration bool
 	gjson.Parse(line[i:]).ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "logger": // the error log has the same fields, for a request that the access log has too
-			isAccess = strings.HasPrefix(value.Str, "http.log.access")
+			isAccess = strings.HasPrefix(value.Str, caddyAccess)
 		case "ts":
 			r.end, hasTime = caddyTime(value)
 		case "duration":
@@ -35,10 +40,19 @@ func parseCaddy(line string, r *request) bool {
 			caddyRequest(value, r)
 		case "resp_headers":
 			r.retryAfter, r.eventStream = value.Get("Retry-After.0").Str, strings.Contains(value.Raw, sse.ContentType)
+			date = value.Get("Date.0").Str
 		}
 		return true
 	})
 	r.start, r.abandoned = r.end-duration, r.status == 0 || r.status == statusClientLeft
+	r.brokenOff = r.untimed && r.status == http.StatusOK
+	r.finished = !r.untimed && r.eventStream
+	if r.brokenOff {
+		// Caddy logs no duration for a stream that either side broke off. The answer's Date is its start.
+		if t, err := http.ParseTime(date); err == nil && unixOf(t) < r.end {
+			r.start, r.untimed, r.coarse = min(unixOf(t)+second/2, r.end-1), false, true
+		}
+	}
 	return isAccess && hasTime && hasDuration
 }
 
@@ -65,11 +79,7 @@ func caddyTime(value gjson.Result) (observe.Millis, bool) {
 	if value.Type == gjson.Number {
 		return seconds(value.Raw)
 	}
-	t, err := time.Parse(time.RFC3339, value.Str)
-	if err != nil {
-		t, err = time.Parse("2006-01-02T15:04:05Z0700", value.Str)
-	}
-	return observe.Millis(t.UnixMilli()), err == nil
+	return isoTime(value.Str)
 }
 
 // caddyDuration reads the default duration_format, and string.

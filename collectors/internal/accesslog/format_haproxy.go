@@ -17,7 +17,8 @@ func parseHAProxy(line string, r *request) bool {
 	if f.bad || f.atQuote() {
 		return false
 	}
-	r.address, r.start = withoutPort(lastWord(before)), f.time("02/Jan/2006:15:04:05", date)
+	r.address, r.start = withoutPort(withoutPriority(lastWord(before))), f.time(wallTime(date))
+	r.zoneless, r.prefix = true, before[:len(before)-len(lastWord(before))]
 	f.skip(2) // the frontend, and backend/server
 	timers := f.word()
 	r.status = f.status()

@@ -41,9 +41,8 @@ func parseCombined(line string, r *request) fields {
 	if !f.atQuote() {
 		return fields{bad: true}
 	}
-	before, _, _ = strings.Cut(before, " - ")
-	r.address, r.coarse = lastWord(before), true
-	r.end = f.time("02/Jan/2006:15:04:05 -0700", date)
+	r.address, r.coarse = clientIn(before), true
+	r.end = f.time(commonLogTime(date))
 	r.setRequestLine(f.quoted())
 	r.status = f.status()
 	r.abandoned = r.status == statusClientLeft

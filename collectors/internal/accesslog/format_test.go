@@ -23,6 +23,14 @@ const (
 	caddied = `{"level":"info","ts":1767614500.25,"logger":"http.log.access.log0","msg":"handled request","request":{"remote_ip":"10.9.9.9",` +
 		`"client_ip":"10.1.2.3","method":"GET","uri":"/events?u=7","headers":{"Cookie":["REDACTED"],"X-Device":["d1"],"User-Agent":["node"]}},` +
 		`"duration":100,"status":200,"resp_headers":{}}`
+	gatewayJSON = `{":authority":"push.example","bytes_sent":9,"downstream_remote_address":"10.1.2.3:4000","duration":100000,"method":"GET","response_code":200,` +
+		`"response_flags":"DC","start_time":"2026-01-05T12:00:00.250Z","user-agent":"node","x-envoy-origin-path":"/events?u=7",` +
+		`"x-envoy-upstream-service-time":"2","x-forwarded-for":null}`
+	traefikedJSON = `{"ClientHost":"10.1.2.3","DownstreamStatus":200,"Duration":100000000000,"RequestMethod":"GET","RequestPath":"/events?u=7",` +
+		`"ServiceURL":"http://10.0.0.9","StartUTC":"2026-01-05T12:00:00.250Z","level":"info","msg":"","request_User-Agent":"node","request_X-Device":"d1",` +
+		`"time":"2026-01-05T12:01:40Z"}`
+	nginxedJSON = `{"time_local":"05/Jan/2026:12:01:40 +0000","msec":"1767614500.250","remote_addr":"10.1.2.3","request":"GET /events?u=7 HTTP/1.1",` +
+		`"status":"200","request_time":"100.000","http_user_agent":"node","http_x_device":"d1","cookie_sid":"c1"}`
 )
 
 // Each line is read as: format, start and end in seconds after noon, outcome, ending, address, cohort.
@@ -57,6 +65,23 @@ var linesByFormat = []struct{ line, want string }{
 	{"caddy-1  | " + strings.NewReplacer("1767614500.25", `"2026-01-05T14:01:40.250+0200"`, `"duration":100`, `"duration":"1m40s"`).Replace(caddied),
 		"Caddy 0.25..100.25 accepted 10.1.2.3 node"},
 	{strings.Replace(caddied, `"duration":100`, `"duration":0`, 1), "Caddy ?..100.25 accepted 10.1.2.3 node"},
+	{strings.NewReplacer(`"duration":100`, `"duration":0`, `"resp_headers":{}`, `"resp_headers":{"Date":["Mon, 05 Jan 2026 12:00:00 GMT"]}`).Replace(caddied),
+		"Caddy 0.5..100.25 accepted 10.1.2.3 node"},
+	{`10.1.2.3 - - [05/Jan/2026:12:00:00 +0000] "GET /events HTTP/1.1" 0 0 "-" "-" 12 "push@file" "http://10.0.0.9" 100250ms`, "Traefik 0..100.25 accepted 10.1.2.3 unknown"},
+	{envoyed + `200 UH 0 0 0 - "10.1.2.3" "grpc-go/1.85.0" "id" "push.example" "-"`, "Envoy 0.25..0.25 shed reset 10.1.2.3 grpc-go"},
+	{envoyed + `200 UF,URX 0 0 9000 - "10.1.2.3" "grpc-go/1.85.0" "id" "push.example" "-"`, "Envoy 0.25..9.25 shed reset 10.1.2.3 grpc-go"},
+	{envoyed + `200 UC 0 0 4 - "10.1.2.3" "grpc-go/1.85.0" "id" "push.example" "-"`, "Envoy 0.25..0.254 shed reset 10.1.2.3 grpc-go"},
+	{envoyed + `200 UAEX 0 0 4 - "10.1.2.3" "grpc-go/1.85.0" "id" "push.example" "-"`, "Envoy 0.25..0.254 rejected reset 10.1.2.3 grpc-go"},
+	{envoyed + `200 UC 9 512 1000 3 "10.1.2.3" "grpc-go/1.85.0" "id" "push.example" "10.0.0.9:80"`, "Envoy 0.25..1.25 accepted reset 10.1.2.3 grpc-go"},
+	{gatewayJSON, "Envoy JSON 0.25..100.25 accepted left 10.1.2.3 node"},
+	{strings.NewReplacer(`"DC"`, `"UH"`, `"bytes_sent":9`, `"bytes_sent":0`, `:"2"`, `:null`).Replace(gatewayJSON), "Envoy JSON 0.25..100.25 shed reset 10.1.2.3 node"},
+	{`{"start_time":"2026-01-05T12:00:00.250Z","duration":"100000","response_code":"200","response_flags":"-","method":"GET","path":"/events",` +
+		`"user_agent":"node","x_forwarded_for":"10.1.2.3,10.0.0.1","downstream_remote_address":"10.0.0.1:4"}`, "Envoy JSON 0.25..100.25 accepted closed 10.1.2.3 node"},
+	{traefikedJSON, "Traefik JSON 0.25..100.25 accepted 10.1.2.3 node"},
+	{strings.Replace(traefikedJSON, ":200", ":0", 1), "Traefik JSON 0.25..100.25 accepted 10.1.2.3 node"},
+	{nginxedJSON, "nginx JSON 0.25..100.25 accepted 10.1.2.3 node"},
+	{`Jan  5 12:01:40 edge nginx: { "time": "2026-01-05T14:01:40+02:00", "remote_addr": "10.1.2.3", "status": 499, "method": "GET", "uri": "/events", "args": "u=7" }`,
+		"nginx JSON ?..100 failed 10.1.2.3 unknown"},
 }
 
 func TestEachLineIsReadByOneFormat(t *testing.T) {
@@ -82,19 +107,15 @@ func TestEachLineIsReadByOneFormat(t *testing.T) {
 
 func TestWhatIsNoRequestIsCounted(t *testing.T) {
 	for _, line := range []string{
-		"[NOTICE]   (15145) : haproxy version is 2.6.12",
-		`10.1.2.3:40000 [05/Jan/2026:12:00:00.250] web/1: SSL handshake failure`,
 		`10.1.2.3:40000 [05/Jan/2026:12:00:00.250] tcp pool/s1 0/0/5007 212 -- 0/0/0/0/3 0/0`,
 		`10.1.2.3:40000 [05/Jan/2026:12:` + haproxied + `"GET /events HTTP/1.1"`,
 		strings.Replace(haproxied, "2026", "0026", 1) + `"GET /events HTTP/1.1"`,
 		strings.Replace(haproxied, "100000", "9223372036854775807", 1) + `"GET /events HTTP/1.1"`,
-		strings.Replace(caddied, "log.access", "log.error", 1),
 		caddied[:len(caddied)-40], albed[:200], combined[:70],
-		`2026/01/05 12:00:00 [error] 7#7: upstream prematurely closed, request: "GET /events HTTP/1.1"`,
 		combined + strings.Repeat(" x", maxLine),
 	} {
 		p := newParser(nil, identity.Source{})
-		_, _ = p.writer(func(record) { t.Errorf("read %.200s", line) }).Write([]byte(line + "\n"))
+		_, _ = p.writer(&tally{}, func(record) { t.Errorf("read %.200s", line) }).Write([]byte(line + "\n"))
 		expect(t, p.unreadable, 1)
 	}
 }
@@ -108,6 +129,10 @@ func TestClientIDSources(t *testing.T) {
 		{"cookie:sid", strings.Replace(haproxied, "512 -", "512 sid=c1", 1) + request, "c1"},
 		{"header:X-Device", haproxied + request + " x-device=d1", "d1"},
 		{"header:x-device", caddied, "d1"},
+		{"header:x-device", traefikedJSON, "d1"},
+		{"header:X-Device", nginxedJSON, "d1"},
+		{"cookie:sid", nginxedJSON, "c1"},
+		{"query:u", gatewayJSON, "7"},
 		{"header:Cookie", caddied, ""},
 		{"cookie:sid", strings.Replace(caddied, "REDACTED", "a=1; sid=c1", 1), "c1"},
 		{"header:X-Device", combined + ` a="b c" x_device="d 1"`, "d 1"},
@@ -118,7 +143,7 @@ func TestClientIDSources(t *testing.T) {
 		var source identity.Source
 		must(t, source.UnmarshalText([]byte(c.source)))
 		p := newParser(nil, source)
-		if !p.parse(c.line) || p.request.id(source) != c.want {
+		if !p.parse(c.line, 0) || p.request.id(source) != c.want {
 			t.Errorf("%s in %s: got %q, want %q", c.source, c.line, p.request.id(source), c.want)
 		}
 	}
@@ -130,7 +155,7 @@ func TestSamplesOfRealProxies(t *testing.T) {
 	for name, note := range map[string]string{
 		"nginx":   "arrivals lack 12 streams with no start time: add $msec $request_time to the end of log_format",
 		"haproxy": "",
-		"caddy":   "arrivals lack 4 streams with no start time: Caddy logs no duration for a stream that was cut",
+		"caddy":   "times in whole seconds are too coarse to judge jitter",
 		"traefik": "times in whole seconds are too coarse to judge jitter",
 	} {
 		s := readWhole(t, byUser("testdata/"+name+".log"))
@@ -157,7 +182,7 @@ func FuzzLines(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, id := range []identity.Source{{Part: identity.Cookie, Name: "sid"}, {Part: identity.Query, Name: "u"}} {
 			p := newParser(nil, id)
-			w := p.writer(func(r record) {
+			w := p.writer(&tally{}, func(r record) {
 				if year := timeOf(r.end()).Year(); year < 2000 || year > 2200 {
 					t.Errorf("a request ends in %d", year)
 				}
@@ -175,7 +200,7 @@ func BenchmarkParse(b *testing.B) {
 		"Envoy": envoyed + `200 DC 0 512 100000 3 "10.1.2.3" "node" "id" "push.example" "10.0.0.9:80"`, "ALB": albed, "Caddy": caddied,
 	} {
 		b.Run(name, func(b *testing.B) {
-			w := open(b, byUser(StandardInput)).parser.writer(func(record) {})
+			w := open(b, byUser(StandardInput)).parser.writer(&tally{}, func(record) {})
 			for b.Loop() {
 				w.take(line)
 			}

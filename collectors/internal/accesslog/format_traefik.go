@@ -19,6 +19,8 @@ func parseTraefik(line string, r *request) bool {
 	// Unlike nginx, Traefik logs the time of the start.
 	r.start = r.end
 	r.end += observe.Millis(f.number(strings.TrimSuffix(lastWord(f.rest), "ms")))
+	// Status 0 from a server means that Traefik handed the connection over, as it does for a WebSocket.
+	r.hijacked = r.status == 0 && strings.Contains(f.rest, "://")
 	return !f.bad
 }
 

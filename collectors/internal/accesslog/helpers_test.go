@@ -3,6 +3,7 @@ package accesslog
 import (
 	"context"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -17,6 +18,7 @@ import (
 
 func TestMain(m *testing.M) {
 	time.Local = time.UTC // HAProxy's times have no zone
+	_ = os.Setenv("TZ", "UTC")
 	goleak.VerifyTestMain(m)
 }
 
@@ -43,8 +45,8 @@ func open(tb testing.TB, o Options) *Log {
 	return l
 }
 
-func byUser(path string) Options {
-	return Options{Path: path, StreamPaths: []string{"/events"}, ClientID: "query:u"}
+func byUser(paths ...string) Options {
+	return Options{Paths: paths, StreamPaths: []string{"/events"}, ClientID: "query:u"}
 }
 
 // seen is a sink that keeps everything.
@@ -54,6 +56,7 @@ type seen struct {
 	page    observe.ProbePage
 	contact observe.Contact
 	events  []observe.ClientEvent
+	notices []observe.Notice
 	cohorts map[string]int
 }
 
@@ -67,6 +70,7 @@ func (s *seen) Observe(o observe.Observation) {
 		return
 	}
 	s.page, s.events = *o.Probe, append(s.events, o.Probe.Events...)
+	s.notices = append(s.notices, o.Probe.Notices...)
 	if s.cohorts == nil {
 		s.cohorts = map[string]int{}
 	}

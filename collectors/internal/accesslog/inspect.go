@@ -10,10 +10,10 @@ import (
 // inspectBytes is how much of a log an inspection reads.
 const inspectBytes = 64 << 20
 
-// Inspect reads the log's beginning.
+// Inspect reads the beginning of each file.
 func (l *Log) Inspect(ctx context.Context) []source.Inspection {
 	p := l.parser
-	notes, err := l.readAll(ctx, p.writer(func(record) {}), inspectBytes)
+	notes, err := l.readInputs(ctx, func(record) {}, inspectBytes)
 	if err == nil && p.unreadable == p.lines {
 		err = p.problem()
 	}

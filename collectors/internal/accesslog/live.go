@@ -1,191 +1,192 @@
 package accesslog
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"io"
 	"os"
 	"slices"
+	"sort"
+	"strings"
 	"time"
 
 	"stormwatch/collectors/internal/source"
+	"stormwatch/model"
 	"stormwatch/model/observe"
 )
 
 const (
-	// A new line whose time is further than this from ours is worth a note. Proxies buffer for up to 10 s.
-	maxLag, maxLead = 60 * second, 5 * second
-	// So many lines that cannot be read, and none that can, are a log of another format.
-	minUnreadable = 20
+	// Lines whose time has been told already go into the next page, if they are so few or so nearly on time
+	// that they cannot look like a storm.
+	fewLate, nearlyOnTime = 15, 5 * second
+	// Lines that were left out are a warning for this long.
+	missedFor = 60 * second
 )
 
-// Backfill returns what the file says of the time since now less Options.Since.
-func (l *Log) Backfill(_ context.Context, now time.Time) []observe.Observation {
-	if l.Since <= 0 || l.isPipe() {
+// live is a log that is being followed. Its pages end where every file is complete, which lies in the past
+// when lines come late or in batches. So each line counts at its own time.
+type live struct {
+	feeds []*feed
+	// pending holds the records that end after told, the time of the latest page, in the order of their ends.
+	pending []record
+	told    observe.Millis
+	// missed counts the lines that came too late for their page, the last of them at missedAt.
+	missed   int
+	missedAt observe.Millis
+}
+
+func (l *Log) follow(from observe.Millis) {
+	l.live, l.tracker.late, l.tracker.lines.first = &live{told: from}, true, from
+	for _, in := range l.inputs {
+		if !in.rotated {
+			l.live.feeds = append(l.live.feeds, newFeed(in, l.parser, from))
+		}
+	}
+}
+
+// read takes each feed's new lines, and returns the time up to which all are complete.
+func (v *live) read(now observe.Millis) (complete observe.Millis) {
+	complete = now
+	for _, f := range v.feeds {
+		v.pending = append(v.pending, f.read(now)...)
+		complete = min(complete, f.completeUntil(now))
+	}
+	slices.SortStableFunc(v.pending, func(a, b record) int { return cmp.Compare(a.end(), b.end()) })
+	return complete
+}
+
+// take removes the pending records that ended by a time.
+func (v *live) take(until observe.Millis) (records []record) {
+	n := sort.Search(len(v.pending), func(i int) bool { return v.pending[i].end() > until })
+	records, v.pending = v.pending[:n], v.pending[n:]
+	return records
+}
+
+// Backfill returns what the files say of the time since now less Options.Since.
+func (l *Log) Backfill(ctx context.Context, now time.Time) []observe.Observation {
+	if l.Since <= 0 || slices.ContainsFunc(l.inputs, func(in *input) bool { return in.pipe }) {
 		return nil
 	}
-	line := newTimeline(l.tracker, unixOf(now.Add(-l.Since)), unixOf(now))
-	if l.startFollowing(line.from) != nil {
-		return nil // Run says why
+	from := unixOf(now.Add(-l.Since))
+	l.follow(from)
+	v, p := l.live, l.parser
+	for _, in := range l.inputs {
+		if info, err := os.Stat(in.path); in.rotated && err == nil && unixOf(info.ModTime()) >= from {
+			// What cannot be read of it only shortens the past.
+			_, _ = in.readAll(ctx, p.writer(&in.tally, func(r record) {
+				if r.end() >= from && r.end() <= unixOf(now) {
+					v.pending = append(v.pending, r)
+				}
+			}), -1)
+		}
 	}
-	for _, r := range l.pending {
+	v.told = max(from, v.read(unixOf(now)))
+	if l.tracker.lines.first = min(max(from, cmp.Or(p.first, v.told)), v.told); p.last < from {
+		return nil
+	}
+	line := newTimeline(l.tracker, from, v.told)
+	for _, r := range v.take(v.told) {
 		line.add(r)
 	}
-	l.pending, l.tracker.late = nil, true
-	if l.parser.last < line.from {
-		return nil
-	}
-	return slices.Collect(l.tell(line, max(line.from, line.earliest(l.parser.first)-second), line.to, nil))
-}
-
-func (l *Log) isPipe() bool {
-	info, err := os.Stat(l.Path)
-	return l.Path == StandardInput || (err == nil && !info.Mode().IsRegular())
-}
-
-// startFollowing opens the file, and reads the lines from a time on, and a few before.
-func (l *Log) startFollowing(from observe.Millis) (err error) {
-	l.follower, err = follow(l.Path, l.pendingWriter, func(block []byte) bool {
-		for line := range bytes.Lines(block[bytes.IndexByte(block, '\n')+1:]) {
-			if l.parser.parse(string(bytes.TrimSpace(line))) {
-				return l.parser.request.end >= from
-			}
-		}
-		return false
-	})
-	if err != nil {
-		return err
-	}
-	return l.follower.read()
-}
-
-func (l *Log) pendingWriter() *lineWriter {
-	return l.parser.writer(func(r record) { l.pending = append(l.pending, r) })
+	return slices.Collect(l.tell(line, min(max(from, line.earliest(p.first)-second), v.told), v.told, nil))
 }
 
 // Run follows the log until ctx ends.
 func (l *Log) Run(ctx context.Context, sink source.Sink) {
 	sink.Observe(l.contact(sink.Now(), observe.Contact{State: observe.ContactPending}))
-	l.tracker.late = true
-	read := l.readFile
-	if l.isPipe() {
-		read = l.pipeReader(ctx)
+	if l.live == nil {
+		now := unixOf(sink.Now())
+		l.follow(now)
+		l.live.read(now)
+		l.live.pending = nil // they ended before we came
 	}
-	var skew []string
-	for p := l.parser; ctx.Err() == nil; {
-		next, readable := time.Now().Add(l.Every), p.lines-p.unreadable
-		following := l.follower != nil || l.isPipe()
-		err := read(sink.Now(), next)
-		if following && p.lines-p.unreadable > readable {
-			skew = skewNote(p.latest - unixOf(sink.Now()))
+	deliveries := make(chan delivery)
+	for _, f := range l.live.feeds {
+		if f.pipe {
+			go f.pump(ctx, deliveries)
 		}
-		l.publish(sink, skew, err)
-		source.Sleep(ctx, time.Until(next))
 	}
-	if l.follower != nil {
-		l.follower.close()
-	}
-}
-
-func (l *Log) readFile(now, _ time.Time) error {
-	if l.follower != nil {
-		return l.follower.read()
-	}
-	err := l.startFollowing(unixOf(now))
-	l.pending = nil // they ended before we came
-	return err
-}
-
-// pipeReader returns a function that takes a pipe's lines until a deadline.
-func (l *Log) pipeReader(ctx context.Context) func(_, deadline time.Time) error {
-	chunks, lines := make(chan []byte), l.pendingWriter()
-	var failure error
-	go func() {
-		defer close(chunks)
-		failure = l.pump(ctx, chunks)
-	}()
-	return func(_, deadline time.Time) error {
-		for timeout := time.After(time.Until(deadline)); ; {
+	for first := true; ctx.Err() == nil; first = false {
+		next := time.After(l.Every)
+		l.publish(sink, first)
+		for waiting := true; waiting; {
 			select {
-			case chunk, open := <-chunks:
-				if !open {
-					lines.flush()
-					return failure
-				}
-				_, _ = lines.Write(chunk) // it takes everything
-			case <-timeout:
-				return nil
+			case d := <-deliveries:
+				d.arrive()
+			case <-next:
+				waiting = false
 			case <-ctx.Done():
-				return nil
+				waiting = false
 			}
 		}
 	}
-}
-
-func (l *Log) pump(ctx context.Context, chunks chan<- []byte) error {
-	file, err := l.open()
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
-	for buffer := make([]byte, 64<<10); ; {
-		n, err := file.Read(buffer)
-		select {
-		case chunks <- bytes.Clone(buffer[:n]):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-		if errors.Is(err, io.EOF) {
-			return errors.New("it has ended: pipe in tail -F, or read a past log with replay or report")
-		} else if err != nil {
-			return err
+	for _, f := range l.live.feeds {
+		if f.follower != nil {
+			f.follower.close()
 		}
 	}
 }
 
-// publish sends the pending records, and the state of the log.
-func (l *Log) publish(sink source.Sink, notes []string, err error) {
-	p, t, now := l.parser, l.tracker, unixOf(sink.Now())
-	if err == nil && p.unreadable == p.lines && p.lines >= minUnreadable {
-		err = p.problem()
+// publish reads, and sends the pages that are complete and the state of the log.
+func (l *Log) publish(sink source.Sink, first bool) {
+	v, now := l.live, unixOf(sink.Now())
+	complete := v.read(now)
+	if late := sort.Search(len(v.pending), func(i int) bool { return v.pending[i].end() > v.told-nearlyOnTime }); late > fewLate {
+		v.pending, v.missed, v.missedAt = v.pending[late:], v.missed+late, now
 	}
-	for _, r := range l.pending {
+	contact := l.state(now)
+	// A quiet log has pages too, or a drop that writes its first lines would have no calm to differ from.
+	due := first || complete-v.told >= min(observe.ToMillis(l.Every), second)/2
+	if due && (contact.State == observe.ContactUp || len(v.pending) > 0) {
+		from, span := v.told, max(0, complete-v.told)
+		for i, pages := observe.Millis(1), max(1, (span+second/2)/second); i <= pages; i++ {
+			l.tellUntil(sink, from+span*i/pages)
+		}
+	}
+	o := l.contact(timeOf(now), contact)
+	if contact.State == observe.ContactUp {
+		o.Contact.Every = max(o.Contact.Every, (now-v.told)/2) // the latest page is not stale while the next is on its way
+	}
+	sink.Observe(o)
+}
+
+func (l *Log) tellUntil(sink source.Sink, until observe.Millis) {
+	t := l.tracker
+	for _, r := range l.live.take(until) {
 		if !t.classOf(r).isStream() {
 			continue
 		}
-		r = t.aligned(r)
-		if r.start -= max(0, r.end()-now); t.attempt(r) {
+		if r = t.aligned(r); t.attempt(r) {
 			t.end(r)
 		}
 		if len(t.events) >= maxPageEvents {
-			sink.Observe(l.observation(t.page(now)))
+			sink.Observe(l.observation(t.page(until)))
 		}
 	}
-	l.pending = nil
-	// A quiet log has pages too, or a drop that writes its first lines would have no calm to differ from.
-	if len(t.events) > 0 || err == nil {
-		sink.Observe(l.observation(t.page(now)))
-	}
-	if problem := p.problem(); problem != nil {
-		notes = append(slices.Clip(notes), "so far, "+problem.Error())
-	}
-	contact := l.up(notes)
-	if err != nil {
-		contact = observe.Contact{State: observe.ContactDown, Error: withoutPath(err).Error()}
-	}
-	sink.Observe(l.contact(timeOf(now), contact))
+	l.live.told = until
+	sink.Observe(l.observation(t.page(until)))
 }
 
-func skewNote(ahead observe.Millis) []string {
-	const advice = "new lines are dated %s %s: check the proxy's clock, and set TZ to its zone"
-	switch {
-	case ahead > maxLead:
-		return []string{fmt.Sprintf(advice, ahead.Duration().Round(time.Second), "ahead")}
-	case ahead < -maxLag:
-		return []string{fmt.Sprintf(advice, (-ahead).Duration().Round(time.Second), "ago")}
+// state is down when no file can be read, and otherwise has a warning for each that is in trouble.
+func (l *Log) state(now observe.Millis) observe.Contact {
+	v := l.live
+	var failures, warnings []string
+	for _, f := range v.feeds {
+		if err := f.failure(); err != nil {
+			failures = append(failures, l.about(f.input, err.Error()))
+			continue
+		}
+		for _, warning := range f.warnings(now) {
+			warnings = append(warnings, l.about(f.input, warning))
+		}
 	}
-	return nil
+	if len(failures) == len(v.feeds) {
+		return observe.Contact{State: observe.ContactDown, Error: cmp.Or(strings.Join(failures, "; "), errCompressed.Error())}
+	}
+	if v.missed > 0 && now-v.missedAt < missedFor {
+		warnings = append(warnings, model.CountOf(v.missed, "line")+" came too late to be counted: read that time again with replay")
+	}
+	if problem := l.parser.problem(); problem != nil {
+		warnings = append(warnings, "so far, "+problem.Error())
+	}
+	return l.up(slices.Concat(failures, warnings))
 }

@@ -132,15 +132,6 @@ func TestALiveStreamIsToldAtItsEndWithItsTrueStart(t *testing.T) {
 	})
 }
 
-func TestLinesInAnotherZoneAreNamed(t *testing.T) {
-	withProxyLog(t, os.O_APPEND, func(p *proxyLog) {
-		_, err := p.file.WriteString(haproxyLine(time.Now().Add(2*time.Hour), 0, 503, "----", "/events"))
-		must(p.t, err)
-		time.Sleep(time.Second)
-		expectPart(p.t, p.state().Warning, "new lines are dated 2h0m0s ahead")
-	})
-}
-
 func TestALogThatShowsNoStreamIsNeverAllClear(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                            "up so far, it has no lines",

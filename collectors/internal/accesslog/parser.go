@@ -35,8 +35,10 @@ func (r record) end() observe.Millis { return r.start + observe.Millis(r.duratio
 
 // class is what many records have in common.
 type class struct {
-	// endpoint is nil when --stream-path chose the request.
+	// endpoint is nil if there was no room for it, and chosen set when --stream-path chose the request.
 	endpoint        *endpoint
+	chosen          bool
+	answer          answer
 	cohort          string
 	outcome, ending observe.Outcome
 	status          int
@@ -47,7 +49,9 @@ type class struct {
 	byAddress, nameless, agentless bool
 }
 
-func (c *class) isStream() bool { return c.endpoint == nil || c.endpoint.servesStreams() }
+func (c *class) isStream() bool {
+	return c.endpoint == nil || (c.chosen || c.endpoint.servesStreams()) && c.endpoint.mayBeStream(c.answer)
+}
 
 // parser turns lines into records, and counts what it meets.
 type parser struct {
@@ -63,9 +67,15 @@ type parser struct {
 	classes   []*classCount
 	classOf   map[class]uint32
 
+	zone zone
+
 	lines, unreadable int
-	// first and last are the times of the earliest and the latest line, and latest that of the one just read.
-	first, last, latest observe.Millis
+	span
+	// showsBreaks is set once the log has told of a stream that was broken off.
+	showsBreaks bool
+	// lacking lists what the latest JSON line that could not be read would need.
+	lacking []string
+	notices []observe.Notice
 }
 
 type formatCount struct {
@@ -79,58 +89,72 @@ type classCount struct {
 }
 
 func newParser(paths []streamPath, id identity.Source) *parser {
-	p := &parser{paths: paths, id: id, hasher: identity.NewHasher(), cohorts: map[string]string{}, classOf: map[class]uint32{}}
+	p := &parser{paths: paths, id: id, hasher: identity.NewHasher(), cohorts: map[string]string{}, classOf: map[class]uint32{}, zone: localZone()}
 	for _, f := range formats {
 		p.order = append(p.order, &formatCount{format: f})
 	}
 	return p
 }
 
-// writer returns a writer that hands keep the record of each line that may be a stream's.
-func (p *parser) writer(keep func(record)) *lineWriter {
+// writer returns a writer for one file, which hands keep the record of each line that may be a stream's.
+func (p *parser) writer(t *tally, keep func(record)) *lineWriter {
 	return &lineWriter{take: func(line string) {
-		if line = strings.TrimSpace(line); line == "" {
+		if line = unwrap(strings.TrimSpace(line)); line == "" {
+			return
+		}
+		r := &p.request
+		readable := p.parse(line, t.latest-t.shift)
+		if !readable && p.message(line, t.latest) {
 			return
 		}
 		p.lines++
-		if !p.parse(line) {
-			p.unreadable++
+		if t.count(readable); !readable {
+			p.unreadable, p.lacking = p.unreadable+1, lackingIn(line)
 			return
 		}
 		p.order[0].lines++
-		p.latest = p.request.end
-		p.first, p.last = min(cmp.Or(p.first, p.latest), p.latest), max(p.last, p.latest)
-		if e, wanted := p.choose(&p.request); wanted {
-			keep(p.record(&p.request, e))
+		r.start, r.end = r.start+t.shift, r.end+t.shift
+		t.latest = r.end
+		if p.add(r.end); t.dated != nil {
+			t.dated(r.end)
+		}
+		if e, wanted := p.choose(r); wanted {
+			keep(p.record(r, e))
 		}
 	}}
 }
 
-// parse fills in p.request.
-func (p *parser) parse(line string) bool {
+// parse fills in p.request. previous is the time of the line before, or 0.
+func (p *parser) parse(line string, previous observe.Millis) bool {
 	r := &p.request
 	for i, f := range p.order {
 		*r = request{}
-		if f.parse(line, r) && r.start > year2000 && r.end < year2200 && r.end >= r.start && r.end-r.start <= maxDuration {
-			p.order[0], p.order[i] = f, p.order[0]
-			return true
+		if !f.parse(line, r) || r.start <= year2000 || r.end >= year2200 || r.end < r.start || r.end-r.start > maxDuration {
+			continue
 		}
+		if r.zoneless {
+			offset := p.zone.offset(r, previous)
+			r.start, r.end = r.start-offset, r.end-offset
+		}
+		p.order[0], p.order[i] = f, p.order[0]
+		return true
 	}
 	return false
 }
 
 func (p *parser) choose(r *request) (e *endpoint, wanted bool) {
-	if !strings.HasPrefix(r.target, "/") || r.method == http.MethodOptions || r.method == http.MethodHead {
+	if !r.mayAskForStream() {
 		return nil, false
 	}
 	if len(p.paths) == 0 {
 		e = p.endpoints.count(r)
 		return e, e != nil
 	}
-	if len(p.classes) == 0 {
-		p.endpoints.count(r) // to suggest a path, should nothing match
+	wanted = slices.ContainsFunc(p.paths, func(path streamPath) bool { return path.matches(r) })
+	if wanted || len(p.classes) == 0 { // the others are counted to suggest a path, should nothing match
+		e = p.endpoints.count(r)
 	}
-	return nil, slices.ContainsFunc(p.paths, func(path streamPath) bool { return path.matches(r) })
+	return e, wanted
 }
 
 func (p *parser) record(r *request, e *endpoint) record {
@@ -139,8 +163,11 @@ func (p *parser) record(r *request, e *endpoint) record {
 		agent = r.header("User-Agent")
 	}
 	c := class{
-		endpoint: e, cohort: p.cohort(r.header(flagset.HeaderCohort), agent), outcome: r.outcome(), status: r.status,
+		endpoint: e, chosen: len(p.paths) > 0, answer: answerOf(r), cohort: p.cohort(r.header(flagset.HeaderCohort), agent), outcome: r.outcome(), status: r.status,
 		abandoned: r.abandoned, coarse: r.coarse, agentless: agent == "",
+	}
+	if p.showsBreaks = p.showsBreaks || r.brokenOff; p.showsBreaks && r.finished {
+		r.ending = observe.Closed
 	}
 	switch {
 	case c.outcome == observe.Accepted:
@@ -148,7 +175,7 @@ func (p *parser) record(r *request, e *endpoint) record {
 	case c.abandoned:
 		c.status = 0 // the proxy's own, which no client saw
 	case len(p.classes) < maxClasses:
-		if text := cmp.Or(r.retryAfter, addedField(r.extra, "Retry-After")); text != "" {
+		if text := cmp.Or(r.retryAfter, r.added("Retry-After")); text != "" {
 			c.retryAfter = observe.ToMillis(protocol.RetryAfter(http.Header{"Retry-After": {text}}, timeOf(r.end)).Round(time.Second))
 		}
 	}

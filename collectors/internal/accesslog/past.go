@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"os"
+	"strings"
 	"time"
 
 	"github.com/klauspost/compress/gzip"
@@ -33,7 +33,7 @@ func (l *Log) Past(ctx context.Context, from, to time.Time) iter.Seq2[observe.Ob
 	return func(yield func(observe.Observation, error) bool) {
 		observations, err := l.past(ctx, from, to)
 		if err != nil {
-			yield(observe.Observation{}, l.wrap(err))
+			yield(observe.Observation{}, err)
 			return
 		}
 		for o := range observations {
@@ -53,24 +53,54 @@ func (l *Log) past(ctx context.Context, from, to time.Time) (iter.Seq[observe.Ob
 		line.to = unixOf(to)
 	}
 	p := l.parser
-	notes, err := l.readAll(ctx, p.writer(line.add), -1)
-	if err = cmp.Or(err, p.problem()); err != nil {
+	if l.Alone {
+		p.zone.leaveAsWritten()
+	}
+	warnings, err := l.readInputs(ctx, line.add, -1)
+	if err != nil {
 		return nil, err
+	}
+	if err := p.problem(); err != nil {
+		return nil, l.wrap(err)
 	}
 
 	// Counters count from the first page, so that comes before the first attempt.
 	first := max(line.earliest(p.first)-second, p.first-maxLeadIn, line.from)
 	last := min(p.last, cmp.Or(line.to, p.last))
-	span := fmt.Sprintf("its lines run from %s to %s", timeOf(p.first).Format(time.RFC3339), timeOf(p.last).Format(time.RFC3339))
+	layout := time.RFC3339
+	if p.zone.guessed {
+		layout = time.DateTime
+	}
+	times := fmt.Sprintf("its lines run from %s to %s", timeOf(p.first).Format(layout), timeOf(p.last).Format(layout))
 	switch {
 	case secondOf(first) > secondOf(last):
-		return nil, fmt.Errorf("%s, outside --from and --to", span)
+		return nil, l.wrap(fmt.Errorf("%s, outside --from and --to", times))
 	case last-first > maxSpan:
-		return nil, fmt.Errorf("%s: choose 32 days or less with --from and --to", span)
+		return nil, l.wrap(fmt.Errorf("%s: choose 32 days or less with --from and --to", times))
 	}
 	s := p.summary()
 	l.tracker.late = s.untimed*20 > s.accepted // fewer do not change a rate
-	return l.tell(line, first, last, notes), nil
+	l.tracker.lines = span{max(p.first, line.from), p.last}
+	return l.tell(line, first, last, warnings), nil
+}
+
+func (l *Log) wrap(err error) error { return wrap(strings.Join(l.Paths, ", "), err) }
+
+// readInputs reads each file, up to a number of bytes unless that is negative. It returns the reasons to doubt them.
+func (l *Log) readInputs(ctx context.Context, keep func(record), limit int64) (warnings []string, err error) {
+	for _, in := range l.inputs {
+		cutShort, err := in.readAll(ctx, l.parser.writer(&in.tally, keep), limit)
+		if err != nil {
+			return nil, wrap(in.path, err)
+		}
+		if cutShort {
+			warnings = append(warnings, l.about(in, "the compressed file is cut short"))
+		}
+		if in.unreadable*unreadableOneIn > in.lines {
+			warnings = append(warnings, l.about(in, "more than 5% of the lines could not be read"))
+		}
+	}
+	return warnings, nil
 }
 
 // tell yields each page of a timeline, and a contact after it.
@@ -85,11 +115,11 @@ func (l *Log) tell(line *timeline, first, last observe.Millis, warnings []string
 	}
 }
 
-// readAll writes the log's text to w, up to a number of bytes unless that is negative.
-func (l *Log) readAll(ctx context.Context, w *lineWriter, limit int64) (notes []string, err error) {
-	file, err := l.open()
+// readAll writes the file's text to w, up to a number of bytes unless that is negative.
+func (in *input) readAll(ctx context.Context, w *lineWriter, limit int64) (cutShort bool, err error) {
+	file, err := in.open()
 	if err != nil {
-		return nil, err
+		return false, err
 	}
 	defer file.Close()
 	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
@@ -98,7 +128,7 @@ func (l *Log) readAll(ctx context.Context, w *lineWriter, limit int64) (notes []
 	var text io.Reader = buffered
 	if head, _ := buffered.Peek(len(gzipMagic)); bytes.Equal(head, gzipMagic) {
 		if text, err = gzip.NewReader(buffered); err != nil {
-			return nil, err
+			return false, err
 		}
 	}
 	text = transform.NewReader(text, unicode.BOMOverride(transform.Nop))
@@ -108,16 +138,9 @@ func (l *Log) readAll(ctx context.Context, w *lineWriter, limit int64) (notes []
 	n, err := io.Copy(w, text)
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return []string{"the compressed file is cut short"}, nil
+		return true, nil
 	case err == nil && n != limit:
 		w.flush()
 	}
-	return nil, cmp.Or(ctx.Err(), err)
-}
-
-func (l *Log) open() (*os.File, error) {
-	if l.Path == StandardInput {
-		return os.Stdin, nil
-	}
-	return os.Open(l.Path)
+	return false, cmp.Or(ctx.Err(), err)
 }

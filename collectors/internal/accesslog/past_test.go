@@ -74,7 +74,7 @@ func TestACutGzipGivesWhatItHasAndSaysSo(t *testing.T) {
 
 func TestOnlyManyUnreadableLinesAreAReasonToDoubt(t *testing.T) {
 	for unreadable, advice := range map[int]bool{1: true, 20: false} {
-		s := readWhole(t, byUser(logFile(t, strings.Repeat(oneClient[2], 100), strings.Repeat("Server s1 is DOWN\n", unreadable))))
+		s := readWhole(t, byUser(logFile(t, strings.Repeat(oneClient[2], 100), strings.Repeat("hello\n", unreadable))))
 		expectPart(t, s.contact.Warning, fmt.Sprintf("%d of %d lines could not be read", unreadable, 100+unreadable))
 		expect(t, s.contact.Advice, advice)
 	}
@@ -108,7 +108,7 @@ func TestWhyAPastLogCannotBeRead(t *testing.T) {
 		{text: short, prefix: "/", from: after(60), want: "from 2026-01-05T12:00:00Z to 2026-01-05T12:00:00Z, outside --from and --to"},
 		{text: short + strings.Replace(short, "2026", "2126", 1), prefix: "/", want: "choose 32 days or less"},
 	} {
-		_, err := readPast(t, Options{Path: logFile(t, c.text), StreamPaths: strings.Fields(c.prefix)}, c.from, time.Time{})
+		_, err := readPast(t, Options{Paths: []string{logFile(t, c.text)}, StreamPaths: strings.Fields(c.prefix)}, c.from, time.Time{})
 		expectPart(t, err, c.want)
 		expect(t, strings.Contains(fmt.Sprint(err), "SECRET"), false)
 	}
@@ -140,7 +140,7 @@ func TestStreamsAreDetectedByTheirLength(t *testing.T) {
 			haproxyLine(noon, time.Minute, 504, "sH--", "/api/hangs"),
 			strings.Replace(haproxyLine(noon, 0, 204, "----", "/ws"), "GET", "OPTIONS", 1))
 	}
-	s := readWhole(t, Options{Path: logFile(t, lines...)})
+	s := readWhole(t, Options{Paths: []string{logFile(t, lines...)}})
 	expect(t, s.totals(), "attempts=22 accepted=21 shed=1 abandoned=0 ended=21")
 	expectPart(t, s.contact.Warning, "streams are taken to be GET /users/*/feed, GET /ws")
 }
@@ -170,7 +170,7 @@ func TestWholeSecondsDoNotPutAReturnBeforeItsLoss(t *testing.T) {
 func TestClientsAreBounded(t *testing.T) {
 	p := open(t, byUser(StandardInput))
 	var r record
-	p.parser.writer(func(each record) { r = each }).take(oneClient[2])
+	p.parser.writer(&tally{}, func(each record) { r = each }).take(oneClient[2])
 	for i := range 2 * maxClients {
 		r.client++
 		if p.tracker.attempt(r); i%maxPageEvents == 0 {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,9 +18,10 @@ const (
 	minLongAnswers                = 3
 	longAnswer     observe.Millis = 5000
 	// Past maxEndpoints, only a long answer adds one, and as many again.
-	maxEndpoints = 1000
-	maxSegment   = 24
-	maxSegments  = 8
+	maxEndpoints        = 1000
+	maxWord, maxSegment = 32, 80
+	maxAcronym          = 4
+	maxSegments         = 8
 )
 
 // streamPath is a value of --stream-path: a prefix, in which * is any one segment, and maybe a method before it.
@@ -61,19 +63,82 @@ func (p streamPath) matches(r *request) bool {
 	}
 }
 
+// healthCheckers begin the user agents of load balancers and of Kubernetes.
+var healthCheckers = []string{"ELB-HealthChecker/", "kube-probe/", "GoogleHC/", "Envoy/HC", "Amazon-Route53-Health-Check", "Consul Health Check"}
+
+// mayAskForStream is false for what is never a stream, whatever its path.
+func (r *request) mayAskForStream() bool {
+	if !strings.HasPrefix(r.target, "/") || r.method == http.MethodOptions || r.method == http.MethodHead {
+		return false
+	}
+	// Socket.IO starts with a poll, so one that is refused is a refused attempt.
+	if r.status == http.StatusOK && strings.Contains(r.target, "transport=polling") {
+		return false
+	}
+	return !slices.ContainsFunc(healthCheckers, func(name string) bool { return strings.HasPrefix(r.agent, name) })
+}
+
+// answer is how much a line looks like a stream.
+type answer uint8
+
+const (
+	noAnswer answer = iota
+	// A plain answer is a 200, and a hijacked one has no status. A long one lasted longAnswer.
+	briefPlain
+	longPlain
+	briefHijacked
+	longHijacked
+	upgraded
+	eventStream
+	answers
+)
+
+func answerOf(r *request) answer {
+	long := r.end-r.start >= longAnswer
+	switch {
+	case r.status == http.StatusSwitchingProtocols:
+		return upgraded
+	case r.hijacked && long:
+		return longHijacked
+	case r.hijacked:
+		return briefHijacked
+	case r.status != http.StatusOK:
+		return noAnswer
+	case r.eventStream:
+		return eventStream
+	case long:
+		return longPlain
+	}
+	return briefPlain
+}
+
 // endpoint is the requests with one method and one path, ids aside.
 type endpoint struct {
-	name                     string
-	requests, answered, long int
-	// proven is set by an answer that can only be a stream.
-	proven bool
+	name     string
+	requests int
+	answers  [answers]int
 }
 
 func (e *endpoint) servesStreams() bool {
-	return e.proven || (e.long >= minLongAnswers && 2*e.long >= e.answered)
+	mostly := func(long, brief answer) bool { return e.answers[long] >= max(minLongAnswers, e.answers[brief]) }
+	return e.answers[upgraded]+e.answers[eventStream] > 0 || mostly(longPlain, briefPlain) || mostly(longHijacked, briefHijacked)
 }
 
-// endpoints finds the streams' paths when the user names none.
+// mayBeStream is false for a brief answer that is unlike the endpoint's streams, such as a health check's
+// 200 beside WebSockets.
+func (e *endpoint) mayBeStream(a answer) bool {
+	webSockets := e.answers[upgraded]+e.answers[longHijacked] > 0
+	switch a {
+	case briefPlain:
+		return !webSockets && e.answers[eventStream] == 0
+	case briefHijacked:
+		return webSockets || e.answers[briefPlain]+e.answers[longPlain]+e.answers[eventStream] == 0
+	default:
+		return true
+	}
+}
+
+// endpoints tells the paths of streams from the others.
 type endpoints struct {
 	byName map[string]*endpoint
 	name   []byte
@@ -81,13 +146,13 @@ type endpoints struct {
 
 // count returns a request's endpoint, or nil if there is no room for it.
 func (t *endpoints) count(r *request) *endpoint {
-	proven, long := r.status == http.StatusSwitchingProtocols || r.eventStream, r.status == http.StatusOK && r.end-r.start >= longAnswer
+	a := answerOf(r)
 	t.name = appendEndpointName(t.name[:0], r)
 	e := t.byName[string(t.name)]
 	if e == nil {
-		room := maxEndpoints
-		if proven || long {
-			room *= 2
+		room := 2 * maxEndpoints
+		if a == noAnswer || a == briefPlain || a == briefHijacked {
+			room = maxEndpoints
 		}
 		if len(t.byName) >= room || r.status == http.StatusNotFound {
 			return nil
@@ -99,26 +164,20 @@ func (t *endpoints) count(r *request) *endpoint {
 		t.byName[e.name] = e
 	}
 	e.requests++
-	e.proven = e.proven || proven
-	if r.status == http.StatusOK {
-		e.answered++
-	}
-	if long {
-		e.long++
-	}
+	e.answers[a]++
 	return e
 }
 
-// appendEndpointName leaves out the query, and writes * for a segment that may be an id or a key.
+// appendEndpointName leaves out the query, and writes * for a segment that is an id or a key.
 func appendEndpointName(name []byte, r *request) []byte {
 	path, _, _ := strings.Cut(r.target, "?")
-	name = append(append(name, r.method[:min(len(r.method), maxSegment)]...), ' ')
+	name = append(append(name, r.method[:min(len(r.method), maxWord)]...), ' ')
 	segments := 0
 	for segment := range strings.SplitSeq(path[1:], "/") {
 		if segments++; segments > maxSegments {
 			break
 		}
-		if !isWord(segment) {
+		if !isName(segment) {
 			segment = "*"
 		}
 		name = append(append(name, '/'), segment...)
@@ -126,15 +185,48 @@ func appendEndpointName(name []byte, r *request) []byte {
 	return name
 }
 
-// isWord accepts lower-case words, and versions such as v2.
-func isWord(segment string) bool {
-	if len(segment) == 2 && segment[0] == 'v' {
-		return true
+// isName accepts what a programmer would call a route: chatHub, get-orders, v2, flagd.sync.v1.Service. An id
+// has more digits than that, or capitals at random.
+func isName(segment string) bool {
+	letters, humps, capitals := 0, 0, 0 // of the present word; capitals are those in a row
+	for i := range len(segment) {
+		switch c := segment[i]; {
+		case c >= 'a' && c <= 'z':
+			letters, capitals = letters+1, 0
+		case c >= 'A' && c <= 'Z':
+			if letters, capitals = letters+1, capitals+1; capitals == 1 {
+				humps++
+			}
+		case c == '-' || c == '_' || c == '.':
+			letters, humps, capitals = 0, 0, 0
+		case !isDigit(c) || !isVersionDigit(segment, i):
+			return false
+		}
+		if letters > maxWord || humps > 2+letters/4 || capitals > maxAcronym {
+			return false
+		}
 	}
-	return len(segment) <= maxSegment && !strings.ContainsFunc(segment, func(c rune) bool {
-		return (c < 'a' || c > 'z') && c != '-' && c != '_' && c != '.'
-	})
+	return len(segment) <= maxSegment && capitals < maxAcronym
 }
+
+// isVersionDigit accepts the digits of v2 and v10, and the one that ends oauth2.
+func isVersionDigit(segment string, i int) bool {
+	return strings.Contains(segment[max(0, i-2):i], "v") || (i > 1 && i == len(segment)-1 && !isDigit(segment[i-1]))
+}
+
+// shown writes * for each segment that could be a key after all: one that is not made of words.
+func (e *endpoint) shown() string {
+	method, path, _ := strings.Cut(e.name, " ")
+	segments := strings.Split(path, "/")
+	for i, segment := range segments {
+		if !words.MatchString(segment) {
+			segments[i] = "*"
+		}
+	}
+	return method + " " + strings.Join(segments, "/")
+}
+
+var words = regexp.MustCompile(`^(?:(?:v\d\d?|[a-z]{0,24}|[a-z]{2,12}(?:[A-Z][a-z]{2,12}){1,3}|(?:[A-Z][a-z]{2,12}){1,4})(?:[._-]|$))*$`)
 
 // busiest lists a few of the endpoints that pass a test.
 func (t *endpoints) busiest(keep func(*endpoint) bool) string {
@@ -143,7 +235,7 @@ func (t *endpoints) busiest(keep func(*endpoint) bool) string {
 	slices.SortFunc(all, func(a, b *endpoint) int { return cmp.Or(b.requests-a.requests, strings.Compare(a.name, b.name)) })
 	var names []string
 	for _, e := range all[:min(len(all), listed)] {
-		names = append(names, model.Plain(e.name))
+		names = append(names, model.Plain(e.shown()))
 	}
 	if len(all) > listed {
 		names = append(names, model.Count(len(all)-listed)+" more")

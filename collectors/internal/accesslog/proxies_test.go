@@ -29,6 +29,7 @@ var realProxies = []struct {
 	{name: "nginx", program: "nginx", config: nginxConfig("combined"), args: nginxArgs, untimed: 12, cohort: "okhttp"},
 	{name: "nginx with times", program: "nginx", config: nginxConfig("timed"), args: nginxArgs, cohort: "okhttp"},
 	{name: "nginx as ingress-nginx", program: "nginx", config: nginxConfig("upstreaminfo"), args: nginxArgs, cohort: "okhttp"},
+	{name: "nginx JSON", program: "nginx", config: nginxConfig("json"), args: nginxArgs, cohort: "okhttp"},
 	{name: "HAProxy", program: "haproxy", args: []string{"-db", "-f", "CONFIG"}, left: 4, cohort: "okhttp", config: `
 global
   maxconn 100
@@ -48,7 +49,7 @@ frontend web
 backend streams
   server s1 BACKEND
 `},
-	{name: "Caddy", program: "caddy", args: []string{"run", "--adapter", "caddyfile", "--config", "CONFIG"}, untimed: 4, cohort: "okhttp", config: `
+	{name: "Caddy", program: "caddy", args: []string{"run", "--adapter", "caddyfile", "--config", "CONFIG"}, cohort: "okhttp", config: `
 {
   admin off
   persist_config off
@@ -63,14 +64,21 @@ http://FRONT {
   reverse_proxy BACKEND
 }
 `},
-	{name: "Traefik", program: "traefik", cohort: "okhttp", args: []string{
-		"--global.checknewversion=false", "--entrypoints.web.address=FRONT", "--providers.file.filename=CONFIG",
-		"--accesslog", "--accesslog.fields.headers.names.User-Agent=keep",
-	}, config: `
+	{name: "Traefik", program: "traefik", cohort: "okhttp", args: traefikArgs("common"), config: traefikConfig},
+	{name: "Traefik JSON", program: "traefik", cohort: "okhttp", args: traefikArgs("json"), config: traefikConfig},
+}
+
+const traefikConfig = `
 http:
   routers: {all: {rule: "PathPrefix(\"/\")", service: streams}}
   services: {streams: {loadBalancer: {servers: [{url: "http://BACKEND"}]}}}
-`},
+`
+
+func traefikArgs(format string) []string {
+	return []string{
+		"--global.checknewversion=false", "--global.sendanonymoususage=false", "--entrypoints.web.address=FRONT", "--providers.file.filename=CONFIG",
+		"--accesslog", "--accesslog.format=" + format, "--accesslog.fields.headers.names.User-Agent=keep",
+	}
 }
 
 var nginxArgs = []string{"-e", "stderr", "-p", "DIR", "-c", "CONFIG"}
@@ -85,6 +93,7 @@ events {}
 http {
   log_format timed ` + combined + ` ' $msec $request_time';
   log_format upstreaminfo ` + combined + ` ' $request_length $request_time [default-push-80] [] $upstream_addr $upstream_response_length $upstream_response_time $upstream_status $request_id';
+  log_format json escape=json '{"msec":"$msec","remote_addr":"$remote_addr","request":"$request","status":$status,"request_time":$request_time,"http_user_agent":"$http_user_agent"}';
   access_log access.log ` + format + `;
   client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
   server { listen FRONT; location / { proxy_pass http://BACKEND; proxy_buffering off; } }

@@ -48,7 +48,7 @@ func (p *parser) problem() error {
 	case p.lines == 0:
 		return errors.New("it has no lines")
 	case p.unreadable == p.lines:
-		return fmt.Errorf("none of its %s is in the default format of %s", model.CountOf(p.lines, "line"), formatNames())
+		return p.unknownFormat("its " + model.CountOf(p.lines, "line"))
 	case p.summary().attempts > 0:
 		return nil
 	}
@@ -60,6 +60,13 @@ func (p *parser) problem() error {
 		problem += " (the busiest are " + busiest + ")"
 	}
 	return errors.New(problem)
+}
+
+func (p *parser) unknownFormat(lines string) error {
+	if len(p.lacking) > 0 {
+		return fmt.Errorf("none of %s can be read: the JSON has no field for %s", lines, strings.Join(p.lacking, ", nor for "))
+	}
+	return fmt.Errorf("none of %s is in the default format of %s", lines, formatNames)
 }
 
 // notes says what could not be read, what the format does not give, and what to add to it.
@@ -77,6 +84,7 @@ func (p *parser) notes() (notes []string) {
 	note(s.untimed > 0, f.forStart, "arrivals lack %s with no start time", model.CountOf(s.untimed, "stream"))
 	note(s.byAddress > 0, "", "%s is missing from %s of %s, which go by address", p.id, model.Count(s.byAddress), model.CountOf(s.attempts, "attempt"))
 	note(s.coarse > 0 && s.untimed == 0, f.forMillis, "times in whole seconds are too coarse to judge jitter")
+	note(p.zone.guessed, "set TZ to the proxy's zone", "the log's times name no zone, and %s", p.zone.guess())
 	note(s.agentless == s.attempts, f.forAgent, "no user agents, so no cohorts")
 	if len(p.paths) == 0 {
 		notes = append(notes, "streams are taken to be "+p.endpoints.busiest((*endpoint).servesStreams))

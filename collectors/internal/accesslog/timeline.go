@@ -2,6 +2,7 @@ package accesslog
 
 import (
 	"cmp"
+	"container/heap"
 	"iter"
 	"slices"
 
@@ -95,7 +96,7 @@ func (l *timeline) tell(now observe.Millis) func(yield func() bool) {
 		for len(starts)+len(ends) > 0 && yield() {
 			if len(starts) == 0 || (len(ends) > 0 && ends[0].end() <= starts[0].start) {
 				t.end(ends[0])
-				ends = ends[1:]
+				ends.pop()
 				continue
 			}
 			r := starts[0]
@@ -106,7 +107,7 @@ func (l *timeline) tell(now observe.Millis) func(yield func() bool) {
 			case r.end() > now:
 				file(l.ends, r.end(), r)
 			default:
-				ends = ends.with(r)
+				ends.push(r)
 			}
 		}
 	}
@@ -119,10 +120,24 @@ func (l *timeline) take(by map[observe.Millis][]record, now observe.Millis) []re
 	return slices.DeleteFunc(records, func(r record) bool { return !l.tracker.classOf(r).isStream() })
 }
 
-// endQueue is sorted by end.
+// endQueue is a heap with the earliest end first, which a sorted list is too.
 type endQueue []record
 
-func (q endQueue) with(r record) endQueue {
-	i, _ := slices.BinarySearchFunc(q, r.end()+1, func(other record, end observe.Millis) int { return cmp.Compare(other.end(), end) })
-	return slices.Insert(q, i, r)
+func (q endQueue) Len() int           { return len(q) }
+func (q endQueue) Less(i, j int) bool { return q[i].end() < q[j].end() }
+func (q endQueue) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
+
+// Push and Pop only resize the queue, so that no record is boxed.
+func (q *endQueue) Push(any) {}
+
+func (q *endQueue) Pop() any {
+	*q = (*q)[:len(*q)-1]
+	return nil
 }
+
+func (q *endQueue) push(r record) {
+	*q = append(*q, r)
+	heap.Push(q, nil)
+}
+
+func (q *endQueue) pop() { heap.Pop(q) }

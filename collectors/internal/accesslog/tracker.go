@@ -35,6 +35,8 @@ type tracker struct {
 	swept   observe.Millis
 	// late is set when accepted attempts cannot be counted at their own time.
 	late bool
+	// lines is the time in which no line is lacking. A live log has no last.
+	lines span
 
 	attempts, accepted, shed, abandoned, ended, left, pending int64
 	// Of the recent streams, overlaps ran beside another of their id, and nameless had no id.
@@ -160,8 +162,11 @@ func (t *tracker) page(now observe.Millis) *observe.ProbePage {
 	page := &observe.ProbePage{
 		Kind: observe.ProbeLog, Epoch: t.epoch, Now: now, Accepted: t.accepted, Shed: t.shed,
 		Attempts: &counts[0], Abandoned: &counts[1], Ended: &counts[2], Left: &counts[3],
-		ProbeState: observe.ProbeState{Ambiguous: t.ambiguity(), Resolution: t.resolution, LateAccepts: t.late},
-		Clients:    t.reports, Events: t.events,
+		ProbeState: observe.ProbeState{
+			Ambiguous: t.ambiguity(), Resolution: t.resolution, LateAccepts: t.late,
+			LinesFrom: t.lines.first, LinesUntil: t.lines.last, ZoneUnknown: t.parser.zone.guessed && t.parser.zone.asWritten,
+		},
+		Clients: t.reports, Events: t.events, Notices: t.parser.takeNotices(t.lines.first, now),
 	}
 	if !t.late { // or those that are pending now are in no line yet
 		page.Pending = &counts[4]

@@ -1,0 +1,151 @@
+package logs
+
+import (
+	"iter"
+	"maps"
+	"math"
+
+	"stormwatch/model/internal/timeline"
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
+)
+
+const (
+	// lifeStep is the ratio between the mean lives that are tried.
+	lifeStep = 1.3
+	// The baseline stands still while this share of the clients may be missing.
+	disturbedShare = 0.1
+	// A loss is settled once it can explain no more than this share.
+	settledShare = 0.001
+	// Streams that end within this time were cut at once.
+	atOnce = 3 * timeline.Second
+)
+
+// Estimate is what a log says about the clients at its latest page.
+type Estimate struct {
+	// Known is set once the log has a baseline.
+	Known   bool
+	Missing view.Range
+	// Clients is roughly how many want a stream: the rate of ordinary ends, times a stream's life.
+	Clients float64
+	// Cut counts the streams that have just ended at once, and CutAgo is the time since the first did.
+	Cut    float64
+	CutAgo observe.Millis
+}
+
+// Estimate returns the estimate at the latest page.
+func (e *Estimator) Estimate() Estimate { return e.estimate }
+
+// follows reports whether a client that came back would be recognised.
+func (e *Estimator) follows() bool {
+	return e.state.Ambiguous == "" && (e.state.LateAccepts || e.state.LinesUntil != 0)
+}
+
+func (e *Estimator) losses() iter.Seq2[cause, *loss] {
+	return func(yield func(cause, *loss) bool) {
+		for c := range e.surges {
+			for i := range e.surges[c].confirmed {
+				if !yield(cause(c), &e.surges[c].losses[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (e *Estimator) endRate() float64 {
+	return e.surges[ended].baseline() + e.surges[closedByServer].baseline()
+}
+
+// judge brings the estimate up to the latest page.
+func (e *Estimator) judge() {
+	maps.DeleteFunc(e.retrying, func(second observe.Millis, _ int64) bool { return second < e.now/timeline.Second-retryingSeconds })
+	disturbed := float64(e.estimate.Missing.High) > disturbedShare*e.estimate.Clients
+	for c := range e.surges {
+		s, most := &e.surges[c], math.Inf(1)
+		if cause(c) == refused { // a log may begin in a storm, and refusing many is never normal
+			most = demandDrift * e.endRate()
+		}
+		if !s.learned() {
+			s.warm(most)
+		}
+		if s.learned() {
+			s.judge(disturbed)
+		}
+	}
+	worst := e.weigh()
+	settled := func(l *loss) bool {
+		return e.now-max(l.to, l.lastRefusal) > longestBackoff && e.mostMissing(l, worst) < max(0.5, settledShare*e.estimate.Clients)
+	}
+	dropped := false
+	for c := range e.surges {
+		dropped = e.surges[c].tidy(e.now, settled) || dropped
+	}
+	if dropped {
+		e.sweep()
+	}
+}
+
+// weigh tries each mean life that the log allows. The low end is the least that any gives. The high end is
+// that of the life which leaves the largest share of the clients missing, and weigh returns that life.
+func (e *Estimator) weigh() (worst outlook) {
+	least, most := e.lives.bounds(e.surges[ended].total + e.surges[closedByServer].total)
+	est := Estimate{Known: e.surges[ended].learned()}
+	for c, l := range e.losses() {
+		// An old stream is likely to last long, so those that were cut outlast the average one.
+		if l.lost() >= fewestLost {
+			most = min(max(most, l.ages/l.clients), longestLife)
+		}
+		if c != refused && e.now-l.from < atOnce {
+			est.Cut, est.CutAgo = est.Cut+l.lost(), max(est.CutAgo, e.now-l.from+l.span)
+		}
+	}
+	low, high, worstShare := math.Inf(1), 0.0, -1.0
+	steps := math.Ceil(math.Log(most/least) / math.Log(lifeStep))
+	for step := 0.0; step <= steps && (worstShare != 0 || e.lost()); step++ {
+		life := least * math.Pow(most/least, step/max(steps, 1))
+		o := outlook{now: e.now, horizon: e.now, stream: life, visit: life * e.lives.perVisit()}
+		if !e.state.LateAccepts {
+			o.horizon = max(e.now, e.state.LinesUntil)
+		}
+		fewest, many := e.missing(o)
+		clients := max(e.endRate()*life, e.lives.open, many)
+		if low = min(low, fewest); many/max(clients, 1) > worstShare {
+			high, worstShare, est.Clients, worst = many, many/max(clients, 1), clients, o
+		}
+	}
+	if e.surges[refused].confirmed > 0 {
+		low = max(low, float64(e.stillRetrying()))
+	}
+	high = max(low, high)
+	est.Missing, est.Clients = view.Range{Low: round(low), Estimate: round((low + high) / 2), High: round(high)}, max(est.Clients, high)
+	e.estimate = est
+	return worst
+}
+
+func (e *Estimator) lost() bool {
+	return e.surges[ended].confirmed+e.surges[closedByServer].confirmed+e.surges[refused].confirmed > 0
+}
+
+func (e *Estimator) missing(o outlook) (low, high float64) {
+	for c, l := range e.losses() {
+		high += e.mostMissing(l, o)
+		// Streams that merely ended may be falling demand.
+		if c != ended && e.follows() && e.idsLast {
+			fewest, _ := l.missing(o)
+			low += fewest
+		}
+	}
+	return low, high
+}
+
+// mostMissing lets no client leave while nobody is known to have got in, since newcomers take their place.
+func (e *Estimator) mostMissing(l *loss, o outlook) float64 {
+	if e.admitted < l.from-timeline.Second {
+		return max(0, l.lost()-l.retried-l.back)
+	}
+	_, high := l.missing(o)
+	return high
+}
+
+func round(n float64) int64 { return int64(math.Round(n)) }
