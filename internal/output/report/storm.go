@@ -106,7 +106,8 @@ func (s *storm) followFlows(now *view.Snapshot) {
 	if s.sheds = shedsSince(s.shedBefore, now.ShedByLayer); s.mostShed() > shed {
 		s.lastShed = now.Time
 	}
-	if rate := cmp.Or(now.Attempts.PerSecond, now.Arrivals.PerSecond); rate != nil && *rate > s.most {
+	arrivals := view.Flow{PerSecond: cmp.Or(now.Attempts.PerSecond, now.Arrivals.PerSecond)}
+	if rate := format.Arrivals(now, arrivals).PerSecond; rate != nil && *rate > s.most {
 		s.flows, s.busiestAt, s.most = format.Flows(now), now.Time, *rate
 	}
 }

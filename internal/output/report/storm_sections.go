@@ -55,7 +55,8 @@ func (r *Run) stormTable() *table {
 
 func (r *Run) describe(s *storm) string {
 	said := fmt.Sprintf("Began at %s UTC: %s.", r.onset(s), s.Cause)
-	if s.flows != "" {
+	// Another layer's arrivals can be above the storm's peak, and would contradict it.
+	if peak := s.arrivalPeak(); s.flows != "" && (!peak.known || s.most <= peak.low+0.01) {
 		said += fmt.Sprintf(" At its busiest, %s: %s.", clock(s.busiestAt), s.flows)
 	}
 	if len(s.findings) > 0 {

@@ -56,12 +56,12 @@ func tallyChecks(checks []observe.Check) string {
 		case observe.Pass:
 			passed++
 		case observe.Fail:
-			failed = append(failed, c.Name+" ("+c.Measured+")")
+			failed = append(failed, c.Name)
 		}
 	}
 	said := fmt.Sprintf("%d of %s passed.", passed, model.CountOf(len(checks), "check"))
 	if len(failed) > 0 {
-		said += " Failed: " + strings.Join(failed, "; ") + "."
+		said += " Failed: " + strings.Join(failed, ", ") + "."
 	}
 	return said
 }
