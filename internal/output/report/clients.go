@@ -103,7 +103,7 @@ func (r *Run) staleClients() section {
 		return s
 	default:
 		moment, c = r.lastStale, r.lastStale.Clients
-		s.Lead = fmt.Sprintf("None at the end. The last to converge in a storm, as they stood at %s UTC: %s.", r.clock(moment.Time), stale(c))
+		s.Lead = fmt.Sprintf("None at the end. The last to converge in a storm, as they stood at %s: %s.", r.zoned(moment.Time), stale(c))
 	}
 	s.Table = &table{Columns: []column{
 		{"Client", prose}, {"Cohort", prose}, {"Status", word}, {"Transport", word}, {"Version", prose}, {"Behind for", number}, {"Attempts", number}, {"Last error", prose},

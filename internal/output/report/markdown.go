@@ -68,7 +68,7 @@ func sparklines(charts []chart) string {
 		if w.to >= day/2 {
 			layout = dateAndClock
 		}
-		from, to = w.origin.UTC().Format(layout), w.origin.Add(w.to).UTC().Format(layout)+" UTC"
+		from, to = w.origin.UTC().Format(layout), w.origin.Add(w.to).UTC().Format(layout)
 	}
 	fmt.Fprintf(&rows, "%34s %s%*s", "", from, sparklineWidth-len(from), to)
 	return rows.String()

@@ -18,6 +18,8 @@ type page struct {
 	// Kind stands above the title.
 	Kind, Title, Subtitle string
 	Simulated             bool
+	// Zone is that of its times.
+	Zone string
 	// Outcome is the verdict or the last state in a word or two, and Reason what lies behind it.
 	Outcome cell
 	Reason  string
@@ -126,7 +128,7 @@ func (t *table) dropColumn(i int) {
 // compose lays out the report of a run, compared with a baseline if there is one.
 func compose(run, baseline *Run) page {
 	run = run.measured()
-	p := page{Kind: "report", Title: run.name, Subtitle: run.span(), Simulated: run.last.Simulated, Cautions: run.cautions()}
+	p := page{Kind: "report", Title: run.name, Subtitle: run.span(), Zone: run.last.Zone(), Simulated: run.last.Simulated, Cautions: run.cautions()}
 	var sections []section
 	if baseline == nil {
 		story := run.story()
@@ -154,7 +156,7 @@ func (r *Run) span() string {
 	if r.Empty() {
 		return "nothing was observed"
 	}
-	span := fmt.Sprintf("%s UTC, for %s", r.began.UTC().Format(time.DateTime), length(r.last.Time.Sub(r.began)))
+	span := fmt.Sprintf("%s %s, for %s", r.began.UTC().Format(time.DateTime), r.last.Zone(), length(r.last.Time.Sub(r.began)))
 	if r.route != "" {
 		span = "route " + r.route + " · " + span
 	}
@@ -199,14 +201,14 @@ func (r *Run) cautions() []string {
 		}
 	}
 	add(s.Simulated, "%s", format.Simulated)
-	add(r.silentEnd > 0, "The data ends at %s UTC, and so does this report. Nothing was measured in the %s after that.", r.clock(s.Time), length(r.silentEnd))
-	add(r.cut, "The recording was cut short at %s UTC. What happened after that is not known.", r.clock(s.Time))
+	add(r.silentEnd > 0, "The data ends at %s, and so does this report. Nothing was measured in the %s after that.", r.zoned(s.Time), length(r.silentEnd))
+	add(r.cut, "The recording was cut short at %s. What happened after that is not known.", r.zoned(s.Time))
 	add(s.Warning != "", "Warning: %s.", s.Warning)
 	for _, doubt := range s.Doubts {
 		add(true, "Suspect reading: %s.", doubt)
 	}
 	for _, doubt := range r.doubts {
-		add(!slices.Contains(s.Doubts, doubt.text), "Suspect reading between %s and %s UTC: %s.", r.clock(doubt.from), r.clock(doubt.to), doubt.text)
+		add(!slices.Contains(s.Doubts, doubt.text), "Suspect reading between %s and %s: %s.", r.clock(doubt.from), r.zoned(doubt.to), doubt.text)
 	}
 	add(r.unmeasured >= time.Minute, "There was no data for %s of this run. A storm in that time would not be seen.", length(r.unmeasured))
 	add(r.restarted, "A server restarted. What it counted between its last reading and the restart is missing from the totals.")
@@ -227,6 +229,8 @@ func (r *Run) clock(t time.Time) string {
 	}
 	return clock(t)
 }
+
+func (r *Run) zoned(t time.Time) string { return r.clock(t) + " " + r.last.Zone() }
 
 const day = 24 * time.Hour
 

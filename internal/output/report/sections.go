@@ -82,14 +82,14 @@ func mostShed(s *view.Snapshot) *int64 {
 	return most
 }
 
-// arrivalsInAll is left out when its layer missed some of the arrivals that other layers counted.
-func arrivalsInAll(s *view.Snapshot) measure {
+// attemptsInAll is left out when its layer missed some of the attempts that other layers counted.
+func attemptsInAll(s *view.Snapshot) measure {
 	for _, part := range []*int64{s.Accepted.Total, mostShed(s)} {
 		if part != nil && s.Attempts.Total != nil && *part > *s.Attempts.Total {
 			return counted("", nil)
 		}
 	}
-	return counted("Arrivals", s.Attempts.Total)
+	return counted("Attempts", s.Attempts.Total)
 }
 
 // wholeRun is left without charts when those of its only storm already show most of it.
@@ -101,7 +101,7 @@ func (r *Run) wholeRun(always bool) section {
 	whole := section{Title: "Whole run"}
 	for _, m := range []measure{
 		counted("Streams at the end", s.Streams.Active), counted("Most streams", s.Streams.Peak), counted("Cap", s.Streams.Cap),
-		missingAtTheEnd(s), arrivalsInAll(s), counted("Accepted", s.Accepted.Total), counted("Sheds", mostShed(s)), counted("Abandoned", s.Abandoned.Total),
+		missingAtTheEnd(s), attemptsInAll(s), counted("Accepted", s.Accepted.Total), counted("Sheds", mostShed(s)), counted("Abandoned", s.Abandoned.Total),
 	} {
 		whole.Figures = append(whole.Figures, figure{m.name, m.cell()})
 	}
@@ -130,15 +130,15 @@ func (r *Run) timeline() section {
 		all = append(all, s.milestones()...)
 	}
 	slices.SortStableFunc(all, func(a, b view.LogEntry) int { return a.At.Compare(b.At) })
-	s := section{Title: "Timeline", Table: eventTable(all, r.stamp)}
+	s := section{Title: "Timeline", Table: eventTable(all, r.last.Zone(), r.stamp)}
 	if len(log) < r.logged {
 		s.Footnote = fmt.Sprintf("The oldest %s of %s are left out.", model.Count(r.logged-len(log)), model.CountOf(r.logged, "event"))
 	}
 	return s
 }
 
-func eventTable(log []view.LogEntry, stamp func(time.Time) string) *table {
-	t := &table{Columns: []column{{"UTC", word}, {"Event", word}, {"Detail", prose}}}
+func eventTable(log []view.LogEntry, zone string, stamp func(time.Time) string) *table {
+	t := &table{Columns: []column{{zone, word}, {"Event", word}, {"Detail", prose}}}
 	tones := map[view.LogKind]tone{view.LogStorm: bad, view.LogRecovered: good, view.LogWarning: warn, view.LogRestart: warn, view.LogFinding: warn, view.LogInfo: faint}
 	for _, entry := range log {
 		t.add(text(stamp(entry.At)), cell{string(entry.Kind), tones[entry.Kind]}, text(entry.Text))

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -17,26 +18,36 @@ type shedTotals []shedTotal
 type shedTotal struct {
 	at     time.Time
 	layers []view.Flow
+	// statuses are an access log's.
+	statuses []view.StatusCount
+}
+
+func statusesOf(s *view.Snapshot) []view.StatusCount {
+	if s.Logged == nil {
+		return nil
+	}
+	return s.Logged.Refusals
 }
 
 func (t *shedTotals) add(s *view.Snapshot) {
-	if n := len(*t); n > 0 && slices.EqualFunc((*t)[n-1].layers, s.ShedByLayer, func(a, b view.Flow) bool { return a.Layer == b.Layer && *a.Total == *b.Total }) {
+	same := func(a, b view.Flow) bool { return a.Layer == b.Layer && *a.Total == *b.Total }
+	if n := len(*t); n > 0 && slices.EqualFunc((*t)[n-1].layers, s.ShedByLayer, same) && slices.Equal((*t)[n-1].statuses, statusesOf(s)) {
 		return
 	}
 	for len(*t) > 1 && s.Time.Sub((*t)[1].at) > shedMemory {
 		*t = (*t)[1:]
 	}
-	*t = append(*t, shedTotal{s.Time, s.ShedByLayer})
+	*t = append(*t, shedTotal{s.Time, s.ShedByLayer, statusesOf(s)})
 }
 
 // at returns the counts as they stood at a time. Before the first snapshot, nothing had been counted.
-func (t shedTotals) at(when time.Time) []view.Flow {
+func (t shedTotals) at(when time.Time) shedTotal {
 	for _, total := range slices.Backward(t) {
 		if !total.at.After(when) {
-			return total.layers
+			return total
 		}
 	}
-	return nil
+	return shedTotal{}
 }
 
 // layerSheds is what one layer shed in a storm.
@@ -55,6 +66,20 @@ func shedsSince(before, now []view.Flow) (sheds []layerSheds) {
 		sheds = append(sheds, layerSheds{flow.Layer, max(0, n), flow.Partial})
 	}
 	return sheds
+}
+
+// statusesSince returns the commonest first.
+func statusesSince(before, now []view.StatusCount) (since []view.StatusCount) {
+	for _, total := range now {
+		if i := slices.IndexFunc(before, func(c view.StatusCount) bool { return c.Status == total.Status }); i >= 0 {
+			total.Count -= before[i].Count
+		}
+		if total.Count > 0 {
+			since = append(since, total)
+		}
+	}
+	slices.SortStableFunc(since, func(a, b view.StatusCount) int { return cmp.Compare(b.Count, a.Count) })
+	return since
 }
 
 func (s *storm) shedAt(layer string) (layerSheds, bool) {

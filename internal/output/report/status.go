@@ -38,9 +38,9 @@ func NewStatus(s *view.Snapshot) (Status, error) {
 }
 
 func composeStatus(s *view.Snapshot) page {
-	p := page{Kind: "· read-only", Title: cmp.Or(s.Target, "watch"), Simulated: s.Simulated, Outcome: stateCell(s), Reason: s.Reason}
+	p := page{Kind: "· read-only", Title: cmp.Or(s.Target, "watch"), Zone: s.Zone(), Simulated: s.Simulated, Outcome: stateCell(s), Reason: s.Reason}
 	if s.Time.Unix() > 0 {
-		p.Subtitle = "As of " + s.Time.UTC().Format(time.DateTime) + " UTC"
+		p.Subtitle = "As of " + s.Time.UTC().Format(time.DateTime) + " " + s.Zone()
 	}
 	if s.Streams.Route != "" {
 		p.Subtitle += " · route " + s.Streams.Route
@@ -112,7 +112,7 @@ func present(s *view.Snapshot) section {
 func underWay(s *view.Snapshot) string {
 	var said []string
 	if storm := s.Storm; storm != nil {
-		said = append(said, fmt.Sprintf("Storm %d began at %s UTC: %s.", storm.Number, format.Onset(storm.Onset.UTC().Format(dateAndClock), storm), storm.Cause))
+		said = append(said, fmt.Sprintf("Storm %d began at %s %s: %s.", storm.Number, format.Onset(storm.Onset.UTC().Format(dateAndClock), storm), s.Zone(), storm.Cause))
 		if storm.Recovered != nil {
 			said = append(said, "It recovered in "+storm.Recovered.String()+".")
 		} else if storm.Outlook != "" {
@@ -134,7 +134,7 @@ func latestEvents(s *view.Snapshot) section {
 	}
 	log := slices.Clone(s.Log[max(0, len(s.Log)-statusEvents):])
 	slices.Reverse(log)
-	t := eventTable(log, func(at time.Time) string { return at.UTC().Format(dateAndClock) })
+	t := eventTable(log, s.Zone(), func(at time.Time) string { return at.UTC().Format(dateAndClock) })
 	if !s.AllClear { // an earlier recovery must not be the green thing on the page
 		for _, row := range t.Rows {
 			if row[1].Tone == good {

@@ -28,7 +28,8 @@ type storm struct {
 	arrivals view.Arrivals
 	// arrivalLayer and rateLayer name where the arrivals and the rate of sheds were counted.
 	arrivalLayer, rateLayer string
-	shedBefore              []view.Flow
+	shedBefore              shedTotal
+	statuses                []view.StatusCount
 	sheds                   []layerSheds
 	lastShed                time.Time
 
@@ -103,7 +104,8 @@ func (s *storm) followFlows(now *view.Snapshot) {
 		s.arrivalLayer = string(view.FromClients)
 	}
 	shed := s.mostShed()
-	if s.sheds = shedsSince(s.shedBefore, now.ShedByLayer); s.mostShed() > shed {
+	s.statuses = statusesSince(s.shedBefore.statuses, statusesOf(now))
+	if s.sheds = shedsSince(s.shedBefore.layers, now.ShedByLayer); s.mostShed() > shed {
 		s.lastShed = now.Time
 	}
 	arrivals := view.Flow{PerSecond: cmp.Or(now.Attempts.PerSecond, now.Arrivals.PerSecond)}

@@ -54,7 +54,7 @@ func (r *Run) stormTable() *table {
 }
 
 func (r *Run) describe(s *storm) string {
-	said := fmt.Sprintf("Began at %s UTC: %s.", r.onset(s), s.Cause)
+	said := fmt.Sprintf("Began at %s %s: %s.", r.onset(s), r.last.Zone(), s.Cause)
 	// Another layer's arrivals can be above the storm's peak, and would contradict it.
 	if peak := s.arrivalPeak(); s.flows != "" && (!peak.known || s.most <= peak.low+0.01) {
 		said += fmt.Sprintf(" At its busiest, %s: %s.", clock(s.busiestAt), s.flows)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"stormwatch/internal/output/internal/format"
@@ -27,6 +28,7 @@ func (r *Run) story() (paragraphs []string) {
 	case s.Drill != nil:
 		paragraphs = append(paragraphs, "The drill did not finish.")
 	}
+	opening := len(paragraphs)
 	told := slices.Clone(r.storms)
 	slices.SortStableFunc(told, func(a, b *storm) int { return cmp.Compare(b.length(), a.length()) })
 	told = told[:min(len(told), toldStorms)]
@@ -38,11 +40,13 @@ func (r *Run) story() (paragraphs []string) {
 	var closing string
 	switch n := len(r.storms); {
 	case n > len(told):
-		closing = fmt.Sprintf("These are the longest of %s. ", model.CountOf(r.storms[n-1].Number, "storm"))
-	case n == 0 && r.worst != nil:
-		closing = fmt.Sprintf("There was no storm, but streams were lost. The worst was at %s UTC, with %s. ", r.clock(r.worst.Time), model.Missing(*r.worst.Streams.Missing))
-	case n == 0 && s.State != view.StateNoData:
-		closing = "There was no storm. "
+		paragraphs[opening] = fmt.Sprintf("%s, of which these are the longest. %s", model.CountOf(r.storms[n-1].Number, "storm"), paragraphs[opening])
+	case n > 0:
+		paragraphs[opening] = model.CountOf(n, "storm") + ". " + paragraphs[opening]
+	case r.worst != nil:
+		closing = fmt.Sprintf("No storm, but streams were lost. The worst was at %s, with %s. ", r.zoned(r.worst.Time), model.Missing(*r.worst.Streams.Missing))
+	case s.State != view.StateNoData:
+		closing = "No storm. "
 	}
 	return append(paragraphs, closing+"At the end: "+sentence(s.Reason))
 }
@@ -94,21 +98,50 @@ func (r *Run) tell(s *storm) string {
 
 func (r *Run) opening(s *storm) string {
 	if !s.caused() {
-		return fmt.Sprintf("At %s UTC, %s", r.onset(s), sentence(s.Cause))
+		return fmt.Sprintf("At %s %s, %s", r.onset(s), r.last.Zone(), sentence(s.Cause))
 	}
-	said := fmt.Sprintf("At %s UTC, Stormwatch caused a storm (%s)", r.onset(s), s.Cause)
+	said := fmt.Sprintf("At %s %s, Stormwatch cut streams on purpose (%s)", r.onset(s), r.last.Zone(), s.Cause)
 	if s.Baseline != nil {
-		said += " with " + model.CountOf(*s.Baseline, "stream") + " open"
+		said += ", with " + model.CountOf(*s.Baseline, "stream") + " open"
 	}
 	return said + "."
 }
 
+// refusals gives the statuses where an access log has them, and else the count of sheds.
 func (s *storm) refusals() string {
-	n := s.mostShed()
-	if n == 0 {
-		return ""
+	const toldStatuses = 3
+	var said []string
+	var logged int64
+	for i, refused := range s.statuses {
+		if logged += refused.Count; i >= toldStatuses {
+			continue
+		}
+		count := model.Count(refused.Count)
+		if i == 0 {
+			count = model.CountOf(refused.Count, "attempt")
+		}
+		said = append(said, count+" got "+answer(refused.Status))
 	}
-	return fmt.Sprintf("%s %s shed.", model.CountOf(n, "attempt"), were(n))
+	switch n := s.mostShed(); {
+	case len(said) > 1 && logged >= n:
+		return strings.Join(said[:len(said)-1], ", ") + ", and " + said[len(said)-1] + "."
+	case len(said) == 1 && logged >= n:
+		return said[0] + "."
+	case n > 0:
+		return fmt.Sprintf("%s %s shed.", model.CountOf(n, "attempt"), were(n))
+	}
+	return ""
+}
+
+// answer names the sender of the statuses that only a proxy sends.
+func answer(status int) string {
+	switch status {
+	case 0:
+		return "no answer"
+	case 502, 504:
+		return fmt.Sprint(status, " from the proxy")
+	}
+	return strconv.Itoa(status)
 }
 
 func were(n int64) string {
