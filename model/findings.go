@@ -8,7 +8,7 @@ import (
 
 // passing lists the findings that describe a condition, which ends. The others are claims, which later
 // evidence can contradict.
-var passing = []string{"retry-overload", "flapping", "cap-too-low", "imbalance"}
+var passing = []string{"retry-overload", "flapping", "recurring-storm", "id-takeover", "never-subscribed", "refused-loop", "cap-too-low", "imbalance"}
 
 // Diagnosed adds findings to the latest tick's snapshot, and logs those that came or went. Call it at
 // most once after each tick.

@@ -111,6 +111,8 @@ type ClientReport struct {
 	Protocol string `json:"protocol,omitempty"`
 	// PendingSince is when an attempt began that has no answer yet. A probe may leave out its first second.
 	PendingSince Millis `json:"pending_since_ms,omitempty"`
+	// Subscribing is set if that attempt has an open socket, on which no subscription is confirmed yet.
+	Subscribing bool `json:"subscribing,omitempty"`
 	// Left is set from when the client hangs up on a healthy stream until it is seen again.
 	Left bool `json:"left,omitempty"`
 	// Streams is set when a loss has left the client with more than one.
@@ -185,6 +187,10 @@ type ClientEvent struct {
 	// Idle is the time from its last byte to its end.
 	Idle Millis `json:"idle_ms,omitempty"`
 }
+
+// ReasonSessionRefused is the Reason of an attempt or an end where a later request of a long-polling session got
+// the event's Status.
+const ReasonSessionRefused = "a request of the session was refused"
 
 // EventKind is the kind of a [ClientEvent].
 type EventKind string

@@ -6,6 +6,9 @@ import (
 	"stormwatch/model/observe"
 )
 
+// LongestConnectTimeout is past the 30 s that the more patient libraries wait for an answer.
+const LongestConnectTimeout observe.Millis = 35_000
+
 // CohortEvidence is how one cohort has behaved.
 type CohortEvidence struct {
 	Cohort
@@ -29,6 +32,10 @@ type CohortEvidence struct {
 	// GaveUpAtClose is set if the last thing that those who are gone saw was a clean close.
 	GaveUpAtClose bool
 	Pending       Symptom
+	// Unsubscribed is the pending clients that have long had an open socket.
+	Unsubscribed Symptom
+	// NoTimeout is the clients that have waited LongestConnectTimeout for an answer, and never stopped waiting.
+	NoTimeout Symptom
 	// Undecoded is the streams, of the Encoded ones, that have carried nothing. Detail is the coding.
 	Undecoded Symptom
 	Encoded   int
@@ -45,6 +52,16 @@ type CohortEvidence struct {
 	// Flapping is the clients whose streams keep ending at once, with such a lifetime, and Redialing those
 	// among them that have not slowed down, with their wait.
 	Flapping, Redialing Symptom
+	// Failing is the clients whose attempts keep failing while others are served, with the latest answer.
+	Failing Symptom
+	// LostSessions is the clients whose long-polling sessions keep being refused just after they open.
+	LostSessions Symptom
+	// TakenOver is the ids whose streams keep being closed when another opens, with a lifetime and one such id.
+	TakenOver Symptom
+	// Cycling is the clients that hang up and return at a regular interval. CycleEnd is Left, Silent if the stream
+	// had carried nothing since it opened, or Ended from a log that does not say which side ended it.
+	Cycling  Symptom
+	CycleEnd observe.Outcome
 	// AcceptClose is set if that fault was behind the latest stream that ended at once.
 	AcceptClose bool
 	// Duplicated is the clients that hold several streams, DuplicateStreams in all.
@@ -78,15 +95,17 @@ type Unnoticed struct {
 	Heartbeat observe.Millis
 }
 
-// Ending is the end of one stream. Idle is the time since its last byte.
+// Ending is the end of one stream. Idle is the time since its last byte, or 0 if that is not known.
 type Ending struct {
 	At             time.Time
 	Lifetime, Idle observe.Millis
 }
 
-// Wave is a run of stream losses in one cohort, and what its clients did next. Counts are of losses,
-// which are clients unless a client lost its stream more than once.
+// Wave is a run of stream losses in one cohort, and what its clients did next. A client can lose
+// several streams in one wave. It is in a count of clients once, and in a count of losses each time.
 type Wave struct {
+	// Number counts the cohort's waves from 1.
+	Number int
 	// Planned is set when delays are those that a fleet meant, free of queueing.
 	Planned bool
 	// Unseen is set when the port was closed, so that a tap missed the first attempts.
@@ -105,6 +124,8 @@ type Wave struct {
 	// FirstDelay runs from a loss to the next attempt. Hinted counts those that the server's retry: set.
 	FirstDelay Spread
 	Hinted     int
+	// Returned counts the clients that made those attempts.
+	Returned int
 	// ShortestDelay holds, for each real client that lost a stream before, the least of its latest three first
 	// delays. SameDelay counts those whose delay was the same as the last time.
 	ShortestDelay Spread
@@ -124,6 +145,11 @@ type Wave struct {
 	Refused, NoGrowth  int
 	FirstGap, ThirdGap Spread
 
+	// Collapsed counts the clients whose waits grew and then stayed far shorter. CollapsedFrom has their longest
+	// waits, and CollapsedTo their later ones.
+	Collapsed                  int
+	CollapsedFrom, CollapsedTo Spread
+
 	// RetryAfter holds every value given. Told counts the clients given one, Early those that came back
 	// before 0.9 of it, and Punctual the attempts made just as it ran out.
 	RetryAfter            Spread
@@ -140,7 +166,7 @@ type Wave struct {
 	// EndedAfter holds how long after the first loss each of those ended.
 	EndedAfter Spread
 
-	// Resumable counts first attempts by clients that held a cursor, and Cursorless and Rewound those
+	// Resumable counts the clients that held a cursor and retried, and Cursorless and Rewound those
 	// that sent none, or an older one.
 	Resumable, Cursorless, Rewound int
 	// Looping counts clients that are sending an expired cursor for the third time or more.

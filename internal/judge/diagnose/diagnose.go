@@ -41,6 +41,10 @@ var fixes = map[string]string{
 	"silent-streams":      "Flush the compressor after every event, or exempt streams from compression and from buffering in proxies.",
 	"refused-loop":        "Find why these clients are denied. To prevent the loop, make a denied client get a new token or stop.",
 	"fallback-failing":    "Bring the poll endpoint back. To keep it up when streams are down, serve it from a cache and exempt it from the cap.",
+	"id-takeover":         "Close one of the two tabs or processes. To prevent it, give each connection its own id, or make a client stop when it is replaced.",
+	"recurring-storm":     "Look for something with that interval: a token lifetime, a scheduled job or a proxy reload. To prevent it, give each client a random expiry.",
+	"no-connect-timeout":  "Find what holds these requests, such as a server that hangs or sends its headers late. Give clients a connect timeout of about 10 s.",
+	"never-subscribed":    "Restart these clients. Then check that they subscribe again after every reconnect, and that the server answers each subscription.",
 	"generator-limited":   "Run fewer clients per agent, or give it more files, source addresses and CPU.",
 }
 
@@ -54,7 +58,7 @@ var fixesBeyondSSE = map[string]string{
 var (
 	cohortRules = []func(*facts, *view.CohortEvidence) ruling{
 		splitBrain, stranded, resumeLoop, periodicDrop, silentStreams, refusedLoop, fallbackFailing, duplicateStreams,
-		flappingClients, redialing,
+		flappingClients, redialing, idTakeover, noConnectTimeout, neverSubscribed,
 	}
 	waveRules = []waveRule{
 		{newest(generatorLimited), []string{"generator-limited"}},
@@ -142,7 +146,7 @@ func Judge(s *view.Snapshot, e view.Evidence) (findings, hints []view.Finding) {
 	}
 	for _, rule := range systemRules {
 		// Where clients show the same, their evidence is the better.
-		if r := rule(f); !outranked(r, byCohort) && !explained(r, byCohort) {
+		if r := rule(f); !outranked(r, byCohort) && !explained(f, r, byCohort) {
 			system = append(system, r)
 		}
 	}
@@ -178,9 +182,15 @@ func judgeCohort(f *facts, c *view.CohortEvidence) (rulings []ruling) {
 	return rulings
 }
 
-// explained reports whether streams are short-lived for a cause that the clients show.
-func explained(r ruling, others []ruling) bool {
-	return r.finding.ID == "flapping" && outranked(raise("periodic-drop", ""), others)
+// explained reports whether what the servers' figures show has a cause that the clients show.
+func explained(f *facts, r ruling, others []ruling) bool {
+	switch r.finding.ID {
+	case "flapping":
+		return outranked(raise("periodic-drop", ""), others) || outranked(raise("id-takeover", ""), others)
+	case "recurring-storm":
+		return slices.ContainsFunc(f.evidence.Cohorts, func(c view.CohortEvidence) bool { return endsByAge(f, &c) })
+	}
+	return false
 }
 
 func outranked(r ruling, others []ruling) bool {

@@ -53,9 +53,9 @@ func firstDelays(f *facts, w *view.Wave, waves []*view.Wave) ruling {
 	case w.Unseen:
 		return r.unproven("the port was closed, so their first attempts went unseen", "Repeat with a drop, or an outage that answers with a status.")
 	case !enough && w.Planned:
-		return r.unproven("that is too few to tell policy from chance", "Repeat with 50 clients or more.")
+		return r.unproven("with so few clients it may be chance", "Repeat with 50 clients or more.")
 	case !enough:
-		return r.unproven("that is too few to tell policy from chance and queueing", "Repeat with 300 clients or more.")
+		return r.unproven("with so few clients it may be chance, or a busy machine", "Repeat with 300 clients or more.")
 	case r.finding.ID == "narrow-jitter" && !w.Planned && width(w) <= heavyQueueing:
 		return overDrops(f, r, w, waves)
 	}
@@ -71,7 +71,7 @@ func width(w *view.Wave) observe.Millis {
 func overDrops(f *facts, narrow ruling, w *view.Wave, waves []*view.Wave) ruling {
 	shortest := &w.ShortestDelay
 	if low, high := shortest.Percentile(5), shortest.Percentile(95); shortest.N*10 >= minObserved*9 && low*10 >= high*8 {
-		return raise("lockstep", "over repeated drops, 90%% of %s were back at least once between %s and %s after losing their streams",
+		return raise("lockstep", "over repeated drops, 90%% of %s retried at least once between %s and %s after losing their streams",
 			clients(shortest.N), low, high)
 	}
 	alike := 0
@@ -81,9 +81,9 @@ func overDrops(f *facts, narrow ruling, w *view.Wave, waves []*view.Wave) ruling
 		}
 	}
 	if alike < 3 || queued(w) {
-		return narrow.unproven("it may be lockstep, blurred by queueing", "Drop the same clients three times, with their machine and the tap's as idle as can be.")
+		return narrow.unproven("it may be lockstep, spread out by a busy machine", "Drop the same clients three times, with their machine and the tap's as idle as can be.")
 	}
-	narrow.finding.Evidence += ", alike over three drops"
+	narrow.finding.Evidence += ", in each of three drops"
 	return narrow
 }
 
@@ -121,17 +121,17 @@ func shape(w *view.Wave) ruling {
 	switch {
 	case p5*10 >= p95*8, w.Planned && p95 <= 2:
 		if p5 == p95 {
-			return raise("lockstep", "%s came back together, %s after losing their streams", clients(delays.N), p5)
+			return raise("lockstep", "%s retried together, %s after losing their streams", clients(w.Returned), p5)
 		}
-		return raise("lockstep", "90%% of %s came back between %s and %s after losing their streams", clients(delays.N), p5, p95)
+		return raise("lockstep", "90%% of %s retried between %s and %s after losing their streams", clients(w.Returned), p5, p95)
 	case w.Hinted*2 > delays.N && !tight:
 		return allWell // the server's retry: chose the window, and it spreads them
 	case p1 >= max(floor, p95/5), !w.Planned && p1 >= 2*floor && p95-p5 <= heavyQueueing:
-		return raise("narrow-jitter", "99%% of %s waited at least %s, and 95%% were back by %s", clients(delays.N), p1, p95)
+		return raise("narrow-jitter", "99%% of %s waited at least %s, and 95%% had retried by %s", clients(w.Returned), p1, p95)
 	case tight && observe.ToMillis(w.LastLoss.Sub(w.FirstLoss)) > 2*queueing:
 		return ruling{} // streams that end gradually make no burst, whatever the policy
 	case tight:
-		return raise("burst", "90%% of %s came back within %s of each other", clients(delays.N), p95-p5)
+		return raise("burst", "90%% of %s retried within %s of each other", clients(w.Returned), p95-p5)
 	}
 	return allWell
 }

@@ -37,7 +37,7 @@ func Needs(id string, s *view.Snapshot) string {
 		return cohortOf(minResumable)
 	case "retry-after-ignored", "resume-loop":
 		return cohortOf(notable(0))
-	case "generator-limited", "silent-streams", "refused-loop", "fallback-failing":
+	case "generator-limited", "silent-streams", "refused-loop", "fallback-failing", "id-takeover", "no-connect-timeout", "never-subscribed":
 		return cohortOf(1)
 	case "split-brain":
 		return cmp.Or(cohortOf(1), unless(s.Clients.Reference != nil, "a version that clients share"))

@@ -76,7 +76,9 @@ func (s *stream) answered(response *http.Response) {
 		s.refused(r)
 		return
 	}
-	s.setAlarm()
+	if s.setAlarm(); s.fleet.config.Protocol != nil {
+		s.report(s.transport) // it is now subscribing
+	}
 }
 
 // A 200 that has said nothing but retry: may yet be a shed. After this long it is taken for a quiet stream.

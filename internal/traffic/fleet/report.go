@@ -50,7 +50,7 @@ func (c *client) state() observe.ClientReport {
 			report.Streams = 2
 		}
 	case s != nil:
-		report.PendingSince = s.attempt.At
+		report.PendingSince, report.Subscribing = s.attempt.At, s.opened != 0 && f.config.Protocol != nil
 	case c.transport != observe.Gone && c.retry.Due != 0:
 		report.NextRetry = f.offset(c.retry.Due)
 	}

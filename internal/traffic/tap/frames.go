@@ -57,6 +57,8 @@ func relayFrames(x *exchange, response *http.Response) {
 		f.joining.attempt = nil
 	case p == nil:
 		f.accept()
+	default:
+		x.tap.roster.open(&x.attempt)
 	}
 }
 
@@ -86,7 +88,9 @@ func (f *frames) carry(chunk []byte) error {
 	f.down.scan(chunk, func(head []byte) {
 		id = cmp.Or(protocol.Plain{}.CursorInHead(head), id)
 	})
-	f.upstreamClosed.Store(f.down.closed)
+	if wasClosed := f.upstreamClosed.Swap(f.down.closed); f.down.closed && !wasClosed {
+		f.closedAt = time.Now()
+	}
 	f.follower.Frames(follow.Server, chunk)
 	f.settle() // first, so that the client's next attempt cannot overtake a refusal
 	if err := f.write(chunk); err != nil {

@@ -31,7 +31,9 @@ type longPoll struct {
 	waiting int
 	idle    *time.Timer
 	how     observe.Outcome
-	release sync.Once
+	// refusedWith is the status with which the upstream disowned the session.
+	refusedWith int
+	release     sync.Once
 }
 
 // longPolls finds a session by the hash of its id, which is a credential.
@@ -55,6 +57,7 @@ func (x *exchange) openLongPoll(response *http.Response) error {
 	l.follower = follow.New(follow.Config{Protocol: protocol.SocketIO, VersionPath: x.tap.config.VersionPath})
 	l.own(nil) // the connection goes back to the pool
 	l.hear()
+	x.tap.roster.open(&x.attempt)
 	l.idle = time.AfterFunc(pollGap, func() { l.close(observe.Left) })
 	time.AfterFunc(pendingAfter-time.Since(x.start), func() { x.tap.roster.pend(&x.attempt) })
 
@@ -131,6 +134,11 @@ func (l *longPoll) wait(change int) {
 
 func (l *longPoll) answered(x *exchange, response *http.Response) {
 	switch {
+	case response.StatusCode == http.StatusBadRequest, response.StatusCode == http.StatusNotFound:
+		l.mu.Lock()
+		l.refusedWith = response.StatusCode
+		l.mu.Unlock()
+		fallthrough
 	case response.StatusCode != http.StatusOK:
 		l.close(observe.Closed)
 	case x.request.Method == http.MethodGet:
@@ -206,5 +214,8 @@ func (*longPoll) heartbeat() error   { return nil }
 func (l *longPoll) end(event *observe.ClientEvent) {
 	if l.stream.Cut() == "" && l.how != "" {
 		event.Outcome = l.how
+		if l.how == observe.Closed && l.refusedWith != 0 {
+			event.Status, event.Reason = l.refusedWith, observe.ReasonSessionRefused
+		}
 	}
 }

@@ -14,8 +14,9 @@ const pendingAfter = time.Second
 type attempt struct {
 	requester
 	start time.Time
-	// settled is set once it is no longer pending. It is guarded by the roster's lock.
-	settled bool
+	// settled is set once it is no longer pending. opened is set once its socket or session is open, and only
+	// a subscription is awaited. The roster's lock guards both.
+	settled, opened bool
 }
 
 // pend reports an attempt that still has no answer. Its client has come back, so it cannot be gone.
@@ -32,6 +33,16 @@ func (r *roster) pend(a *attempt) {
 		r.markAway(c, c.report.Transport == observe.Polling)
 	}
 	r.update(c)
+}
+
+// open notes that an attempt has its socket or session.
+func (r *roster) open(a *attempt) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	a.opened = true
+	if c := r.clients[a.id]; c != nil && slices.Contains(c.pending, a) {
+		r.update(c)
+	}
 }
 
 // dismiss ends the wait of an attempt that may have had no outcome, such as one that was redirected.

@@ -42,6 +42,8 @@ type relay struct {
 	joining  joining
 	cursor   string
 	opened   time.Time
+	// closedAt is when the upstream sent a close frame. A quick client is back before the socket has closed.
+	closedAt time.Time
 	pauses
 	// hasContent is set once the upstream has sent a byte that the client can decode.
 	hasContent bool
@@ -177,6 +179,10 @@ func (r *relay) report() (reset, truncate bool) {
 	switch {
 	case event.Outcome == observe.Shed:
 		r.record(observe.ClientEvent{Outcome: observe.Shed, Status: r.status, RetryHint: event.RetryHint}, "shed with retry:")
+	case event.Reason != "" && r.client == nil && !r.joining.refused:
+		r.record(observe.ClientEvent{Outcome: observe.Rejected, Status: event.Status, Reason: event.Reason}, describe(event.Status)+": "+event.Reason)
+	case event.Reason != "" && r.client != nil:
+		r.tap.roster.ended(r.client, r, event, describe(event.Status)+": "+event.Reason)
 	case r.follower != nil && r.client == nil:
 		r.endUnjoined(event.Outcome)
 	default:

@@ -62,6 +62,8 @@ type client struct {
 	emptySince, heldSince time.Time
 	// pending holds its attempts that have no answer, oldest first.
 	pending []*attempt
+	// lastEnd is when its latest stream ended.
+	lastEnd time.Time
 	duplication
 	absence
 }
@@ -120,7 +122,7 @@ func (r *roster) update(c *client, events ...observe.ClientEvent) {
 	report := c.report
 	report.VersionIs, report.Left, report.Held = r.versionIs, c.left, !c.heldSince.IsZero()
 	if len(c.pending) > 0 {
-		report.PendingSince = r.journal.Offset(c.pending[0].start)
+		report.PendingSince, report.Subscribing = r.journal.Offset(c.pending[0].start), c.pending[0].opened
 	}
 	if since := cmp.Or(c.heldSince, c.emptySince); !since.IsZero() {
 		report.SilentSince = r.journal.Offset(since)
@@ -142,6 +144,10 @@ func (r *roster) attempted(a *attempt, event observe.ClientEvent, problem string
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c := r.enrol(a.requester)
+	if a.start.Before(c.lastEnd) {
+		// Which came first tells a takeover from a reconnect, so rounding must not hide it.
+		event.At = min(event.At, r.journal.Offset(c.lastEnd)-1)
+	}
 	c.settle(a)
 	r.returned(c, a.start)
 	c.report.Attempts++
@@ -204,10 +210,11 @@ func (r *roster) delivered(c *client, id string) {
 }
 
 func (r *roster) ended(c *client, stream *relay, event observe.ClientEvent, problem string) {
-	event.Kind, event.At = observe.EventEnd, r.journal.Offset(time.Now())
+	at := cmp.Or(stream.closedAt, time.Now())
+	event.Kind, event.At = observe.EventEnd, r.journal.Offset(at)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	c.report.LastError = problem
+	c.report.LastError, c.lastEnd = problem, at
 	r.streams.Add(-1)
 	r.countEnd(c, event.Outcome != observe.Left, time.Now())
 	if c.latest == stream {

@@ -77,7 +77,7 @@ func (s *cohortState) presumedVisitors(now timeline.Instant) (silent []*client) 
 // depart marks a client as having left. The caller places it.
 func (r *Roster) depart(c *client) {
 	c.settle()
-	if c.conduct = left; !c.departed {
+	if c.conduct = left | c.conduct&(noTimeout|recurrent); !c.departed {
 		c.departed = true
 		r.left++
 	}

@@ -1,6 +1,8 @@
 package clients
 
 import (
+	"cmp"
+
 	"stormwatch/model/internal/timeline"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
@@ -14,12 +16,13 @@ const (
 	maxWaves      = 16
 	maxCohorts    = 256
 	// Of the endings that are kept, so many at most are from one moment, or one crash would fill the list.
-	maxEndings, maxEndingsAtOnce = 48, 8
+	maxEndings, maxEndingsAtOnce = 256, 8
 )
 
 // cohortState is what is remembered of a cohort, beyond the state of each client.
 type cohortState struct {
 	waves []*view.Wave
+	begun int
 	// forgotten is set once a wave has been dropped.
 	forgotten bool
 	endings   []view.Ending
@@ -29,9 +32,10 @@ type cohortState struct {
 	// unnoticed is from the latest blackhole, and outlasts it.
 	unnoticed view.Unnoticed
 
-	// size and streaming are from the latest tick, and missing is used during one.
+	// size and streaming are from the latest tick, and missing and cycles are used during one.
 	size, streaming int
 	missing         []*group
+	cycles          []*trouble
 }
 
 // stateOf returns a cohort's state. Past the limit, and for applications that only report a version, it is
@@ -59,14 +63,39 @@ func (r *Roster) waveFor(c *client, at timeline.Instant, loss bool) *view.Wave {
 	}
 	p := c.source.probe
 	w := &view.Wave{Planned: !c.source.passive(), Switches: r.switches, Partial: p.state.LateAccepts, Resolution: p.state.Resolution}
+	s.begun++
+	w.Number = s.begun
 	s.forgotten = s.forgotten || len(s.waves) == maxWaves
 	s.waves = append(s.waves[max(0, len(s.waves)-maxWaves+1):], w)
 	return w
 }
 
+// waveCounts are those counts of a wave that are of clients. One that loses several streams in it counts once.
+type waveCounts uint8
+
+const (
+	returnedCount waveCounts = 1 << iota
+	refusedCount
+	toldCount
+	earlyCount
+	resumableCount
+	collapsedCount
+	comparedCount
+)
+
+// first reports whether the client is not in this count of its wave yet, and puts it there.
+func (c *client) first(count waveCounts) bool {
+	if number := uint8(c.wave.Number); c.countedIn != number {
+		c.countedIn, c.counted = number, 0
+	}
+	before := c.counted
+	c.counted |= count
+	return c.counted != before
+}
+
 // noteEnding samples the streams that ended with no action behind it.
 func (s *cohortState) noteEnding(at timeline.Instant, lifetime, idle observe.Millis) {
-	if n := len(s.endings); n >= maxEndingsAtOnce && at.Since(timeline.InstantOf(s.endings[n-maxEndingsAtOnce].At)) < max(idle/4, 100) {
+	if n := len(s.endings); n >= maxEndingsAtOnce && at.Since(timeline.InstantOf(s.endings[n-maxEndingsAtOnce].At)) < max(cmp.Or(idle, lifetime)/4, 100) {
 		return
 	}
 	s.endings = append(s.endings[max(0, len(s.endings)-maxEndings+1):], view.Ending{At: at.Time(), Lifetime: lifetime, Idle: idle})

@@ -45,6 +45,7 @@ func (r *Roster) Tick(servers []streams.Version) {
 		r.judge(g, r.run.Now)
 	}
 	r.endLoops(r.run.Now)
+	r.reviewPending(r.run.Now)
 	r.excuseVisitors(r.run.Now)
 	r.gather(r.run.Now, r.count(r.run.Now))
 	r.judgeCondition(r.run.Now)

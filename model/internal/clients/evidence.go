@@ -15,6 +15,9 @@ const deliveryGrace = 5 * timeline.Second
 // An attempt is worth a word once it has waited this long.
 const slowAnswer = timeline.Second
 
+// A client that has an open socket and no subscription after this long is not about to get one.
+const subscribeWithin = 20 * timeline.Second
+
 // Evidence returns how each cohort has behaved, as of the latest tick.
 func (r *Roster) Evidence() []view.CohortEvidence { return slices.Clone(r.evidence) }
 
@@ -33,6 +36,8 @@ func (r *Roster) gather(now timeline.Instant, place map[string]int) {
 		countAbsent(e, g, now)
 		countSilent(e, g, now)
 		countLoops(e, g)
+		countRecurrent(e, g)
+		r.countFailing(e, g)
 	}
 	for i, cohort := range r.cohorts {
 		e := &r.evidence[i]
@@ -43,7 +48,8 @@ func (r *Roster) gather(now timeline.Instant, place map[string]int) {
 		if e.Held.Clients > 0 {
 			s.unnoticed = e.Unnoticed
 		}
-		e.AcceptClose = s.acceptClose
+		e.Cycling, e.CycleEnd = commonCycle(s.cycles)
+		e.AcceptClose, s.cycles = s.acceptClose, nil
 		e.Waves, e.Forgotten, e.Endings, e.Unnoticed = s.waves, s.forgotten, s.endings, s.unnoticed
 	}
 }
@@ -78,6 +84,14 @@ func note(s *view.Symptom, clients int, span observe.Millis, detail string) {
 	}
 }
 
+// noteAnswer is note for a symptom whose detail is an answer.
+func noteAnswer(s *view.Symptom, clients int, span observe.Millis, detail string, status int) {
+	if clients > s.Clients {
+		s.Status = status
+	}
+	note(s, clients, span, detail)
+}
+
 func countAbsent(e *view.CohortEvidence, g *group, now timeline.Instant) {
 	c := g.first
 	switch {
@@ -86,13 +100,16 @@ func countAbsent(e *view.CohortEvidence, g *group, now timeline.Instant) {
 			if age := now.Since(c.trouble.pendingSince); age >= slowAnswer {
 				note(&e.Pending, 1, age, "")
 			}
+			if age := now.Since(c.trouble.pendingSince); age >= subscribeWithin && g.has(subscribing) {
+				note(&e.Unsubscribed, 1, age, "")
+			}
 		}
 	case g.transport == observe.Gone:
 		if g.size > e.GaveUp.Clients {
-			e.GaveUp.Status, e.GaveUpAtClose = c.lastStatus(), entryOutcomes[c.events[c.lastEvent].outcome] == observe.Closed
+			e.GaveUpAtClose = c.eventBefore(0).is(observe.EventEnd, observe.Closed)
 		}
-		note(&e.GaveUp, g.size, now.Since(cmp.Or(c.lastSign, c.changed)), c.lastStraw())
-	case g.missing() && !g.has(loops) && c.lastSign != 0:
+		noteAnswer(&e.GaveUp, g.size, now.Since(cmp.Or(c.lastSign, c.changed)), c.lastStraw(), c.lastStatus())
+	case g.missing() && !g.has(loops|cycling) && c.lastSign != 0:
 		if silence := now.Since(c.lastSign); silence > max(c.retryAfter.wide(), c.hint.wide()) {
 			note(&e.Unheard, g.size-g.usualAbsences(now)-g.excused, silence, c.lastStraw())
 		}
@@ -129,7 +146,7 @@ func countLoops(e *view.CohortEvidence, g *group) {
 	}
 	t := g.first.trouble
 	if g.has(refusedLoop) {
-		note(&e.RefusedLoop, g.size, 0, t.denial)
+		noteAnswer(&e.RefusedLoop, g.size, 0, t.denial, t.failureStatus)
 	}
 	if g.has(pollsFailing) {
 		note(&e.PollsFailing, g.size, g.first.lastSign.Since(t.pollsFailingSince), t.pollFailure)
@@ -145,5 +162,27 @@ func countLoops(e *view.CohortEvidence, g *group) {
 		for c := g.first; c != nil; c = c.next {
 			e.DuplicateStreams += c.trouble.streams
 		}
+	}
+}
+
+func countRecurrent(e *view.CohortEvidence, g *group) {
+	t := g.first.trouble
+	if g.has(takenOver) {
+		note(&e.TakenOver, g.size, t.period, g.first.id)
+	}
+	for c := g.first; c != nil && g.has(cycling); c = c.next {
+		g.state.cycles = append(g.state.cycles, c.trouble)
+	}
+	if g.has(losesSessions) {
+		noteAnswer(&e.LostSessions, g.size, 0, "", t.sessionStatus)
+	}
+	if g.has(noTimeout) {
+		note(&e.NoTimeout, g.size, t.longestPending, "")
+	}
+}
+
+func (r *Roster) countFailing(e *view.CohortEvidence, g *group) {
+	if c := g.first; g.has(failing) && !r.admitsRetries(g.last.trouble) {
+		noteAnswer(&e.Failing, g.size, c.lastSign.Since(c.trouble.failingSince), c.trouble.failure, c.trouble.failureStatus)
 	}
 }

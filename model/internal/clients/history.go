@@ -56,6 +56,13 @@ func (c *client) rememberEvent(at timeline.Instant, e *observe.ClientEvent) {
 	}
 }
 
+// eventBefore returns the event so many before the latest.
+func (c *client) eventBefore(n uint8) entry { return c.events[(c.lastEvent+maxEvents-n)%maxEvents] }
+
+func (e entry) is(kind observe.EventKind, oneOf ...observe.Outcome) bool {
+	return entryKinds[e.kind] == kind && slices.Contains(oneOf, entryOutcomes[e.outcome])
+}
+
 func (h *history) rememberVersion(at timeline.Instant, v *version) {
 	copy(h.versions[:], h.versions[1:])
 	h.versions[maxHeld-1].at, h.versions[maxHeld-1].version = at, v

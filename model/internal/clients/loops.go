@@ -38,6 +38,26 @@ type trouble struct {
 	// briefStreams counts those in a row. The waits after them are summed in threes.
 	briefStreams           int
 	firstWaits, laterWaits observe.Millis
+
+	// failure is the latest answer since failingSince, when the roster had readmitted so many.
+	failure                         string
+	failingSince                    timeline.Instant
+	failureStatus, readmittedBefore int
+	longestPending                  observe.Millis
+
+	// takeovers and refusedSessions count those in a row.
+	takeovers, refusedSessions, sessionStatus int
+	// period is the time from one takeover or hang-up to the next, and cycleEnd how each stream of a cycle ends.
+	period   observe.Millis
+	cycleEnd observe.Outcome
+	// expires is when its recurrent flags lapse, unless their cause recurs.
+	expires timeline.Instant
+}
+
+// keep sets a recurrent flag until some time.
+func (c *client) keep(f flags, until timeline.Instant) {
+	c.conduct |= f
+	c.trouble.expires = max(c.trouble.expires, until)
 }
 
 func (c *client) troubled() *trouble {
@@ -78,6 +98,8 @@ func answerOf(e *observe.ClientEvent) string {
 	switch {
 	case e.Reason != "":
 		return fmt.Sprintf("%q", text.Plain(e.Reason))
+	case e.Outcome == observe.Failed && socketOpened(e):
+		return "a connection that ended before they had subscribed"
 	case e.Status == switchingProtocols:
 		return "a refusal inside the socket"
 	case e.Status != 0:
@@ -88,9 +110,9 @@ func answerOf(e *observe.ClientEvent) string {
 
 func (c *client) countDenial(e *observe.ClientEvent) {
 	switch {
-	case denied(e):
+	case denied(e) && e.Reason != observe.ReasonSessionRefused:
 		t := c.troubled()
-		t.denials, t.denial = t.denials+1, answerOf(e)
+		t.denials, t.denial, t.failureStatus = t.denials+1, answerOf(e), e.Status
 		c.conduct |= refusedLoop.when(t.denials >= loopDenials)
 	case c.trouble != nil && e.Outcome != observe.Local:
 		c.trouble.denials = 0
@@ -147,7 +169,7 @@ func (c *client) countRedial(wait observe.Millis) {
 
 // endLoops takes out of their loops the clients that have held a stream, or have stopped.
 func (r *Roster) endLoops(now timeline.Instant) {
-	var ended []*client
+	var ended, expired []*client
 	for _, g := range r.groups {
 		after := loopMemory
 		if g.transport == observe.Streaming {
@@ -158,6 +180,16 @@ func (r *Roster) endLoops(now timeline.Instant) {
 				ended = append(ended, c)
 			}
 		}
+		for c := g.first; c != nil && g.has(recurrent); c = c.next {
+			if now > c.trouble.expires {
+				expired = append(expired, c)
+			}
+		}
+	}
+	for _, c := range expired {
+		c.conduct &^= recurrent
+		c.trouble.takeovers, c.trouble.refusedSessions = 0, 0
+		r.place(c, c.withConduct(c.group.groupKey), now)
 	}
 	for _, c := range ended {
 		c.countStream(false)

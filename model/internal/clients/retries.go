@@ -14,6 +14,9 @@ const (
 	longWait = 10 * timeline.Second
 	// A client that has sent one expired cursor so many times is in a loop.
 	loopExpired = 3
+	// A backoff has collapsed after so many short waits in a row. Queueing alone can change a wait by queueingNoise,
+	// so the backoff must have reached minCollapse before.
+	collapsedGaps, queueingNoise, minCollapse = 12, 100, 400
 )
 
 // studyLoss adds a loss to the client's wave. It is prompted if an action caused it.
@@ -76,15 +79,15 @@ func (c *client) studyAttempt(e *observe.ClientEvent) {
 		c.conduct |= expiredLoop.when(c.expired == loopExpired)
 	}
 	c.steered = c.steered || denied(e) // the cure for that is to stop
-	if c.tries = min(c.tries, math.MaxInt16-1) + 1; c.tries == 3 && !c.steered {
+	if c.tries = min(c.tries, math.MaxInt16-1) + 1; c.tries == 3 && !c.steered && c.first(refusedCount) {
+		c.judged = true
 		w.Refused++
 	}
 	c.last, c.sent, c.retryAfter, c.hint = e.At+e.Took, e.Cursor, spanOf(e.RetryAfter), spanOf(e.RetryHint)
 	w.MostRefusals, w.LastStatus = max(w.MostRefusals, int(c.tries)), cmp.Or(e.Status, w.LastStatus)
 	if e.RetryAfter > 0 {
 		w.RetryAfter.Add(e.RetryAfter)
-		if !c.told {
-			c.told = true
+		if c.first(toldCount) {
 			w.Told++
 		}
 	}
@@ -93,12 +96,14 @@ func (c *client) studyAttempt(e *observe.ClientEvent) {
 // studyReturn looks at the first attempt after a loss.
 func (c *client) studyReturn(delay observe.Millis, cursor string) {
 	w := c.wave
-	w.FirstDelay.Add(delay)
+	if w.FirstDelay.Add(delay); c.first(returnedCount) {
+		w.Returned++
+	}
 	if follows(delay, c.hint) {
 		w.Hinted++
 	}
 	c.compareDelay(delay)
-	if c.held == "" {
+	if c.held == "" || !c.first(resumableCount) {
 		return
 	}
 	w.Resumable++
@@ -124,7 +129,9 @@ func (c *client) compareDelay(delay observe.Millis) {
 	}
 	w.LastReturned = int(c.place)
 	if before := c.firstDelays[0].wide(); before != 0 && !w.Planned {
-		w.ShortestDelay.Add(min(delay, before, cmp.Or(c.firstDelays[1].wide(), before)))
+		if c.first(comparedCount) {
+			w.ShortestDelay.Add(min(delay, before, cmp.Or(c.firstDelays[1].wide(), before)))
+		}
 		if difference := delay - before; max(difference, -difference) <= 10+delay/50 {
 			w.SameDelay++
 		}
@@ -135,23 +142,48 @@ func (c *client) compareDelay(delay observe.Millis) {
 // studyRetry looks at the wait after a refusal.
 func (c *client) studyRetry(gap observe.Millis) {
 	w := c.wave
-	if (gap+w.Resolution)*10 < c.retryAfter.wide()*9 && !c.early {
-		c.early = true
-		w.Early++
-		w.EarlyGap.Add(gap)
+	if (gap+w.Resolution)*10 < c.retryAfter.wide()*9 {
+		if c.early = true; c.first(earlyCount) {
+			w.Early++
+			w.EarlyGap.Add(gap)
+		}
 	}
 	if follows(gap, c.retryAfter) {
 		w.Punctual++
 	}
 	c.steered = c.steered || (c.retryAfter > 0 && !c.early) || follows(gap, c.hint)
+	if (c.retryAfter == 0 || c.early) && !follows(gap, c.hint) {
+		c.studyCollapse(gap)
+	}
 	switch {
 	case c.tries == 1:
 		c.firstGap = spanOf(gap)
-	case c.tries == 3 && !c.steered:
+	case c.tries == 3 && !c.steered && c.judged:
 		w.FirstGap.Add(c.firstGap.wide())
 		w.ThirdGap.Add(gap)
 		if gap*4 <= c.firstGap.wide()*5 && gap < longWait && (w.Resolution == 0 || c.firstGap > 0) {
 			w.NoGrowth++
+		}
+	}
+}
+
+// studyCollapse looks for a backoff that grew and then fell for good, as when its delay overflows. Jitter makes
+// short waits too, but not so many in a row that are all alike.
+func (c *client) studyCollapse(gap observe.Millis) {
+	switch c.longestGap = max(c.longestGap, spanOf(gap)); {
+	case gap*3 > c.longestGap.wide() || c.longestGap < minCollapse:
+		if c.shortGaps = 0; c.collapsed {
+			c.wave.Collapsed--
+			c.collapsed, c.counted = false, c.counted&^collapsedCount
+		}
+	case c.shortGaps == 0 || gap > 2*c.shortGap.wide()+queueingNoise:
+		c.shortGaps, c.shortGap = 1, spanOf(gap)
+	case c.shortGaps < collapsedGaps:
+		if c.shortGaps++; c.shortGaps == collapsedGaps && c.first(collapsedCount) {
+			c.collapsed = true
+			c.wave.Collapsed++
+			c.wave.CollapsedFrom.Add(c.longestGap.wide())
+			c.wave.CollapsedTo.Add(gap)
 		}
 	}
 }

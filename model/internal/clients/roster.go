@@ -74,8 +74,9 @@ type Roster struct {
 	cohortStates  []*cohortState
 	stateByCohort map[string]*cohortState
 	// switches counts the changes of profile.
-	switches int
-	logins   logins
+	switches   int
+	logins     logins
+	admissions admissions
 	// routineLoss is when a stream last ended in the ordinary way, and otherLoss when one ended in a mass,
 	// by an action or at once.
 	routineLoss, otherLoss timeline.Instant

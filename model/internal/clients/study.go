@@ -16,12 +16,18 @@ type retryTrace struct {
 	held string
 	// retryAfter and hint are what the server last asked for.
 	retryAfter, hint, firstGap span
+	// longestGap is the longest wait that it chose, and shortGaps counts the far shorter ones that it has made since,
+	// all about shortGap long.
+	longestGap, shortGap span
 	// place is its number among its wave's losses.
-	place   int32
-	tries   int16
-	expired uint8
+	place              int32
+	tries              int16
+	expired, shortGaps uint8
 
-	away, told, early bool
+	// away and collapsed are set while it is in those counts of its wave.
+	away, collapsed bool
+	// early is set once it has not waited as told, and judged while its wave waits for its third gap.
+	early, judged bool
 	// steered is set once a wait was the server's choice, and so says nothing about backoff.
 	steered bool
 }
@@ -40,6 +46,9 @@ type habits struct {
 	attempts  int32
 	streams   int16
 	lastEvent uint8
+	// counted has the counts of the wave numbered countedIn that the client is in already.
+	counted   waveCounts
+	countedIn uint8
 	// overlapped is set for an id in a log that had two streams at once, and so may name several clients.
 	overlapped bool
 	// holdsID is set while it counts towards its event id, and departed while it counts as having left.
@@ -106,6 +115,13 @@ func (r *Roster) study(c *client, at timeline.Instant, e *observe.ClientEvent) {
 
 // studyArrival looks at what an attempt says of the client's loops and of its cohort's churn.
 func (r *Roster) studyArrival(c *client, at, previous timeline.Instant, e *observe.ClientEvent) {
+	if e.Outcome == observe.Accepted && c.takesOver(at) {
+		c.retractLoss()
+	}
+	c.studyCycle(at)
+	c.countWait(e)
+	c.countSession(at, e)
+	r.countFailure(c, at, previous, e)
 	state, waited := c.group.state, at.Since(c.lostAt)
 	if c.idle > 0 && at.Since(previous) < longSilence {
 		// It hung up only to come back, as when its own read timeout ran out.
@@ -134,6 +150,9 @@ func (r *Roster) studyArrival(c *client, at, previous timeline.Instant, e *obser
 // studyEnd reports whether the end of a stream was a loss that the client should return from.
 func (r *Roster) studyEnd(c *client, at timeline.Instant, e *observe.ClientEvent) bool {
 	if c.streams--; c.streams > 0 && c.group.transport == observe.Streaming {
+		if c.takenOverAtEnd(at, e) {
+			r.routineLoss = max(r.routineLoss, at)
+		}
 		return false // it has another
 	}
 	c.streams = 0
@@ -145,9 +164,11 @@ func (r *Roster) studyEnd(c *client, at timeline.Instant, e *observe.ClientEvent
 	}
 	if e.Outcome == observe.Left {
 		if c.source.isTap() {
+			c.lifetime, c.idle = spanOf(e.Lifetime), spanOf(e.Idle)
+		}
+		if c.source.isTap() && !c.conduct.has(cycling) {
 			state.departed(at)
 			r.depart(c)
-			c.lifetime, c.idle = spanOf(e.Lifetime), spanOf(e.Idle)
 		}
 		return false
 	}
@@ -156,8 +177,12 @@ func (r *Roster) studyEnd(c *client, at timeline.Instant, e *observe.ClientEvent
 	}
 	prompted := around(func(k observe.ActionKind) bool { return k != observe.ActionIdleTimeout && k != observe.ActionCap })
 	cut := around(func(k observe.ActionKind) bool { return k != observe.ActionAcceptClose && k != observe.ActionCap })
+	if !prompted && c.expectsTakeover(e.Lifetime) {
+		r.routineLoss = max(r.routineLoss, at)
+		return false
+	}
 	// A log may not know how long a stream lasted.
-	brief := e.Lifetime < briefStream && !cut && (e.Lifetime > 0 || !c.source.isLog())
+	brief := !c.countSession(at, e) && e.Lifetime < briefStream && !cut && (e.Lifetime > 0 || !c.source.isLog())
 	if c.countStream(brief); brief {
 		state.acceptClose = prompted
 	}
@@ -178,7 +203,7 @@ func (r *Roster) studyEnd(c *client, at timeline.Instant, e *observe.ClientEvent
 	default:
 		r.otherLoss = max(r.otherLoss, at)
 	}
-	if !prompted && e.Idle > 0 {
+	if !prompted && e.Lifetime > 0 {
 		state.noteEnding(at, e.Lifetime, e.Idle)
 	}
 	c.wave = r.waveFor(c, at, true)

@@ -109,7 +109,7 @@ func (g *group) severity() int {
 		return 2
 	case g.status == view.Unknown:
 		return 3
-	case g.transport == observe.Waiting || g.transport == observe.Polling || g.has(loops|duplicated|held) || (g.has(encoded) && g.has(empty)):
+	case g.transport == observe.Waiting || g.transport == observe.Polling || g.has(loops|recurrent|duplicated|held) || (g.has(encoded) && g.has(empty)):
 		return 4
 	}
 	return healthy
