@@ -282,7 +282,7 @@ func TestAPingThatRacesAnIdleLimitStandsWhileItsCauseDoes(t *testing.T) {
 						s.says("periodic-drop")
 					}
 				})
-				if s.playUntil(750_000); s.evidence("periodic-drop") != "" {
+				if s.playUntil(260_000); s.evidence("periodic-drop") != "" {
 					t.Errorf("long after: %+v", s.findings)
 				}
 			})

@@ -66,7 +66,9 @@ func (r race) lostBy(f *facts, endings []view.Ending, sawSilence bool) (n int, o
 	youngest, oldest := slices.MinFunc(alike, byAge).Lifetime, slices.MaxFunc(alike, byAge).Lifetime
 	// Streams that fell quiet together and were cut together show one silence too.
 	first, last := all[0].At, all[len(all)-1].At
-	if observe.ToMillis(last.Sub(first)) < r.limit*3/4 || f.since(last) > 3*oldest {
+	span := observe.ToMillis(last.Sub(first))
+	// It is over once the next ending is long overdue.
+	if span < r.limit*3/4 || f.since(last) > 3*r.limit+10*span/observe.Millis(len(all)) {
 		return 0, 0
 	}
 	// Any heartbeat can lose the race, so some streams end young.
