@@ -6,7 +6,9 @@ import (
 	"strings"
 
 	"stormwatch/internal/judge/diagnose"
+	"stormwatch/internal/judge/gate"
 	"stormwatch/model"
+	"stormwatch/model/observe"
 	"stormwatch/model/view"
 )
 
@@ -55,12 +57,36 @@ func noFindings(e *Evidence, ids []string) ruling {
 	}
 	// Too few clients for a finding may be away for good. A finding that the drill expects accounts for them.
 	if banned(view.Finding{ID: stranded}) && !slices.ContainsFunc(e.required, e.wasRaised) {
+		switch back := e.streamsBack(); {
+		case back.Result == observe.Fail && e.frozen && !e.keptOut():
+			return ruled(false, "stranded: %s", back.Reason).unless(cmp.Or(e.unfinished(), e.clientDoubt()))
+		case back.Result != observe.Pass:
+			return unknown("%s, but %s", r.measured, back.Reason)
+		}
 		if gone := e.last.Clients.Gone; gone > 0 {
 			return r.unless(model.CountOf(gone, "client") + " did not come back")
 		}
 		return r.unless(cmp.Or(e.stillAway(), e.presumption()))
 	}
 	return r
+}
+
+// recoveredShare is how many of the streams must be back for nobody to count as stranded.
+const recoveredShare = 0.95
+
+// streamsBack is the ruling of a deploy gate, for a drill that has only metrics. Any other drill passes it.
+func (e *Evidence) streamsBack() gate.Ruling {
+	if followed(e.last.Clients) > 0 || e.last.Streams.Missing == nil {
+		return gate.Ruling{Result: observe.Pass}
+	}
+	return gate.Recovery(e.last, recoveredShare)
+}
+
+// keptOut reports whether the missing clients may be trying and failing, which is not the same as giving up.
+func (e *Evidence) keptOut() bool {
+	s := e.last
+	rate, _ := shedRate(s)
+	return len(s.Faults) > 0 || s.Streams.Active == nil || (rate != nil && *rate > 0) || (s.Streams.Pending != nil && *s.Streams.Pending > 0)
 }
 
 func (e *Evidence) wasRaised(id string) bool {

@@ -14,7 +14,7 @@ const (
 	// settleTimeout is how long a system that does not calm down is watched after the last step and fault.
 	settleTimeout = 30 * time.Second
 	// silenceTimeout takes its place while silence has to be waited out: a tap names a client that will not
-	// return, and the fold retires one that has vanished, within a minute.
+	// return, and the fold retires one that has vanished, within a minute. Most backoffs end within one too.
 	silenceTimeout = 65 * time.Second
 )
 
@@ -34,6 +34,9 @@ func (w *Watch) Over(e *Evidence) bool {
 	if c := s.Clients; (c.Delivered && c.Waiting > 0) || (c.Unknown > 0 && !e.converged.IsZero() && e.clientDoubt() == "") {
 		timeout = silenceTimeout
 	}
+	if e.streamsBack().Result != observe.Pass && !e.wasRaised(stranded) {
+		timeout = silenceTimeout
+	}
 	// Calm has to be seen in two readings, however rarely the sources are sampled.
 	calm := w.calm.Lasts(ReadAfter(s, w.Began) && e.settled(x), s.Time, calmHold) && ReadAfter(s, w.calm.since)
 	return calm || (limitsPassed && quietFor > timeout) ||
@@ -45,6 +48,8 @@ func (e *Evidence) settled(x Expectations) bool {
 	s := e.last
 	switch {
 	case s.State != view.StateSteady || len(s.Faults) > 0 || s.Clients.Polling > 0 || !e.returned || e.stillAway() != "":
+		return false
+	case e.streamsBack().Result != observe.Pass:
 		return false
 	case !e.disturbed && e.miss == "": // the storm that a command started may be yet to show
 		return false
