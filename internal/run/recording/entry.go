@@ -27,12 +27,19 @@ type decoder struct {
 
 // emptied returns a list with room for n, since growing one of a large page takes longer than decoding it.
 func emptied[T any](list []T, n int, reuse bool) []T {
-	if !reuse || cap(list) < n {
+	if !reuse {
 		return make([]T, 0, n)
+	}
+	if cap(list) < n {
+		return make([]T, 0, withHeadroom(n))
 	}
 	clear(list[:cap(list)]) // the decoder leaves alone the fields that a line does not have
 	return list
 }
+
+// withHeadroom sizes a buffer that is used again. Each slightly larger page would otherwise leave a hole of
+// its size in the heap.
+func withHeadroom(n int) int { return n + n/4 }
 
 func (d *decoder) decode(line []byte) (e entry, err error) {
 	if len(line) > maxHeader && bytes.Contains(line[:256], []byte(`,"probe":{"kind":`)) {

@@ -203,7 +203,10 @@ func (r *Reader) longLine(part []byte, limit int) ([]byte, error) {
 		part, err = r.lines.ReadSlice('\n')
 	}
 	if r.long = parts[0]; len(parts) > 1 {
-		r.long = bytes.Join(parts, nil)
+		r.long = make([]byte, 0, min(withHeadroom(size), limit))
+		for _, part := range parts {
+			r.long = append(r.long, part...)
+		}
 	}
 	return r.long, err
 }
