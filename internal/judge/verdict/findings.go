@@ -61,7 +61,7 @@ func noFindings(e *Evidence, ids []string) ruling {
 		case back.Result == observe.Fail && e.frozen && !e.keptOut():
 			return ruled(false, "stranded: %s", back.Reason).unless(cmp.Or(e.unfinished(), e.clientDoubt()))
 		case back.Result != observe.Pass:
-			return unknown("%s, but %s", r.measured, back.Reason)
+			return ruled(true, "none raised").unless(back.Reason)
 		}
 		if gone := e.last.Clients.Gone; gone > 0 {
 			return r.unless(model.CountOf(gone, "client") + " did not come back")

@@ -45,7 +45,7 @@ func (s section) measured() section {
 	s.Figures = slices.DeleteFunc(s.Figures, func(f figure) bool { return f.Text == notMeasured })
 	s.Charts = slices.DeleteFunc(s.Charts, func(c chart) bool { return len(c.Traces) == 0 && c.Note == "" })
 	if t := s.Table; t != nil {
-		for i := len(t.Columns) - 1; i >= 0; i-- {
+		for i := range slices.Backward(t.Columns) {
 			if !slices.ContainsFunc(t.Rows, func(row []cell) bool { return row[i].hasValue() }) {
 				t.dropColumn(i)
 			}

@@ -57,8 +57,7 @@ func (r *Run) measured() *Run {
 	short := *r
 	short.last, short.silentEnd, short.unmeasured, short.storms = end, r.last.Time.Sub(end.Time), r.read.unmeasured, nil
 	if latest := r.read.storm; latest != nil {
-		earlier := slices.DeleteFunc(slices.Clone(r.storms), func(s *storm) bool { return s.Number >= latest.Number })
-		short.storms = append(earlier, latest)
+		short.storms = append(slices.DeleteFunc(slices.Clone(r.storms), func(s *storm) bool { return s.Number >= latest.Number }), latest)
 	}
 	late := func(entry view.LogEntry) bool { return entry.At.After(end.Time) }
 	short.keyEvents, short.otherEvents = slices.DeleteFunc(slices.Clone(r.keyEvents), late), slices.DeleteFunc(slices.Clone(r.otherEvents), late)
