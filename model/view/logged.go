@@ -7,7 +7,7 @@ type Logged struct {
 	// Refusals counts the attempts that got no stream since the run began, the commonest status first.
 	Refusals []StatusCount `json:"refusals"`
 	// Lost counts the clients that were cut off or refused in the losses that still matter, and Back those of
-	// them that a later line shows with a stream. Retrying clients were refused in the last few seconds.
+	// them that a later line shows with a stream. Retrying clients were refused, and are due to try again.
 	Lost     int64 `json:"lost"`
 	Back     int64 `json:"back"`
 	Retrying int64 `json:"retrying"`

@@ -80,6 +80,21 @@ func commonLogTime(text string) (observe.Millis, bool) {
 	return unixOf(t), err == nil
 }
 
+// parsedDate is a [commonLogTime] and its text.
+type parsedDate struct {
+	text string
+	at   observe.Millis
+	ok   bool
+}
+
+func (d *parsedDate) read(text string) (observe.Millis, bool) {
+	if text != d.text {
+		d.text = text
+		d.at, d.ok = commonLogTime(text)
+	}
+	return d.at, d.ok
+}
+
 // wallTime reads 02/Jan/2006:15:04:05.000, which has no zone, as if it were in UTC.
 func wallTime(text string) (observe.Millis, bool) {
 	t, err := time.Parse("02/Jan/2006:15:04:05", text)

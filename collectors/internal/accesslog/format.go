@@ -31,6 +31,8 @@ type request struct {
 	untimed    bool
 	// coarse is set when the times are good to a second only, and unended for a line written before the end.
 	coarse, unended bool
+	// lastDate outlives the line, since the next is mostly of the same second.
+	lastDate parsedDate
 	// zoneless is set when the times are those of the proxy's wall clock. prefix is what came before its line.
 	zoneless bool
 	prefix   string

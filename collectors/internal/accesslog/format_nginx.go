@@ -42,7 +42,7 @@ func parseCombined(line string, r *request) fields {
 		return fields{bad: true}
 	}
 	r.address, r.coarse = clientIn(before), true
-	r.end = f.time(commonLogTime(date))
+	r.end = f.time(r.lastDate.read(date))
 	r.setRequestLine(f.quoted())
 	r.status = f.status()
 	r.abandoned = r.status == statusClientLeft

@@ -128,7 +128,7 @@ func (p *parser) writer(t *tally, keep func(record)) *lineWriter {
 func (p *parser) parse(line string, previous observe.Millis) bool {
 	r := &p.request
 	for i, f := range p.order {
-		*r = request{}
+		*r = request{lastDate: r.lastDate}
 		if !f.parse(line, r) || r.start <= year2000 || r.end >= year2200 || r.end < r.start || r.end-r.start > maxDuration {
 			continue
 		}

@@ -2,7 +2,6 @@ package accesslog
 
 import (
 	"cmp"
-	"container/heap"
 	"iter"
 	"slices"
 
@@ -22,6 +21,7 @@ type timeline struct {
 }
 
 func newTimeline(t *tracker, from, to observe.Millis) *timeline {
+	t.strangersUntil = from
 	return &timeline{tracker: t, from: from, to: to, starts: map[observe.Millis][]record{}, ends: map[observe.Millis][]record{}}
 }
 
@@ -86,28 +86,49 @@ func (l *timeline) pages(first, last observe.Millis) iter.Seq[*observe.ProbePage
 // tell gives the tracker one second's starts and ends in order, and yields after each.
 func (l *timeline) tell(now observe.Millis) func(yield func() bool) {
 	t := l.tracker
-	starts, ends := l.take(l.starts, now), endQueue(l.take(l.ends, now))
+	starts, earlier := l.take(l.starts, now), l.take(l.ends, now)
 	for i, r := range starts {
 		starts[i] = t.aligned(r)
 	}
 	slices.SortFunc(starts, func(a, b record) int { return cmp.Or(int(a.start-b.start), cmp.Compare(a.duration, b.duration)) })
-	slices.SortFunc(ends, func(a, b record) int { return cmp.Compare(a.end(), b.end()) })
+	// A step is one number, so that it sorts fast. The end of a stream comes before a start at the same moment,
+	// unless the stream began then too.
+	const indexBits, earlierEnd, start, ownEnd = 32, 0, 1, 2
+	steps := make([]int64, 0, len(earlier)+2*len(starts))
+	add := func(at observe.Millis, kind, index int) {
+		steps = append(steps, (int64(max(at-now, -maxLeadIn))<<2|int64(kind))<<indexBits|int64(index))
+	}
+	for i, r := range starts {
+		if r.start > now {
+			file(l.starts, r.start, r)
+			continue
+		}
+		switch add(r.start, start, i); {
+		case t.classOf(r).unended:
+		case r.end() > now:
+			file(l.ends, r.end(), r)
+		case r.end() <= max(r.start, now-maxLeadIn):
+			add(r.end(), ownEnd, i)
+		default:
+			earlier = append(earlier, r)
+		}
+	}
+	for i, r := range earlier {
+		add(r.end(), earlierEnd, i)
+	}
+	slices.Sort(steps)
 	return func(yield func() bool) {
-		for len(starts)+len(ends) > 0 && yield() {
-			if len(starts) == 0 || (len(ends) > 0 && ends[0].end() <= starts[0].start) {
-				t.end(ends[0])
-				ends.pop()
-				continue
+		for _, step := range steps {
+			if !yield() {
+				return
 			}
-			r := starts[0]
-			switch starts = starts[1:]; {
-			case r.start > now:
-				file(l.starts, r.start, r)
-			case !t.attempt(r):
-			case r.end() > now:
-				file(l.ends, r.end(), r)
+			switch i := uint32(step); step >> indexBits & 3 {
+			case earlierEnd:
+				t.end(earlier[i])
+			case start:
+				t.attempt(starts[i])
 			default:
-				ends.push(r)
+				t.end(starts[i])
 			}
 		}
 	}
@@ -119,25 +140,3 @@ func (l *timeline) take(by map[observe.Millis][]record, now observe.Millis) []re
 	delete(by, now)
 	return slices.DeleteFunc(records, func(r record) bool { return !l.tracker.classOf(r).isStream() })
 }
-
-// endQueue is a heap with the earliest end first, which a sorted list is too.
-type endQueue []record
-
-func (q endQueue) Len() int           { return len(q) }
-func (q endQueue) Less(i, j int) bool { return q[i].end() < q[j].end() }
-func (q endQueue) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
-
-// Push and Pop only resize the queue, so that no record is boxed.
-func (q *endQueue) Push(any) {}
-
-func (q *endQueue) Pop() any {
-	*q = (*q)[:len(*q)-1]
-	return nil
-}
-
-func (q *endQueue) push(r record) {
-	*q = append(*q, r)
-	heap.Push(q, nil)
-}
-
-func (q *endQueue) pop() { heap.Pop(q) }

@@ -33,6 +33,8 @@ type tracker struct {
 	epoch   string
 	clients map[identity.Hash]client
 	swept   observe.Millis
+	// strangersUntil is the latest start of an open stream whose client may not be in the table.
+	strangersUntil observe.Millis
 	// late is set when accepted attempts cannot be counted at their own time.
 	late bool
 	// lines is the time in which no line is lacking. A live log has no last.
@@ -101,8 +103,11 @@ func (t *tracker) end(r record) {
 		t.pending--
 		return
 	}
-	if _, known := t.clients[r.client]; !known {
-		t.report(r, client{}, r.end())
+	// Its client is unknown only if the stream began before the run, or the client was forgotten since.
+	if r.start <= t.strangersUntil {
+		if _, known := t.clients[r.client]; !known {
+			t.report(r, client{}, r.end())
+		}
 	}
 	if t.ended++; k.ending == observe.Left {
 		t.left++
@@ -186,6 +191,7 @@ func (t *tracker) forget(now observe.Millis) {
 			signs = append(signs, max(c.seen, c.until))
 		}
 		slices.Sort(signs)
+		t.strangersUntil = now
 		idleSince = max(idleSince, signs[len(signs)-maxClients*3/4])
 	}
 	for hash, c := range t.clients {

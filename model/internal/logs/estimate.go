@@ -4,6 +4,7 @@ import (
 	"iter"
 	"maps"
 	"math"
+	"slices"
 
 	"stormwatch/model/internal/timeline"
 	"stormwatch/model/observe"
@@ -13,7 +14,7 @@ import (
 const (
 	// lifeStep is the ratio between the mean lives that are tried.
 	lifeStep = 1.3
-	// The baseline stands still while this share of the clients may be missing.
+	// The baseline does not fall while this share of the clients is missing.
 	disturbedShare = 0.1
 	// A loss is settled once it can explain no more than this share.
 	settledShare = 0.001
@@ -53,56 +54,64 @@ func (e *Estimator) losses() iter.Seq2[cause, *loss] {
 	}
 }
 
+// endRate is how many streams end in an ordinary second.
 func (e *Estimator) endRate() float64 {
-	return e.surges[ended].baseline() + e.surges[closedByServer].baseline()
+	return e.surges[ended].baseline() + e.surges[closed].baseline() + e.surges[reset].baseline()
 }
 
 // judge brings the estimate up to the latest page.
 func (e *Estimator) judge() {
-	maps.DeleteFunc(e.retrying, func(second observe.Millis, _ int64) bool { return second < e.now/timeline.Second-retryingSeconds })
-	disturbed := float64(e.estimate.Missing.High) > disturbedShare*e.estimate.Clients
+	maps.DeleteFunc(e.retrying, func(second observe.Millis, _ int64) bool { return second < e.now/timeline.Second })
+	missing := float64(e.estimate.Missing.Estimate) / max(e.estimate.Clients, 1)
 	for c := range e.surges {
 		s, most := &e.surges[c], math.Inf(1)
+		now := conditions{young: cause(c) == ended, growth: e.lives.growth(), missing: missing, measured: e.lives.known()}
 		if cause(c) == refused { // a log may begin in a storm, and refusing many is never normal
-			most = demandDrift * e.endRate()
+			most, now = demandDrift*e.endRate(), conditions{growth: 1}
 		}
 		if !s.learned() {
 			s.warm(most)
 		}
 		if s.learned() {
-			s.judge(disturbed)
+			s.judge(now)
+			s.join(e.now)
 		}
 	}
 	worst := e.weigh()
-	settled := func(l *loss) bool {
-		return e.now-max(l.to, l.lastRefusal) > longestBackoff && e.mostMissing(l, worst) < max(0.5, settledShare*e.estimate.Clients)
+	matters := func(_, l *loss) bool {
+		return e.now-max(l.to, l.lastRefusal) <= longestBackoff || e.mostMissing(l, worst) >= max(0.5, settledShare*e.estimate.Clients)
 	}
 	dropped := false
 	for c := range e.surges {
-		dropped = e.surges[c].tidy(e.now, settled) || dropped
+		dropped = e.surges[c].keep(matters) || dropped
 	}
 	if dropped {
 		e.sweep()
 	}
 }
 
-// weigh tries each mean life that the log allows. The low end is the least that any gives. The high end is
-// that of the life which leaves the largest share of the clients missing, and weigh returns that life.
+// weigh tries each mean life that the log allows, and takes the widest range. A longer life means more
+// clients too, so their number is the one that gives the worst share missing. Where the log has no lives, the
+// high end is also that of the worst share, or it would never fall. weigh returns the life of that share.
 func (e *Estimator) weigh() (worst outlook) {
-	least, most := e.lives.bounds(e.surges[ended].total + e.surges[closedByServer].total)
+	least, most := e.lives.bounds(e.surges[ended].total + e.surges[closed].total + e.surges[reset].total)
 	est := Estimate{Known: e.surges[ended].learned()}
 	for c, l := range e.losses() {
 		// An old stream is likely to last long, so those that were cut outlast the average one.
 		if l.lost() >= fewestLost {
 			most = min(max(most, l.ages/l.clients), longestLife)
 		}
+		// There were at least as many clients as were cut at once.
+		if c != refused && l.span <= longestBackoff && !e.lives.known() {
+			least = min(max(least, l.lost()/max(e.surges[ended].allowed(), e.endRate())), most)
+		}
 		if c != refused && e.now-l.from < atOnce {
 			est.Cut, est.CutAgo = est.Cut+l.lost(), max(est.CutAgo, e.now-l.from+l.span)
 		}
 	}
-	low, high, worstShare := math.Inf(1), 0.0, -1.0
+	low, high, highest, worstShare := math.Inf(1), 0.0, 0.0, -1.0
 	steps := math.Ceil(math.Log(most/least) / math.Log(lifeStep))
-	for step := 0.0; step <= steps && (worstShare != 0 || e.lost()); step++ {
+	for step := 0.0; step <= steps && (step == 0 || e.lost()); step++ {
 		life := least * math.Pow(most/least, step/max(steps, 1))
 		o := outlook{now: e.now, horizon: e.now, stream: life, visit: life * e.lives.perVisit()}
 		if !e.state.LateAccepts {
@@ -110,9 +119,12 @@ func (e *Estimator) weigh() (worst outlook) {
 		}
 		fewest, many := e.missing(o)
 		clients := max(e.endRate()*life, e.lives.open, many)
-		if low = min(low, fewest); many/max(clients, 1) > worstShare {
+		if low, highest = min(low, fewest), max(highest, many); many/max(clients, 1) >= worstShare {
 			high, worstShare, est.Clients, worst = many, many/max(clients, 1), clients, o
 		}
+	}
+	if e.lives.known() && high > 0 {
+		high, est.Clients = highest, est.Clients*highest/high
 	}
 	if e.surges[refused].confirmed > 0 {
 		low = max(low, float64(e.stillRetrying()))
@@ -124,7 +136,7 @@ func (e *Estimator) weigh() (worst outlook) {
 }
 
 func (e *Estimator) lost() bool {
-	return e.surges[ended].confirmed+e.surges[closedByServer].confirmed+e.surges[refused].confirmed > 0
+	return slices.ContainsFunc(e.surges[:], func(s surge) bool { return s.confirmed > 0 })
 }
 
 func (e *Estimator) missing(o outlook) (low, high float64) {

@@ -1,6 +1,10 @@
 package logs
 
-import "stormwatch/model/observe"
+import (
+	"math"
+
+	"stormwatch/model/observe"
+)
 
 const (
 	// With no evidence, a stream's mean life lies between these many seconds.
@@ -17,17 +21,25 @@ type lives struct {
 	calmEnds, calmLived float64
 	// open counts the streams that are known to be open, and held sums that over the seconds.
 	open, held float64
-	// Of the streams that began within the log, renewed ones took the place of one that had just ended.
-	began, renewed float64
+	// Over the baseline's memory, recentHeld / recentSeconds were open.
+	recentHeld, recentSeconds float64
+	// Of the streams that began in calm times, visits were a newcomer's, and renewals followed an ordinary end.
+	visits, renewals float64
 }
 
-func (v *lives) pass(span observe.Millis) { v.held += v.open * seconds(span) }
+func (v *lives) pass(span observe.Millis) {
+	kept := math.Exp(-seconds(span) / baselineMemory)
+	v.held += v.open * seconds(span)
+	v.recentHeld, v.recentSeconds = v.recentHeld*kept+v.open*seconds(span), v.recentSeconds*kept+seconds(span)
+}
 
-func (v *lives) end(life observe.Millis, beganWithin, calm bool) {
-	if v.ends++; beganWithin {
-		v.began++
-	}
-	if life == 0 {
+// growth is how many times more streams are known to be open than of late. Only a past log knows of any.
+func (v *lives) growth() float64 {
+	return max(1, v.open*v.recentSeconds/max(v.recentHeld, v.recentSeconds, 1))
+}
+
+func (v *lives) end(life observe.Millis, calm bool) {
+	if v.ends++; life == 0 {
 		return
 	}
 	v.timed, v.lived, v.open = v.timed+1, v.lived+seconds(life), max(0, v.open-1)
@@ -55,4 +67,4 @@ func (v *lives) bounds(cut float64) (least, most float64) {
 }
 
 // perVisit is how many streams a visit takes.
-func (v *lives) perVisit() float64 { return (v.began + 1) / max(v.began+1-v.renewed, 1) }
+func (v *lives) perVisit() float64 { return 1 + v.renewals/(v.visits+1) }

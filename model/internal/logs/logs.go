@@ -7,6 +7,7 @@ package logs
 
 import (
 	"cmp"
+	"hash/fnv"
 	"maps"
 	"slices"
 
@@ -18,8 +19,8 @@ import (
 const (
 	// longestBackoff is how long a client that means to come back may wait before it tries.
 	longestBackoff = timeline.Minute
-	// A client counts as retrying for this many seconds after a refusal.
-	retryingSeconds = 5
+	// Past this many absent clients, those that the source forgets are forgotten here too.
+	maxAbsent = 250_000
 	// Lines of one client that are this close tell of one moment, as when its two tabs are cut off.
 	sameMoment = 2 * timeline.Second
 )
@@ -31,16 +32,29 @@ const (
 	// ended is a stream that its client hung up, or whose line does not say who did. Many at once are a cut
 	// further out, or falling demand.
 	ended cause = iota
-	closedByServer
+	// closed is a stream that the server ended cleanly, and reset one that broke on the server's side.
+	closed
+	reset
 	refused
 	causes
 )
 
+// client is a hash of an id. A table of numbers is twice as fast as one of strings, and holds no pointer.
+type client uint64
+
+func clientOf(id string) client {
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(id)) // it takes everything
+	return client(hash.Sum64())
+}
+
 // absence is a client whose last line is an end or a refusal.
 type absence struct {
 	since, lastLine observe.Millis
-	status          int16
-	cause           cause
+	// A refused client is taken to wait as long as it did last time, and so has no stream until this second.
+	waitsUntil observe.Millis
+	status     int16
+	cause      cause
 	// forgotten is set once the source has let go of the client.
 	forgotten bool
 }
@@ -51,7 +65,7 @@ type Estimator struct {
 	// now is the time of the latest page, and linesFrom the time since which no line is lacking.
 	now, linesFrom observe.Millis
 	surges         [causes]surge
-	absent         map[string]absence
+	absent         map[client]absence
 	lives          lives
 	// admitted is when the latest stream that is known began.
 	admitted observe.Millis
@@ -59,7 +73,7 @@ type Estimator struct {
 	idsLast bool
 
 	refusals map[int]int64
-	// retrying counts clients by the second of their last line, while that is a recent refusal.
+	// retrying counts clients by their waitsUntil, until that has passed.
 	retrying map[observe.Millis]int64
 	estimate Estimate
 }
@@ -67,7 +81,7 @@ type Estimator struct {
 // Page takes the log's next page.
 func (e *Estimator) Page(page *observe.ProbePage) {
 	if e.absent == nil {
-		e.absent, e.refusals, e.retrying = map[string]absence{}, map[int]int64{}, map[observe.Millis]int64{}
+		e.absent, e.refusals, e.retrying = map[client]absence{}, map[int]int64{}, map[observe.Millis]int64{}
 	}
 	e.state, e.linesFrom = page.ProbeState, cmp.Or(e.linesFrom, page.LinesFrom)
 	if e.linesFrom == 0 && slices.ContainsFunc(page.Events, isLine) {
@@ -86,8 +100,9 @@ func (e *Estimator) Page(page *observe.ProbePage) {
 			ends[causeOf(event)]++
 		}
 	}
-	calm := !e.surges[ended].risesWith(ends[ended]) && !e.surges[closedByServer].risesWith(ends[closedByServer])
+	calm := true
 	for c := range e.surges {
+		calm = calm && (cause(c) == refused || !e.surges[c].risesWith(ends[c]))
 		e.surges[c].begin(e.now, span)
 	}
 	for i := range page.Events {
@@ -99,49 +114,57 @@ func (e *Estimator) Page(page *observe.ProbePage) {
 func isLine(e observe.ClientEvent) bool { return e.Outcome != observe.Accepted }
 
 func causeOf(end *observe.ClientEvent) cause {
-	if end.Outcome == observe.Left || end.Outcome == observe.Ended {
+	switch end.Outcome {
+	case observe.Closed:
+		return closed
+	case observe.Reset:
+		return reset
+	default:
 		return ended
 	}
-	return closedByServer
 }
 
 // event takes one event. With calm set, streams are ending at their ordinary rate.
 func (e *Estimator) event(event *observe.ClientEvent, calm bool) {
-	switch {
+	switch id := clientOf(event.Client); {
 	case event.Kind == observe.EventEnd:
-		e.end(event, calm)
+		e.end(id, event, calm)
 	case event.Kind == observe.EventForget:
-		e.forget(event.Client)
+		e.forget(id)
 	case event.Kind != observe.EventAttempt:
 	case event.Outcome != observe.Accepted:
-		e.refusal(event)
+		e.refusal(id, event)
 	default:
 		e.lives.open++
 		if e.state.LateAccepts {
 			return // its end follows, which is when a live log tells of it
 		}
 		e.admitted = max(e.admitted, event.At)
-		if a, is := e.absence(event.Client); is {
+		a, wasAbsent := e.absence(id)
+		if e.began(a, wasAbsent, event.At); wasAbsent {
 			e.returned(a, event.At, false)
-			delete(e.absent, event.Client)
+			delete(e.absent, id)
 		}
 	}
 }
 
-func (e *Estimator) absence(client string) (absence, bool) {
-	a, is := e.absent[client]
+func (e *Estimator) absence(id client) (absence, bool) {
+	a, is := e.absent[id]
 	return a, is && e.state.Ambiguous == ""
 }
 
 func (e *Estimator) lossOf(a absence) *loss { return e.surges[a.cause].at(a.since) }
 
-func (e *Estimator) end(event *observe.ClientEvent, calm bool) {
+func (e *Estimator) end(id client, event *observe.ClientEvent, calm bool) {
 	began := event.At - event.Lifetime
-	e.lives.end(event.Lifetime, began >= e.linesFrom, calm)
+	e.lives.end(event.Lifetime, calm)
 	if event.Lifetime > 0 || calm {
 		e.admitted = max(e.admitted, began)
 	}
-	a, wasAbsent := e.absence(event.Client)
+	a, wasAbsent := e.absence(id)
+	if e.state.LateAccepts && calm {
+		e.began(a, wasAbsent, began)
+	}
 	switch {
 	case !wasAbsent:
 	case event.Lifetime > 0 && began >= a.lastLine-timeline.Second:
@@ -155,7 +178,18 @@ func (e *Estimator) end(event *observe.ClientEvent, calm bool) {
 	}
 	c := causeOf(event)
 	e.surges[c].count(event.Lifetime)
-	e.absent[event.Client] = absence{since: e.now, lastLine: event.At, cause: c}
+	e.absent[id] = absence{since: e.now, lastLine: event.At, cause: c}
+}
+
+// began counts whether a stream was the first of a visit, unless it is a lost client's or the log cannot tell.
+func (e *Estimator) began(a absence, wasAbsent bool, at observe.Millis) {
+	switch {
+	case e.linesFrom == 0 || at < e.linesFrom || wasAbsent && e.surges[a.cause].confirms(a.since):
+	case wasAbsent && a.cause != refused && (at-a.lastLine <= longestBackoff || !e.lives.known()):
+		e.lives.renewals++
+	default:
+		e.lives.visits++
+	}
 }
 
 // returned takes the proof that a client got a stream. With sampled set, the proof came because the stream
@@ -164,9 +198,6 @@ func (e *Estimator) returned(a absence, at observe.Millis, sampled bool) {
 	l := e.lossOf(a)
 	e.dropRefusal(a, l)
 	if l == nil {
-		if a.cause != refused && at-a.lastLine <= longestBackoff {
-			e.lives.renewed++
-		}
 		return
 	}
 	l.hear(at)
@@ -176,17 +207,19 @@ func (e *Estimator) returned(a absence, at observe.Millis, sampled bool) {
 	e.idsLast = true
 }
 
-func (e *Estimator) refusal(event *observe.ClientEvent) {
+func (e *Estimator) refusal(id client, event *observe.ClientEvent) {
 	e.refusals[event.Status]++
-	a, wasAbsent := e.absence(event.Client)
+	a, wasAbsent := e.absence(id)
 	var l *loss
+	wait := timeline.Second
 	if wasAbsent {
+		wait = min(max(wait, event.At-a.lastLine), longestBackoff/2)
 		l = e.lossOf(a)
 		e.dropRefusal(a, l)
 	}
 	switch {
 	case l == nil && event.Status > 0 && event.Status < 500 && event.Outcome != observe.Shed:
-		delete(e.absent, event.Client)
+		delete(e.absent, id)
 		return // a stranger with a bad token or address is not one of the clients
 	case l != nil && a.cause == refused:
 		e.idsLast = true
@@ -199,10 +232,11 @@ func (e *Estimator) refusal(event *observe.ClientEvent) {
 		l = e.surges[refused].count(0)
 	}
 	a.lastLine, a.status, a.forgotten = event.At+event.Took, int16(event.Status), false
-	e.absent[event.Client] = a
+	a.waitsUntil = (a.lastLine + wait) / timeline.Second
+	e.absent[id] = a
 	if l.lastRefusal = max(l.lastRefusal, e.now); e.state.Ambiguous == "" {
 		l.answer(event.Status, 1)
-		e.retrying[a.lastLine/timeline.Second]++
+		e.retrying[a.waitsUntil]++
 	}
 }
 
@@ -211,8 +245,8 @@ func (e *Estimator) dropRefusal(a absence, l *loss) {
 	if a.cause != refused {
 		return
 	}
-	if second := a.lastLine / timeline.Second; e.retrying[second] > 0 {
-		e.retrying[second]--
+	if e.retrying[a.waitsUntil] > 0 {
+		e.retrying[a.waitsUntil]--
 	}
 	if l != nil {
 		l.answer(int(a.status), -1)
@@ -220,17 +254,17 @@ func (e *Estimator) dropRefusal(a absence, l *loss) {
 }
 
 // forget keeps a lost client, since a stream that lasts for hours proves its return only then.
-func (e *Estimator) forget(client string) {
-	if a, is := e.absent[client]; is && e.lossOf(a) != nil {
+func (e *Estimator) forget(id client) {
+	if a, is := e.absent[id]; is && len(e.absent) < maxAbsent && e.lossOf(a) != nil {
 		a.forgotten = true
-		e.absent[client] = a
+		e.absent[id] = a
 	} else {
-		delete(e.absent, client)
+		delete(e.absent, id)
 	}
 }
 
 func (e *Estimator) sweep() {
-	maps.DeleteFunc(e.absent, func(_ string, a absence) bool { return a.forgotten && e.lossOf(a) == nil })
+	maps.DeleteFunc(e.absent, func(_ client, a absence) bool { return a.forgotten && e.lossOf(a) == nil })
 }
 
 // Accept takes the clients that are missing to be gone for good.

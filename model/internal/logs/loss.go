@@ -78,7 +78,9 @@ func (l *loss) missing(o outlook) (low, high float64) {
 	high = min(waiting+chance, l.clients-l.retried) - max(l.back, fewest)
 	// A client may have got in unseen as late as one backoff after the last refusal.
 	_, most := total(l.back, shown(o.horizon-max(heard, l.lastRefusal)-longestBackoff, o.visit))
-	return max(0, waiting-chance-most) * remain, max(0, high) * remain
+	low = max(0, waiting-chance-most)
+	leaving := deviations * math.Sqrt(low*remain*(1-remain))
+	return max(0, low*remain-leaving), max(0, high)*remain + leaving
 }
 
 // shown is the chance that a stream of some mean life has ended after a time.

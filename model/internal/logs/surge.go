@@ -15,10 +15,14 @@ const (
 	// The baseline is first taken from warmUp, and then follows the last baselineMemory seconds.
 	warmUp         = 20 * timeline.Second
 	baselineMemory = 300
+	// Until a baseline of ordinary ends rests on this many seconds, only a sudden cut can be told from it.
+	youth = 120
+	// A level that takes longer than this to reach the limit is a drift of demand.
+	slowestSurge = 2 * timeline.Minute
 	// demandDrift is the share by which a rate may exceed its baseline for as long as it likes.
-	demandDrift = 0.25
-	// fewestLost is the smallest surge, where the baseline is zero.
-	fewestLost = 5
+	demandDrift = 0.15
+	// fewestLost is the smallest surge, where the baseline is zero, and fewestCut the smallest in one second.
+	fewestLost, fewestCut = 5, 20
 )
 
 // surge tells the clients that one cause took beyond its baseline from those that it takes every day.
@@ -28,7 +32,9 @@ const (
 type surge struct {
 	// The baseline is seen / seconds.
 	seen, seconds float64
-	level         float64
+	// floor is the least that the baseline may fall to, while clients are missing.
+	floor float64
+	level float64
 	// losses are in order of time. The first confirmed of them count, and the rest are suspect.
 	losses    []loss
 	confirmed int
@@ -85,6 +91,11 @@ func (s *surge) at(t observe.Millis) *loss {
 	return nil
 }
 
+// confirms reports whether a time is in a loss that counts.
+func (s *surge) confirms(t observe.Millis) bool {
+	return s.confirmed > 0 && t <= s.losses[s.confirmed-1].to && s.at(t) != nil
+}
+
 // warm takes the first baseline, of no more than a rate, from the seconds so far that are like the others.
 func (s *surge) warm(most float64) {
 	var span observe.Millis
@@ -99,37 +110,59 @@ func (s *surge) warm(most float64) {
 	slices.Sort(rates)
 	median := rates[len(rates)/2]
 	for _, l := range s.losses {
-		if l.rate() <= median+fewestLost+2*deviations*math.Sqrt(median) {
+		if !sudden(l.rate(), median) {
 			s.seen, s.seconds = s.seen+l.clients, s.seconds+max(seconds(l.span), 1)
 		}
 	}
 	s.seen = min(s.seen, most*s.seconds)
 }
 
-// judge adds the new seconds to the level. With disturbed set, clients are missing, and so a calm second
-// says nothing about the baseline.
-func (s *surge) judge(disturbed bool) {
+// sudden reports whether one second's count is far beyond a baseline, even for ends that come in bursts.
+func sudden(clients, baseline float64) bool { return clients > fewestCut+2*baseline }
+
+// conditions are what a second is judged by, beside its own count.
+type conditions struct {
+	// young is set while the baseline is too new to show a slow surge.
+	young bool
+	// growth is how many times more streams are known to be open than the baseline was learned with.
+	growth float64
+	// missing is the share of the clients that have no stream, and measured is set if their number is more than a guess.
+	missing  float64
+	measured bool
+}
+
+// judge adds the new seconds to the level.
+func (s *surge) judge(c conditions) {
+	if c.missing < disturbedShare {
+		s.floor = 0
+	} else if s.floor == 0 {
+		s.floor = s.baseline()
+	}
 	for s.judged < len(s.losses) {
 		l := &s.losses[s.judged]
-		level := s.level + l.clients - s.allowed()*seconds(l.span)
+		allowed := s.allowed() * c.growth
+		level := s.level + l.clients - allowed*seconds(l.span)
+		if c.young && s.seconds < youth && !sudden(l.rate(), s.baseline()) {
+			level = 0
+		}
 		if s.judged == len(s.losses)-1 && l.span < timeline.Second && level < s.limit() {
 			return // its second is not over
 		}
-		l.ordinary, s.level = s.baseline()*seconds(l.span), level
+		l.ordinary, s.level = s.baseline()*c.growth*seconds(l.span), level
+		if c.measured {
+			l.ordinary *= 1 - c.missing // they have no stream to end
+		}
 		s.judged++
 		switch suspects := s.losses[s.confirmed:s.judged]; {
 		case level >= s.limit():
 			for _, suspect := range suspects {
-				// A rate that stays high is slowly taken to be normal.
-				s.learn(min(suspect.clients, s.allowed()*seconds(suspect.span)), suspect.span)
 				s.total += suspect.lost()
+				s.learn(min(suspect.clients, allowed*seconds(suspect.span)), suspect.span) // a rate that stays high slowly becomes normal
 			}
 			s.confirmed, s.level = s.judged, s.limit()/2 // the rest of a surge needs less proof than its start
-		case level <= 0:
+		case level <= 0 || l.to-suspects[0].from > slowestSurge:
 			for _, suspect := range suspects {
-				if !disturbed {
-					s.learn(suspect.clients, suspect.span)
-				}
+				s.learn(suspect.clients, suspect.span)
 			}
 			s.losses, s.judged, s.level = slices.Delete(s.losses, s.confirmed, s.judged), s.confirmed, 0
 		}
@@ -138,27 +171,35 @@ func (s *surge) judge(disturbed bool) {
 
 func (s *surge) learn(clients float64, span observe.Millis) {
 	kept := math.Exp(-seconds(span) / baselineMemory)
-	s.seen, s.seconds = s.seen*kept+clients, s.seconds*kept+seconds(span)
+	s.seconds = s.seconds*kept + seconds(span)
+	s.seen = max(s.seen*kept+clients, s.floor*s.seconds)
 }
 
-// tidy joins the losses that are closer to each other than to the present, so that their evidence adds up and
-// their number stays small. It drops those that are settled, and reports whether there were any.
-func (s *surge) tidy(now observe.Millis, settled func(*loss) bool) (dropped bool) {
+// join makes one of the losses that are closer to each other than to the present, so that their evidence adds
+// up and their number stays small.
+func (s *surge) join(now observe.Millis) {
+	s.keep(func(previous, l *loss) bool {
+		near := previous != nil && l.from-previous.to <= sameMoment && l.to-previous.from < now-l.to
+		if near {
+			previous.join(l)
+		}
+		return !near
+	})
+}
+
+// keep removes the confirmed losses that fail a test, which is also given the last one kept. It reports whether any did.
+func (s *surge) keep(test func(previous, l *loss) bool) (removed bool) {
+	var previous *loss
 	kept := 0
 	for i := range s.confirmed {
-		switch l := &s.losses[i]; {
-		case settled(l):
-			dropped = true
-		case kept > 0 && l.from-s.losses[kept-1].to <= sameMoment && l.to-s.losses[kept-1].from < now-l.to:
-			s.losses[kept-1].join(l)
-		default:
-			s.losses[kept] = *l
-			kept++
+		if test(previous, &s.losses[i]) {
+			s.losses[kept] = s.losses[i]
+			previous, kept = &s.losses[kept], kept+1
 		}
 	}
-	s.losses = slices.Delete(s.losses, kept, s.confirmed)
+	s.losses, removed = slices.Delete(s.losses, kept, s.confirmed), kept < s.confirmed
 	s.confirmed, s.judged = kept, s.judged-(s.confirmed-kept)
-	return dropped
+	return removed
 }
 
 func seconds(span observe.Millis) float64 { return float64(span) / 1000 }
