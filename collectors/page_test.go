@@ -17,6 +17,7 @@ import (
 	"stormwatch/collectors/internal/extract"
 	"stormwatch/collectors/internal/scrape"
 	"stormwatch/collectors/internal/series"
+	"stormwatch/collectors/internal/suggest"
 	"stormwatch/internal/testkit"
 
 	prommodel "github.com/prometheus/common/model"
@@ -118,7 +119,7 @@ func FuzzPage(f *testing.F) {
 		if err != nil {
 			return
 		}
-		extract.Suggest(p.Frame, []string{"active", "shed"})
+		suggest.Figures(p.Frame, p.Types, []string{"accepted", "shed"})
 		result, _ := scrape.New(l, 0)(&discovery.Member{}).(*scrape.Scraper).Interpret(p, start2026)
 		for _, o := range result.Observations {
 			// Observations are recorded as JSON, which has no NaN and no year past 9999.

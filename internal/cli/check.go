@@ -21,16 +21,19 @@ func checkCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check [METRICS_URL...]",
 		Short: "Read each source once, and say what was found and what to set",
-		Long: `Read each source once. Print each figure with its value and the series behind it, what is
-missing, and likely series for a server that no preset knows.
+		Long: `Read each source once. Print each figure with its value and the series behind it, and say what is
+missing. If no server is recognised, print a whole watch command for each series that behaves
+like open streams, the best first.
 
-Exits 0 when every source can be used, 1 when one answers without what it is read for,
-and 3 when one cannot be read.`,
+Exit codes: 0 every source can be watched; 1 a source answers, but lacks a figure that is needed;
+3 a source cannot be read.`,
 		Example: `  stormwatch check localhost:8000/metrics
   stormwatch check localhost:9100 --active sse_clients --shed 'http_requests_total{code="503"}'
-  stormwatch check --prometheus localhost:9090 --match 'job="flags"'
+  stormwatch check --prometheus localhost:9090
+  stormwatch check --port 3000
   stormwatch check --config stormwatch.yaml --env production`,
 		RunE: func(command *cobra.Command, args []string) error {
+			typed := invocationOf(command, args)
 			config, err := sources.resolve(command, args)
 			if err != nil {
 				return err
@@ -45,11 +48,28 @@ and 3 when one cannot be read.`,
 			for _, in := range inspections {
 				printInspection(command.OutOrStdout(), in)
 			}
+			if lacksStreams(inspections) {
+				found, err := collectors.Search(command.Context(), config)
+				if cause := context.Cause(command.Context()); cause != nil {
+					return cause
+				} else if err != nil {
+					fmt.Fprintln(command.ErrOrStderr(), model.Plain(err.Error()))
+				} else {
+					printCandidates(command.OutOrStdout(), found, typed, config.Match)
+				}
+			}
 			return checkOutcome(command.OutOrStdout(), inspections)
 		},
 	}
 	sources.register(command)
 	return command
+}
+
+// lacksStreams reports whether a source has no count of streams, and no other has one either.
+func lacksStreams(inspections []collectors.Inspection) bool {
+	counted := func(f collectors.Figure) bool { return f.Name == "active" && f.Value != "" }
+	return slices.ContainsFunc(inspections, func(in collectors.Inspection) bool { return in.LacksStreams && in.Unusable }) &&
+		!slices.ContainsFunc(inspections, func(in collectors.Inspection) bool { return slices.ContainsFunc(in.Figures, counted) })
 }
 
 func printInspection(out io.Writer, in collectors.Inspection) {
@@ -81,21 +101,13 @@ func printInspection(out io.Writer, in collectors.Inspection) {
 		row("  " + note)
 	}
 	if len(in.Suggestions) > 0 {
-		row("  Likely candidates, with their values:")
+		row("  These series may be the missing figures:")
 	}
 	for _, s := range in.Suggestions {
 		row("    --"+s.Name+" "+shellWord(s.From), s.Value)
 	}
 	row("")
 	table.Flush()
-}
-
-// shellWord quotes a selector so that it can be pasted into a shell, whatever a page has put in it.
-func shellWord(text string) string {
-	if strings.Trim(strings.ToLower(text), "abcdefghijklmnopqrstuvwxyz0123456789_:.") == "" {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
 func checkOutcome(out io.Writer, inspections []collectors.Inspection) error {
@@ -106,8 +118,11 @@ func checkOutcome(out io.Writer, inspections []collectors.Inspection) error {
 	if n := count(func(in collectors.Inspection) bool { return in.Error != "" }); n > 0 {
 		return exitError{exitUnmeasured, fmt.Errorf("%d of %s could not be read", n, all)}
 	}
+	if lacksStreams(inspections) {
+		return exitError{exitFailed, errors.New("no count of open streams was recognised")}
+	}
 	if n := count(func(in collectors.Inspection) bool { return in.Unusable }); n > 0 {
-		return exitError{exitFailed, fmt.Errorf("%d of %s answered without what is needed", n, all)}
+		return exitError{exitFailed, fmt.Errorf("%d of %s answered, but without a figure that is needed", n, all)}
 	}
 	fmt.Fprintf(out, "%s ready to watch.\n", all)
 	return nil

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/url"
@@ -33,8 +34,9 @@ func watchCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "watch [METRICS_URL...]",
 		Short: "Open the dashboard on real systems",
-		Long: `Open the dashboard on real systems. A known server needs only its metrics URL; for another,
-'stormwatch check URL' suggests the selectors. Without --allow-actions, no key sends anything.`,
+		Long: `Open the dashboard on real systems. Give a metrics URL, a Prometheus or a local port. If no server
+is recognised, you choose from the series that behave like streams; with no terminal, the choices are
+printed and the exit code is 2. Without --allow-actions, no key sends anything.`,
 		Example: `  stormwatch watch localhost:8000/metrics
   stormwatch watch --prometheus prom:9090 --match 'job="flags"'     # with the last 15 minutes
   stormwatch watch --port 3000                                      # with no metrics at all
@@ -62,10 +64,18 @@ func watchCommand() *cobra.Command {
 }
 
 func (w *watch) run(command *cobra.Command, args []string) error {
+	typed := invocationOf(command, args)
 	config, err := w.sources.resolve(command, args)
 	if err != nil {
 		return err
 	}
+	if command.Flags().Changed("stream") || command.Flags().Changed("tap") {
+		return w.watch(command.Context(), command, config)
+	}
+	return w.watchOrChoose(command, args, config, typed)
+}
+
+func (w *watch) watch(ctx context.Context, command *cobra.Command, config collectors.Config) error {
 	settings := w.reference.settings(config)
 	defer w.probes.close()
 	if err := w.probes.open(command); err != nil {
@@ -82,7 +92,7 @@ func (w *watch) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := w.duration.bound(command.Context())
+	ctx, cancel := w.duration.bound(ctx)
 	defer cancel()
 
 	var run *live

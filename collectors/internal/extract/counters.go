@@ -1,6 +1,7 @@
 package extract
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -18,12 +19,23 @@ func (s *scoped) counter(which signal, couldBeUnused bool) []series.Sample {
 	}
 	if len(samples) > 0 {
 		s.history.exported[which] = true
-		return s.finite(samples)
+		return s.countable(samples)
 	}
 	if s.history.exported[which] || selector.Named(f) || (couldBeUnused && s.createdOnUse(which)) {
 		return []series.Sample{}
 	}
 	return nil
+}
+
+// countable returns a counter's samples, or none when one is negative or too large to go up by one.
+func (s *scoped) countable(samples []series.Sample) []series.Sample {
+	for _, each := range samples {
+		if each.Finite() && count(each.Value) == nil {
+			s.unreadable = append(s.unreadable, fmt.Sprintf("%s is %g, which no count can be", each.Name, each.Value))
+			return nil
+		}
+	}
+	return s.finite(samples)
 }
 
 // counterSeries returns the selector that a signal is read by, and the frame to apply it to.

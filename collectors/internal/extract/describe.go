@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"stormwatch/collectors/internal/series"
 	"stormwatch/collectors/internal/source"
@@ -34,12 +37,31 @@ func (e *Extractor) Describe(r *observe.Reading, f series.Frame, p *Preset, h *H
 	}
 	in.Figures = append(in.Figures, s.figures(r)...)
 	in.Notes = s.notes(r)
+	for i, figure := range in.Figures {
+		if which := signal(figure.Name); figure.Value == "" && r.Unreadable == "" && e.mayAwaitSeries(which, r) {
+			in.Figures[i].Value = noneYet
+			in.Notes = append(in.Notes, fmt.Sprintf("--%s has no series. A counter with labels has none until it first counts, so check its spelling.", which))
+		}
+	}
+	in.LacksStreams = r.Active == nil && r.Unreadable == "" && r.Preset == ""
 	// The user's own selectors are there to be checked.
 	in.Unusable = r.Unreadable != "" || slices.ContainsFunc(in.Figures, func(figure source.Figure) bool {
 		s := signal(figure.Name)
 		return figure.Value == "" && figure.From != "" && slices.Contains(signals, s) && (s == signalActive || len(*e.Own.selector(s)) > 0)
 	})
 	return in
+}
+
+// mayAwaitSeries reports whether a counter of the user's may have had nothing to count. A server that holds
+// streams has accepted some.
+func (e *Extractor) mayAwaitSeries(which signal, r *observe.Reading) bool {
+	switch which {
+	case signalShed, signalAbandoned:
+		return len(*e.Own.selector(which)) > 0 && r.Active != nil
+	case signalAccepted, signalAttempts:
+		return len(*e.Own.selector(which)) > 0 && r.Active != nil && *r.Active == 0
+	}
+	return false
 }
 
 func figure(name, value string, s series.Selector, f series.Frame) source.Figure {
@@ -115,25 +137,21 @@ func describeParts(parts []observe.Part) (lines []string) {
 }
 
 // Unrecognised describes a source that has nothing of what is looked for.
-func (e *Extractor) Unrecognised(all series.Frame) source.Inspection {
-	in := source.Inspection{Kind: "no known server", Unusable: true}
+func (e *Extractor) Unrecognised() source.Inspection {
+	in := source.Inspection{Kind: "no known server", Unusable: true, LacksStreams: len(e.ClientVersion) == 0 || len(e.Own.Active) > 0}
 	p := e.Own
 	if e.Chosen {
 		p = e.Presets[0].With(e.Own)
 		in.Kind = "not " + p.Name
 	}
 	for _, s := range signals {
-		if from := p.selector(s).String(); from != "" || slices.Contains(usualSignals, s) {
+		if from := p.selector(s).String(); from != "" {
 			in.Figures = append(in.Figures, source.Figure{Name: string(s), From: from})
 		}
 	}
 	if len(e.ClientVersion) > 0 {
 		in.Figures = append(in.Figures, source.Figure{Name: "client-version", From: e.ClientVersion.String()})
 	}
-	if all["prometheus_tsdb_head_series"] != nil {
-		in.Notes = []string{"These are Prometheus's own metrics. To read what it stores, give this address to --prometheus."}
-	}
-	in.Suggestions = Suggest(all, Missing(in))
 	return in
 }
 
@@ -201,7 +219,7 @@ func TotalText(c observe.Counters) string {
 	for _, value := range c {
 		total += value
 	}
-	return model.Count(int64(total))
+	return humanize.Commaf(math.Trunc(total))
 }
 
 // VersionText spells a version with its hash.

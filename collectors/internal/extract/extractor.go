@@ -82,6 +82,9 @@ func New(o Options) (*Extractor, error) {
 		// Every API in a whole Prometheus would fit a generic preset, and so may an application with a gauge of its own.
 		generic := len(e.Own.Active) == 0 && (!o.Stored || len(e.Scope) > 0)
 		for _, p := range builtInPresets() {
+			if p.Platform && o.Stored && !namesJobs(e.Scope) && !p.Resembles(e.Own.Active) {
+				continue
+			}
 			if !p.Generic || generic || (p.Proxy && p.Resembles(e.Own.Active)) {
 				e.Presets = append(e.Presets, p)
 			}
@@ -147,6 +150,8 @@ type History struct {
 	own bool
 	// exported has the signals that have had a series.
 	exported map[signal]bool
+	// alive is set once it has had the preset's sign of life.
+	alive bool
 
 	live   liveCheck
 	survey survey

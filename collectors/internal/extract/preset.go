@@ -17,6 +17,10 @@ type Preset struct {
 	Priority int `yaml:"priority"`
 	// Generic is set when ordinary applications, which hold no streams, export the same series.
 	Generic bool `yaml:"generic"`
+	// Platform is set for a server that nearly every Prometheus has, beside the one that is to be watched.
+	Platform bool `yaml:"platform"`
+	// Alive is a series that an exporter has only while its server answers.
+	Alive series.Selector `yaml:"alive"`
 
 	Active         series.Selector `yaml:"active"`
 	ActiveFallback series.Selector `yaml:"active_fallback"`
@@ -80,7 +84,7 @@ type Preset struct {
 // Measures returns the terms of everything but the start time, which says nothing of what a process is.
 func (p *Preset) Measures() series.Selector {
 	return slices.Concat(p.counters(), p.Active, p.ActiveFallback, p.Cap, p.Pending, p.Live, p.InFlight, p.Unanswered,
-		p.FrontErrors, p.Peak, p.UpstreamUp, p.ServerVersion)
+		p.FrontErrors, p.Peak, p.UpstreamUp, p.ServerVersion, p.Alive)
 }
 
 func (p *Preset) counters() series.Selector {

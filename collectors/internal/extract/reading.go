@@ -28,6 +28,11 @@ func (e *Extractor) Reading(f series.Frame, p *Preset, h *History, at time.Time)
 	if h.exported == nil {
 		h.exported = map[signal]bool{}
 	}
+	if p.Alive.Any(f) {
+		h.alive = true
+	} else if h.alive { // its other series keep their last values
+		return &observe.Reading{Preset: p.Name, Proxy: p.Proxy, Down: "its exporter cannot reach it"}, nil
+	}
 	s := e.scope(f, p, h)
 	r = &observe.Reading{Preset: p.Name, Proxy: p.Proxy, Route: s.choice.String(), Started: StartOf(p.Started.Pick(f))}
 	if s.choice.missing != "" || s.choice.elsewhere {
@@ -102,6 +107,9 @@ func StartOf(samples []series.Sample) time.Time {
 	seconds := samples[0].Value
 	if at, err := time.Parse(time.RFC3339, samples[0].Text); err == nil {
 		seconds = float64(at.UnixMilli()) / 1000
+	}
+	if seconds >= year2286 {
+		seconds /= 1000 // it is in milliseconds
 	}
 	if !(seconds > 0 && seconds < year2286) {
 		return time.Time{}

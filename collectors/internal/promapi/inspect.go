@@ -4,11 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"stormwatch/collectors/internal/extract"
 	"stormwatch/collectors/internal/fetch"
-	"stormwatch/collectors/internal/series"
 	"stormwatch/collectors/internal/source"
 	"stormwatch/model/observe"
 )
@@ -20,13 +21,16 @@ func (p *Reader) Inspect(ctx context.Context) []source.Inspection {
 	defer cancel()
 	result, err := p.Read(ctx, time.Now)
 	if errors.Is(err, errNoSeries) {
-		in := p.extractor.Unrecognised(p.likelySeries(ctx))
-		in.Notes = append(in.Notes, "Prometheus answers, and has no such sample from the last 5 minutes within --match.")
+		in := p.extractor.Unrecognised()
+		if len(in.Figures) > 0 {
+			in.Notes = append(in.Notes, "Prometheus answers, but has no such sample from the last 5 minutes. Check the names, and any --match.")
+		}
 		return source.Behind(p.name, []source.Inspection{in})
 	} else if err != nil {
 		return []source.Inspection{{Source: p.name, Error: fetch.Explain(err, chunkTimeout)}}
 	}
 	var inspections []source.Inspection
+	var jobs []string
 	for _, t := range p.targets.all {
 		switch {
 		case t.gone || t.preset == nil || !p.targets.front.counts(t):
@@ -44,10 +48,15 @@ func (p *Reader) Inspect(ctx context.Context) []source.Inspection {
 			if age > t.staleAfter() {
 				in.Error = "no sample for " + observe.ToMillis(age).String()
 			}
-			inspections = append(inspections, in)
+			if inspections = append(inspections, in); !t.preset.Proxy {
+				jobs = append(jobs, t.job())
+			}
 		}
 	}
+	p.checkSpelling(ctx, inspections)
 	inspections = p.extractor.WithClients(inspections, result)
+	last := &inspections[len(inspections)-1]
+	last.Notes = append(last.Notes, addedJobs(jobs)...)
 	if unread := p.targets.front.unread(); unread != "" {
 		inspections[0].Notes = append(inspections[0].Notes, "Prometheus has "+unread+".")
 	}
@@ -57,16 +66,23 @@ func (p *Reader) Inspect(ctx context.Context) []source.Inspection {
 	return source.Behind(p.name, append(inspections, p.inspectBeside(ctx)...))
 }
 
-// likelySeries returns the present values of the series whose names could be of interest.
-func (p *Reader) likelySeries(ctx context.Context) series.Frame {
-	s := &round{store: &p.store, now: time.Now}
-	names := series.Matcher{Label: "__name__", Value: extract.LikelyName.String(), Pattern: extract.LikelyName}
-	answer, _ := s.query(ctx, "sum by (__name__, code, status) ("+append(series.Matchers{names}, p.extractor.Scope...).String()+")") // no answer, no suggestions
-	f := series.Frame{}
-	for _, each := range answer {
-		for _, latest := range each.points {
-			f.Add(series.Sample{Name: each.name, Labels: each.labels, Value: latest.value})
-		}
+// checkSpelling lists the store's names, if a counter has no series.
+func (p *Reader) checkSpelling(ctx context.Context, inspections []source.Inspection) {
+	if !slices.ContainsFunc(inspections, extract.AwaitsSeries) {
+		return
 	}
-	return f
+	names, _ := p.newSearch().names(ctx) // without them, nothing speaks against the name
+	for i := range inspections {
+		p.extractor.CheckSpelling(&inspections[i], names)
+	}
+}
+
+// addedJobs warns when the servers of several jobs are added up, as staging and production should not be.
+func addedJobs(jobs []string) []string {
+	const few = 5
+	if jobs = slices.Compact(slices.Sorted(slices.Values(jobs))); len(jobs) < 2 {
+		return nil
+	}
+	return []string{fmt.Sprintf(`The streams of %d jobs are added up (%s). To watch one, add --match 'job=%q'.`,
+		len(jobs), strings.Join(jobs[:min(few, len(jobs))], ", "), jobs[0])}
 }

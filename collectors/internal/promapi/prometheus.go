@@ -3,7 +3,6 @@ package promapi
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -134,7 +133,7 @@ func (p *Reader) take(b batch) (source.Result, error) {
 	return result, err
 }
 
-var errNoSeries = errors.New("has no recent series of a known server or of the selectors: check --match, and see 'stormwatch check'")
+var errNoSeries = source.EmptyError("it answers, but has no recent series of a known server or of the selectors: run 'stormwatch check' with the same flags")
 
 // setApart moves readings to layers of their own, behind those that are read directly. Nothing tells for
 // sure whether a target is also one of the URLs, and layers are never added up.

@@ -72,6 +72,9 @@ func (s *lineFilter) scan(lines *bufio.Reader) error {
 func (s *lineFilter) take(line []byte, number int, tooLong bool) {
 	if len(line) == 0 || line[0] == '#' {
 		s.plausible = s.plausible || bytes.HasPrefix(line, []byte("# TYPE ")) || string(line) == "# EOF"
+		if s.Others && bytes.HasPrefix(line, []byte("# TYPE ")) {
+			s.takeType(line)
+		}
 		return
 	}
 	end := len(s.lastName)
@@ -100,6 +103,13 @@ func (s *lineFilter) take(line []byte, number int, tooLong bool) {
 		f.text = append(append(append(append(append(f.text, f.name...), series.KeepEscapes(labels)...), ' '), value...), '\n')
 		f.values, f.numbers = append(f.values, string(value)), append(f.numbers, number)
 		s.series, s.bytes = s.series+1, s.bytes+len(f.name)+len(labels)+len(value)
+	}
+}
+
+// takeType notes a line such as "# TYPE streams gauge".
+func (s *lineFilter) takeType(line []byte) {
+	if words := strings.Fields(string(line)); len(words) == 4 {
+		s.Types[words[2]], s.bytes = words[3], s.bytes+len(line)
 	}
 }
 

@@ -44,6 +44,8 @@ func Want(s series.Selector) Wanted {
 // Page is the wanted part of a metrics or status page.
 type Page struct {
 	Frame series.Frame
+	// Types has what each family is declared to be, when every family is wanted.
+	Types map[string]string
 	// broken has the number of an unreadable line for each family that has one. Such a family is left out.
 	broken map[string]int
 	ending ending
@@ -68,7 +70,7 @@ func ReadPage(body io.Reader, w Wanted) (Page, error) {
 	case bytes.HasPrefix(start, []byte("{")), bytes.HasPrefix(start, []byte("[")):
 		return readJSONPage(lines, w)
 	}
-	s := lineFilter{Wanted: w, kept: map[string]*familyLines{}, Page: Page{Frame: series.Frame{}, broken: map[string]int{}}}
+	s := lineFilter{Wanted: w, kept: map[string]*familyLines{}, Page: Page{Frame: series.Frame{}, Types: map[string]string{}, broken: map[string]int{}}}
 	if err := s.scan(lines); err != nil {
 		return Page{}, err
 	}

@@ -11,8 +11,10 @@ type Inspection struct {
 	Error string
 	// Unusable is set when it answered, and lacks what it is read for.
 	Unusable bool
-	Figures  []Figure
-	Notes    []string
+	// LacksStreams is set when no count of open streams was found, so that a search for one may help.
+	LacksStreams bool
+	Figures      []Figure
+	Notes        []string
 	// Suggestions are series that look like a figure that is missing.
 	Suggestions []Figure
 }

@@ -31,6 +31,11 @@ type Result struct {
 	Advice string
 }
 
+// EmptyError is the result of a healthy source that holds nothing of what is looked for. It is not down.
+type EmptyError string
+
+func (e EmptyError) Error() string { return string(e) }
+
 // Schedule is how often a source is read, and how long a read may take.
 type Schedule struct{ Every, Timeout time.Duration }
 
@@ -45,6 +50,9 @@ func (s Schedule) Contact(name string, at time.Time, c observe.Contact) observe.
 
 // Outcome is the contact that follows a read.
 func (s Schedule) Outcome(warnings []string, err error) observe.Contact {
+	if _, empty := errors.AsType[EmptyError](err); empty {
+		return observe.Contact{State: observe.ContactUp, Warning: err.Error()}
+	}
 	if err != nil {
 		return observe.Contact{State: observe.ContactDown, Error: fetch.Explain(err, s.Timeout)}
 	}

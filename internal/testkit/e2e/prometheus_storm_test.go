@@ -112,7 +112,7 @@ func TestRestartsAndConvergenceThroughPrometheus(t *testing.T) {
 	current, stale := serveEditablePage(t, "flags_version 8\n"), serveEditablePage(t, "flags_version 7\n")
 	prometheus := testkit.StartPrometheus(t, map[string][]string{"server": {server.address}, "app": {current.address, stale.address}})
 	prometheus.Await(t, `count(count_over_time({__name__=~"flags_version|app_streams"}[1m]) >= 3) == 3`)
-	runExpecting(t, []string{"check", "--prometheus", string(prometheus)}, 1, "no known server", "--active app_streams 40", "--server-version app_version 8")
+	runExpecting(t, []string{"check", "--prometheus", string(prometheus)}, 1, "no known server", "# 40 now", "--active app_streams", "--server-version app_version (8 now)")
 
 	w := startJSONWatch(t, "--prometheus", string(prometheus), "--active", "app_streams", "--accepted", "app_accepted_total",
 		"--server-version", "app_version", "--client-version", "flags_version")

@@ -39,6 +39,12 @@ type terminal struct {
 // startOnTerminal runs stormwatch with arguments, and with any that look like NAME=value in its environment.
 func startOnTerminal(tb testing.TB, width, height int, words ...string) *terminal {
 	tb.Helper()
+	return startOnTerminalIn(tb, "", width, height, words...)
+}
+
+// startOnTerminalIn is startOnTerminal in another folder.
+func startOnTerminalIn(tb testing.TB, dir string, width, height int, words ...string) *terminal {
+	tb.Helper()
 	t := &terminal{tb: tb, emulator: vt.NewEmulator(width, height), drawn: make(chan struct{}, 1)}
 	var err error
 	if t.keyboard, t.tty, err = pty.Open(); err != nil {
@@ -57,7 +63,7 @@ func startOnTerminal(tb testing.TB, width, height int, words ...string) *termina
 	settings := slices.IndexFunc(words, func(w string) bool { return !strings.Contains(w, "=") })
 	cmd := exec.Command(binary, words[settings:]...)
 	cmd.Env = slices.Concat(os.Environ(), []string{"CI=", "NO_COLOR=", "TERM=xterm-256color"}, words[:settings])
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = t.tty, t.tty, t.tty
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, t.tty, t.tty, t.tty
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	t.Process = testkit.Start(tb, cmd)
 	return t
