@@ -219,7 +219,7 @@ func TestThanosPicksAReplicaForEachQuery(t *testing.T) {
 			}
 			for pod := range 6 {
 				first, apart := rng.IntN(every), 1+rng.IntN(every-1)
-				for second := -600 + first; second < 600; second += every {
+				for second := -3*every + first; second < 600; second += every {
 					for _, at := range []int{second, second + apart} {
 						page := exports["a start time"](1000, 5000+at, 1e9)
 						if at >= 90+apart { // a series that begins later can stay with the other replica

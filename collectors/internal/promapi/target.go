@@ -39,8 +39,9 @@ type target struct {
 	// last is the time of the latest scrape that was taken, and failing is set if that one failed.
 	last    time.Time
 	failing bool
-	// gaps are the times between its latest scrapes.
-	gaps []time.Duration
+	// gaps are the times between its latest scrapes. guess stands in until there are two.
+	gaps  []time.Duration
+	guess time.Duration
 	// awaited is a scrape that lacked some of its series.
 	awaited time.Time
 
@@ -84,13 +85,11 @@ func (t *target) job() string { return t.labels.Get("job") }
 
 // advance moves the target's clock to a scrape. usual is the interval of its job, if that is known.
 func (t *target) advance(s scrape, usual time.Duration) {
-	switch {
-	case !t.last.IsZero():
+	if !t.last.IsZero() {
 		t.gaps = append(slices.Delete(t.gaps, 0, max(0, len(t.gaps)+1-keptGaps)), s.at.Sub(t.last))
-	case usual != 0:
-		t.gaps = []time.Duration{usual, usual}
-	case !s.next.IsZero():
-		t.gaps = []time.Duration{s.next.Sub(s.at)}
+	}
+	if t.guess = usual; usual == 0 && !s.next.IsZero() {
+		t.guess = s.next.Sub(s.at)
 	}
 	t.last, t.failing = s.at, s.failed()
 }
@@ -146,14 +145,15 @@ func (t *target) read(s scrape, e *extract.Extractor) *observe.Reading {
 	return &observe.Reading{Down: why, Preset: t.preset.Name, Proxy: t.preset.Proxy}
 }
 
-// every returns the scrape interval, as the upper median of the gaps. A long gap is a missed scrape. A short one
+// every returns the scrape interval, as the upper median of an even number of gaps.
+// A long gap is a missed scrape. A short one
 // is Thanos changing from one replica to the other, and then the next gap is long.
 func (t *target) every() time.Duration {
-	if len(t.gaps) == 0 {
-		return usualScrapeInterval
+	if len(t.gaps) < 2 {
+		return cmp.Or(slices.Max(append([]time.Duration{t.guess}, t.gaps...)), usualScrapeInterval)
 	}
 	var room [keptGaps]time.Duration
-	sorted := append(room[:0], t.gaps...)
+	sorted := append(room[:0], t.gaps[len(t.gaps)%2:]...)
 	slices.Sort(sorted)
 	return sorted[len(sorted)/2]
 }
