@@ -3,10 +3,13 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /stormwatch .
+# The image has no zone files, so timetzdata builds them in for TZ.
+RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -tags timetzdata -o /stormwatch . && mkdir -p -m 1777 /root-fs/tmp
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+# replay keeps a past window in /tmp.
+COPY --from=build /root-fs/ /
 COPY --from=build /stormwatch /stormwatch
 USER 65532:65532
 ENTRYPOINT ["/stormwatch"]

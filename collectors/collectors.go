@@ -53,8 +53,9 @@ type Config struct {
 	Interval time.Duration `yaml:"interval"`
 
 	Prometheus string `yaml:"prometheus"`
-	// Since is how far back [Backfiller.Backfill] reads.
-	Since time.Duration `yaml:"since"`
+	// Since is how much of the past is read. With LookBack, Prometheus is read from the last time that was calm for so long.
+	Since    time.Duration `yaml:"since"`
+	LookBack bool          `yaml:"-"`
 	// Match is a list of label matchers that narrows every selector.
 	Match string `yaml:"match"`
 

@@ -93,7 +93,7 @@ func TestLiveBackfillAndPastAgree(t *testing.T) {
 		expect(t, readingsOf(t, pastOf(t, db.config, at(0), at(end-1))), want)
 		db.change(func() { db.limit = 90 })
 		expect(t, readingsOf(t, pastOf(t, db.config, at(0), at(end-1))), want)
-		expect(t, readingsOf(t, build(t, db.config)[0].(Backfiller).Backfill(t.Context(), at(end-1))), want)
+		expect(t, readingsOf(t, slices.Collect(Recall(t.Context(), build(t, db.config), at(end-1)))), want)
 	}
 	if removals == 0 {
 		t.Error("no target ever left")
@@ -251,7 +251,7 @@ func TestVictoriaMetrics(t *testing.T) {
 		reader := build(t, c)[0].(*promapi.Reader)
 		defer reader.Close()
 		got = nil
-		for _, o := range reader.Backfill(t.Context(), time.Now()) {
+		for o := range reader.Recall(t.Context(), time.Now()) {
 			if o.Reading != nil {
 				got = append(got, strings.TrimPrefix(readingInWords(o.Reading), host(page)+" ")+o.Reading.Unreadable)
 			}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -145,7 +146,7 @@ func TestBackfillShowsAStormThatIsOver(t *testing.T) {
 			db.store(second, "c/a", centrifugo(200, 200, -125))
 		}
 	}
-	past := db.reader.Backfill(t.Context(), start2026)
+	past := slices.Collect(db.reader.Recall(t.Context(), start2026))
 	if first := past[0].At; first.Before(at(-600)) || first.After(at(-585)) {
 		t.Errorf("the past starts at %v", first)
 	}
@@ -187,8 +188,8 @@ func TestPrometheusErrors(t *testing.T) {
 		})
 		p := build(t, Config{Prometheus: server.URL})[0].(*promapi.Reader)
 		expectPart(t, inWords(p.Read(t.Context(), time.Now)), c.want)
-		if c.status != http.StatusOK {
-			expectPart(t, p.Backfill(t.Context(), time.Now())[0].Warning, c.want)
+		if c.status == http.StatusUnprocessableEntity {
+			expectPart(t, slices.Collect(p.Recall(t.Context(), time.Now()))[0].Warning, c.want)
 		}
 	}
 }

@@ -112,6 +112,7 @@ func (s setup) prometheus() (source.Source, error) {
 	}
 	return promapi.New(promapi.Options{
 		Name: s.names.Claim(base.URL.Host), Base: base.Endpoint, Extractor: s.extractor,
-		Every: cmp.Or(s.Interval, prometheusInterval), Since: s.Since, Apart: len(s.Metrics) > 0, Beside: beside,
+		Every: cmp.Or(s.Interval, prometheusInterval), Since: s.Since, LookBack: s.LookBack,
+		Apart: len(s.Metrics) > 0, Beside: beside,
 	}), nil
 }

@@ -65,6 +65,10 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: recordings, mountPath: /recordings}
+            - {name: tmp, mountPath: /tmp}
       volumes:
         - name: recordings
           persistentVolumeClaim: {claimName: stormwatch-recordings}
+        # For `kubectl exec` of replay, which keeps a past window in a temporary file.
+        - name: tmp
+          emptyDir: {}

@@ -76,6 +76,7 @@ type window struct {
 	// For a log, a zero time is its first or last line.
 	from, to time.Time
 	// leadIn is read before from, as watch would have, so that a window may start in the middle of a storm.
+	// It is known once reading begins.
 	leadIn time.Duration
 }
 
@@ -90,15 +91,12 @@ func (p *pastFlags) resolve(command *cobra.Command) (*window, error) {
 		return nil, errors.New("nothing to read the past from: give --prometheus URL or --access-log FILE")
 	}
 	w := &window{config: config, settings: p.reference.settings(config)}
-	if config.Prometheus != "" {
-		w.leadIn = config.Since
-	}
 	delete(w.settings.Shown, "interval")
 	if w.from, w.to, err = parseWindow(p.from, p.to, config.Prometheus != "", time.Now()); err != nil {
 		return nil, err
 	}
-	if w.leadIn > longestLeadIn {
-		return nil, fmt.Errorf("--since %s is out of range: use 24h or less", w.leadIn)
+	if config.Prometheus != "" && config.Since > longestLeadIn {
+		return nil, fmt.Errorf("--since %s is out of range: use 24h or less", config.Since)
 	}
 	return w, checkOutputs(command)
 }
@@ -117,7 +115,7 @@ func parseWindow(fromText, toText string, bounded bool, now time.Time) (from, to
 		return from, to, errors.New("--from is needed: say where to start, as in --from '2026-12-26 09:15' --to +30m")
 	case relative:
 		var d observe.Duration
-		err = d.UnmarshalText([]byte(length))
+		err = cmp.Or(input.RefuseMonths(toText), d.UnmarshalText([]byte(length)))
 		to = from.Add(time.Duration(d))
 	case toText != "":
 		to, err = input.Time(toText, now)
@@ -146,6 +144,9 @@ func utc(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" }
 // read returns the window as a run would have observed it, and shows its progress on standard error.
 func (w *window) read(command *cobra.Command, meter *progress) monitor.Stream {
 	ctx := command.Context()
+	if w.config.Prometheus != "" {
+		w.leadIn = collectors.LeadIn(ctx, w.config, w.from)
+	}
 	past := monitor.WithSettings(monitor.WithTicks(collectors.Past(ctx, w.config, w.from.Add(-w.leadIn), w.to), w.to), w.settings)
 	return func(yield func(observe.Observation, error) bool) {
 		defer meter.end()

@@ -24,6 +24,7 @@ func TestWindows(t *testing.T) {
 		{from: "now-7d1s", want: "limit of 7 days"},
 		{from: "now-1h", to: "now-2h", want: "is not after --from"},
 		{from: "now-1h", to: "+0s", want: "is not after --from"},
+		{from: "now-1h", to: "+1M", want: "a month in Grafana"},
 		{from: "now-1h", to: "+30", want: "--to: duration 30 has no unit"},
 		{from: "2026-12-26 13:00", want: "in the future"},
 		{from: "9:15", want: "--from: \"9:15\" is not a time"},

@@ -47,7 +47,7 @@ func (s *sourceFlags) register(command *cobra.Command) {
 
 	c.Since = defaultSince
 	flags.StringVar(&c.Prometheus, "prometheus", "", "`URL` of Prometheus, or of anything with its query API")
-	input.DurationFlag(flags, &c.Since, "since", "how much of the past to read from Prometheus or an access log")
+	input.DurationFlag(flags, &c.Since, "since", "how much of the past to read; left out, Prometheus is read from before the last trouble, up to 3h ago")
 	flags.Var(repeated{&c.Match, joinMatchers}, "match", "label `matchers` that narrow every selector, such as 'job=\"flags\"'")
 	flags.StringArrayVar(&c.Beside, "beside", nil, "`NAME=QUERY` for Prometheus, to draw on the same time axis; repeatable")
 	flags.StringArrayVar(&c.Ports, "port", nil, "`number` of a local TCP port whose sockets are the streams, on Linux; repeatable")
@@ -111,7 +111,7 @@ func (s *sourceFlags) resolve(command *cobra.Command, args []string) (collectors
 		return collectors.Config{}, err
 	}
 	c := s.config
-	c.Metrics, c.Token = metrics, controlToken()
+	c.Metrics, c.Token, c.LookBack = metrics, controlToken(), !command.Flags().Changed("since")
 	if id := command.Flags().Lookup("client-id"); id != nil && id.Changed {
 		c.ClientID = id.Value.String()
 	}

@@ -28,13 +28,15 @@ func (u *unattendedFlags) register(command *cobra.Command) {
 	section(command, "Unattended", func() {
 		flags := command.Flags()
 		flags.StringVar(&u.export, "export", "", "serve /metrics, /snapshot.json and a read-only page at this `address`; a bare port is on loopback")
-		flags.StringVar(&u.recordDir, "record-dir", "", "keep a recording of each storm, with the minutes before it, in this `directory`")
+		flags.StringVar(&u.recordDir, "record-dir", "", "keep a recording of each storm in this `directory`, and resume from it after a restart")
 		flags.StringVar(&u.recordLimit, "record-limit", "1GiB", "`size` past which the oldest of those recordings are removed")
 	})
 }
 
 // open takes the port, and fills in a session's options. Call close even if it fails.
 func (u *unattendedFlags) open(command *cobra.Command, d *display, o *session.Options) error {
+	// Prometheus has the past itself, with the time in which no watch was running.
+	resume := command.Flags().Lookup("prometheus").Value.String() == ""
 	limit, err := humanize.ParseBytes(u.recordLimit)
 	switch {
 	case command.Flags().Changed("record-limit") && u.recordDir == "":
@@ -42,7 +44,7 @@ func (u *unattendedFlags) open(command *cobra.Command, d *display, o *session.Op
 	case err != nil || limit < recording.MinDirectoryLimit || limit > humanize.EiByte:
 		return fmt.Errorf("--record-limit %q is not a size from 1MB up: write it like 500MB or 2GiB", u.recordLimit)
 	}
-	o.Storms = session.StormRecordings{Dir: u.recordDir, Limit: int64(limit), Began: func(path string) {
+	o.Storms = session.StormRecordings{Dir: u.recordDir, Limit: int64(limit), Resume: resume, Began: func(path string) {
 		if !d.screen {
 			fmt.Fprintln(command.ErrOrStderr(), "recording the storm to", model.Plain(path))
 		}
@@ -60,6 +62,7 @@ func (u *unattendedFlags) serve(command *cobra.Command, run *live) {
 		return
 	}
 	handler := export.New()
+	handler.Recording = run.Recording
 	run.OnSnapshot(handler.Add)
 	u.server = &http.Server{Handler: handler, ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
 	go func() {

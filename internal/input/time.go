@@ -13,8 +13,22 @@ import (
 // Nine or ten digits are seconds. Twelve or thirteen are milliseconds, as in the address of a Grafana page.
 var unixTime = regexp.MustCompile(`^(?:(\d{9,10}(?:\.\d+)?)|(\d{12,13}))$`)
 
+// months is a capital M as a unit, which is a month in Grafana and would be a minute here.
+var months = regexp.MustCompile(`\d\s*M(?:$|[^a-zA-Z])`)
+
+// RefuseMonths is the error for a time, or a length of time, that has a capital M.
+func RefuseMonths(text string) error {
+	if months.MatchString(text) {
+		return fmt.Errorf("%q has a capital M, which is a month in Grafana: write minutes with a small m, and longer times in days, as in 7d", text)
+	}
+	return nil
+}
+
 // Time reads a moment: RFC 3339, "2026-12-26 09:15" in UTC, Unix seconds, "now" or "now-3h".
 func Time(text string, now time.Time) (time.Time, error) {
+	if err := RefuseMonths(text); err != nil {
+		return time.Time{}, err
+	}
 	upper := strings.ToUpper(strings.Join(strings.Fields(text), " "))
 	if rest, relative := strings.CutPrefix(strings.ReplaceAll(upper, " ", ""), "NOW"); relative && (rest == "" || rest[0] == '-') {
 		var ago observe.Duration

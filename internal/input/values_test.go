@@ -80,7 +80,7 @@ func TestTimes(t *testing.T) {
 			t.Errorf("%q is %s (%v)", text, got, err)
 		}
 	}
-	for _, text := range []string{"", "0", "-5", "2026", "20261226", "09:15", "12/26/2026", "2026-12-26 09:15 CST", "2026-02-30", "now-3", "now+1h", "yesterday"} {
+	for _, text := range []string{"", "0", "-5", "2026", "20261226", "09:15", "12/26/2026", "2026-12-26 09:15 CST", "2026-02-30", "now-3", "now-1M", "now-1M/M", "now-1M2d", "now+1h", "yesterday"} {
 		if got, err := Time(text, now); err == nil {
 			t.Errorf("%q is taken for %s", text, got)
 		}

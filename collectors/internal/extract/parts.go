@@ -135,3 +135,6 @@ func (e *Extractor) ClientLabels(own, instance series.Labels) map[string]string 
 	}
 	return values
 }
+
+// By returns the labels of --by.
+func (e *Extractor) By() []string { return e.groups.by }

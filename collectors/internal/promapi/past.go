@@ -23,8 +23,7 @@ const (
 	chunkSamples  = 250_000
 	chunkTimeout  = 30 * time.Second
 
-	backfillTimeout = time.Minute
-	// pastRetries is how often a chunk of a past window is asked for again, after waits that double from retryWait.
+	// pastRetries is how often a chunk is asked for again, after waits that double from retryWait.
 	pastRetries = 3
 	retryWait   = time.Second
 	// pastCensusEvery is the time between the censuses of a past window.
@@ -51,49 +50,30 @@ func (p *Reader) Past(ctx context.Context, from, to time.Time) iter.Seq2[observe
 	return func(yield func(observe.Observation, error) bool) {
 		defer p.Close()
 		w := window{from: from, to: to, now: time.Now, closed: true}
-		err := p.readWindow(ctx, w, func(o observe.Observation) bool { return yield(o, nil) })
+		err := p.readWindow(ctx, &w, func(o observe.Observation) bool { return yield(o, nil) })
 		if err != nil {
 			yield(observe.Observation{}, cmp.Or(context.Cause(ctx), errors.New(p.name+": "+fetch.Explain(err, chunkTimeout))))
 		}
 	}
 }
 
-// Backfill returns the observations of the time before now, oldest first. Run carries on from there.
-func (p *Reader) Backfill(ctx context.Context, now time.Time) (past []observe.Observation) {
-	ctx, cancel := context.WithTimeout(ctx, backfillTimeout)
-	defer cancel()
-	began := time.Now()
-	clock := func() time.Time { return now.Add(time.Since(began)) }
-	// Any answer tells the time, and a failure will show again in the first chunk.
-	_, _ = (&round{store: &p.store, now: clock}).query(ctx, "vector(1)")
-	end := now.Add(p.store.skew)
-	err := p.readWindow(ctx, window{from: end.Add(-p.since), to: end, skew: p.store.skew, now: clock}, func(o observe.Observation) bool {
-		past = append(past, o)
-		return true
-	})
-	switch {
-	case errors.Is(err, errNoPast):
-		return nil // Run says so
-	case err != nil:
-		p.targets, p.besideUntil = newTargets(p.extractor, p.targets.front), time.Time{}
-		return []observe.Observation{{At: now, Warning: "the past could not be read from " + p.name + ": " + fetch.Explain(err, backfillTimeout)}}
-	}
-	p.asked, p.announced = now, true
-	return past
-}
-
 // readWindow feeds the window to the same targets as a live read would, starting early enough to know them.
-func (p *Reader) readWindow(ctx context.Context, w window, yield func(observe.Observation) bool) error {
+// It moves the end of a window that is not closed along with the present.
+func (p *Reader) readWindow(ctx context.Context, w *window, yield func(observe.Observation) bool) error {
 	out := timeline{Reader: p, yield: yield}
 	chunks := chunker{size: firstChunk, limit: longestChunk}
 	surveyed := false
 	for at := w.from.Add(-lookback); at.Before(w.to); {
-		b, r, err := chunks.next(ctx, w, at, p)
+		if now := w.now().Add(w.skew); !w.closed && now.Sub(w.to) > p.Every {
+			w.to = now
+		}
+		b, r, err := chunks.next(ctx, *w, at, p)
 		if err != nil {
+			out.flush(b.local(w.to))
 			return err
 		}
 		if !surveyed && b.now.Before(w.to) && p.hasRoutesToFind(b) {
-			p.survey(ctx, w, b.now, min(surveySlice, chunks.limit))
+			p.survey(ctx, *w, b.now, min(surveySlice, chunks.limit))
 			surveyed = true
 		}
 		result, err := p.take(b)
@@ -102,7 +82,7 @@ func (p *Reader) readWindow(ctx context.Context, w window, yield func(observe.Ob
 		}
 		out.add(result.Observations, b, r.warnings)
 		if out.begun() {
-			out.addBeside(ctx, w, b.now)
+			out.addBeside(ctx, *w, b.now)
 		}
 		if at = b.now; at.Before(w.to) {
 			// A target's removal, or a scrape that is held back, comes later than its last scrape.
@@ -130,7 +110,7 @@ func (c *chunker) next(ctx context.Context, w window, at time.Time, p *Reader) (
 			return b, r, ctx.Err()
 		case tooMuch(err) && size > shortestChunk:
 			c.size, c.limit = size/2, size/2
-		case w.closed && retries < pastRetries && (mayPass(err) || (err == nil && b.partial)):
+		case retries < pastRetries && (mayPass(err) || (w.closed && err == nil && b.partial)):
 			refused, _ := errors.AsType[fetch.RefusalError](err)
 			source.Sleep(ctx, max(retryWait<<retries, min(refused.RetryAfter, time.Minute)))
 			retries++

@@ -30,6 +30,9 @@ type Reader struct {
 	name      string
 	extractor *extract.Extractor
 	since     time.Duration
+	lookBack  bool
+	// preview reads the present while this one reads the past.
+	preview *Reader
 	// apart is set when metrics URLs are read too, which may be of the same servers.
 	apart bool
 
@@ -52,8 +55,10 @@ type Options struct {
 	Name      string
 	Base      fetch.Endpoint
 	Extractor *extract.Extractor
-	// Every is the time between reads, and Since how far back a backfill goes.
+	// Every is the time between reads, and Since how much of the past is read.
 	Every, Since time.Duration
+	// LookBack makes it go further, to the last time that was calm for as long as Since.
+	LookBack bool
 	// Apart is set when metrics URLs are read too, which may be of the same servers.
 	Apart  bool
 	Beside []Query
@@ -61,10 +66,17 @@ type Options struct {
 
 // New returns a reader, without touching the network.
 func New(o Options) *Reader {
+	p := newReader(o)
+	o.Beside = nil
+	p.preview = newReader(o)
+	return p
+}
+
+func newReader(o Options) *Reader {
 	return &Reader{
 		Schedule: source.Schedule{Every: o.Every, Timeout: max(queryTimeout, 2*o.Every)},
 		name:     o.Name, store: store{api: queryEndpoint(o.Base)}, beside: o.Beside, catchUp: maxCatchUp,
-		extractor: o.Extractor, since: o.Since, apart: o.Apart, targets: newTargets(o.Extractor, newFront(o)),
+		extractor: o.Extractor, since: o.Since, lookBack: o.LookBack, apart: o.Apart, targets: newTargets(o.Extractor, newFront(o)),
 	}
 }
 

@@ -135,13 +135,17 @@ func (ms Matchers) String() string {
 		case m.Negative:
 			operator = "!="
 		}
-		name := m.Label
-		if !prommodel.LegacyValidation.IsValidLabelName(name) {
-			name = strconv.Quote(name)
-		}
-		parts[i] = name + operator + strconv.Quote(m.Value)
+		parts[i] = QuoteName(m.Label) + operator + strconv.Quote(m.Value)
 	}
 	return "{" + strings.Join(parts, ",") + "}"
+}
+
+// QuoteName writes a label's name as PromQL needs it.
+func QuoteName(label string) string {
+	if prommodel.LegacyValidation.IsValidLabelName(label) {
+		return label
+	}
+	return strconv.Quote(label)
 }
 
 // OneOf returns a matcher for any of values.

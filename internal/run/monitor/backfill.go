@@ -3,45 +3,92 @@ package monitor
 import (
 	"context"
 	"slices"
+	"sync"
+	"time"
 
 	"stormwatch/collectors"
 	"stormwatch/model/observe"
 )
 
-// backfill fetches the past while the other sources are already being shown. The fold only runs
-// forwards, so a new one then takes the past and the live observations in turn.
+// backfill fetches the past while the present is already being shown. The fold only runs forwards, so a new
+// one then takes the past and the live observations in turn.
 func (m *Monitor) backfill(ctx context.Context, sources []collectors.Collector) {
 	began := m.Now()
-	if len(sources) > 0 {
-		// Only the stopgap fold hears of this source. It keeps the picture from looking complete.
-		m.mu.Lock()
-		m.analyzer.Apply(observe.Observation{At: began, Source: "history", Contact: &observe.Contact{State: observe.ContactPending}})
-		m.mu.Unlock()
-	}
-	var past []observe.Observation
-	for _, source := range sources {
-		if b, ok := source.(collectors.Backfiller); ok {
-			past = append(past, b.Backfill(ctx, began)...)
-		}
-	}
-	slices.SortStableFunc(past, func(a, b observe.Observation) int { return a.At.Compare(b.At) })
+	endPreviews := m.preview(ctx, sources)
 
 	// Nothing else records until backfilling is cleared, so the past needs no lock.
 	rebuilt := NewAnalyzer()
 	apply := func(o observe.Observation) {
 		rebuilt.Apply(o)
-		if m.options.Record != nil {
-			m.options.Record(o)
+		m.record(rebuilt, o, o.At.After(began))
+	}
+	// What happened while the past was being read belongs among the live observations.
+	var meanwhile []observe.Observation
+	past := func(yield func(observe.Observation, error) bool) {
+		for o := range collectors.Recall(ctx, sources, began) {
+			if o.At.After(began) {
+				meanwhile = append(meanwhile, o)
+			} else if !yield(o, nil) {
+				return
+			}
 		}
 	}
-	for o := range WithSettings(WithTicks(StreamOf(past), began), m.options.Settings) { //nolint:errcheck // a slice cannot fail
+	for o := range WithSettings(WithTicks(past, began), m.options.Settings) { //nolint:errcheck // past yields no error
 		apply(o)
 	}
+	endPreviews()
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, o := range m.held {
+	for _, o := range interleave(m.held, meanwhile) {
 		apply(o)
 	}
 	m.analyzer, m.held, m.backfilling = rebuilt, nil, false
+}
+
+// interleave puts each of others before the first of held that is later, and keeps the order of both.
+func interleave(held, others []observe.Observation) []observe.Observation {
+	all := make([]observe.Observation, 0, len(held)+len(others))
+	for _, o := range held {
+		for ; len(others) > 0 && others[0].At.Before(o.At); others = others[1:] {
+			all = append(all, others[0])
+		}
+		all = append(all, o)
+	}
+	return slices.Concat(all, others)
+}
+
+// preview tells the stopgap fold that its picture is not complete, and shows it the present of the sources.
+func (m *Monitor) preview(ctx context.Context, sources []collectors.Collector) (end func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	sink := stopgap{m, ctx}
+	if len(sources) > 0 {
+		sink.Observe(observe.Observation{At: m.Now(), Source: "history", Contact: &observe.Contact{State: observe.ContactPending}})
+	}
+	var running sync.WaitGroup
+	for _, source := range sources {
+		if p, ok := source.(collectors.Previewer); ok {
+			running.Go(func() { p.Preview(ctx, sink) })
+		}
+	}
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+// stopgap is a sink for what is shown until the past has been read, and is then forgotten.
+type stopgap struct {
+	m   *Monitor
+	ctx context.Context
+}
+
+func (s stopgap) Now() time.Time { return s.m.Now() }
+
+func (s stopgap) Observe(o observe.Observation) {
+	s.m.mu.Lock()
+	defer s.m.mu.Unlock()
+	if s.ctx.Err() == nil {
+		s.m.analyzer.Apply(o)
+	}
 }

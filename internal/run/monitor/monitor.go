@@ -18,7 +18,7 @@ const (
 	tickLag = 100 * time.Millisecond
 )
 
-// Options set up a monitor. Its two functions are called in order, under a lock, and must not block.
+// Options set up a monitor. Its functions must not block, and Record is called in the order of the fold.
 type Options struct {
 	Settings observe.Settings
 	// Interval is the time between reads of the sources.
@@ -29,6 +29,8 @@ type Options struct {
 	Record func(observe.Observation)
 	// Each gets every live snapshot.
 	Each func(*view.Snapshot)
+	// Recorded gets the snapshot of every tick that Record gets, and whether that is of the present or the past.
+	Recorded func(s *view.Snapshot, present bool)
 }
 
 // Monitor is the live end of the fold. It is safe for concurrent use.
@@ -65,7 +67,7 @@ func (m *Monitor) Start(sources []collectors.Collector) (stop func() *view.Snaps
 	}
 	var prompt, late []collectors.Collector
 	for _, source := range sources {
-		if _, ok := source.(collectors.Backfiller); ok && m.options.Clock == nil {
+		if collectors.HasPast(source) && m.options.Clock == nil {
 			late = append(late, source)
 		} else {
 			prompt = append(prompt, source)
@@ -148,8 +150,18 @@ func (m *Monitor) apply(o observe.Observation) {
 	m.analyzer.Apply(o)
 	if m.backfilling {
 		m.held = append(m.held, o)
-	} else if m.options.Record != nil {
+	} else {
+		m.record(m.analyzer, o, true)
+	}
+}
+
+// record passes on an observation that a has just applied.
+func (m *Monitor) record(a *Analyzer, o observe.Observation, present bool) {
+	if m.options.Record != nil {
 		m.options.Record(o)
+	}
+	if o.Tick && m.options.Recorded != nil {
+		m.options.Recorded(a.Snapshot(), present)
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"stormwatch/model/observe"
@@ -22,6 +24,8 @@ const (
 	MinDirectoryLimit = 1_000_000
 
 	stormPattern = "storm-*.jsonl.gz"
+	// draftName holds a storm of the past until it turns out to last into the present.
+	draftName = ".storm.jsonl.gz"
 )
 
 // Directory keeps one recording for each storm, and removes its oldest to stay under a size limit.
@@ -38,6 +42,19 @@ type Directory struct {
 	name   string
 	// earlier are the recordings that may be removed, oldest first.
 	earlier []fs.FileInfo
+	// draft is set while the writer's file has yet to get its name, and announced once Began has been told it.
+	draft, announced bool
+	// lost is set from when a storm could not be recorded until the next one is.
+	lost atomic.Bool
+
+	// resumable is set when the next watch may resume this one, and interrupted when this one stopped while resuming.
+	resumable   bool
+	interrupted atomic.Bool
+	// lossBegan is zero while nobody is missing, and troubleBegan once that has held for a while.
+	lossBegan, troubleBegan, troubleSeen time.Time
+	nextSave                  time.Time
+	saving                    sync.Mutex
+	saveFailed                atomic.Bool
 }
 
 // Notifier hears what a [Directory] does. Warn may be called from any goroutine, and must not block.
@@ -72,8 +89,26 @@ func (d *Directory) Append(o observe.Observation) {
 	}
 }
 
-// Follow takes every snapshot, after the tick that made it.
-func (d *Directory) Follow(s *view.Snapshot) {
+// OK reports whether the latest storm, and the file to resume from, could be written. Any goroutine may call it.
+func (d *Directory) OK() bool { return !d.lost.Load() && !d.saveFailed.Load() }
+
+// Follow takes every snapshot, after the tick that made it. present is false for those of the past that a
+// watch reads first, whose storms are kept only if they are not over.
+func (d *Directory) Follow(s *view.Snapshot, present bool) {
+	if d.interrupted.Load() {
+		return
+	}
+	if d.followStorm(s); present && d.writer != nil {
+		d.keepWriting()
+	}
+	if d.resumable {
+		if d.rememberTrouble(s); present && d.writer == nil {
+			d.saveWhenDue(s.Time)
+		}
+	}
+}
+
+func (d *Directory) followStorm(s *view.Snapshot) {
 	storm := s.Storm
 	if storm == nil {
 		d.end()
@@ -86,12 +121,23 @@ func (d *Directory) Follow(s *view.Snapshot) {
 	}
 	if storm.Number != d.storm && !over {
 		if err := d.begin(storm.Onset); err != nil {
-			d.notify.Warn(fmt.Errorf("storm %d is not recorded: %w", storm.Number, err))
+			d.fail(fmt.Errorf("storm %d is not recorded: %w", storm.Number, err))
 		}
 	}
 	d.storm = storm.Number
-	if d.writer == nil {
-		return
+}
+
+func (d *Directory) fail(err error) {
+	d.lost.Store(true)
+	d.notify.Warn(err)
+}
+
+func (d *Directory) keepWriting() {
+	if !d.announced {
+		d.announced = true
+		_ = d.giveName() // Windows renames no open file, so end tries again
+		d.notify.Began(filepath.Join(d.path, d.name))
+		d.discardSaved()
 	}
 	// One storm that never ends must not push out all the others. Its onset is the part to keep.
 	size := d.writer.size()
@@ -102,8 +148,15 @@ func (d *Directory) Follow(s *view.Snapshot) {
 	}
 }
 
-// Close ends the recording that is open, if any.
-func (d *Directory) Close() { d.end() }
+// Close ends the recording that is open, or else saves what the next watch resumes from.
+func (d *Directory) Close() {
+	d.saving.Lock()
+	defer d.saving.Unlock()
+	if d.writer == nil && d.resumable && !d.interrupted.Load() {
+		d.save(d.leadIn.contents())
+	}
+	d.end()
+}
 
 func (d *Directory) begin(onset time.Time) error {
 	if err := os.MkdirAll(d.path, 0o777); err != nil { // in weeks, somebody may have tidied it away
@@ -115,11 +168,21 @@ func (d *Directory) begin(onset time.Time) error {
 	for n := 2; exists(filepath.Join(d.path, d.name)); n++ {
 		d.name = fmt.Sprintf("%s-%d.jsonl.gz", stem, n)
 	}
-	path, leadIn := filepath.Join(d.path, d.name), d.leadIn.members()
+	from := slices.MinFunc([]time.Time{onset, cmp.Or(d.lossBegan, onset)}, time.Time.Compare)
+	path, leadIn := filepath.Join(d.path, draftName), d.leadIn.members(from.Add(-2*leadInSegment))
+	_ = os.Remove(path) // a watch that was killed may have left one
 	d.makeRoom(int64(len(leadIn)))
+	d.lost.Store(false)
 	var err error
-	if d.writer, err = create(path, header{formatName, formatVersion, d.name}, leadIn, d.notify.Warn); err == nil {
-		d.notify.Began(path)
+	d.writer, err = create(path, header{formatName, formatVersion, d.name}, leadIn, d.fail)
+	d.draft, d.announced = true, false
+	return err
+}
+
+func (d *Directory) giveName() (err error) {
+	if d.draft {
+		err = os.Rename(filepath.Join(d.path, draftName), filepath.Join(d.path, d.name))
+		d.draft = err != nil
 	}
 	return err
 }
@@ -130,9 +193,14 @@ func exists(path string) bool {
 }
 
 func (d *Directory) end() {
-	if d.writer != nil {
-		_ = d.writer.Close() // a failure has gone to Warn
-		d.writer = nil
+	if d.writer == nil {
+		return
+	}
+	_ = d.writer.Close() // a failure has gone to Warn
+	if d.writer = nil; !d.announced {
+		_ = os.Remove(filepath.Join(d.path, draftName)) // the next storm tries again
+	} else if err := d.giveName(); err != nil {
+		d.fail(err)
 	}
 }
 

@@ -25,7 +25,9 @@ type Memory struct {
 	budget int
 	// segmentSpan, if set, makes it forget on purpose what is older than two or three times as long.
 	segmentSpan time.Duration
-	packer      packer
+	// kept, if set, is a time that the age is counted from instead.
+	kept   time.Time
+	packer packer
 	// segments are oldest first. The last one is still growing, partly inside the packer.
 	segments []segment
 	state    runState
@@ -72,7 +74,7 @@ func (m *Memory) beginSegment(at time.Time) {
 		m.packer.observation(o)
 	}
 	m.segments = append(m.segments, segment{opening: m.packer.take(), began: at})
-	for len(m.segments) > 2 && (m.size() > m.budget-m.budget/memorySegments || (m.segmentSpan > 0 && at.Sub(m.segments[1].began) >= 2*m.segmentSpan)) {
+	for len(m.segments) > 2 && (m.size() > m.budget-m.budget/memorySegments || (m.segmentSpan > 0 && cmp.Or(m.kept, at).Sub(m.segments[1].began) >= 2*m.segmentSpan)) {
 		m.segments = slices.Delete(m.segments, 0, 1)
 	}
 }
@@ -106,16 +108,27 @@ func (m *Memory) Save(path string) error {
 
 func (m *Memory) contents() []byte {
 	var p packer
-	return slices.Concat(p.member(plainHeader), m.members(), p.member(trailer{End: true}))
+	return slices.Concat(p.member(plainHeader), m.members(time.Time{}), p.member(trailer{End: true}))
 }
 
-// members returns the observations that are in memory, packed.
-func (m *Memory) members() []byte {
+// keepBefore keeps what is now in memory of the minutes before a time, as far as the budget allows. The zero time ends that.
+func (m *Memory) keepBefore(at time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.kept = at
+}
+
+// members returns the observations that are in memory, packed, from the segment that holds a time.
+func (m *Memory) members(from time.Time) []byte {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.settle()
-	members := [][]byte{m.segments[0].opening}
-	for _, s := range m.segments {
+	segments := m.segments
+	for len(segments) > 1 && !segments[1].began.After(from) {
+		segments = segments[1:]
+	}
+	members := [][]byte{segments[0].opening}
+	for _, s := range segments {
 		members = append(members, s.body)
 	}
 	return slices.Concat(members...)

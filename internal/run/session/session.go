@@ -5,6 +5,7 @@ package session
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -36,6 +37,8 @@ type StormRecordings struct {
 	Dir string
 	// Limit is the most bytes that they may take.
 	Limit int64
+	// Resume starts from what an earlier watch left in Dir, and leaves the same for the next.
+	Resume bool
 	// Began is told the path of each, from another goroutine.
 	Began func(path string)
 }
@@ -53,8 +56,11 @@ type Session struct {
 	writer    *recording.Writer
 	memory    *recording.Memory
 	storms    *recording.Directory
-	stop      func() *view.Snapshot
-	stopping  atomic.Bool
+	resumer   *resumer
+	// unrecorded is set once the writer has failed.
+	unrecorded atomic.Bool
+	stop       func() *view.Snapshot
+	stopping   atomic.Bool
 }
 
 // New creates the recording, so call it once nothing else can fail. Subscribe, then call Start and Stop.
@@ -62,7 +68,7 @@ func New(o Options) (*Session, error) {
 	s := &Session{}
 	s.Monitor = monitor.New(monitor.Options{
 		Settings: o.Settings, Interval: o.Interval, Clock: o.Clock,
-		Record: s.observations.publish, Each: s.snapshots.publish,
+		Record: s.observations.publish, Each: s.snapshots.publish, Recorded: s.followStorms,
 	})
 	s.Router = rig.NewRouter(s.Monitor)
 	var err error
@@ -73,10 +79,13 @@ func New(o Options) (*Session, error) {
 			return nil, fmt.Errorf("--record-dir: %w", err)
 		}
 		s.OnObservation(s.recorders.Observations(s.storms.Append))
-		s.OnSnapshot(func(snapshot *view.Snapshot) { s.recorders.Add(func() { s.storms.Follow(snapshot) }) })
+		if o.Storms.Resume {
+			s.resumer = &resumer{past: s.storms.Resume(o.Settings), began: s.Now(), absent: map[string]bool{}}
+			s.OnObservation(s.resumer.note)
+		}
 	}
 	if o.RecordTo != "" {
-		if s.writer, err = recording.Create(o.RecordTo, s.Warn); err != nil {
+		if s.writer, err = recording.Create(o.RecordTo, s.recordingFailed); err != nil {
 			return nil, fmt.Errorf("--record: %w", err)
 		}
 		s.OnObservation(s.recorders.Observations(s.writer.Append))
@@ -88,6 +97,22 @@ func New(o Options) (*Session, error) {
 	return s, nil
 }
 
+func (s *Session) followStorms(snapshot *view.Snapshot, present bool) {
+	if s.storms != nil {
+		s.recorders.Add(func() { s.storms.Follow(snapshot, present) })
+	}
+}
+
+func (s *Session) recordingFailed(err error) {
+	s.unrecorded.Store(true)
+	s.Warn(err)
+}
+
+// Recording reports whether the session records to disk at all, and whether it has been able to.
+func (s *Session) Recording() (records, ok bool) {
+	return s.writer != nil || s.storms != nil, !s.unrecorded.Load() && (s.storms == nil || s.storms.OK())
+}
+
 // OnObservation gives visit every observation, in the order of the fold. To miss none, call it before
 // Start. visit runs under the monitor's lock, so it must not block or call the session.
 func (s *Session) OnObservation(visit func(observe.Observation)) { s.observations.add(visit) }
@@ -96,7 +121,12 @@ func (s *Session) OnObservation(visit func(observe.Observation)) { s.observation
 func (s *Session) OnSnapshot(visit func(*view.Snapshot)) { s.snapshots.add(visit) }
 
 // Start begins to read the sources, of which there may be none. Collect adds others later.
-func (s *Session) Start(sources []collectors.Collector) { s.stop = s.Monitor.Start(sources) }
+func (s *Session) Start(sources []collectors.Collector) {
+	if s.resumer != nil {
+		sources = append(slices.Clip(sources), s.resumer)
+	}
+	s.stop = s.Monitor.Start(sources)
+}
 
 // Warn shows trouble in Stormwatch itself, and records it.
 func (s *Session) Warn(err error) { s.Observe(observe.Observation{Warning: err.Error()}) }
