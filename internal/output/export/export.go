@@ -20,6 +20,9 @@ const staleAfter = 10 * time.Second
 
 // Handler serves /metrics, /snapshot.json and a page at /. It offers no action, and is safe for concurrent use.
 type Handler struct {
+	// Recording, if set before the first request, says whether the run is recorded to disk, and whether that works.
+	Recording func() (records, ok bool)
+
 	routes *http.ServeMux
 	page   pageCache
 

@@ -35,7 +35,7 @@ func calm() *view.Snapshot {
 func stuck() *view.Snapshot {
 	s := calm()
 	s.State, s.AllClear, s.Target, s.Reason = view.StateStuck, false, hostile, hostile
-	s.Streams = view.Streams{Active: new(int64(48)), Expected: new(int64(240)), Route: hostile}
+	s.Streams = view.Streams{Active: new(int64(48)), Expected: new(int64(240)), Missing: &view.Range{Low: 180, Estimate: 192, High: 205}, Route: hostile}
 	s.Attempts.PerSecond = new(120.0)
 	s.Storm = &view.Storm{Number: 1, Onset: noon.Add(-30 * time.Second), Cause: hostile, ETA: new(observe.Millis(42_500))}
 	s.Findings = []view.Finding{{ID: "retry-overload", Cohort: "a", Evidence: hostile}, {ID: "retry-overload", Cohort: "b"}}
@@ -73,9 +73,14 @@ func TestMetricsFollowTheSnapshotAndLeaveOutWhatIsUnknown(t *testing.T) {
 		`stormwatch_state{state="stuck"} 1`, `stormwatch_state{state="steady"} 0`, "stormwatch_all_clear 0", `stormwatch_finding{id="retry-overload"} 1`,
 		`stormwatch_source_up{source="prom"} 1`, `'run'\">\"\\"} 0`, "stormwatch_watch_streams 48", "stormwatch_watch_expected_streams 240",
 		`stormwatch_watch_flow_per_second{flow="attempts"} 120`, "stormwatch_watch_storm_eta_seconds 42.5", "stormwatch_watch_group_streams{",
-		`-flow="refused"`, "-pending", "-group_expected", "-stormwatch_watch_clients")
+		`-flow="refused"`, "-pending", "-group_expected", "-stormwatch_watch_clients", "-recording_ok", "-group_missing",
+		`stormwatch_watch_missing_streams{bound="low"} 180`, `{bound="estimate"} 192`, `{bound="high"} 205`)
 	h.Add(calm())
-	expect(t, get(t, h, "/metrics"), "stormwatch_all_clear 1", `stormwatch_finding{id="retry-overload"} 0`, "-storm_eta", "-expected")
+	expect(t, get(t, h, "/metrics"), "stormwatch_all_clear 1", `stormwatch_finding{id="retry-overload"} 0`, "-storm_eta", "-expected", "-missing")
+	for ok, want := range map[bool]string{true: "1", false: "0"} {
+		h.Recording = func() (bool, bool) { return true, ok }
+		expect(t, get(t, h, "/metrics"), "stormwatch_watch_recording_ok "+want)
+	}
 }
 
 func TestAStalledWatchIsNotGreen(t *testing.T) {
@@ -125,6 +130,7 @@ func TestAlertRules(t *testing.T) {
 		t.Fatal(err)
 	}
 	h := export.New()
+	h.Recording = func() (bool, bool) { return true, true }
 	h.Add(stuck())
 	expect(t, get(t, h, "/metrics"), regexp.MustCompile(`stormwatch_\w+`).FindAllString(string(rules), -1)...)
 }

@@ -18,22 +18,25 @@ func gauge(name, help string, labels ...string) *prometheus.Desc {
 // The figures are named watch_..., so that a Prometheus that scrapes both cannot take them for the reference server's.
 var (
 	stateMetric     = gauge("state", "1 for the present state, and 0 for the others.", "state")
-	allClearMetric  = gauge("all_clear", "1 when the state is steady and nothing is amiss.")
+	allClearMetric  = gauge("all_clear", "1 when the dashboard would be green.")
 	findingMetric   = gauge("finding", "1 while a finding stands, and 0 once it has gone.", "id")
 	sourceMetric    = gauge("source_up", "1 when a source answers.", "source")
 	undecidedMetric = gauge("watch_undecided", "Findings with a hint but too little evidence.")
-	doubtsMetric    = gauge("watch_doubts", "Reasons not to trust the figures.")
-	streamsMetric   = gauge("watch_streams", "Live streams.")
+	doubtsMetric    = gauge("watch_doubts", "Suspect readings, which are reasons not to trust the figures.")
+	streamsMetric   = gauge("watch_streams", "Open streams.")
 	partialMetric   = gauge("watch_streams_partial", "1 when some instances did not answer, so that the streams are a lower bound.")
-	expectedMetric  = gauge("watch_expected_streams", "Streams that would be open with nobody kept out.")
+	expectedMetric  = gauge("watch_expected_streams", "Streams that would be open if every client were connected.")
+	missingMetric   = gauge("watch_missing_streams", "Clients that want a stream and have none: the low end, the estimate and the high end.", "bound")
+	recordingMetric = gauge("watch_recording_ok", "0 after a recording could not be written.")
 	pendingMetric   = gauge("watch_pending_attempts", "Attempts that await an answer.")
 	flowMetric      = gauge("watch_flow_per_second", "Attempts, what became of them, and streams that ended.", "flow")
 	clientsMetric   = gauge("watch_clients", "Clients, by how their version compares with the reference.", "status")
 	onsetMetric     = gauge("watch_storm_onset_timestamp_seconds", "When the open storm began.")
 	etaMetric       = gauge("watch_storm_eta_seconds", "Time until the open storm is over, if its trend holds.")
 
-	groupStreamsMetric  = gauge("watch_group_streams", "Live streams of one group.", "label", "value")
+	groupStreamsMetric  = gauge("watch_group_streams", "Open streams of one group.", "label", "value")
 	groupExpectedMetric = gauge("watch_group_expected_streams", "Expected streams of one group.", "label", "value")
+	groupMissingMetric  = gauge("watch_group_missing_streams", "Missing clients of one group.", "label", "value", "bound")
 )
 
 // samples is one scrape.
@@ -71,6 +74,15 @@ func (m samples) count(metric *prometheus.Desc, n *int64, labels ...string) {
 	}
 }
 
+// bounds adds a range, whose bound is the last label.
+func (m samples) bounds(metric *prometheus.Desc, r *view.Range, labels ...string) {
+	if r != nil {
+		for bound, n := range map[string]int64{"low": r.Low, "estimate": r.Estimate, "high": r.High} {
+			m.add(metric, float64(n), append(slices.Clip(labels), bound)...)
+		}
+	}
+}
+
 func (h *Handler) collect(out chan<- prometheus.Metric) {
 	s, m := h.current(), samples{out, map[series]bool{}}
 	for _, state := range []view.State{view.StateNoData, view.StateSteady, view.StateStorm, view.StateRecovering, view.StateStuck} {
@@ -90,6 +102,11 @@ func (h *Handler) collect(out chan<- prometheus.Metric) {
 		m.add(undecidedMetric, float64(len(s.Undecided)))
 		m.add(doubtsMetric, float64(len(s.Doubts)))
 	}
+	if h.Recording != nil {
+		if records, ok := h.Recording(); records {
+			m.flag(recordingMetric, ok)
+		}
+	}
 	m.figures(s)
 }
 
@@ -105,6 +122,7 @@ func (m samples) figures(s *view.Snapshot) {
 		m.flag(partialMetric, s.Streams.Partial)
 	}
 	m.count(expectedMetric, s.Streams.Expected)
+	m.bounds(missingMetric, s.Streams.Missing)
 	m.count(pendingMetric, s.Streams.Pending)
 	for name, flow := range map[string]view.Flow{"attempts": s.Attempts, "admitted": s.Accepted, "refused": s.Shed, "abandoned": s.Abandoned, "ended": s.Ended} {
 		if flow.PerSecond != nil {
@@ -127,5 +145,6 @@ func (m samples) figures(s *view.Snapshot) {
 	for _, g := range s.Groups {
 		m.count(groupStreamsMetric, g.Active, g.Label, format.GroupName(g))
 		m.count(groupExpectedMetric, g.Expected, g.Label, format.GroupName(g))
+		m.bounds(groupMissingMetric, g.Missing, g.Label, format.GroupName(g))
 	}
 }
