@@ -25,9 +25,10 @@ const (
 )
 
 type auditFlags struct {
-	config                              auditor.Config
-	protocol, caFile, profileOut, junit string
-	json                                bool
+	config                                    auditor.Config
+	protocol, caFile, profileOut, junit, page string
+	waived                                    []string
+	json                                      bool
 }
 
 func auditCommand() *cobra.Command {
@@ -35,15 +36,17 @@ func auditCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "audit [UPSTREAM_URL] [-- COMMAND...]",
 		Short: "Measure how one real client behaves in a storm",
-		Long: `Put copies of a client through resets, refusals and silence, and report how it retries.
+		Long: `Run copies of a client, cut and refuse their connections, and report how they reconnect.
 
-The command finds its stream's URL in $STORMWATCH_URL. Behind that is the reference server, or
-UPSTREAM_URL. With no command, the URL is printed for a browser or a phone.
+The client must open a stream at the URL in $STORMWATCH_URL. A page finds it in the global variable
+of that name. The audit passes the stream on to UPSTREAM_URL, or to a built-in server.
+With no command and no page, it prints the URL and waits for a client, such as a phone.
 
-Exit codes: 0 every check passed; 1 one failed; 2 bad usage; 3 something was not learned, or the
-client never got a stream.`,
+Exit codes: 0 every check passed or was waived; 1 a check failed; 2 bad usage; 3 a check was
+inconclusive, or the client never got a stream.`,
 		Example: `  stormwatch audit -- node client.js
   stormwatch audit mqtt://localhost:1883 --profile-out sdk.yaml -- python3 client.py
+  stormwatch audit --browser app.html --websocket --waive retry-after
   stormwatch audit --listen 0.0.0.0:8082 --time 10m   # for a phone`,
 		RunE: func(command *cobra.Command, args []string) error {
 			if err := f.complete(command, args); err != nil {
@@ -54,9 +57,13 @@ client never got a stream.`,
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	input.DurationFlag(flags, &f.config.Time, "time", "the longest that the audit takes; a longer delay or timeout is not learned")
-	flags.IntVar(&f.config.Copies, "copies", audit.DefaultCopies, "processes of the command that run at once")
-	input.DurationFlag(flags, &f.config.StartTimeout, "start-timeout", "how long a process gets to make its first attempt")
+	flags.StringVar(&f.page, "browser", "", "run this `page` (an .html or .js file, or a URL) in headless Chromium, in place of a command")
+	flags.BoolVar(&f.config.TLS, "tls", false, "serve the client https, wss or mqtts, with a certificate that only the client is made to trust")
+	flags.StringSliceVar(&f.waived, "waive", nil, "report this `check`, but do not let it fail the run; repeatable")
+	flags.StringSliceVar(&f.config.Only, "only", nil, "run only this `check`; repeatable")
+	input.DurationFlag(flags, &f.config.Time, "time", "the longest that the audit takes; a longer delay or timeout cannot be measured")
+	flags.IntVar(&f.config.Copies, "copies", audit.DefaultCopies, "copies of the client that run at once")
+	input.DurationFlag(flags, &f.config.StartTimeout, "start-timeout", "how long a copy gets to make its first attempt")
 	flags.BoolVar(&f.config.WebSocket, "websocket", false, "give the reference server's ws:// URL, and not that of SSE")
 	flags.StringVar(&f.protocol, "protocol", "", "`name` or YAML file of the upstream's protocol; recognised if left out")
 	flags.StringVar(&f.caFile, "upstream-ca", "", "trust the certificates in this PEM `file` for an upstream with TLS")
@@ -74,6 +81,9 @@ func (f *auditFlags) complete(command *cobra.Command, args []string) (err error)
 	if dash >= 0 {
 		args, c.Command = args[:dash], args[dash:]
 	}
+	if err := f.checkClient(); err != nil {
+		return err
+	}
 	_, port, _ := net.SplitHostPort(c.Listen)
 	switch {
 	case len(args) > 1:
@@ -86,7 +96,7 @@ func (f *auditFlags) complete(command *cobra.Command, args []string) (err error)
 		return errors.New("--time must be 1s to 6h")
 	case c.StartTimeout <= 0:
 		return errors.New("--start-timeout must be longer than 0s")
-	case len(c.Command) > 0 && c.Copies > 1 && port != "0":
+	case (len(c.Command) > 0 || c.Page != nil) && c.Copies > 1 && port != "0":
 		return errors.New("each copy needs a port of its own: give --listen the port 0, or add --copies 1")
 	case len(args) == 0 && (f.protocol != "" || f.caFile != ""):
 		return errors.New("--protocol and --upstream-ca need UPSTREAM_URL: the reference server speaks only SSE and plain WebSocket")
@@ -95,14 +105,44 @@ func (f *auditFlags) complete(command *cobra.Command, args []string) (err error)
 	case c.WebSocket:
 		return errors.New("--websocket is for the reference server: write the upstream's URL with ws:// or wss://")
 	}
-	if c.Upstream, err = input.URL(args[0], "ws", "wss", "mqtt", "mqtts", "nats"); err != nil {
+	return f.readUpstream(args[0], dash >= 0 || c.Page != nil)
+}
+
+// checkClient reads the flags that say what runs, and which checks count.
+func (f *auditFlags) checkClient() (err error) {
+	c := &f.config
+	if f.waived, err = audit.CheckNames(f.waived); err != nil {
+		return fmt.Errorf("--waive: %w", err)
+	}
+	if c.Only, err = audit.CheckNames(c.Only); err != nil {
+		return fmt.Errorf("--only: %w", err)
+	}
+	switch {
+	case f.page == "":
+		return nil
+	case len(c.Command) > 0:
+		return errors.New("give either --browser or a command after --, not both")
+	}
+	if c.Page, err = auditor.FindPage(f.page); err != nil {
+		return fmt.Errorf("--browser: %w", err)
+	}
+	return nil
+}
+
+func (f *auditFlags) readUpstream(address string, hasClient bool) (err error) {
+	c := &f.config
+	if c.Upstream, err = input.URL(address, "ws", "wss", "mqtt", "mqtts", "nats"); err != nil {
 		return err
 	}
-	if dash < 0 && c.Upstream.Port() == "" && !strings.Contains(args[0], "://") {
+	switch scheme := c.Upstream.Scheme; {
+	case !hasClient && c.Upstream.Port() == "" && !strings.Contains(address, "://"):
 		return errors.New("put -- before the client's command, or write the upstream's URL with its scheme")
-	}
-	if c.Upstream.User != nil {
+	case c.Upstream.User != nil:
 		return errors.New("give the upstream URL without credentials: what the client sends is passed on")
+	case c.TLS && scheme == "nats":
+		return errors.New("--tls does not work with nats://, which starts TLS in its own way: use the server's ws:// port, or leave out --tls")
+	case c.Page != nil && (scheme == "nats" || strings.HasPrefix(scheme, "mqtt")):
+		return fmt.Errorf("a browser cannot open %s://: give the server's ws:// or wss:// URL", scheme)
 	}
 	if c.RootCAs, err = authorities(f.caFile); err != nil {
 		return fmt.Errorf("--upstream-ca: %w", err)
@@ -130,11 +170,12 @@ func (f *auditFlags) run(command *cobra.Command) error {
 	if err != nil {
 		return exitError{exitUnmeasured, err}
 	}
+	result.Narrow(f.config.Only, f.waived)
 	// Whether or not anybody still reads the output, the exit code and the files tell the result.
 	if f.json {
 		_ = json.NewEncoder(command.OutOrStdout()).Encode(result)
 	} else {
-		printAudit(command.OutOrStdout(), result)
+		printAudit(command.OutOrStdout(), result, f.config.Only)
 	}
 	unwritten := files.writeJUnit(result.Verdict())
 	if f.profileOut != "" {

@@ -68,7 +68,7 @@ func (p *auditProgress) show(now auditor.Progress) {
 	}
 }
 
-func printAudit(out io.Writer, result *audit.Result) {
+func printAudit(out io.Writer, result *audit.Result, only []string) {
 	width := min(columns(os.Stdout), 120)
 	// hang prints text beside a label, and its further lines under its first.
 	hang := func(label, text string) {
@@ -77,11 +77,17 @@ func printAudit(out io.Writer, result *audit.Result) {
 	}
 	row := func(name, outcome, measured string) { hang(fmt.Sprintf("%-17s%-14s", name, outcome), measured) }
 	row("check", "outcome", "measured")
-	counts := map[observe.Result]int{}
+	counts, waived := map[observe.Result]int{}, 0
 	for _, c := range result.Checks {
 		outcome := string(c.Outcome)
-		if counts[c.Outcome]++; c.Outcome == observe.Fail {
+		if c.Outcome == observe.Fail {
 			outcome = "FAIL"
+		}
+		if c.Waived {
+			outcome = map[observe.Result]string{observe.Fail: "FAIL, waived", observe.Inconclusive: "waived"}[c.Outcome]
+			waived++
+		} else {
+			counts[c.Outcome]++
 		}
 		row(c.Name, outcome, c.Measured)
 	}
@@ -91,14 +97,23 @@ func printAudit(out io.Writer, result *audit.Result) {
 	for _, c := range result.Checks {
 		if c.Outcome == observe.Fail {
 			fmt.Fprintf(out, "\n%s\n", c.Name)
-			hang("  at scale  ", c.AtScale)
-			hang("  change    ", c.Change)
+			hang("  effect  ", c.AtScale)
+			hang("  fix     ", c.Change)
 		}
 	}
 	fmt.Fprintf(out, "\n%s: %d passed, %d failed, %d not learned", strings.ToUpper(string(result.Outcome)),
 		counts[observe.Pass], counts[observe.Fail], counts[observe.Inconclusive])
-	if counts[observe.Inconclusive] > 0 {
-		fmt.Fprint(out, " (--time allows longer)")
+	if waived > 0 {
+		fmt.Fprintf(out, ", %d waived", waived)
 	}
 	fmt.Fprintln(out)
+	switch {
+	case len(result.Checks) == 0:
+		hang("", "Nothing was tested: this client has no use for "+strings.Join(only, " or ")+".")
+	case len(only) > 0:
+		hang("", "The other checks were not run, because of --only.")
+	}
+	if counts[observe.Inconclusive] > 0 {
+		hang("", "To learn more, raise --time. To accept a check as it is, use --waive.")
+	}
 }

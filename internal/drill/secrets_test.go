@@ -20,11 +20,11 @@ steps:
 	for _, secret := range []string{
 		"from/the file", "from%2Fthe+file", "by-its-name", "in-the-url", "b3BzOmluLXRoZS11cmw=", "in-the-query", "in-a-header", "after-dash-u", "after-a-flag", "assigned",
 	} {
-		if got := lastLines("localhost:8123 in eu-west-1 refused "+secret+"\n", d.secrets()); got[0] != "localhost:8123 in eu-west-1 refused ***" {
+		if got := d.secrets().LastLines("localhost:8123 in eu-west-1 refused " + secret + "\n"); got[0] != "localhost:8123 in eu-west-1 refused ***" {
 			t.Errorf("%s: %q", secret, got)
 		}
 	}
-	got := lastLines(strings.Repeat("early\r\n", 100)+"\x1b[2Jlast", nil)
+	got := d.secrets().LastLines(strings.Repeat("early\r\n", 100) + "\x1b[2Jlast")
 	if len(got) != shownLines || strings.Contains(got[shownLines-1], "\x1b") {
 		t.Errorf("%q", got)
 	}

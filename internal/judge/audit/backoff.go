@@ -12,31 +12,8 @@ import (
 // narrowFrom is the share of the longest first delay below which full jitter puts some. The finding narrow-jitter uses the same.
 const narrowFrom = 0.2
 
-func (in *inference) reconnects() {
-	const name = "reconnect"
-	var returns int
-	var stops, waits []Step
-	for _, r := range in.runs {
-		switch {
-		case len(r.delays) > 0:
-			returns++
-		case r.end == nil:
-		case r.end.Next.Exited || r.end.delay().Seconds() >= max(30, 4*longest(in.rows)):
-			stops = append(stops, *r.end)
-		default:
-			waits = append(waits, *r.end)
-		}
-	}
-	switch {
-	case len(stops) > returns/10:
-		in.Profile["stop_on_reset"] = fmt.Sprintf("%d%%", 100*len(stops)/(len(stops)+returns))
-		in.fail(name, neverReturns, "stayed away after %d of %s: %s", len(stops), model.CountOf(len(stops)+returns, "reset"), howItStopped(stops[0]))
-	case returns > 0:
-		in.pass(name, "came back after %d of %s", returns, model.CountOf(len(stops)+returns, "reset"))
-	default:
-		in.undecided(name, waits)
-	}
-}
+// immediate is the delay, in seconds, under which a first retry is no step of a backoff: many clients try once at once.
+const immediate = 0.1
 
 func (in *inference) jitter() {
 	const name = "jitter"
@@ -69,7 +46,10 @@ func (in *inference) jitter() {
 	if s.expect != nil && s.jitter != "" {
 		seen += ", " + drawn
 	}
-	switch {
+	switch late := in.lostJitter(); {
+	case late != "" && !first.tight(in.blur):
+		delete(in.Profile, "jitter")
+		in.fail(name, lockstep, "%s", late)
 	case s.jitter == "full", least < narrowFrom*top && first.spread() > 3*in.blur && s.jitter == "":
 		in.pass(name, "full: %s", seen)
 	case first.tight(in.blur):
@@ -97,37 +77,70 @@ func (in *inference) backoff() {
 	s := in.schedule
 	if s.multiplier > 0 {
 		in.Profile["multiplier"] = strconv.FormatFloat(s.multiplier, 'f', -1, 64)
-	}
-	switch {
-	case s.multiplier == 1:
-		in.fail(name, noBackoff, "no growth over %s", model.CountOf(len(in.rows)-1, "refusal"))
-	case s.multiplier > 1:
-		in.pass(name, "the delay grows × %v", s.multiplier)
-	case s.jitter == "decorrelated":
-		in.pass(name, "each delay is up to 3 × the last")
-	case len(s.steps) > 1:
+	} else if len(s.steps) > 1 {
 		in.Profile["steps"] = listed(s.steps, setting, ",")
-		added := ""
-		if s.added[1] > 0 {
-			added = fmt.Sprintf(", each with %s to %s more", words(s.added[0]), words(s.added[1]))
-		}
-		if s.steps[len(s.steps)-1] > s.steps[0]*1.2 {
-			in.pass(name, "steps of %s%s", listed(s.steps, words, ", "), added)
-		} else {
-			in.fail(name, noBackoff, "steps of %s", listed(s.steps, words, ", "))
-		}
-	case len(in.rows) < 3:
-		in.notLearned(name, ": too few retries in a row")
-	default:
-		// Growth can be plain to see in delays that follow no schedule that a profile can hold.
-		for n, r := range slices.Backward(in.rows) {
-			if len(r.delays) >= 3 && r.quantile(0.5) > 2*in.rows[0].most()+in.blur {
-				in.pass(name, "grows to about %s by retry %d, at a rate that was not learned", words(about(r.quantile(0.5))), n+1)
-				return
-			}
-		}
-		in.notLearned(name, ": the delays fit no known schedule")
 	}
+	grows, measured := in.growth()
+	in.flat = grows == no
+	switch lost := in.lostBackoff(); {
+	case grows == no:
+		in.fail(name, noBackoff, "%s", measured)
+	case lost != "":
+		// The delays of a new process would flatter the client in a plan.
+		for _, key := range []string{"base", "multiplier", "steps"} {
+			delete(in.Profile, key)
+		}
+		in.fail(name, backoffLost, "%s", lost)
+	case grows == unknown:
+		in.notLearned(name, ": %s", measured)
+	case len(in.laterRows(LateRefusals)) < 2:
+		in.notLearned(name, " after a healthy stream. In a new process: %s", measured)
+	default:
+		in.pass(name, "%s", measured)
+	}
+}
+
+// growth says whether the delays of a new process grow, and how.
+func (in *inference) growth() (finding, string) {
+	switch s := in.schedule; {
+	case s.multiplier == 1:
+		return no, "no growth over " + model.CountOf(len(in.rows)-1, "refusal")
+	case s.multiplier > 1:
+		return yes, fmt.Sprintf("the delay grows × %v", s.multiplier)
+	case s.jitter == "decorrelated":
+		return yes, "each delay is up to 3 × the last"
+	case len(s.steps) > 1:
+		measured, start := "steps of "+listed(s.steps, words, ", "), s.steps[0]
+		if s.added[1] > 0 {
+			measured += fmt.Sprintf(", each with %s to %s more", words(s.added[0]), words(s.added[1]))
+		} else if start < immediate {
+			start = s.steps[1]
+		}
+		if s.steps[len(s.steps)-1] > start*1.2 {
+			return yes, measured
+		}
+		return no, "no growth: " + measured
+	}
+	// Growth, or the lack of it, can be plain to see in delays that follow no schedule that a profile can hold.
+	early, late, refusals := trend(in.wholeRuns())
+	switch {
+	case refusals > 0 && late <= 1.25*early+in.blur/5:
+		return no, fmt.Sprintf("no growth over %s: it retries about every %s", model.CountOf(refusals, "refusal"), words(about(late)))
+	case refusals > 0 && late >= 2*early+in.blur:
+		return yes, fmt.Sprintf("grows from about %s to about %s, at a rate that was not learned", words(about(early)), words(about(late)))
+	case len(in.rows) < 3:
+		return unknown, "too few retries in a row"
+	}
+	start := in.rows[0]
+	if start.quantile(0.5) < immediate {
+		start = in.rows[1]
+	}
+	for n, r := range slices.Backward(in.rows) {
+		if len(r.delays) >= 3 && r.quantile(0.5) > 2*start.most()+in.blur {
+			return yes, fmt.Sprintf("grows to about %s by retry %d, at a rate that was not learned", words(about(r.quantile(0.5))), n+1)
+		}
+	}
+	return unknown, "the delays neither grow clearly nor stay level"
 }
 
 func (in *inference) ceiling() {
@@ -141,9 +154,17 @@ func (in *inference) ceiling() {
 	case s.hardCeiling:
 		in.Profile["hard_ceiling"] = "true"
 		in.fail(name, jitterLost, "%s, at which the jitter is lost", words(s.ceiling))
+	case in.flat: // there is nothing to bound
 	case s.ceiling > 0:
+		if lost, why := in.lostCeiling(); lost != "" {
+			delete(in.Profile, "ceiling")
+			in.fail(name, why, "%s", lost)
+			return
+		}
 		in.pass(name, "%s", words(s.ceiling))
-	case s.multiplier == 1, limit > 0: // there is nothing to bound
+	case limit > 0:
+	case in.twoLoops:
+		in.notLearned(name, ": its two streams retry side by side, and their delays cannot be told apart")
 	case len(in.rows) == 0:
 		in.unseen(name)
 	case s.expect == nil, s.added[1] > 0:
@@ -155,55 +176,5 @@ func (in *inference) ceiling() {
 			bound /= max(high/s.base, 1) // a delay can lie above its window
 		}
 		in.notLearned(name, ", over %s", atLeast(bound))
-	}
-}
-
-// limit returns the retries after which every run ended for good, and one such end. It is 0 if there is none.
-func (in *inference) limit() (int, Step) {
-	var ends []Step
-	for _, r := range in.runs {
-		if len(r.delays) == len(in.rows) && r.end != nil && (r.end.Next.Exited || r.end.delay().Seconds() > max(20, 4*longest(in.rows))) {
-			ends = append(ends, *r.end)
-		}
-	}
-	if len(ends) == 0 || len(in.rows) == 0 || len(ends) < min(3, len(in.rows[len(in.rows)-1].delays)) {
-		return 0, Step{}
-	}
-	return len(in.rows), ends[0]
-}
-
-func (in *inference) attemptLimit() {
-	const name = "attempt-limit"
-	// A client passes if it outlasts an outage of this many seconds, or of mostRefusals.
-	const outage = 60
-	var lasted float64
-	var refusals int
-	var stops []run
-	for _, r := range in.runs {
-		var sum float64
-		for _, delay := range r.delays {
-			sum += delay
-		}
-		if sum > lasted {
-			lasted, refusals = sum, len(r.delays)-1
-		}
-		if len(r.delays) > 0 && r.end != nil && (r.end.Next.Exited || r.end.delay().Seconds() > max(20, 4*longest(in.rows))) {
-			stops = append(stops, r)
-		}
-	}
-	limit, end := in.limit()
-	sameCount := !slices.ContainsFunc(stops, func(r run) bool { return len(r.delays) != limit })
-	switch {
-	case limit > 0 && sameCount:
-		in.Profile["max_attempts"] = strconv.Itoa(limit)
-		in.fail(name, givesUp, "gives up after %s: %s", model.CountOf(limit, "attempt"), howItStopped(end))
-	case len(stops) >= 2:
-		in.fail(name, givesUp, "gives up within %s, after no fixed number of attempts: %s", words(math.Ceil(lasted)), howItStopped(*stops[0].end))
-	case len(stops) == 0 && (lasted >= outage || refusals >= mostRefusals):
-		in.pass(name, "still trying after %s in %s", model.CountOf(refusals, "refusal"), atLeast(lasted))
-	case refusals > 0:
-		in.notLearned(name, ", over %s and %s", atLeast(lasted), model.CountOf(refusals, "refusal"))
-	default:
-		in.unseen(name)
 	}
 }

@@ -28,13 +28,24 @@ type run struct {
 	delays []float64
 	// end is the step after which it did not come back, if there is one.
 	end *Step
+	// closed is set if the stream was closed cleanly, because the client stays away after a reset.
+	closed bool
 }
 
 // runOf returns the run that a trial begins with, which may be empty.
-func runOf(t Trial) (r run) {
-	for n, s := range t.Steps {
-		plainLoss := s.Kind == Stream && s.End == Reset && s.Hint == 0 && s.PortClosed == 0
-		if s.Partial || s.Doubled || (n == 0 && !plainLoss) || (n > 0 && s.Kind != HangUp) {
+func runOf(t Trial) run {
+	if t.Situation == CleanClose || t.Situation == LateRefusals {
+		return run{} // a client may have another delay for these
+	}
+	return runFrom(t.Steps, HangUp)
+}
+
+// runFrom returns the delays after a lost stream, and after each refusal of one kind that follows it.
+func runFrom(steps []Step, refusal AnswerKind) (r run) {
+	r.closed = steps[0].End == Close
+	for n, s := range steps {
+		plainLoss := s.Kind == Stream && s.End != Silence && s.Hint == 0 && s.PortClosed == 0
+		if s.Partial || s.Doubled || (n == 0 && !plainLoss) || (n > 0 && s.Kind != refusal) {
 			break
 		}
 		if !s.Next.Came {
@@ -44,6 +55,14 @@ func runOf(t Trial) (r run) {
 		r.delays = append(r.delays, s.delay().Seconds())
 	}
 	return r
+}
+
+// upTo cuts each run after so many delays.
+func upTo(runs []run, delays int) (cut []run) {
+	for _, r := range runs {
+		cut = append(cut, run{delays: r.delays[:min(len(r.delays), delays)]})
+	}
+	return cut
 }
 
 func rowsOf(runs []run) (rows []row) {

@@ -43,7 +43,7 @@ func (in *inference) missingKeys() []string {
 	needed := map[string]bool{
 		"stop_on_reset": doubted("reconnect", "resubscribe"), "max_attempts": doubted("attempt-limit") || outcomes["refused-port"] == observe.Fail,
 		"base": !hasSteps, "multiplier": !hasSteps && in.Profile["jitter"] != "decorrelated", "jitter": true,
-		"ceiling": applies("ceiling"), "reset_after": applies("backoff-reset"), "on_close": true, "retry_on": applies("statuses") && in.carrier != TCP,
+		"ceiling": applies("ceiling"), "reset_after": applies("backoff-reset"), "on_close": true, "retry_on": applies("statuses") && in.traits.Carrier != TCP,
 		"retry_after": applies("retry-after"), "resume": applies("resume"), "on_expired": applies("expired-cursor"),
 		"connect_timeout": true, "read_timeout": true, "duplicate": doubted("one-stream"),
 	}

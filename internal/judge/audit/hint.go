@@ -8,7 +8,7 @@ import (
 // retryField finds whether retry: replaces the base delay, by a value far above it and one far below.
 func (in *inference) retryField() {
 	const name = "retry-field"
-	if in.carrier != SSE || len(in.rows) == 0 || len(in.rows[0].delays) < 5 {
+	if in.traits.Carrier != SSE || len(in.rows) == 0 || len(in.rows[0].delays) < 5 {
 		return
 	}
 	var long, short, inRow []float64

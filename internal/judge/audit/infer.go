@@ -24,6 +24,16 @@ type Result struct {
 	Checks     []Check  `json:"checks"`
 	// Notes are habits that are neither right nor wrong.
 	Notes []Note `json:"notes"`
+	// Reactions say what the client did after each close code and each refusal.
+	Reactions []Habit `json:"reactions"`
+}
+
+// Habit is what a client does after one kind of answer.
+type Habit struct {
+	To      string `json:"to"`
+	Retried bool   `json:"retried"`
+	// Delay is 0 if it did not retry.
+	Delay float64 `json:"delay_seconds"`
 }
 
 // Check is one habit that matters in a storm. One that was not learned is inconclusive.
@@ -34,6 +44,8 @@ type Check struct {
 	// AtScale and Change are set for a failure: what it means for many such clients, and what to do.
 	AtScale string `json:"at_scale,omitempty"`
 	Change  string `json:"change,omitempty"`
+	// Waived is set if the user accepts that it did not pass.
+	Waived bool `json:"waived,omitempty"`
 }
 
 // Note is a habit that is reported and not judged.
@@ -46,6 +58,9 @@ type Note struct {
 func (r *Result) Verdict() *observe.Verdict {
 	v := &observe.Verdict{Outcome: r.Outcome}
 	for _, c := range r.Checks {
+		if c.Waived {
+			c.Measured, c.Outcome = fmt.Sprintf("waived (%s): %s", c.Outcome, c.Measured), observe.Pass
+		}
 		v.Checks = append(v.Checks, observe.Check{Name: c.Name, Measured: c.Measured, Outcome: c.Outcome})
 	}
 	return v
@@ -55,13 +70,16 @@ func (r *Result) Verdict() *observe.Verdict {
 type inference struct {
 	Result
 	trials   []Trial
-	carrier  Carrier
+	traits   Traits
 	blur     float64
 	runs     []run
 	rows     []row
+	later    []laterRun
 	schedule schedule
 	// twoLoops is set if the client may reconnect twice over. An attempt after a refusal is then no sign of a retry.
 	twoLoops bool
+	// flat is set if the delay does not grow.
+	flat bool
 	// resetsAtOnce is whether a short stream resets the backoff.
 	resetsAtOnce finding
 }
@@ -76,34 +94,33 @@ const (
 )
 
 // Infer judges the trials of one client. blur is how late the machine may have made an attempt.
-func Infer(trials []Trial, blur time.Duration) *Result {
-	in := &inference{Result: Result{Profile: map[string]string{}, Notes: []Note{}}, blur: max(blur, LeastBlur).Seconds()}
+func Infer(trials []Trial, traits Traits, blur time.Duration) *Result {
+	in := &inference{traits: traits, Result: Result{Profile: map[string]string{}, Notes: []Note{}, Reactions: []Habit{}}, blur: max(blur, LeastBlur).Seconds()}
 	for _, t := range trials {
 		if len(t.Steps) > 0 {
-			in.trials, in.carrier = append(in.trials, t), t.Steps[0].Carrier
+			in.trials = append(in.trials, t)
 		}
 	}
 	// To keep a silent stream open takes no second loop.
 	in.twoLoops = slices.ContainsFunc(in.trials, func(t Trial) bool { return t.Situation != Silent && t.Steps[len(t.Steps)-1].Doubled })
 	in.runs = in.comparableRuns()
 	in.rows = rowsOf(in.runs)
-	in.schedule = learnSchedule(in.runs, in.rows, in.blur)
+	in.later = in.laterRuns()
+	sound := min(len(in.rows), mostRefusals+1)
+	if fall, found := collapse(in.rows, in.blur); found {
+		sound = min(sound, fall.at)
+	}
+	in.schedule = learnSchedule(upTo(in.runs, sound), in.rows[:sound], in.blur)
 	if in.blur > 3*LeastBlur.Seconds() {
 		in.schedule.forgetShortDelays(in.blur)
 	}
-	for _, judge := range []func(){
-		in.reconnects, in.jitter, in.backoff, in.ceiling, in.attemptLimit, in.backoffReset, in.cleanClose, in.statuses, in.refusedPort,
-		in.page, in.retryAfter, in.retryField, in.resume, in.expiredCursor, in.connectTimeout, in.readTimeout, in.oneStream,
-	} {
-		judge()
+	for _, c := range checks {
+		c.judge(in)
 	}
+	in.page()
+	in.retryField()
 	in.NotLearned = in.missingKeys()
-	in.Outcome = observe.Pass
-	for _, c := range in.Checks {
-		if c.Outcome != observe.Pass && in.Outcome != observe.Fail {
-			in.Outcome = c.Outcome
-		}
-	}
+	in.Narrow(nil, nil)
 	return &in.Result
 }
 
@@ -113,7 +130,7 @@ func (in *inference) comparableRuns() (runs []run) {
 	for _, t := range in.trials {
 		r := runOf(t)
 		if in.twoLoops && len(r.delays) > 0 {
-			r = run{delays: r.delays[:1]}
+			r = run{delays: r.delays[:1], closed: r.closed}
 		}
 		if t.Fresh {
 			runs = append(runs, r)
@@ -135,16 +152,22 @@ func (in *inference) stuckAtLastDelay(fresh []row, again row) bool {
 	return again.least() > 2*fresh[0].most()+in.blur || (again.tight(in.blur) && !near(again.least(), fresh[0].least(), 2*in.blur))
 }
 
+func anyStep(Step) bool { return true }
+
 // steps returns the finished steps of a situation that match.
-func (in *inference) steps(situation Situation, match func(Step) bool) (steps []Step) {
+func (in *inference) steps(situation Situation, match func(Step) bool) []Step {
+	return slices.Concat(in.series(situation, match)...)
+}
+
+// series returns, for each trial of a situation, its finished steps that match.
+func (in *inference) series(situation Situation, match func(Step) bool) (series [][]Step) {
 	for _, t := range in.trials {
-		for _, s := range t.Steps {
-			if t.Situation == situation && !s.Partial && !s.Doubled && (s.Kind == Stream || !in.twoLoops) && match(s) {
-				steps = append(steps, s)
-			}
+		steps := slices.DeleteFunc(slices.Clone(t.Steps), func(s Step) bool { return s.Partial || s.Doubled || !match(s) })
+		if t.Situation == situation && len(steps) > 0 {
+			series = append(series, steps)
 		}
 	}
-	return steps
+	return series
 }
 
 // usualUpTo returns the longest that the client should wait, of its own accord, before retry n.
@@ -175,7 +198,7 @@ func (in *inference) pass(name, format string, args ...any) {
 }
 
 func (in *inference) fail(name string, why advice, format string, args ...any) {
-	in.Checks = append(in.Checks, Check{name, observe.Fail, fmt.Sprintf(format, args...), why.atScale, why.change})
+	in.Checks = append(in.Checks, Check{Name: name, Outcome: observe.Fail, Measured: fmt.Sprintf(format, args...), AtScale: why.atScale, Change: why.change})
 }
 
 // notLearned takes what follows those words, from its comma or colon on.
@@ -194,8 +217,8 @@ func (in *inference) undecided(name string, steps []Step) {
 
 // unseen is for a check that has no evidence at all.
 func (in *inference) unseen(name string) {
-	if in.twoLoops {
-		in.notLearned(name, ": its second stream hides what the first does")
+	if in.Profile["stop_on_reset"] == "100%" {
+		in.notLearned(name, ": the client does not reconnect")
 		return
 	}
 	in.notLearned(name, ": the audit did not get that far")
@@ -203,6 +226,17 @@ func (in *inference) unseen(name string) {
 
 func (in *inference) note(name, measured string) {
 	in.Notes = append(in.Notes, Note{name, measured})
+}
+
+// reacted records the answer to a question of whether the client came back, if there is one.
+func (in *inference) reacted(to string, found finding, s Step) {
+	switch found {
+	case yes:
+		in.Reactions = append(in.Reactions, Habit{To: to, Retried: true, Delay: duration(s.delay().Seconds()).Seconds()})
+	case no:
+		in.Reactions = append(in.Reactions, Habit{To: to})
+	case unknown:
+	}
 }
 
 // howItStopped says what was seen of a client that did not come back.

@@ -89,13 +89,13 @@ func TestATimeoutLeavesOutTheDelayOfAClientThatKeepsTheOldConnection(t *testing.
 	loss := Step{Next: Arrival{At: s, Came: true}}
 	unanswered := Step{Answer{Kind: NoAnswer}, Reaction{Ended: 8 * s, Left: true, Quiet: 7 * s}, Arrival{At: 8 * s, Came: true}}
 	trials := []Trial{{Unanswered, true, []Step{loss, unanswered}}}
-	holds(t, Infer(trials, 0), "connect_timeout=")
+	holds(t, Infer(trials, Traits{}, 0), "connect_timeout=")
 	refused := Step{Answer{Kind: HangUp}, Reaction{Ended: s}, Arrival{At: 3 * s, Came: true}}
-	holds(t, Infer(append(trials, Trial{Refusals, true, []Step{loss, refused}}), 0), "connect_timeout=5s")
+	holds(t, Infer(append(trials, Trial{Refusals, true, []Step{loss, refused}}), Traits{}, 0), "connect_timeout=5s")
 }
 
 func TestNothingPassesWithoutEvidence(t *testing.T) {
-	for _, r := range []*Result{Infer(nil, 0), setup{total: time.Second}.audit(t, "recommended base=20s jitter=none")} {
+	for _, r := range []*Result{Infer(nil, Traits{}, 0), setup{total: time.Second}.audit(t, "recommended base=20s jitter=none")} {
 		if r.Outcome != observe.Inconclusive || len(named(r, observe.Pass)) > 0 || len(r.Profile) > 0 {
 			t.Errorf("%+v", r)
 		}
@@ -110,10 +110,10 @@ func TestOneClientThatCannotBeRestarted(t *testing.T) {
 }
 
 func TestTheManualListsEveryCheck(t *testing.T) {
-	manual := testkit.Doc(t, "docs/audit.md")
-	for _, c := range (setup{}).audit(t, "recommended").Checks {
-		if !strings.Contains(manual, "\n| `"+c.Name+"` |") {
-			t.Errorf("docs/audit.md has no row for %s", c.Name)
+	manual := testkit.Doc(t, "docs/audit-checks.md")
+	for _, c := range checks {
+		if !strings.Contains(manual, "\n| `"+c.name+"` |") {
+			t.Errorf("docs/audit-checks.md has no row for %s", c.name)
 		}
 	}
 }

@@ -3,56 +3,67 @@ package audit
 import (
 	"slices"
 	"strconv"
-	"strings"
 )
 
-func anyStep(Step) bool { return true }
+// inBand stands for the protocol's own "busy" in a list of statuses.
+const inBand = 0
 
-func (in *inference) cleanClose() {
-	const name = "clean-close"
-	steps := in.steps(CleanClose, anyStep)
-	switch {
-	case len(steps) == 0 || in.returned(steps[0], 0) == unknown:
-		in.undecided(name, steps)
-	case steps[0].Next.Came:
-		in.Profile["on_close"] = "retry"
-		in.pass(name, "came back after %s", words(steps[0].delay().Seconds()))
-	default:
-		in.Profile["on_close"] = "stop"
-		in.fail(name, stopsOnClose, "stops: %s", howItStopped(steps[0]))
+var (
+	// shedStatuses mean "later". A client may take the other tried ones either way.
+	shedStatuses  = []int{429, 502, 503, 504, inBand}
+	triedStatuses = []int{503, 429, 502, 504, 500, 401}
+)
+
+// retries says whether the client comes back after a refusal that it was given twice, and the step that shows it.
+func (in *inference) retries(situation Situation, match func(Step) bool) (finding, Step) {
+	series := in.series(situation, match)
+	if len(series) == 0 {
+		return unknown, Step{}
 	}
+	first, second := series[0][0], unknown
+	if len(series[0]) > 1 {
+		second = in.returned(series[0][1], 2)
+	}
+	switch limit, _ := in.limit(); {
+	case !first.Next.Came:
+		return in.returned(first, 1), first
+	case second == no && limit != 2, second == unknown && in.twoLoops:
+		return second, series[0][len(series[0])-1]
+	}
+	return yes, first
 }
 
-// afterStatus says whether the client retries a status.
-func (in *inference) afterStatus(status int) finding {
-	steps := in.steps(OneStatus, func(s Step) bool { return s.Status == status })
-	if len(steps) == 0 {
-		return unknown
+func (in *inference) afterStatus(status int) (finding, Step) {
+	if status == inBand {
+		return in.retries(BusyServer, func(s Step) bool { return s.Kind == InBand })
 	}
-	return in.returned(steps[0], 1)
+	return in.retries(OneStatus, func(s Step) bool { return s.Status == status })
+}
+
+func statusName(status int) string {
+	if status == inBand {
+		return `the protocol's own "server busy"`
+	}
+	return strconv.Itoa(status)
 }
 
 func (in *inference) statuses() {
 	const name = "statuses"
-	if in.carrier == TCP {
-		return
+	var tried []int
+	if in.traits.Carrier != TCP {
+		tried = slices.Sorted(slices.Values(triedStatuses))
 	}
 	by := map[finding][]int{}
-	for _, status := range slices.Sorted(slices.Values(triedStatuses)) {
-		found := in.afterStatus(status)
+	try := func(status int, to string) {
+		found, step := in.afterStatus(status)
 		by[found] = append(by[found], status)
+		in.reacted(to, found, step)
 	}
-	var seen []string
-	for _, part := range []struct {
-		finding
-		verb string
-	}{{yes, "retries "}, {no, "stops on "}, {unknown, "not learned for "}} {
-		if statuses := by[part.finding]; len(statuses) > 0 {
-			seen = append(seen, part.verb+listed(statuses, strconv.Itoa, ", "))
-		}
+	for _, status := range tried {
+		try(status, "status "+statusName(status))
 	}
 	switch {
-	case len(by[unknown]) > 0:
+	case len(by[unknown]) > 0 || len(tried) == 0:
 	case len(by[no]) == 0:
 		in.Profile["retry_on"] = "any"
 	case len(by[yes]) == 0:
@@ -60,11 +71,17 @@ func (in *inference) statuses() {
 	default:
 		in.Profile["retry_on"] = listed(by[yes], strconv.Itoa, ",")
 	}
+	if in.traits.CanSayBusy {
+		try(inBand, "server busy")
+	}
 	isShed := func(status int) bool { return slices.Contains(shedStatuses, status) }
-	switch measured := strings.Join(seen, "; "); {
+	switch measured := sorted(by, statusName); {
+	case len(by) == 0:
+	case slices.Equal(by[no], []int{inBand}):
+		in.fail(name, stopsOnBusy, "%s", measured)
 	case slices.ContainsFunc(by[no], isShed):
 		in.fail(name, stopsOnShed, "%s", measured)
-	case len(by[unknown]) == len(triedStatuses):
+	case len(by[yes])+len(by[no]) == 0:
 		in.undecided(name, in.steps(OneStatus, func(s Step) bool { return s.Kind == Status }))
 	case slices.ContainsFunc(by[unknown], isShed):
 		in.notLearned(name, " in full: %s", measured)
@@ -96,13 +113,12 @@ func (in *inference) refusedPort() {
 
 func (in *inference) page() {
 	const name = "html-page"
-	steps := in.steps(HTMLPage, func(s Step) bool { return s.Kind == Page })
-	switch {
-	case len(steps) == 0 || in.returned(steps[0], 1) == unknown:
-	case steps[0].Next.Came:
+	switch found, _ := in.retries(HTMLPage, func(s Step) bool { return s.Kind == Page }); found {
+	case unknown:
+	case yes:
 		in.Profile["on_wrong_type"] = "retry"
 		in.note(name, "retries a 200 that is HTML")
-	default:
+	case no:
 		in.Profile["on_wrong_type"] = "stop"
 		in.note(name, "stops on a 200 that is HTML")
 	}
@@ -128,14 +144,22 @@ func (in *inference) obeyed(s Step) finding {
 
 func (in *inference) retryAfter() {
 	const name = "retry-after"
-	if in.carrier == TCP {
+	if in.traits.Carrier == TCP {
 		return
 	}
-	if in.afterStatus(429) == no && in.afterStatus(503) == no {
+	on429, _ := in.afterStatus(429)
+	if on503, _ := in.afterStatus(503); on429 == no && on503 == no {
 		in.note(name, "has no use, since the client stops on 429 and 503")
 		return
 	}
-	steps := in.steps(RetryAfter, func(s Step) bool { return s.RetryAfter > 0 })
+	var steps []Step
+	for _, series := range in.series(RetryAfter, func(s Step) bool { return s.RetryAfter > 0 }) {
+		step := series[0]
+		if in.twoLoops {
+			step.Next = series[len(series)-1].Next // the first that can be a retry
+		}
+		steps = append(steps, step)
+	}
 	by := map[finding][]Step{}
 	var forms [2]bool
 	for _, s := range steps {

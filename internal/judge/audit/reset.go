@@ -9,7 +9,7 @@ import (
 // backoffReset finds the length of stream from which the backoff starts again.
 func (in *inference) backoffReset() {
 	const name = "backoff-reset"
-	if in.schedule.multiplier == 1 {
+	if in.flat {
 		return // there is nothing to reset
 	}
 	kept, reset, busy := in.recoveries()
@@ -36,6 +36,8 @@ func (in *inference) backoffReset() {
 		in.notLearned(name, ": a stream of %s resets it, and a shorter one may", words(rung(reset)))
 	case kept >= 0 && rung(kept) >= 60:
 		in.fail(name, ratchet, "not reset by a healthy stream of %s", words(rung(kept)))
+	case in.twoLoops:
+		in.notLearned(name, ": its two streams retry side by side, and their delays cannot be told apart")
 	case kept >= 0:
 		in.notLearned(name, ", over %s", atLeast(rung(kept)))
 	default:
@@ -92,7 +94,8 @@ func decide(evidence float64) finding {
 func (in *inference) startedAgain(before []float64, after []Step) float64 {
 	limit, _ := in.limit()
 	evidence, previous := 0.0, before[len(before)-1]
-	for n, s := range after {
+	const enough = 7 // later delays are at the ceiling either way
+	for n, s := range after[:min(len(after), enough)] {
 		if s.Partial || s.Doubled {
 			break
 		}

@@ -1,6 +1,8 @@
 package audit
 
 import (
+	"math"
+
 	"stormwatch/model"
 )
 
@@ -16,7 +18,7 @@ func (in *inference) resume() {
 			streams++
 			// A protocol may present its cursor only inside the next stream.
 			inNext := n+1 < len(t.Steps) && t.Steps[n+1].Kind == Stream && !t.Steps[n+1].Partial
-			if s.GaveCursor && (inNext || in.carrier == SSE) {
+			if s.GaveCursor && (inNext || in.traits.Carrier == SSE) {
 				if offered++; s.Next.WithCursor || (inNext && t.Steps[n+1].Resumed) {
 					resumed++
 				}
@@ -52,7 +54,9 @@ func (in *inference) expiredCursor() {
 	case last.Next.Came && !last.Next.WithCursor:
 		in.Profile["on_expired"] = "resync"
 		in.pass(name, "after 410, asked again without it")
-	case steps[0].Next.WithCursor:
+	case last.Next.WithCursor && len(steps) < 2 && in.twoLoops:
+		in.unseen(name)
+	case last.Next.WithCursor, steps[0].Next.WithCursor && !in.twoLoops:
 		in.Profile["on_expired"] = "repeat"
 		in.fail(name, stuckOnCursor, "after 410, presented the same cursor again")
 	case in.returned(last, 2) == no:
@@ -73,14 +77,22 @@ func (in *inference) readTimeout() {
 
 func (in *inference) timeout(name, key string, situation Situation, match func(Step) bool) {
 	for _, t := range in.trials {
-		for _, s := range t.Steps {
-			if t.Situation != situation || !match(s) || s.Quiet == 0 || (s.Kind == NoAnswer && in.twoLoops) {
+		for n, s := range t.Steps {
+			// After a loss, an attempt beside the unanswered one may be that of a second loop.
+			if t.Situation != situation || !match(s) || s.Quiet == 0 || (n > 0 && in.twoLoops && s.Left && s.delay() == 0) {
 				continue
 			}
-			quiet, firm := in.untilItLeft(s)
+			quiet, firm := in.untilItLeft(s, n)
 			// The client's own timer may have begun a little before we saw its attempt.
 			timeout := roundest(quiet, quiet-min(in.blur+quiet/100, quiet/8), quiet+min(in.blur+quiet/100, quiet/8))
-			switch {
+			switch promise, limit := in.promised(s); {
+			case !s.Left && quiet > limit:
+				in.fail(name, staysOnDeadLink, "still waiting after %s of silence, though %s", atLeast(quiet), promise)
+			case s.Left && firm && quiet > limit && s.Heartbeat.Every > 0:
+				in.Profile[key] = setting(timeout)
+				in.fail(name, staysOnDeadLink, "%s, though %s", words(timeout), promise)
+			case !s.Left && promise != "":
+				in.notLearned(name, ", over %s: %s, so it takes %s to tell", atLeast(quiet), promise, words(math.Ceil(limit)))
 			case !s.Left:
 				in.notLearned(name, ", over %s", atLeast(quiet))
 			case !firm:
@@ -98,16 +110,25 @@ func (in *inference) timeout(name, key string, situation Situation, match func(S
 	in.unseen(name)
 }
 
+// promised says what the handshake declared about heartbeats, and the seconds of silence by which the client must have left.
+func (in *inference) promised(s Step) (promise string, limit float64) {
+	const margin = 10 // libraries look at their clocks only now and then
+	switch beat := s.Heartbeat; {
+	case !beat.Declared:
+		return "", math.Inf(1)
+	case beat.Every == 0:
+		return "its handshake switches heartbeats off", steadyEnough.Seconds()
+	default:
+		return "its handshake declares a heartbeat every " + words(beat.Every.Seconds()), beat.DeadAfter.Seconds() + margin + in.blur
+	}
+}
+
 // untilItLeft returns how long a client bore with silence. One that leaves the old connection open shows
 // it only by its next attempt, which is a delay later.
-func (in *inference) untilItLeft(s Step) (seconds float64, firm bool) {
+func (in *inference) untilItLeft(s Step, retry int) (seconds float64, firm bool) {
 	seconds = s.Quiet.Seconds()
 	if !s.Next.Came || s.delay() > 0 {
 		return seconds, true
-	}
-	retry := 0
-	if s.Kind == NoAnswer {
-		retry = 1
 	}
 	if retry >= len(in.rows) {
 		return seconds, false

@@ -1,13 +1,19 @@
 // Package audit learns how one client behaves in a storm. A [Script] puts copies of it through
 // situations, and [Infer] turns what they did into a profile and checks. Neither touches a socket or
-// reads a clock, so both run as well on virtual time. docs/audit.md has the method.
+// reads a clock, so both run as well on virtual time. docs/audit-checks.md has the method.
 package audit
 
-import "time"
+import (
+	"time"
+
+	"stormwatch/internal/protocol"
+)
 
 // Subject is one copy of the client, and the server that it talks to. Times count from the audit's start.
 type Subject interface {
 	Now() time.Duration
+	// Traits is known once any copy has had a stream.
+	Traits() Traits
 	// Start begins a new process, whose first attempt Await then returns. A client that cannot be
 	// restarted carries on, and is not fresh.
 	Start() (fresh bool, err error)
@@ -15,6 +21,13 @@ type Subject interface {
 	Await(until time.Duration) Arrival
 	// Answer deals with the attempt that Await returned. It holds nothing past until.
 	Answer(a Answer, until time.Duration) (Reaction, error)
+}
+
+// Traits say which situations a client can be put through.
+type Traits struct {
+	Carrier Carrier
+	// CanSayBusy is set if its protocol has a refusal of its own that means "later".
+	CanSayBusy bool
 }
 
 // Arrival is the end of a wait for an attempt.
@@ -35,6 +48,7 @@ const (
 	HangUp                     // a reset before any answer: the one refusal that every protocol has
 	Status                     // an HTTP status
 	Page                       // a 200 of HTML
+	InBand                     // the protocol's own "busy", inside an open socket
 	NoAnswer                   // nothing, until the client gives it up
 )
 
@@ -61,6 +75,12 @@ type Answer struct {
 	// Busy asks for an event every second.
 	Busy bool
 	End  Ending
+	// CloseCode is that of a Close.
+	CloseCode int
+	// Forget has the server seem to have lost the client's session.
+	Forget bool
+	// Expected is the number of subscriptions that are waited for after the Hold, for up to SubscribeWithin.
+	Expected int
 	// PortClosed is how long connections are refused from the stream's end.
 	PortClosed time.Duration
 }
@@ -91,6 +111,28 @@ type Reaction struct {
 	WasBusy bool
 	// Doubled is set if the client opened a second stream, and kept both.
 	Doubled bool
+
+	// Lasted is how long a stream was healthy. In that time it carried so many Events, and Mute was the client's longest silence.
+	Lasted, Mute time.Duration
+	Events       int
+	// Lost is set if the stream ended before the audit ended it. The answer is then Partial.
+	Lost *Loss
+
+	// These are as in a protocol.Agreement.
+	Topics    []string
+	Denied    int
+	Restored  bool
+	Heartbeat protocol.Heartbeat
+}
+
+// Loss is an end of a stream that the audit did not cause.
+type Loss struct {
+	ByClient bool
+	// Why and CloseCode are what the server said.
+	Why       string
+	CloseCode int
+	// Quiet and Mute are how long the server and the client had sent nothing by then.
+	Quiet, Mute time.Duration
 }
 
 // Step is one attempt, what it got, and the wait for the next.
@@ -115,17 +157,22 @@ type Situation string
 
 // The situations.
 const (
-	FirstDelay  Situation = "a reset"
-	ResetsInRow Situation = "resets in a row"
-	CleanClose  Situation = "a clean close"
-	Refusals    Situation = "a run of refusals"
-	OneStatus   Situation = "a status"
-	HTMLPage    Situation = "a page of HTML"
-	ClosedPort  Situation = "a refused port"
-	RetryAfter  Situation = "Retry-After"
-	RetryField  Situation = "retry:"
-	Recovery    Situation = "a healthy stream"
-	Cursor      Situation = "a cursor"
-	Unanswered  Situation = "no answer"
-	Silent      Situation = "a silent stream"
+	FirstDelay    Situation = "a reset"
+	ResetsInRow   Situation = "resets in a row"
+	CleanClose    Situation = "a clean close"
+	Refusals      Situation = "a run of refusals"
+	LateRefusals  Situation = "refusals after a long stream"
+	StatusRun     Situation = "a run of 503s"
+	BusyServer    Situation = "a busy server"
+	Subscriptions Situation = "a lost session"
+	Steady        Situation = "a stream left alone"
+	OneStatus     Situation = "a status"
+	HTMLPage      Situation = "a page of HTML"
+	ClosedPort    Situation = "a refused port"
+	RetryAfter    Situation = "Retry-After"
+	RetryField    Situation = "retry:"
+	Recovery      Situation = "a healthy stream"
+	Cursor        Situation = "a cursor"
+	Unanswered    Situation = "no answer"
+	Silent        Situation = "a silent stream"
 )

@@ -43,6 +43,8 @@ type virtual struct {
 
 func (v *virtual) Now() time.Duration { return v.now }
 
+func (*virtual) Traits() Traits { return Traits{} }
+
 func (v *virtual) Start() (bool, error) {
 	if v.single && v.started && v.next.Step != policy.GiveUp {
 		return false, nil
@@ -97,7 +99,7 @@ func (v *virtual) Answer(a Answer, until time.Duration) (r Reaction, _ error) {
 	case NoAnswer:
 		r.Left = v.pass(v.profile.ConnectTimeout+v.lateness()/4, until)
 		r.Partial, r.Quiet = !r.Left, v.now-began
-	case HangUp:
+	case HangUp, InBand:
 	}
 	r.Ended = v.now
 	v.decide(event)
@@ -111,6 +113,7 @@ func (v *virtual) stream(a Answer, until time.Duration) Reaction {
 		v.state.SetHint(a.Hint)
 	}
 	r.Partial = !v.pass(a.Hold, until)
+	r.Lasted = v.now - opened
 	event := policy.Event{Kind: policy.Ended, Outcome: map[Ending]observe.Outcome{Reset: observe.Reset, Close: observe.Closed, Silence: observe.Silent}[a.End]}
 	if a.End == Silence && !r.Partial {
 		timeout := v.profile.ReadTimeout
@@ -168,7 +171,7 @@ func (s setup) audit(t *testing.T, profile string) *Result {
 		}
 	}
 	var trials []Trial
-	for _, task := range Script(s.total, s.copies) {
+	for _, task := range Script(s.total, s.copies, nil) {
 		free := slices.MinFunc(copies, func(a, b *virtual) int { return int(a.now - b.now) })
 		if free.now >= s.total {
 			break
@@ -176,5 +179,5 @@ func (s setup) audit(t *testing.T, profile string) *Result {
 		played, _ := task.Play(free, s.total)
 		trials = append(trials, played...)
 	}
-	return Infer(trials, s.blur)
+	return Infer(trials, Traits{}, s.blur)
 }

@@ -9,7 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,6 +20,7 @@ import (
 
 	"stormwatch/internal/judge/audit"
 	"stormwatch/internal/protocol"
+	"stormwatch/internal/run/secret"
 	"stormwatch/model"
 )
 
@@ -29,9 +32,12 @@ const (
 
 // Config is an audit's settings.
 type Config struct {
-	// Command starts the client. Without one there is a single copy, which a person starts.
+	// Command starts the client, or Page is loaded in a browser. With neither there is a single copy, which a person starts.
 	Command []string
-	Copies  int
+	Page    *Page
+	// Only names the checks that are wanted, if not all are.
+	Only   []string
+	Copies int
 	// Time is the longest that the audit takes, and StartTimeout how long a process gets to make its first attempt.
 	Time, StartTimeout time.Duration
 
@@ -43,6 +49,8 @@ type Config struct {
 	Protocol *protocol.Protocol
 	// Listen is the address of a single copy. Several need port 0.
 	Listen string
+	// TLS serves the client with a certificate that is made for this audit.
+	TLS bool
 
 	// Say takes a line for the user, and Progress is called every second. Both must be safe for concurrent use.
 	Say      func(string)
@@ -63,8 +71,13 @@ type auditor struct {
 	// began is set before any copy but the first runs.
 	began time.Time
 	// proven is closed once a stream has been live, so that a command or server that cannot work fails once and fast.
-	proven chan struct{}
-	prove  func()
+	proven  chan struct{}
+	proving sync.Once
+	known   atomic.Pointer[traits]
+	// authority is nil without TLS, and browser without a page.
+	authority *authority
+	browser   *browser
+	secrets   secret.Values
 	// starting keeps the cost of starting processes from delaying the attempts of the others.
 	starting chan struct{}
 	// lagging is set while the machine is short of CPU.
@@ -78,15 +91,31 @@ type auditor struct {
 	spoiled []error
 }
 
+// traits are those that the first stream has shown.
+type traits struct {
+	audit.Traits
+	// spoken is the protocol in which the client can be told that the server is busy.
+	spoken *protocol.Protocol
+}
+
 // Run audits a client. When it returns, every process that it started has ended.
 func Run(ctx context.Context, config Config) (*audit.Result, error) {
-	if len(config.Command) == 0 {
+	if !config.startsClient() {
 		config.Copies = 1
 	}
 	a := &auditor{Config: config, began: time.Now(), proven: make(chan struct{}), starting: make(chan struct{}, 2)}
-	a.prove = sync.OnceFunc(func() { close(a.proven) })
-	a.queue = audit.Script(config.Time, config.Copies)
+	a.known.Store(&traits{})
+	a.queue = audit.Script(config.Time, config.Copies, config.Only)
 	a.tasks = len(a.queue)
+	a.secrets = slices.Concat(secret.InEnvironment(), secret.InText(strings.Join(config.Command, " ")))
+	if config.Upstream != nil {
+		a.secrets = append(a.secrets, secret.InText(config.Upstream.RawQuery)...)
+	}
+	cleanUp, err := a.prepare(ctx)
+	defer cleanUp()
+	if err != nil {
+		return nil, err
+	}
 
 	watching, stopWatching := context.WithCancel(ctx)
 	blur := make(chan time.Duration, 1)
@@ -95,22 +124,60 @@ func Run(ctx context.Context, config Config) (*audit.Result, error) {
 	for number := range config.Copies {
 		copies.Go(func() error { return a.runCopy(playing, number+1) })
 	}
-	err := copies.Wait()
+	err = copies.Wait()
 	stopWatching()
 	late := <-blur
 	switch {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case err != nil:
-		return nil, err
+		return nil, masked{err, a.secrets}
 	}
 	if len(a.spoiled) > 0 {
-		a.Say(fmt.Sprintf("%s ended early, the first because %v", model.CountOf(len(a.spoiled), "trial"), a.spoiled[0]))
+		a.Say(fmt.Sprintf("%s ended early, the first because %v", model.CountOf(len(a.spoiled), "trial"), masked{a.spoiled[0], a.secrets}))
 	}
 	if late > 3*audit.LeastBlur {
 		a.Say(fmt.Sprintf("this machine is busy: times may be late by %s, so less is learned", late.Round(time.Millisecond)))
 	}
-	return audit.Infer(a.trials, late), nil
+	return audit.Infer(a.trials, a.known.Load().Traits, late), nil
+}
+
+func (c *Config) startsClient() bool { return len(c.Command) > 0 || c.Page != nil }
+
+// prepare makes the certificate and starts the browser, if they are wanted.
+func (a *auditor) prepare(ctx context.Context) (cleanUp func(), err error) {
+	if !a.TLS && a.Page == nil {
+		return func() {}, nil
+	}
+	folder, err := os.MkdirTemp("", "stormwatch-audit-")
+	if err == nil && a.TLS {
+		a.authority, err = newAuthority(folder, a.Listen)
+	}
+	if err == nil && a.Page != nil {
+		a.browser, err = a.startBrowser(ctx, folder)
+	}
+	return func() {
+		if a.browser != nil {
+			a.browser.close()
+		}
+		_ = os.RemoveAll(folder) // it holds no key
+	}, err
+}
+
+// masked is an error whose text may repeat a secret, as a server's refusal can.
+type masked struct {
+	error
+	secrets secret.Values
+}
+
+func (m masked) Error() string { return m.secrets.Mask(m.error.Error()) }
+func (m masked) Unwrap() error { return m.error }
+
+func (a *auditor) prove(t traits) {
+	a.proving.Do(func() {
+		a.known.Store(&t)
+		close(a.proven)
+	})
 }
 
 func (a *auditor) isProven() bool { return isClosed(a.proven) }
@@ -137,7 +204,7 @@ func (a *auditor) runCopy(ctx context.Context, number int) error {
 		return err
 	}
 	defer c.close()
-	for first := true; ctx.Err() == nil && c.Now() < a.Time; first = false {
+	for ctx.Err() == nil && c.Now() < a.Time {
 		task, ok := a.take()
 		if !ok {
 			break
@@ -146,7 +213,7 @@ func (a *auditor) runCopy(ctx context.Context, number int) error {
 		switch {
 		case !a.isProven():
 			return cmp.Or(err, errors.New("the time ran out before the client had its first stream: raise --time"))
-		case first && errors.Is(err, errExited):
+		case !c.connected && errors.Is(err, errExited):
 			return fmt.Errorf("%w\nThe first copy did connect. If copies cannot run side by side, as on one port, tell them apart by $%s, or use --copies 1", err, CopyVariable)
 		}
 		a.record(task, trials, err)

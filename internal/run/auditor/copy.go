@@ -5,14 +5,26 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
 
 	"stormwatch/internal/judge/audit"
+	"stormwatch/internal/run/secret"
 )
 
 var errExited = errors.New("the command exited before it connected")
+
+// instance is one run of the client: a process, or a browser's tab.
+type instance interface {
+	ended() <-chan struct{}
+	// status says how it ended.
+	status() string
+	lastWords(secret.Values) string
+	// stop reports false if it had to be killed after it was asked.
+	stop(ask bool) (obeyed bool)
+}
 
 // clientCopy is one copy of the client, with its port. It implements audit.Subject.
 type clientCopy struct {
@@ -20,30 +32,47 @@ type clientCopy struct {
 	ctx     context.Context
 	number  int
 	front   *front
-	process *process
+	process instance
 	// pending is an attempt that has had no answer yet.
 	pending *exchange
 	// silenced is a stream that the client may still hold, though it has asked for another.
 	silenced *stream
 	// started is set after the first Start, and missing while a client that we cannot restart stays away.
 	started, missing bool
+	// connected is set once any process of this copy has made an attempt.
+	connected bool
 }
 
 func (a *auditor) newCopy(ctx context.Context, number int) (*clientCopy, error) {
-	f, err := openFront(ctx, &a.Config)
+	f, err := a.openFront(ctx)
 	if err != nil {
 		return nil, err
 	}
 	c := &clientCopy{auditor: a, ctx: ctx, number: number, front: f}
-	if len(a.Command) == 0 {
-		a.Say("point one client at " + f.url)
-		select {
-		case c.pending = <-f.attempts:
-		case <-ctx.Done():
-		}
-		a.began = time.Now()
+	if !a.startsClient() {
+		c.awaitFirstAttempt()
 	}
 	return c, nil
+}
+
+// awaitFirstAttempt is for a client that a person starts. The audit's time counts from its first attempt.
+func (c *clientCopy) awaitFirstAttempt() {
+	if c.TLS {
+		c.Say("make the client trust the certificate in " + c.authority.file)
+	}
+	c.Say("point one client at " + c.front.url)
+	for told := false; c.pending == nil && c.ctx.Err() == nil; {
+		select {
+		case c.pending = <-c.front.attempts:
+		case mistake := <-c.front.mistakes:
+			if !told {
+				c.Say(mistake.Error())
+			}
+			told = true
+		case <-c.ctx.Done():
+		}
+	}
+	c.began = time.Now()
 }
 
 func (c *clientCopy) close() {
@@ -53,6 +82,9 @@ func (c *clientCopy) close() {
 
 // Now implements audit.Subject.
 func (c *clientCopy) Now() time.Duration { return time.Since(c.began) }
+
+// Traits implements audit.Subject.
+func (c *clientCopy) Traits() audit.Traits { return c.known.Load().Traits }
 
 func (c *clientCopy) stopProcess() {
 	if c.process == nil {
@@ -66,7 +98,7 @@ func (c *clientCopy) stopProcess() {
 
 // Start implements audit.Subject.
 func (c *clientCopy) Start() (fresh bool, err error) {
-	if len(c.Command) == 0 {
+	if !c.startsClient() {
 		if c.missing {
 			c.Say("the client has not come back: reload or restart it")
 		}
@@ -86,26 +118,57 @@ func (c *clientCopy) Start() (fresh bool, err error) {
 	if c.Now() >= c.Time {
 		return true, nil
 	}
-	environment := append(os.Environ(), URLVariable+"="+c.front.url, CopyVariable+"="+strconv.Itoa(c.number))
-	if c.process, err = startProcess(c.Command, environment); err != nil {
+	began := c.Now()
+	if err := c.launch(); err != nil {
 		return false, err
 	}
-	began := c.Now()
 	var arrival audit.Arrival
 	for until := min(began+c.StartTimeout, c.Time); !arrival.Came && !arrival.Exited && c.Now() < until && c.ctx.Err() == nil; {
 		// A start that is slow on an idle machine is waiting for something, and need not hold up the others.
 		if arrival = c.Await(min(c.Now()+time.Second, until)); !c.lagging.Load() {
 			release()
 		}
+		if !arrival.Came && len(c.front.mistakes) > 0 {
+			return false, <-c.front.mistakes
+		}
 	}
-	switch {
-	case arrival.Came, c.isProven() && c.Now() >= c.Time:
+	if c.connected = c.connected || arrival.Came; arrival.Came || (c.isProven() && c.Now() >= c.Time) {
 		return true, nil
-	case arrival.Exited:
-		return false, fmt.Errorf("%w (%s)%s", errExited, c.process.status(), c.process.lastWords())
 	}
-	return false, fmt.Errorf("the command did not connect within %s%s: it must open a stream at the URL in $%s. If it is slow to start, raise --start-timeout%s",
-		(c.Now() - began).Round(time.Second), c.front.strays(), URLVariable, c.process.lastWords())
+	return false, c.whyNoAttempt(arrival.Exited, (c.Now() - began).Round(time.Second))
+}
+
+func (c *clientCopy) launch() error {
+	if c.browser != nil {
+		ctx, cancel := context.WithTimeout(c.ctx, c.StartTimeout)
+		defer cancel()
+		opened, err := c.browser.openTab(ctx, c.front, c.number)
+		if err == nil {
+			c.process = opened
+		}
+		return err
+	}
+	environment := append(os.Environ(), URLVariable+"="+c.front.url, CopyVariable+"="+strconv.Itoa(c.number))
+	if c.TLS {
+		environment = slices.Concat(environment, c.authority.environment)
+	}
+	started, err := startProcess(c.Command, environment)
+	if err == nil {
+		c.process = started
+	}
+	return err
+}
+
+func (c *clientCopy) whyNoAttempt(exited bool, waited time.Duration) error {
+	instead, lastWords := c.front.strays(), c.process.lastWords(c.secrets)
+	switch {
+	case exited:
+		return fmt.Errorf("%w (%s)%s%s", errExited, c.process.status(), instead, lastWords)
+	case c.browser != nil:
+		return fmt.Errorf("the page did not connect within %s%s: it must open a stream at the URL in the global variable %s%s", waited, instead, URLVariable, lastWords)
+	}
+	return fmt.Errorf("the command did not connect within %s%s: it must open a stream at the URL in $%s. If it is slow to start, raise --start-timeout%s",
+		waited, instead, URLVariable, lastWords)
 }
 
 // timer fires at a time of the audit.
@@ -115,7 +178,7 @@ func (c *clientCopy) timer(at time.Duration) <-chan time.Time { return time.Afte
 func (c *clientCopy) Await(until time.Duration) audit.Arrival {
 	var exited <-chan struct{}
 	if c.process != nil {
-		exited = c.process.done
+		exited = c.process.ended()
 	}
 	began := c.Now()
 	if c.pending == nil {

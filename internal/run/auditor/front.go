@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
@@ -23,18 +24,24 @@ const maxBody = 8 << 20
 
 // front is a copy's port. Every connection carries one request, so that ending one ends exactly one attempt.
 type front struct {
-	url      string
+	// url is the stream's, and origin its scheme and host for a browser.
+	url, origin string
+	// tls is nil on a plain port, and page unless a browser runs the client.
+	tls      *tls.Config
+	page     *Page
 	port     *fault.Port
 	upstream *upstream
 	attempts chan *exchange
+	mistakes chan error
 
 	mu    sync.Mutex
-	conns map[net.Conn]bool
+	conns map[*exchange]net.Conn
 	// current is the latest stream, and cursor the latest that any stream has given.
 	current *stream
 	cursor  string
 	// others counts the requests that were not for a stream.
-	others int
+	others    int
+	suspicion error
 }
 
 // exchange is a connection from the client. Its request is nil on plain TCP.
@@ -47,27 +54,31 @@ type exchange struct {
 	at      time.Time
 }
 
-func openFront(ctx context.Context, config *Config) (*front, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", config.Listen)
+func (a *auditor) openFront(ctx context.Context) (*front, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", a.Listen)
 	if err != nil {
 		return nil, &UsageError{fmt.Errorf("--listen: %w", err)}
 	}
-	f := &front{port: fault.NewPort(listener), attempts: make(chan *exchange, 64), conns: map[net.Conn]bool{}}
-	if f.upstream, err = newUpstream(ctx, config); err != nil {
+	f := &front{port: fault.NewPort(listener), attempts: make(chan *exchange, 64), mistakes: make(chan error, 1), conns: map[*exchange]net.Conn{}, page: a.Page}
+	if f.upstream, err = newUpstream(ctx, &a.Config); err != nil {
 		_ = listener.Close()
 		return nil, err
 	}
-	f.url = f.upstream.urlAt(listener.Addr().String())
+	f.url, f.origin = f.upstream.urlAt(listener.Addr().String(), a.TLS), "http://"+listener.Addr().String()
+	if a.TLS {
+		f.tls, f.origin = a.authority.server, "https://"+listener.Addr().String()
+	}
 	go func() {
 		for {
 			conn, err := f.port.Accept()
 			if err != nil {
 				return
 			}
+			x := &exchange{front: f, conn: conn, reader: bufio.NewReader(conn), at: time.Now()}
 			f.mu.Lock()
-			f.conns[conn] = true
+			f.conns[x] = conn
 			f.mu.Unlock()
-			go f.route(&exchange{front: f, conn: conn, reader: bufio.NewReader(conn), at: time.Now()})
+			go f.route(x)
 		}
 	}()
 	return f, nil
@@ -83,7 +94,7 @@ func (f *front) close() {
 func (f *front) clear() {
 	f.mu.Lock()
 	current := f.current
-	for conn := range f.conns {
+	for _, conn := range f.conns {
 		fault.Reset(conn)
 	}
 	clear(f.conns)
@@ -98,17 +109,22 @@ func (f *front) clear() {
 }
 
 func (f *front) route(x *exchange) {
-	if !f.upstream.isTCP() {
-		if err := x.readRequest(); err != nil {
-			x.reset() // browsers open spare connections, which are no attempts
-			return
-		}
+	if err := x.greet(); err != nil {
+		x.reset() // browsers open spare connections, which are no attempts
+		return
+	}
+	if file := f.page.answer(x.request); file != nil {
+		defer file.Body.Close()
+		x.send(file)
+		return
+	}
+	if x.request != nil {
 		f.upstream.addQuery(x.request.URL)
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	switch {
-	case !f.conns[x.conn]: // its process has ended
+	case f.conns[x] == nil: // its process has ended
 	case x.request != nil && x.continues(f.current):
 		go f.current.carry(x)
 	case x.request == nil || x.asksForStream(f.upstream.url.Path):
@@ -186,16 +202,19 @@ func (f *front) presentsCursor(x *exchange) bool {
 func (f *front) strays() string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.others == 0 {
-		return ""
+	switch {
+	case f.others > 0:
+		return fmt.Sprintf(" (it made %s, but none for a stream)", model.CountOf(f.others, "request"))
+	case f.suspicion != nil:
+		return fmt.Sprintf(" (%v)", f.suspicion)
 	}
-	return fmt.Sprintf(" (it made %s, but none for a stream)", model.CountOf(f.others, "request"))
+	return ""
 }
 
 func (x *exchange) forget() {
 	x.front.mu.Lock()
 	defer x.front.mu.Unlock()
-	delete(x.front.conns, x.conn)
+	delete(x.front.conns, x)
 }
 
 func (x *exchange) reset() {
@@ -240,6 +259,10 @@ func (x *exchange) forward(server net.Conn, from *bufio.Reader) (*http.Response,
 	out.Host, out.Body, out.ContentLength, out.TransferEncoding = x.front.upstream.url.Host, nil, int64(len(x.body)), nil
 	if len(x.body) > 0 {
 		out.Body = io.NopCloser(bytes.NewReader(x.body))
+	}
+	// A page from this port is, to the server, one of its own.
+	if origin := x.front.origin; out.Header.Get("Origin") == origin {
+		out.Header.Set("Origin", x.front.upstream.origin())
 	}
 	out.Header.Del("Accept-Encoding")
 	out.Header.Del("Sec-Websocket-Extensions")

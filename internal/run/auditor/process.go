@@ -4,12 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"os/exec"
-	"strings"
-	"sync"
 	"time"
-
-	"stormwatch/internal/protocol"
 )
 
 // termGrace is how long a process gets to end when it is asked to.
@@ -20,15 +17,14 @@ type process struct {
 	cmd *exec.Cmd
 	// done is closed once the command has exited, and nothing is left in its group.
 	done chan struct{}
-
-	mu sync.Mutex
-	// output is the end of what it has printed.
-	output []byte
+	output
 }
 
-func startProcess(command, environment []string) (*process, error) {
+// startProcess gives the command any files from descriptor 3 on.
+func startProcess(command, environment []string, files ...*os.File) (*process, error) {
 	p := &process{cmd: exec.Command(command[0], command[1:]...), done: make(chan struct{})}
 	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = environment, p, p, ownGroup()
+	p.cmd.ExtraFiles = files
 	// Some programs end with their input, and a child that has left the group may keep the output open.
 	input, err := p.cmd.StdinPipe()
 	if err == nil {
@@ -56,29 +52,10 @@ func startProcess(command, environment []string) (*process, error) {
 // UsageError says that the command or the address is wrong, so that nothing could be started.
 type UsageError struct{ error }
 
-func (p *process) Write(text []byte) (int, error) {
-	const keep = 4096
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.output = append(p.output, text...)
-	p.output = append(p.output[:0], p.output[max(len(p.output)-keep, 0):]...)
-	return len(text), nil
-}
+func (p *process) ended() <-chan struct{} { return p.done }
 
 // status may be called once done is closed.
 func (p *process) status() string { return p.cmd.ProcessState.String() }
-
-// lastWords returns the last lines that it printed, to end an error with. Anything like a token is masked.
-func (p *process) lastWords() (text string) {
-	const most = 12
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	lines := strings.FieldsFunc(string(p.output), func(r rune) bool { return r == '\n' || r == '\r' })
-	for _, line := range lines[max(len(lines)-most, 0):] {
-		text += "\n| " + protocol.Redact(line)
-	}
-	return text
-}
 
 // stop ends the whole group, and reports false if it had to be killed after it was asked.
 func (p *process) stop(ask bool) (obeyed bool) {

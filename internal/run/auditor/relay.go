@@ -3,7 +3,6 @@ package auditor
 import (
 	"bufio"
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,6 +13,7 @@ import (
 	"stormwatch/internal/protocol"
 	"stormwatch/internal/protocol/sse"
 	"stormwatch/internal/protocol/ws"
+	"stormwatch/internal/traffic/follow"
 )
 
 // writeTimeout keeps a client that reads nothing from holding the stream's lock.
@@ -27,7 +27,7 @@ func (s *stream) carry(x *exchange) {
 		if joined = err == nil && !s.ended; joined {
 			s.links = append(s.links, l)
 		} else if err != nil {
-			s.fail(fmt.Errorf("the server cannot be reached: %w", err))
+			s.fail(fmt.Errorf("the server cannot be reached: %w", err), "")
 		}
 	})
 	if !joined {
@@ -37,18 +37,19 @@ func (s *stream) carry(x *exchange) {
 		return
 	}
 	if err := s.relay(l, bufio.NewReader(server)); err != nil {
-		s.locked(func() { s.fail(err) })
+		s.locked(func() { s.fail(err, "") })
 	}
 }
 
 func (s *stream) relay(l *link, from *bufio.Reader) error {
 	if l.request == nil {
-		l.farewell = func() ([]byte, bool) { return nil, true }
-		s.locked(func() { s.opened(nil) })
-		return s.pump(l, from, s.fromServer, s.fromClient)
+		return s.relayBytes(l, from)
 	}
 	if l.isEngineIO() {
-		s.locked(func() { s.polled(l.body, s.fromClient) })
+		s.locked(func() {
+			s.follow(l.request)
+			s.polled(follow.Client, l.body)
+		})
 	}
 	response, err := l.forward(l.server, from)
 	if err != nil {
@@ -85,9 +86,10 @@ func (s *stream) relayWhole(l *link, response *http.Response) error {
 	passes := false
 	s.locked(func() {
 		if passes = !s.silent && !s.ended; passes {
-			s.lastByte = time.Now()
+			s.sent(follow.Server)
 			if l.isEngineIO() && l.request.Method == http.MethodGet {
-				s.polled(body, s.fromServer)
+				s.amnesia.edit(protocol.SocketIO, body)
+				s.polled(follow.Server, body)
 			}
 		}
 	})
@@ -112,7 +114,12 @@ func (s *stream) relayEvents(l *link, response *http.Response) error {
 	writeHead(l.conn, response)
 	var events protocol.EventStream
 	l.out = httputil.NewChunkedWriter(l.conn)
-	l.farewell = func() ([]byte, bool) { return []byte("0\r\n\r\n"), events.AtBoundary() }
+	l.farewell = func(code int) ([]byte, bool) {
+		if code == audit.Abnormal {
+			return nil, events.AtBoundary()
+		}
+		return []byte("0\r\n\r\n"), events.AtBoundary()
+	}
 	addHint := func() {
 		if s.hint > 0 {
 			_, _ = l.out.Write(sse.AppendRetry([]byte(": audit\n"), s.hint))
@@ -123,86 +130,101 @@ func (s *stream) relayEvents(l *link, response *http.Response) error {
 		addHint()
 		signal(s.live)
 	})
-	return s.pump(l, response.Body, func(chunk []byte) error {
-		err := events.Receive(chunk, &s.follower)
+	return s.pump(l, response.Body, func(chunk []byte) {
+		l.deliver(chunk)
+		if err := events.Receive(chunk, s); err != nil {
+			s.fail(fmt.Errorf("the stream cannot be read: %w", err), "")
+		}
 		if _, own := events.Retry(); own && events.AtBoundary() {
 			addHint() // the last one counts
 		}
-		return err
-	}, func([]byte) error { return nil })
+	}, func([]byte) {})
 }
 
 func (s *stream) relayFrames(l *link, response *http.Response, from io.Reader) error {
-	writeHead(l.conn, response)
-	var (
-		boundary       ws.Scanner
-		server, client ws.Reader
-	)
-	l.farewell = func() ([]byte, bool) {
-		return ws.AppendFrame(nil, ws.Close, ws.ClosePayload(ws.GoingAway, ""), false), boundary.AtBoundary()
+	if writeHead(l.conn, response); s.busy != nil {
+		return s.sayBusy(l)
 	}
+	var frames ws.Scanner
+	l.farewell = func(code int) ([]byte, bool) { return goodbye(code), frames.AtBoundary() }
 	s.locked(func() {
-		s.lastByte = time.Now()
-		s.opened(l.request)
+		s.sent(follow.Server)
+		s.follow(l.request)
 	})
-	return s.pump(l, from, func(chunk []byte) error {
-		return errors.Join(
-			boundary.Scan(chunk, func(ws.Part) error { return nil }),
-			server.Read(chunk, frames{s.fromServer, s.serverClosed}))
-	}, func(chunk []byte) error {
-		return client.Read(chunk, frames{s.fromClient, func([]byte) { signal(s.left) }})
-	})
-}
-
-// frames implements ws.Handler.
-type frames struct {
-	message func([]byte) error
-	closed  func(payload []byte)
-}
-
-func (f frames) Message(payload []byte) error { return f.message(payload) }
-
-func (f frames) Control(opcode ws.Opcode, payload []byte) error {
-	if opcode == ws.Close {
-		f.closed(payload)
-	}
-	return nil
-}
-
-// pump copies both ways, and shows each chunk to a reader under the lock. It returns why the server's side ended.
-func (s *stream) pump(l *link, from io.Reader, readServer, readClient func([]byte) error) error {
-	s.locked(func() { s.main = l })
-	go func() {
-		_ = s.eachChunk(l.reader, func(chunk []byte) error {
-			if err := readClient(chunk); err != nil {
-				s.fail(fmt.Errorf("what the client sent cannot be read: %w", err))
-			}
-			if !s.silent && !s.ended {
-				_ = l.server.SetWriteDeadline(time.Now().Add(writeTimeout))
-				_, _ = l.server.Write(chunk) // the other direction sees a server that has left
+	return s.pump(l, from, func(chunk []byte) {
+		_ = frames.Scan(chunk, func(part ws.Part) error { // only this function could fail it
+			if part.Opcode < ws.Close {
+				s.amnesia.edit(s.follower.Protocol(), part.Data)
 			}
 			return nil
 		})
-		s.locked(func() { signal(s.left) })
-	}()
-	err := s.eachChunk(from, func(chunk []byte) error {
-		if s.silent || s.ended {
-			return nil
-		}
-		s.lastByte = time.Now()
-		_ = l.conn.SetWriteDeadline(s.lastByte.Add(writeTimeout))
-		_, _ = l.out.Write(chunk) // the other direction sees a client that has left
-		return readServer(chunk)
+		l.deliver(chunk)
+		s.follower.Frames(follow.Server, chunk)
+		s.settle()
+	}, func(chunk []byte) {
+		s.follower.Frames(follow.Client, chunk)
+		s.settle()
 	})
-	return fmt.Errorf("the server ended a stream: %w", err)
 }
 
-func (s *stream) eachChunk(from io.Reader, take func([]byte) error) (err error) {
+func (s *stream) relayBytes(l *link, from io.Reader) error {
+	if s.busy != nil {
+		return s.sayBusy(l)
+	}
+	l.farewell = func(int) ([]byte, bool) { return nil, true }
+	s.locked(func() { s.follow(nil) })
+	first := true
+	return s.pump(l, from, func(chunk []byte) {
+		s.amnesia.edit(s.follower.Protocol(), chunk)
+		l.deliver(chunk)
+		s.follower.Bytes(follow.Server, chunk)
+		s.settle()
+	}, func(chunk []byte) {
+		if first && isClientHello(chunk) {
+			s.fail(errTriedTLS, "")
+		}
+		first = false
+		s.follower.Bytes(follow.Client, chunk)
+		s.settle()
+	})
+}
+
+// deliver writes to the client. The other direction sees one that has left.
+func (l *link) deliver(chunk []byte) {
+	_ = l.conn.SetWriteDeadline(time.Now().Add(writeTimeout))
+	_, _ = l.out.Write(chunk)
+}
+
+// pump runs both directions until the server's side ends. Under the lock, deliver passes each of the server's
+// chunks on, and overhear is shown each of the client's.
+func (s *stream) pump(l *link, from io.Reader, deliver, overhear func([]byte)) error {
+	s.locked(func() { s.main = l })
+	go func() {
+		_ = s.eachChunk(l.reader, func(chunk []byte) {
+			s.sent(follow.Client)
+			if overhear(chunk); !s.silent && !s.ended {
+				_ = l.server.SetWriteDeadline(time.Now().Add(writeTimeout))
+				_, _ = l.server.Write(chunk) // the other direction sees a server that has left
+			}
+		})
+		s.locked(func() { signal(s.left) })
+	}()
+	err := s.eachChunk(from, func(chunk []byte) {
+		if !s.silent && !s.ended {
+			s.sent(follow.Server)
+			deliver(chunk)
+		}
+	})
+	s.locked(func() { s.fail(fmt.Errorf("the server ended a stream: %w", err), "it closed the connection") })
+	return nil
+}
+
+func (s *stream) eachChunk(from io.Reader, take func([]byte)) (err error) {
 	buffer := make([]byte, 16<<10)
 	for err == nil {
 		var n int
 		if n, err = from.Read(buffer); n > 0 {
-			s.locked(func() { err = errors.Join(take(buffer[:n]), err) })
+			s.locked(func() { take(buffer[:n]) })
 		}
 	}
 	return err

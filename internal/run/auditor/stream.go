@@ -1,33 +1,53 @@
 package auditor
 
 import (
+	"errors"
 	"io"
 	"net"
 	"sync"
 	"time"
 
 	"stormwatch/internal/judge/audit"
+	"stormwatch/internal/protocol"
 	"stormwatch/internal/traffic/fault"
+	"stormwatch/internal/traffic/follow"
 )
 
 // stream is an accepted attempt, on all the connections that it takes.
 type stream struct {
 	front *front
-	hint  time.Duration
+	treatment
 	// negotiated is set if it began with a request of SignalR's.
 	negotiated bool
 	// live, left and failed are closed when it is subscribed, the client has closed it, and the server has refused or ended it.
 	live, left, failed chan struct{}
+	// saidBusy is closed when the client has been refused in its own protocol.
+	saidBusy chan struct{}
 
 	mu sync.Mutex
-	follower
-	links []*link
+	heard
+	amnesia *amnesia
+	links   []*link
 	// main is the connection that stays open, once there is one.
 	main          *link
 	carrier       audit.Carrier
 	silent, ended bool
-	lastByte      time.Time
-	err           error
+	// lastByte is when the client was last sent anything.
+	lastByte, clientsLastByte time.Time
+	longestMute               time.Duration
+	// err is written before failed is closed. serversWords is set if the server has ended the stream.
+	err          error
+	serversWords string
+}
+
+// treatment is what is done to a stream on its way. Its zero value is nothing.
+type treatment struct {
+	// hint is a retry: field for SSE.
+	hint time.Duration
+	// forget has the server seem to have lost the client's session.
+	forget bool
+	// busy, if set, is the protocol in which the client is refused.
+	busy *protocol.Protocol
 }
 
 // link is one connection of a stream, on both sides.
@@ -36,16 +56,19 @@ type link struct {
 	server net.Conn
 	// out writes to the client. farewell returns the bytes of a clean end, or false in the middle of a message.
 	out      io.Writer
-	farewell func() ([]byte, bool)
+	farewell func(code int) ([]byte, bool)
 }
 
-// open passes an attempt on to the server. An SSE stream gets a retry: field if hint is not 0.
-func (f *front) open(x *exchange, hint time.Duration) *stream {
+// open passes an attempt on to the server.
+func (f *front) open(x *exchange, t treatment) *stream {
 	s := &stream{
-		front: f, hint: hint, negotiated: x.request != nil && x.isNegotiation(), carrier: x.carrier(),
-		live: make(chan struct{}), left: make(chan struct{}), failed: make(chan struct{}),
+		front: f, treatment: t, negotiated: x.request != nil && x.isNegotiation(), carrier: x.carrier(),
+		live: make(chan struct{}), left: make(chan struct{}), failed: make(chan struct{}), saidBusy: make(chan struct{}),
+		heard: heard{resumed: f.presentsCursor(x)}, lastByte: time.Now(), clientsLastByte: time.Now(),
 	}
-	s.follower = follower{stream: s, protocol: f.upstream.protocol, resumed: f.presentsCursor(x)}
+	if t.forget {
+		s.amnesia = &amnesia{}
+	}
 	f.mu.Lock()
 	f.current = s
 	f.mu.Unlock()
@@ -68,19 +91,34 @@ func signal(c chan struct{}) {
 }
 
 // fail needs the lock. A server that misses a silenced client is not at fault.
-func (s *stream) fail(err error) {
+func (s *stream) fail(err error, serversWords string) {
 	if s.err == nil && !s.silent && !s.ended && !isClosed(s.left) {
-		s.err = err
+		s.err, s.serversWords = err, serversWords
 		close(s.failed)
 	}
 }
 
-func (s *stream) failure() error { return s.err } // written before failed is closed
+// sent notes that one side has just sent something. The lock must be held.
+func (s *stream) sent(by follow.Side) {
+	if by == follow.Server {
+		s.lastByte = time.Now()
+		return
+	}
+	s.longestMute, s.clientsLastByte = max(s.longestMute, time.Since(s.clientsLastByte)), time.Now()
+}
 
-func (s *stream) facts() (carrier audit.Carrier, gaveCursor, resumed bool) {
+// loss says how a stream has ended of itself, as a fact and as an error. The fact is nil if it was the audit that failed.
+func (s *stream) loss() (*audit.Loss, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.carrier, s.gaveCursor, s.resumed
+	loss := &audit.Loss{ByClient: s.err == nil, Why: s.serversWords, CloseCode: s.closeCode, Quiet: time.Since(s.lastByte), Mute: time.Since(s.clientsLastByte)}
+	switch {
+	case s.err == nil:
+		return loss, errors.New("the client closed a healthy stream: it must keep running, and keep its stream open")
+	case s.serversWords == "":
+		return nil, s.err
+	}
+	return loss, s.err
 }
 
 // isHeld reports whether the client keeps a connection open for the stream.
@@ -103,6 +141,9 @@ func (s *stream) end() (links []*link) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	links, s.links, s.ended = s.links, nil, true
+	if s.follower != nil {
+		s.follower.Stop()
+	}
 	return links
 }
 
@@ -114,14 +155,14 @@ func (s *stream) reset() {
 }
 
 // closeCleanly ends the stream between two messages, as a server that is shutting down does.
-func (s *stream) closeCleanly() {
+func (s *stream) closeCleanly(code int) {
+	var farewell []byte
 	for tries, done := 0, false; !done && tries < 100; tries++ {
 		s.locked(func() {
-			var farewell []byte
 			if done = s.main == nil; done {
 				return
 			}
-			if farewell, done = s.main.farewell(); done {
+			if farewell, done = s.main.farewell(code); done {
 				s.ended = true
 				_, _ = s.main.conn.Write(farewell) // a client that has left needs none
 			}
@@ -130,10 +171,16 @@ func (s *stream) closeCleanly() {
 			time.Sleep(10 * time.Millisecond)
 		}
 	}
-	// To close with the client's reply unread would be a reset.
-	select {
-	case <-s.left:
-	case <-time.After(100 * time.Millisecond):
+	s.hangUp(len(farewell) > 0)
+}
+
+// hangUp closes the connections without a reset. To close with the client's reply to a goodbye unread would be one.
+func (s *stream) hangUp(awaitReply bool) {
+	if awaitReply {
+		select {
+		case <-s.left:
+		case <-time.After(100 * time.Millisecond):
+		}
 	}
 	for _, l := range s.end() {
 		_ = l.conn.Close()

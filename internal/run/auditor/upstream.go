@@ -20,10 +20,10 @@ const (
 	dialTimeout                      = 10 * time.Second
 )
 
-// schemes has, for each that an upstream may have, its usual port and its form without TLS.
-var schemes = map[string]struct{ port, plain string }{
-	"http": {"80", "http"}, "https": {"443", "http"}, "ws": {"80", "ws"}, "wss": {"443", "ws"},
-	"mqtt": {"1883", "mqtt"}, "mqtts": {"8883", "mqtt"}, "nats": {"4222", "nats"},
+// schemes has, for each that an upstream may have, its usual port and its forms without and with TLS.
+var schemes = map[string]struct{ port, plain, secure string }{
+	"http": {"80", "http", "https"}, "https": {"443", "http", "https"}, "ws": {"80", "ws", "wss"}, "wss": {"443", "ws", "wss"},
+	"mqtt": {"1883", "mqtt", "mqtts"}, "mqtts": {"8883", "mqtt", "mqtts"}, "nats": {"4222", "nats", ""},
 }
 
 // upstream is the server behind a front.
@@ -90,8 +90,20 @@ func (u *upstream) isTCP() bool {
 }
 
 // urlAt returns the URL of the stream on a front. It leaves out the query, which may hold a secret.
-func (u *upstream) urlAt(address string) string {
-	return (&url.URL{Scheme: schemes[u.url.Scheme].plain, Host: address, Path: u.url.Path, RawPath: u.url.RawPath}).String()
+func (u *upstream) urlAt(address string, secure bool) string {
+	at := url.URL{Scheme: schemes[u.url.Scheme].plain, Host: address, Path: u.url.Path, RawPath: u.url.RawPath}
+	if secure {
+		at.Scheme = schemes[u.url.Scheme].secure
+	}
+	return at.String()
+}
+
+// origin is that of a page which the server itself has served.
+func (u *upstream) origin() string {
+	if u.tls != nil {
+		return "https://" + u.url.Host
+	}
+	return "http://" + u.url.Host
 }
 
 // addQuery puts back what urlAt left out, unless the client has its own value.

@@ -1,4 +1,6 @@
 // One client of the library that the argument names, with its default settings: node client.js eventsource
+import { createRequire } from "node:module";
+
 const url = process.env.STORMWATCH_URL;
 const ignore = () => {};
 const webSocket = async () => (await import("ws")).default;
@@ -48,6 +50,34 @@ const clients = {
       .subscribe({ query: "subscription { flags { version } }" }, { next: ignore, error: ignore, complete: ignore });
   },
 };
+
+// Releases with a known bug, and those that fixed it.
+for (const version of ["1.0.0", "1.0.1", "1.1.0"]) {
+  clients[`eventsource-${version}`] = async () => {
+    const EventSource = (await import(`eventsource-${version}`)).default;
+    new EventSource(url).onerror = ignore;
+  };
+}
+const mqttSettings = {
+  "5.0.0": { clean: false, clientId: `audit-${process.pid}` },
+  "5.0.1": { clean: false, clientId: `audit-${process.pid}` },
+  "5.5.5": { keepalive: Number(process.argv[3]) },
+  "5.6.0": { keepalive: Number(process.argv[3]) },
+};
+for (const [version, settings] of Object.entries(mqttSettings)) {
+  clients[`mqtt-${version}`] = async () => {
+    const { connect } = createRequire(import.meta.url)(`mqtt-${version}`);
+    const client = connect(url, settings).on("error", ignore).once("connect", () => client.subscribe("flags"));
+  };
+}
+
+// These subscribe when they first connect, or whenever the server has not kept their rooms.
+for (const when of ["once", "on"]) {
+  clients[`socket.io-subscribes-${when}`] = async () => {
+    const { io } = await import("socket.io-client");
+    const socket = io(new URL(url).origin)[when]("connect", () => socket.recovered || socket.emit("subscribe", "flags"));
+  };
+}
 
 // In Node an error with no listener ends the process, and these libraries drop theirs before they close a socket.
 async function asInABrowser() {

@@ -1,0 +1,1 @@
+export const delay = retries => Math.random() * Math.min(250 * 2 ** retries, 2000);
