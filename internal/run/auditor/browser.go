@@ -102,7 +102,7 @@ func (b *browser) close() {
 	if b.process != nil {
 		select {
 		case <-b.process.done:
-		case <-time.After(termGrace):
+		case <-time.After(2 * termGrace): // killed, it leaves a folder of its own behind
 		}
 		b.process.stop(false)
 	}
