@@ -25,7 +25,7 @@ steps:
 		}
 	}
 	got := d.secrets().LastLines(strings.Repeat("early\r\n", 100) + "\x1b[2Jlast")
-	if len(got) != 20 || strings.Contains(got[shownLines-1], "\x1b") {
+	if len(got) != 20 || strings.Contains(got[20-1], "\x1b") {
 		t.Errorf("%q", got)
 	}
 }
