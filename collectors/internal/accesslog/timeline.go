@@ -87,6 +87,9 @@ func (l *timeline) pages(first, last observe.Millis) iter.Seq[*observe.ProbePage
 func (l *timeline) tell(now observe.Millis) func(yield func() bool) {
 	t := l.tracker
 	starts, earlier := l.take(l.starts, now), l.take(l.ends, now)
+	for _, r := range starts {
+		_ = t.clients[r.client] // in a loop this tight, the waits for memory overlap
+	}
 	for i, r := range starts {
 		starts[i] = t.aligned(r)
 	}

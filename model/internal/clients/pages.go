@@ -62,6 +62,9 @@ func (r *Roster) Page(from *sources.Source, at timeline.Instant, page *observe.P
 	s.Yielded, s.reported = true, at.Add(-page.RoundTrip)
 	attached := s.probe == nil
 	p := r.beginPage(s, at, page)
+	for i := range page.Events {
+		_ = s.clients[page.Events[i].Client] // in a loop this tight, the waits for memory overlap
+	}
 	for _, f := range page.Faults {
 		r.run.Reported(s.Name, f, p.time(f.From), p.time(f.Until))
 	}

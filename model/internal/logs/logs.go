@@ -42,10 +42,18 @@ const (
 // client is a hash of an id. A table of numbers is twice as fast as one of strings, and holds no pointer.
 type client uint64
 
-func clientOf(id string) client {
-	hash := fnv.New64a()
-	_, _ = hash.Write([]byte(id)) // it takes everything
-	return client(hash.Sum64())
+// clientsOf also brings the clients into the processor's cache. In a loop this tight, its waits for memory overlap.
+func (e *Estimator) clientsOf(events []observe.ClientEvent) []client {
+	ids, hash := make([]client, len(events)), fnv.New64a()
+	for i := range events {
+		hash.Reset()
+		_, _ = hash.Write([]byte(events[i].Client)) // it takes everything
+		ids[i] = client(hash.Sum64())
+	}
+	for _, id := range ids {
+		_ = e.absent[id]
+	}
+	return ids
 }
 
 // absence is a client whose last line is an end or a refusal.
@@ -105,8 +113,9 @@ func (e *Estimator) Page(page *observe.ProbePage) {
 		calm = calm && (cause(c) == refused || !e.surges[c].risesWith(ends[c]))
 		e.surges[c].begin(e.now, span)
 	}
+	ids := e.clientsOf(page.Events)
 	for i := range page.Events {
-		e.event(&page.Events[i], calm)
+		e.event(ids[i], &page.Events[i], calm)
 	}
 	e.judge()
 }
@@ -125,8 +134,8 @@ func causeOf(end *observe.ClientEvent) cause {
 }
 
 // event takes one event. With calm set, streams are ending at their ordinary rate.
-func (e *Estimator) event(event *observe.ClientEvent, calm bool) {
-	switch id := clientOf(event.Client); {
+func (e *Estimator) event(id client, event *observe.ClientEvent, calm bool) {
+	switch {
 	case event.Kind == observe.EventEnd:
 		e.end(id, event, calm)
 	case event.Kind == observe.EventForget:
