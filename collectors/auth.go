@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/prometheus/common/config"
+	"github.com/prometheus/sigv4"
+	"go.yaml.in/yaml/v2"
 
 	"stormwatch/collectors/internal/fetch"
 	"stormwatch/internal/input"
@@ -33,63 +35,84 @@ type Auth struct {
 	CAFile   string   `yaml:"source_ca"`
 	CertFile string   `yaml:"source_cert"`
 	KeyFile  string   `yaml:"source_key"`
-	// HTTPConfigFile is in the format of Prometheus's http_config, which has OAuth2 and proxies as well.
+	// HTTPConfigFile is in the format of Prometheus's http_config, which has OAuth2, SigV4 and proxies as well.
 	HTTPConfigFile string `yaml:"http_config"`
 }
 
 func (a Auth) access() (fetch.Access, error) {
-	c := config.HTTPClientConfig{EnableHTTP2: true}
+	file := httpConfig{Client: config.HTTPClientConfig{EnableHTTP2: true}}
 	if a.HTTPConfigFile != "" {
-		if err := loadHTTPConfig(a.HTTPConfigFile, &c); err != nil {
+		if err := file.load(a.HTTPConfigFile); err != nil {
 			return fetch.Access{}, fmt.Errorf("--http-config: %w", err)
 		}
 	}
+	c := file.Client
 	c.ProxyFromEnvironment = c.ProxyFromEnvironment || c.ProxyURL.URL == nil
 	if (a.CertFile == "") != (a.KeyFile == "") {
 		return fetch.Access{}, errors.New("--source-cert and --source-key go together: give both")
 	}
 	tls := &c.TLSConfig
 	tls.CAFile, tls.CertFile, tls.KeyFile = cmp.Or(a.CAFile, tls.CAFile), cmp.Or(a.CertFile, tls.CertFile), cmp.Or(a.KeyFile, tls.KeyFile)
-	if err := errors.Join(a.setCredentials(&c), a.setHeaders(&c)); err != nil {
+	if err := errors.Join(a.setCredentials(&c, file.SigV4 != nil), a.setHeaders(&c)); err != nil {
 		return fetch.Access{}, err
 	}
 	if err := c.Validate(); err != nil {
 		return fetch.Access{}, fmt.Errorf("the sources can have one kind of credentials: %w", err)
 	}
+	if file.SigV4 != nil && (c.Authorization != nil || c.BasicAuth != nil || c.OAuth2 != nil) {
+		return fetch.Access{}, errors.New("the sources can have one kind of credentials: sigv4 cannot go with a token, a password or OAuth2")
+	}
 	if _, err := config.NewTLSConfig(tls); err != nil {
 		return fetch.Access{}, fmt.Errorf("cannot use the TLS files for the sources: %w", err)
 	}
-	return fetch.Access{Config: c}, nil
+	return fetch.Access{Config: c, SigV4: file.SigV4}, nil
 }
 
 // quotedValue is how the YAML library repeats a value, which may be a secret, in an error.
 var quotedValue = regexp.MustCompile("`[^`]*`")
 
-func loadHTTPConfig(path string, into *config.HTTPClientConfig) error {
+// httpConfig is the file of --http-config. As in Prometheus's remote_write, sigv4 stands beside the keys of http_config.
+type httpConfig struct {
+	Client config.HTTPClientConfig `yaml:",inline"`
+	SigV4  *sigv4.SigV4Config      `yaml:"sigv4"`
+}
+
+func (c *httpConfig) load(path string) error {
 	data, err := input.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	c, err := config.LoadHTTPConfig(string(data))
-	if err != nil {
+	c.Client = config.DefaultHTTPClientConfig
+	if err := cmp.Or(yaml.UnmarshalStrict(data, c), c.Client.Validate()); err != nil {
 		return fmt.Errorf("%s: %s", path, quotedValue.ReplaceAllString(err.Error(), "value"))
 	}
-	c.SetDirectory(filepath.Dir(path))
-	if c.OAuth2 != nil {
-		secret, err := input.Expand(string(c.OAuth2.ClientSecret))
-		if err != nil {
-			return fmt.Errorf("%s: client_secret: %w", path, err)
-		}
-		c.OAuth2.ClientSecret = config.Secret(secret)
+	c.Client.SetDirectory(filepath.Dir(path))
+	if c.Client.OAuth2 != nil {
+		err = expand(&c.Client.OAuth2.ClientSecret, "client_secret")
 	}
-	*into = *c
+	if c.SigV4 != nil {
+		err = cmp.Or(err, expand(&c.SigV4.AccessKey, "access_key"), expand(&c.SigV4.SecretKey, "secret_key"))
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
 	return nil
 }
 
-func (a Auth) setCredentials(c *config.HTTPClientConfig) error {
+// expand takes each ${NAME} in a key's value from the environment.
+func expand[S ~string](value *S, key string) error {
+	expanded, err := input.Expand(string(*value))
+	if err != nil {
+		return fmt.Errorf("%s: %w", key, err)
+	}
+	*value = S(expanded)
+	return nil
+}
+
+func (a Auth) setCredentials(c *config.HTTPClientConfig, signed bool) error {
 	var token, basic string
 	// The environment is the last resort, so that a variable left in a shell cannot clash with a flag.
-	if a.BearerTokenFile == "" && a.BasicAuthFile == "" && c.Authorization == nil && c.BasicAuth == nil && c.OAuth2 == nil {
+	if !signed && a.BearerTokenFile == "" && a.BasicAuthFile == "" && c.Authorization == nil && c.BasicAuth == nil && c.OAuth2 == nil {
 		token, basic = strings.TrimSpace(os.Getenv(BearerTokenVariable)), strings.TrimSpace(os.Getenv(BasicAuthVariable))
 	}
 	var err error

@@ -100,7 +100,7 @@ func registerAuth(flags *pflag.FlagSet, a *collectors.Auth) {
 	flags.StringVar(&a.CAFile, "source-ca", "", "PEM `file` of the authority that signed the sources' certificates")
 	flags.StringVar(&a.CertFile, "source-cert", "", "PEM `file` of a client certificate for the sources")
 	flags.StringVar(&a.KeyFile, "source-key", "", "PEM `file` of that certificate's key")
-	flags.StringVar(&a.HTTPConfigFile, "http-config", "", "`file` in the format of Prometheus's http_config, for OAuth2 and proxies")
+	flags.StringVar(&a.HTTPConfigFile, "http-config", "", "`file` in the format of Prometheus's http_config, for OAuth2, SigV4 and proxies")
 }
 
 // resolve applies the config file to every flag of command that was not given, and returns what to read.

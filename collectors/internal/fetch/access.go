@@ -8,12 +8,17 @@ import (
 	"strings"
 
 	"github.com/prometheus/common/config"
+	"github.com/prometheus/sigv4"
 
 	"stormwatch/internal/input"
 )
 
 // Access is the credentials, TLS and proxy settings of a source.
-type Access struct{ Config config.HTTPClientConfig }
+type Access struct {
+	Config config.HTTPClientConfig
+	// SigV4, if set, signs each request for AWS.
+	SigV4 *sigv4.SigV4Config
+}
 
 // secretFiles reads a secret again for each request, so that a rotated token is picked up.
 type secretFiles struct{}
@@ -32,7 +37,7 @@ func ReadSecret(path string) (string, error) {
 
 // WithoutCredentials keeps only the TLS and proxy settings.
 func (a Access) WithoutCredentials() Access {
-	return Access{config.HTTPClientConfig{TLSConfig: a.Config.TLSConfig, ProxyConfig: a.Config.ProxyConfig, EnableHTTP2: true}}
+	return Access{Config: config.HTTPClientConfig{TLSConfig: a.Config.TLSConfig, ProxyConfig: a.Config.ProxyConfig, EnableHTTP2: true}}
 }
 
 // Client returns a client that checks certificates against serverName, if there is one, and not against
@@ -43,6 +48,9 @@ func (a Access) Client(serverName string) (*http.Client, error) {
 	client, err := config.NewClientFromConfig(c, "stormwatch", config.WithUserAgent("stormwatch"), config.WithSecretManager(secretFiles{}))
 	if err != nil {
 		return nil, err
+	}
+	if a.SigV4 != nil {
+		client.Transport = &signer{config: a.SigV4, next: client.Transport}
 	}
 	client.CheckRedirect = stayOnHost
 	return client, nil
