@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"stormwatch/collectors/internal/series"
 )
@@ -27,6 +28,8 @@ type Extractor struct {
 
 	routes routes
 	groups groups
+	// seenFamilies has the subtracted counters that some instance has exported.
+	seenFamilies sync.Map
 
 	ClientVersion                        series.Selector
 	ClientLabel, versionLabel, hashLabel string
@@ -152,6 +155,9 @@ type History struct {
 	exported map[signal]bool
 	// alive is set once it has had the preset's sign of life.
 	alive bool
+
+	// held is set once it has had open streams.
+	held bool
 
 	live   liveCheck
 	survey survey

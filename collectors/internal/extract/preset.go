@@ -25,9 +25,13 @@ type Preset struct {
 	Active         series.Selector `yaml:"active"`
 	ActiveFallback series.Selector `yaml:"active_fallback"`
 	// OwnStreams is how many of the active streams are the scrape itself.
-	OwnStreams int64           `yaml:"own_streams"`
-	Cap        series.Selector `yaml:"cap"`
-	Pending    series.Selector `yaml:"pending"`
+	OwnStreams int64 `yaml:"own_streams"`
+	// OwnStreamEach has a series for each further stream in Active that is the server's own.
+	OwnStreamEach series.Selector `yaml:"own_stream_each"`
+	// Traffic counts requests or connections wherever they arrive, to show that Active misses most of them.
+	Traffic series.Selector `yaml:"traffic"`
+	Cap     series.Selector `yaml:"cap"`
+	Pending series.Selector `yaml:"pending"`
 
 	// Where Active includes requests that await an answer, Live is the answered ones and InFlight all of
 	// them. Unanswered bounds how far Live can be below Active.
@@ -84,7 +88,7 @@ type Preset struct {
 // Measures returns the terms of everything but the start time, which says nothing of what a process is.
 func (p *Preset) Measures() series.Selector {
 	return slices.Concat(p.counters(), p.Active, p.ActiveFallback, p.Cap, p.Pending, p.Live, p.InFlight, p.Unanswered,
-		p.FrontErrors, p.Peak, p.UpstreamUp, p.ServerVersion, p.Alive)
+		p.FrontErrors, p.Peak, p.UpstreamUp, p.OwnStreamEach, p.Traffic, p.ServerVersion, p.Alive)
 }
 
 func (p *Preset) counters() series.Selector {
@@ -119,7 +123,7 @@ func (p *Preset) With(own *Preset) *Preset {
 		merged.ShedFallback, merged.StreamRequests, merged.FrontErrors, merged.FrontDenied = nil, nil, nil, nil
 	}
 	if len(own.Active) > 0 {
-		merged.ActiveFallback, merged.OwnStreams, merged.usualActive = nil, 0, p.Active
+		merged.ActiveFallback, merged.OwnStreams, merged.OwnStreamEach, merged.usualActive = nil, 0, nil, p.Active
 		if !merged.countsUsualGauge() {
 			merged.Cap, merged.UpstreamLabel = nil, "" // they are about something else
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"stormwatch/collectors/internal/series"
@@ -14,7 +15,8 @@ import (
 // scoped is one frame of an instance, narrowed to the routes that carry streams.
 type scoped struct {
 	*Preset
-	history *History
+	history      *History
+	seenFamilies *sync.Map
 	// frame is the narrowed one.
 	whole, frame series.Frame
 	choice       choice

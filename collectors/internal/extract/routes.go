@@ -91,7 +91,7 @@ func (p *Preset) byRoute(samples []series.Sample) map[string]float64 {
 
 // scope narrows f to the routes that carry streams.
 func (e *Extractor) scope(f series.Frame, p *Preset, h *History) *scoped {
-	s := &scoped{Preset: p, history: h, whole: f, frame: f}
+	s := &scoped{Preset: p, history: h, seenFamilies: &e.seenFamilies, whole: f, frame: f}
 	if len(p.RouteLabel) == 0 {
 		return s
 	}

@@ -28,6 +28,10 @@ func (s *scoped) openStreams(started time.Time) (open openStreams) {
 	if len(s.finite(samples)) < len(samples) {
 		return open
 	}
+	if why := s.blindSpot(selector); why != "" {
+		s.unreadable = append(s.unreadable, why)
+		return open
+	}
 	if len(s.Live) > 0 {
 		samples, open.pending = s.withoutPending(samples, started)
 	} else if pending := s.finite(s.Pending.Pick(s.frame)); len(pending) > 0 {
@@ -41,7 +45,7 @@ func (s *scoped) openStreams(started time.Time) (open openStreams) {
 		s.unreadable = append(s.unreadable, fmt.Sprintf("%s is %g, which no count of streams can be", selector[0].Family, total))
 		return openStreams{}
 	}
-	*open.live, open.shares = max(0, *open.live-s.OwnStreams), samples
+	*open.live, open.shares = max(0, *open.live-s.ownStreams()), samples
 	return open
 }
 
