@@ -73,7 +73,7 @@ func (p *Profile) polled(s *State, e Event, now time.Duration, rng *RNG) Decisio
 		if resync = p.OnExpired == ExpiryResync; resync {
 			wait = rng.within(p.ResyncJitter)
 		}
-	case !p.stopsAt(e) && int(s.pollRetries) < p.PollRetries:
+	case !p.stopsAt(s, e) && int(s.pollRetries) < p.PollRetries:
 		s.lastPollDelay = p.PollBackoff.Delay(int(s.pollRetries), s.lastPollDelay, rng.Float64())
 		wait, retries = s.lastPollDelay, s.pollRetries+1
 		if e.Wait > 0 && p.HonoursRetryAfter {

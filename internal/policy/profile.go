@@ -37,6 +37,14 @@ type Profile struct {
 	// RetriesWrongType is set if a 200 that is no stream, such as a page of HTML, is tried again.
 	RetriesWrongType bool
 	StopsOnClose     bool
+	// StopCodes are the close codes that it takes for final, and AtOnceCodes those after which it does not wait.
+	StopCodes, AtOnceCodes CloseCodes
+	// These stop it at an attempt that gets no answer, at a refusal of its protocol's connect message, and at any
+	// failure before its first stream.
+	StopsOnNoAnswer, StopsOnConnectRefusal, StopsOnFirstFailure bool
+	Resubscribe                                                 ResubscribeRule
+	// ResubscribeSteps are the waits before it subscribes again on the same socket. Without any, it backs off as usual.
+	ResubscribeSteps []time.Duration
 	// For none, ConnectTimeout is Longest and ReadTimeout is 0.
 	ConnectTimeout, ReadTimeout time.Duration
 	// StopsOnReset is the share of broken streams after which the client never reconnects.
@@ -133,6 +141,7 @@ func Keys() []string { return slices.Sorted(maps.Keys(new(Profile).keys())) }
 func (p *Profile) keys() map[string]func(string) error {
 	yesNo := []option[bool]{{"true", true}, {"false", false}, {"yes", true}, {"no", false}, {"on", true}, {"off", false}}
 	honour := append([]option[bool]{{"honour", true}, {"ignore", false}, {"honor", true}}, yesNo...)
+	stop := oneOf(2, []option[bool]{{"retry", false}, {"stop", true}})
 	hints := []option[HintRule]{{"ignore", HintIgnored}, {"honour", HintIsBase}, {"reset", HintResets}, {"per-stream", HintPerStream}}
 	for _, o := range honour {
 		hints = append(hints, option[HintRule]{o.word, map[bool]HintRule{true: HintIsBase}[o.value]})
@@ -155,11 +164,21 @@ func (p *Profile) keys() map[string]func(string) error {
 		"retry_after":     into(&p.HonoursRetryAfter, oneOf(2, honour)),
 		"retry_hint":      into(&p.Hint, oneOf(4, hints)),
 		"on_wrong_type":   into(&p.RetriesWrongType, oneOf(2, []option[bool]{{"retry", true}, {"stop", false}})),
-		"on_close":        into(&p.StopsOnClose, oneOf(2, []option[bool]{{"retry", false}, {"stop", true}})),
+		"on_close":        into(&p.StopsOnClose, stop),
 		"stop_on_reset":   into(&p.StopsOnReset, observe.ParseShare),
 		"connect_timeout": into(&p.ConnectTimeout, parseTimeout),
 		"duplicate":       into(&p.Duplicates, observe.ParseShare),
 		"read_timeout":    into(&p.ReadTimeout, durationOr("none", 0)),
+
+		"on_no_answer":       into(&p.StopsOnNoAnswer, stop),
+		"on_first_failure":   into(&p.StopsOnFirstFailure, stop),
+		"on_connect_refusal": into(&p.StopsOnConnectRefusal, stop),
+		"stop_on_codes":      into(&p.StopCodes, parseCloseCodes),
+		"at_once_on_codes":   into(&p.AtOnceCodes, parseCloseCodes),
+		"resubscribe_steps":  into(&p.ResubscribeSteps, listOf(parseDuration)),
+		"resubscribe": into(&p.Resubscribe, oneOf(4, []option[ResubscribeRule]{
+			{"reconnect", ResubscribeByReconnecting}, {"never", ResubscribeNever}, {"unless-denied", ResubscribeUnlessDenied}, {"always", ResubscribeAlways},
+		})),
 
 		"resume":        into(&p.Resumes, oneOf(2, yesNo)),
 		"on_expired":    into(&p.OnExpired, oneOf(3, []option[ExpiryRule]{{"resync", ExpiryResync}, {"repeat", ExpiryRepeat}, {"stop", ExpiryStop}})),

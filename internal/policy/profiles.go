@@ -37,15 +37,16 @@ var profiles = []struct{ name, settings string }{
 		retry_on=400,408,429,5xx on_wrong_type=retry on_expired=stop connect_timeout=5m read_timeout=5m`},
 	{"r3labs-sse", statusBlind + "base=500ms multiplier=1.5 ceiling=60s jitter=50% reset_after=never give_up_after=15m on_close=stop on_wrong_type=stop"},
 	{"go-sse", browserClient + "base=500ms multiplier=1.5 jitter=50% retry_hint=per-stream"},
-	{"socket.io", statusBlind + "base=1s multiplier=2 ceiling=5s jitter=50% hard_ceiling=true connect_timeout=20s"},
+	{"socket.io", statusBlind + "base=1s multiplier=2 ceiling=5s jitter=50% hard_ceiling=true connect_timeout=20s resubscribe=never"},
 	{"reconnecting-websocket", statusBlind + "base=1s..5s multiplier=1.3 ceiling=10s reset_after=5s connect_timeout=4s"},
 	{"partysocket", statusBlind + "base=3s multiplier=1.3 ceiling=10s reset_after=5s connect_timeout=4s"},
-	{"phoenix", statusBlind + "steps=10ms,50ms,100ms,150ms,200ms,250ms,500ms,1s,2s,5s"},
-	{"signalr", statusBlind + "steps=0s,2s,10s,30s max_attempts=4 connect_timeout=100s"},
+	{"phoenix", statusBlind + "steps=10ms,50ms,100ms,150ms,200ms,250ms,500ms,1s,2s,5s resubscribe=always resubscribe_steps=1s,2s,5s,10s"},
+	{"signalr", statusBlind + "steps=0s,2s,10s,30s max_attempts=4 connect_timeout=100s on_first_failure=stop resubscribe=never"},
 	{"grpc", statusBlind + "base=1s multiplier=1.6 ceiling=120s jitter=20% exact_first=true connect_timeout=20s"},
-	{"mqtt.js", statusBlind + "base=1s connect_timeout=30s"},
-	{"graphql-ws", statusBlind + "base=1s multiplier=2 added_delay=300ms..3s max_attempts=5"},
-	{"centrifuge", statusBlind + "base=500ms multiplier=2 ceiling=19.5s jitter=full added_delay=500ms connect_timeout=5s"},
+	{"mqtt.js", statusBlind + "base=1s connect_timeout=30s on_connect_refusal=stop resubscribe=never"},
+	{"graphql-ws", `base=1s multiplier=2 added_delay=300ms..3s max_attempts=5 retry_on=none on_no_answer=stop on_expired=stop connect_timeout=none
+		at_once_on_codes=1000 stop_on_codes=1002..1004,1007..1011,1015..1999,4004,4005,4400,4401,4406,4409,4429,4500 resubscribe=never`},
+	{"centrifuge", statusBlind + "base=500ms multiplier=2 ceiling=19.5s jitter=full added_delay=500ms connect_timeout=5s stop_on_codes=1009 resubscribe=unless-denied"},
 }
 
 // ProfileNames lists the built-in profiles, the default first.

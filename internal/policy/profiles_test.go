@@ -83,7 +83,7 @@ func TestEveryProfileDrawsItsDelaysUniformly(t *testing.T) {
 	const clients = 900
 	for _, name := range ProfileNames() {
 		var delays [20][]float64
-		first := clientOf(t, name+" max_attempts=0 give_up_after=never")
+		first := clientOf(t, name+" max_attempts=0 give_up_after=never on_first_failure=retry on_no_answer=retry")
 		for number := range clients {
 			c := client{Profile: first.Profile, rng: NewRNG(1, number)}
 			c.state = NewState(&c.rng, false)
@@ -163,7 +163,7 @@ func TestLibrariesDifferOnAPageAndOnTheirConnectTimeout(t *testing.T) {
 		"reconnecting-websocket": {true, 4 * time.Second}, "partysocket": {true, 4 * time.Second}, "phoenix": {true, Longest},
 		"signalr": {true, 100 * time.Second}, "grpc": {true, 20 * time.Second}, "mqtt.js": {true, 30 * time.Second},
 	} {
-		c := clientOf(t, name)
+		c := clientOf(t, name+" on_first_failure=retry")
 		page := Event{Kind: Refused, Outcome: observe.Rejected, Status: 200, WrongType: true}
 		if got := (habits{c.after(page) != stops, c.ConnectTimeout}); got != want {
 			t.Errorf("%s: got %v, want %v", name, got, want)

@@ -22,6 +22,7 @@ type State struct {
 	retries int32
 	// newHint is set from a retry: field until the next decision.
 	hasHint, newHint, canPoll bool
+	hadStream                 bool
 }
 
 // NewState returns a client that has made no attempt. canPoll says that its server has a polling route.
@@ -67,6 +68,13 @@ type Event struct {
 	Fatal bool
 	// WrongType is set for a 200 that is no stream.
 	WrongType bool
+	// CloseCode is that of the server's close frame, if it sent one.
+	CloseCode int
+	// Connected is set for an attempt that got as far as subscribing, which resets a backoff that resets on connect.
+	Connected bool
+	Within    Within
+	// NewToken is set if the client was refused for an old token, and will get another whatever its profile.
+	NewToken bool
 
 	// Lifetime is how long an ended stream was open, and SinceEvent how long ago it last had an event, or opened.
 	Lifetime, SinceEvent time.Duration
@@ -95,6 +103,8 @@ type Decision struct {
 	OutOfAttempts bool
 	// Duplicate tells the client to open a second stream beside the one that it asks for.
 	Duplicate bool
+	// SameSocket tells the client to keep its socket, and make the attempt by subscribing again.
+	SameSocket bool
 }
 
 // Next decides what a client of this profile does after an event, and advances its state.
@@ -113,6 +123,9 @@ func (p *Profile) Next(s *State, e Event, now time.Duration, rng *RNG) Decision 
 }
 
 func (p *Profile) refused(s *State, e Event, now time.Duration, rng *RNG) Decision {
+	if s.hadStream = s.hadStream || e.Connected; e.Connected && p.ResetAfter == 0 {
+		s.retries, s.resetAt = 0, now
+	}
 	switch {
 	case e.Outcome == observe.Local:
 		// The server saw nothing, so this neither grows the backoff nor uses up an attempt.
@@ -123,32 +136,20 @@ func (p *Profile) refused(s *State, e Event, now time.Duration, rng *RNG) Decisi
 		decision := s.plan()
 		decision.DropCursor = true
 		return decision
-	case p.stopsAt(e):
+	case p.stopsAt(s, e):
 		return Decision{Step: GiveUp}
+	case p.keepsSocket(e):
+		return p.resubscribe(s, now, rng)
+	case p.AtOnceCodes.Has(e.CloseCode):
+		s.Due = now
+		return s.plan()
 	}
 	s.askFirst = e.Outcome == observe.Shed
 	return p.retry(s, e.Wait, now, rng)
 }
 
-// stopsAt reports whether the profile takes a refusal as final.
-func (p *Profile) stopsAt(e Event) bool {
-	switch {
-	case e.Fatal:
-		return true
-	case e.WrongType:
-		return !p.RetriesWrongType
-	case e.Outcome == observe.Failed, e.Outcome == observe.Local:
-		return false
-	case e.Outcome == observe.Expired:
-		return p.OnExpired == ExpiryStop
-	case e.Outcome == observe.Shed && e.Status < 400:
-		return p.StopsOnClose // to the client, this is a stream that ended cleanly
-	}
-	return !p.RetryOn.Has(e.Status)
-}
-
 func (p *Profile) ended(s *State, e Event, now time.Duration, rng *RNG) Decision {
-	if e.Fatal || (e.Outcome == observe.Closed && p.StopsOnClose) {
+	if s.hadStream = true; (p.stopsInside(e) && !e.NewToken) || (e.Outcome == observe.Closed && p.StopsOnClose) {
 		return Decision{Step: GiveUp}
 	}
 	if e.Outcome != observe.Closed && p.StopsOnReset > 0 && rng.Float64() < float64(p.StopsOnReset) {
@@ -164,10 +165,28 @@ func (p *Profile) ended(s *State, e Event, now time.Duration, rng *RNG) Decision
 	if p.Hint == HintPerStream && !s.newHint {
 		s.hasHint = false
 	}
-	s.polling, s.askFirst = false, false
+	switch s.polling, s.askFirst = false, false; {
+	case p.keepsSocket(e):
+		return p.resubscribe(s, now, rng)
+	case p.AtOnceCodes.Has(e.CloseCode):
+		s.Due = now
+		return s.plan()
+	}
 	decision := p.retry(s, 0, now, rng)
 	decision.Duplicate = p.Duplicates > 0 && decision.Step != GiveUp && rng.Float64() < float64(p.Duplicates)
 	return decision
+}
+
+// resubscribe plans the next attempt on a socket that stays open, which no limit on attempts applies to.
+func (p *Profile) resubscribe(s *State, now time.Duration, rng *RNG) Decision {
+	if steps := p.ResubscribeSteps; len(steps) > 0 {
+		s.lastDelay = steps[min(s.Retries(), len(steps)-1)]
+	} else {
+		s.lastDelay = p.delay(s, rng)
+	}
+	s.retries++
+	s.Due = now + s.lastDelay
+	return Decision{Step: Attempt, At: s.Due, SameSocket: true}
 }
 
 // retry plans the next attempt, if the profile allows one more. The server asked for a wait, or 0.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"stormwatch/internal/policy"
 	"stormwatch/model/observe"
 )
 
@@ -30,6 +31,8 @@ var centrifugo = &Protocol{
 
 const (
 	centrifugoTooManyRequests = 3013
+	// An unsubscribe with this code or a higher one asks the client to subscribe again.
+	centrifugoResubscribe = 2500
 	// centrifugoGrace is what its own clients allow a ping to be late.
 	centrifugoGrace = 10 * time.Second
 )
@@ -59,6 +62,8 @@ type centrifugoSession struct {
 type centrifugoPosition struct {
 	epoch  string
 	offset uint64
+	// lost is set while the channel waits to be subscribed again on the same socket.
+	lost bool
 }
 
 func (s *centrifugoSession) Open(to Client) {
@@ -95,13 +100,16 @@ func (s *centrifugoSession) replied(reply gjson.Result, to Client) {
 	case subscribe.Exists():
 		s.subscribed(int(id-2), subscribe, to)
 	case failure.Exists() && !s.connected:
-		to.Refused(centrifugoRefusal("connection refused", failure))
+		r := centrifugoRefusal("connection refused", failure)
+		r.Within = policy.AtConnect
+		to.Refused(r)
 	case failure.Exists() && (request >= 0 || !s.following()):
 		r := centrifugoRefusal("subscription refused", failure)
 		if r.Outcome == observe.Expired {
 			clear(s.positions)
 		}
 		s.deny(to, r)
+		s.lose(int(id - 2))
 	}
 }
 
@@ -113,6 +121,8 @@ func centrifugoRefusal(what string, failure gjson.Result) Refusal {
 		r.Outcome = observe.Expired
 	case failure.Get("temporary").Bool():
 		r.Outcome = observe.Shed
+	default:
+		r.Final = code >= 100 // lower codes are for a client's own troubles
 	}
 	return r
 }
@@ -122,14 +132,10 @@ func (s *centrifugoSession) onConnect(result gjson.Result, to Client) {
 	if ping := time.Duration(result.Get("ping").Int()) * time.Second; ping > 0 {
 		to.Heartbeats(0, ping+centrifugoGrace)
 		s.agreement.declare(Heartbeat{Every: ping, DeadAfter: ping + centrifugoGrace})
+	} else {
+		to.Heartbeats(0, 0)
 	}
-	s.subscribe(to, func(n int, channel string) string {
-		var resume string
-		if at := s.positions[n-1]; at.epoch != "" {
-			resume = fmt.Sprintf(`,"recover":true,"epoch":%s,"offset":%d`, quote(at.epoch), at.offset)
-		}
-		return fmt.Sprintf(`{"id":%d,"subscribe":{"channel":%s%s}}`, n+1, quote(channel), resume)
-	})
+	s.subscribe(to, s.request)
 	switch {
 	case s.pending > 0:
 	case len(result.Get("subs").Map()) > 0: // the server has subscribed it
@@ -138,6 +144,31 @@ func (s *centrifugoSession) onConnect(result gjson.Result, to Client) {
 		to.Joined() // it may only make calls
 	default:
 		to.Refused(Refusal{Outcome: observe.Rejected, Final: true, Reason: "connected, but to no channel: give --subscribe with one"})
+	}
+}
+
+// request subscribes to the nth channel, from 1.
+func (s *centrifugoSession) request(n int, channel string) string {
+	var resume string
+	at := &s.positions[n-1]
+	if at.lost = false; at.epoch != "" {
+		resume = fmt.Sprintf(`,"recover":true,"epoch":%s,"offset":%d`, quote(at.epoch), at.offset)
+	}
+	return fmt.Sprintf(`{"id":%d,"subscribe":{"channel":%s%s}}`, n+1, quote(channel), resume)
+}
+
+// lose leaves a channel of a test client pending, until it is subscribed again.
+func (s *centrifugoSession) lose(channel int) {
+	if channel >= 0 && channel < len(s.positions) && !s.positions[channel].lost {
+		s.pending, s.positions[channel].lost = s.pending+1, true
+	}
+}
+
+func (s *centrifugoSession) Resubscribe(to Client) {
+	for i, at := range s.positions {
+		if at.lost {
+			to.Send([]byte(s.request(i+1, s.options.Subscribe[i])))
+		}
 	}
 }
 
@@ -157,15 +188,20 @@ func (s *centrifugoSession) subscribed(channel int, result gjson.Result, to Clie
 }
 
 func (s *centrifugoSession) pushed(push gjson.Result, to Client) {
+	channel := -1
+	if !s.following() {
+		channel = slices.Index(s.options.Subscribe, push.Get("channel").Str)
+	}
 	switch publication := push.Get("pub"); {
 	case publication.Exists():
-		channel := -1
-		if !s.following() {
-			channel = slices.Index(s.options.Subscribe, push.Get("channel").Str)
-		}
 		s.published(channel, publication, to)
 	case push.Get("unsubscribe").Exists():
-		s.revoke(to, "unsubscribed by the server: "+push.Get("unsubscribe.reason").Str)
+		how := policy.AtCompletion
+		if push.Get("unsubscribe.code").Int() >= centrifugoResubscribe && channel >= 0 {
+			how = policy.AtSubscription
+		}
+		s.revoke(to, "unsubscribed by the server: "+push.Get("unsubscribe.reason").Str, how)
+		s.lose(channel)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"stormwatch/internal/policy"
 	"stormwatch/internal/protocol/ws"
 	"stormwatch/model/observe"
 )
@@ -53,7 +54,7 @@ func (s *graphQLSession) Receive(message []byte, to Client) error {
 	case "complete":
 		s.agreement.unsubscribe(m.Get("id").Str)
 		if !s.following() { // a real client's queries complete too
-			to.Refused(ended("the server completed the subscription"))
+			s.revoke(to, "the server completed the subscription", policy.AtCompletion)
 		}
 	}
 	return nil

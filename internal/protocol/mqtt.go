@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"stormwatch/internal/input"
+	"stormwatch/internal/policy"
 	"stormwatch/internal/protocol/ws"
 	"stormwatch/model/observe"
 )
@@ -134,7 +135,7 @@ func (s *mqttSession) acknowledged(body *mqttFields, to Client) {
 	sessionPresent := body.byte()&1 == 1
 	if code := body.byte(); code != 0 {
 		r := mqttRefusal("connection refused", code)
-		r.Final = r.Outcome == observe.Rejected
+		r.Final, r.Within = r.Outcome == observe.Rejected, policy.AtConnect
 		to.Refused(r)
 		return
 	}

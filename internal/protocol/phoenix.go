@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"stormwatch/internal/policy"
 	"stormwatch/internal/protocol/ws"
 )
 
@@ -28,7 +29,9 @@ type phoenixSession struct {
 	subscriptions
 	// joins are the refs of those that have no reply yet.
 	joins []string
-	ref   int
+	// lost are a test client's topics whose joins were refused, or whose channels crashed.
+	lost []string
+	ref  int
 }
 
 func (s *phoenixSession) nextRef() string {
@@ -38,11 +41,27 @@ func (s *phoenixSession) nextRef() string {
 
 func (s *phoenixSession) Open(to Client) {
 	to.Heartbeats(pingInterval, 2*pingInterval)
-	s.subscribe(to, func(_ int, topic string) string {
-		ref := s.nextRef()
-		s.joins = append(s.joins, ref)
-		return fmt.Sprintf(`["%s","%[1]s",%s,"phx_join",%s]`, ref, quote(topic), object(s.options.Payload, nil))
-	})
+	s.subscribe(to, func(_ int, topic string) string { return s.join(topic) })
+}
+
+func (s *phoenixSession) join(topic string) string {
+	ref := s.nextRef()
+	s.joins = append(s.joins, ref)
+	return fmt.Sprintf(`["%s","%[1]s",%s,"phx_join",%s]`, ref, quote(topic), object(s.options.Payload, nil))
+}
+
+// lose leaves a topic of a test client pending, until it is joined again.
+func (s *phoenixSession) lose(topic string) {
+	if !s.following() && slices.Contains(s.options.Subscribe, topic) && !slices.Contains(s.lost, topic) {
+		s.pending, s.lost = s.pending+1, append(s.lost, strings.Clone(topic))
+	}
+}
+
+func (s *phoenixSession) Resubscribe(to Client) {
+	for _, topic := range s.lost {
+		to.Send([]byte(s.join(topic)))
+	}
+	s.lost = nil
 }
 
 func (s *phoenixSession) Ping(to Client) {
@@ -56,12 +75,13 @@ func (s *phoenixSession) Receive(message []byte, to Client) error {
 	}
 	switch event, payload := parts[3].Str, parts[4]; event {
 	case "phx_reply":
-		s.replied(parts[1].String(), payload, to)
+		s.replied(parts[1].String(), parts[2].Str, payload, to)
 	case "phx_error":
-		s.revoke(to, "the channel crashed")
+		s.revoke(to, "the channel crashed", policy.AtSubscription)
+		s.lose(parts[2].Str)
 	case "phx_close":
 		if !s.following() { // a real client is also told of the channels that it leaves
-			s.revoke(to, "the channel was closed")
+			s.revoke(to, "the channel was closed", policy.AtCompletion)
 		}
 	default:
 		to.Event(Event{Type: event, Data: raw(payload)})
@@ -69,7 +89,7 @@ func (s *phoenixSession) Receive(message []byte, to Client) error {
 	return nil
 }
 
-func (s *phoenixSession) replied(ref string, reply gjson.Result, to Client) {
+func (s *phoenixSession) replied(ref, topic string, reply gjson.Result, to Client) {
 	join := slices.Index(s.joins, ref)
 	if join < 0 {
 		return
@@ -78,6 +98,7 @@ func (s *phoenixSession) replied(ref string, reply gjson.Result, to Client) {
 	response := reply.Get("response")
 	if reply.Get("status").Str != "ok" {
 		s.deny(to, refusal("join refused", cmp.Or(response.Get("reason").Str, response.Str)))
+		s.lose(topic)
 		return
 	}
 	if len(response.Map()) > 0 { // channels often answer a join with their state

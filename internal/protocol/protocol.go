@@ -84,6 +84,11 @@ type Session interface {
 	Track(notes *Agreement)
 }
 
+// Resubscriber is a test client's session that can ask again, on the same socket, for what was refused or revoked.
+type Resubscriber interface {
+	Resubscribe(to Client)
+}
+
 // Client is the owner of a session. One that only follows ignores Send and Heartbeats.
 type Client interface {
 	Listener
@@ -95,6 +100,7 @@ type Client interface {
 	Presented(cursor string)
 	Send(message []byte)
 	// Heartbeats asks for a Ping at an interval, and gives the silence that means a dead server. 0 is none.
+	// It is called at the point where the protocol's own library counts itself as connected.
 	Heartbeats(every, timeout time.Duration)
 }
 

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"stormwatch/internal/policy"
 	"stormwatch/internal/protocol/ws"
 	"stormwatch/model"
 	"stormwatch/model/observe"
@@ -20,6 +21,9 @@ type Refusal struct {
 	Final bool
 	// BadToken is set if a new token might get in.
 	BadToken bool
+	// CloseCode is set for a close frame, and Within for a refusal of the connect message or of a subscription.
+	CloseCode int
+	Within    policy.Within
 }
 
 var (
@@ -48,7 +52,7 @@ func ended(reason string) Refusal { return Refusal{Outcome: observe.Closed, Reas
 // Closed reads a close frame.
 func (p *Protocol) Closed(code int, words string) Refusal {
 	r := ended(strings.TrimSpace(fmt.Sprintf("closed with code %d %s", code, words)))
-	switch {
+	switch r.CloseCode = code; {
 	case code == ws.TryAgainLater:
 		r.Outcome = observe.Shed
 	case code == 1008 || code >= 3000:

@@ -28,7 +28,9 @@ func (t *transcript) Presented(cursor string)         { t.note("presented %s", c
 func (t *transcript) Send(message []byte)             { t.note("send %s", message) }
 func (t *transcript) Refused(r Refusal)               { t.note("%s %s", r.Outcome, r.Reason) }
 func (t *transcript) Heartbeats(every, timeout time.Duration) {
-	t.note("heartbeats %s %s", every, timeout)
+	if every+timeout > 0 {
+		t.note("heartbeats %s %s", every, timeout)
+	}
 }
 
 // houseInTheManual is the example that users copy.
@@ -144,7 +146,7 @@ func TestCloseCodes(t *testing.T) {
 		{centrifugo, 3502, "stale", Refusal{Outcome: observe.Rejected, Final: true}},
 	} {
 		got := c.protocol.Closed(c.code, c.words)
-		if got.Reason = ""; got != c.want {
+		if got.Reason, c.want.CloseCode = "", c.code; got != c.want {
 			t.Errorf("%s, %d %s: got %+v, want %+v", c.protocol.Name, c.code, c.words, got, c.want)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"stormwatch/internal/policy"
 	"stormwatch/internal/protocol/ws"
 )
 
@@ -111,7 +112,9 @@ func (s *signalRSession) Receive(frame []byte, to Client) error {
 
 func (s *signalRSession) greet(failure gjson.Result, to Client) {
 	if s.greeted = true; failure.Str != "" {
-		to.Refused(refusal("handshake refused", failure.Str))
+		r := refusal("handshake refused", failure.Str)
+		r.Within = policy.AtConnect
+		to.Refused(r)
 		return
 	}
 	to.Heartbeats(15*time.Second, 30*time.Second)

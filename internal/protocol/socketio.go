@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"stormwatch/internal/policy"
 )
 
 // SocketIO is version 4. It has no in-band shed: its clients take any refusal for final, and retry a 503.
@@ -80,7 +82,7 @@ func (s *socketIOSession) Receive(message []byte, to Client) error {
 		s.acknowledged(body.Get("0"), to)
 	case kind == '4':
 		r := refusal("connect_error", cmp.Or(body.Get("message").Str, body.Str))
-		r.Final = true
+		r.Final, r.Within = true, policy.AtConnect
 		s.deny(to, r)
 	}
 	return nil

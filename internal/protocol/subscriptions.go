@@ -1,6 +1,11 @@
 package protocol
 
-import "stormwatch/model/observe"
+import (
+	"cmp"
+
+	"stormwatch/internal/policy"
+	"stormwatch/model/observe"
+)
 
 // subscriptions decides when a session is live. A test client needs all that it asked for. A real one
 // needs any: applications try channels that they may not have, and carry on.
@@ -43,7 +48,7 @@ func (s *subscriptions) grant(to Client) {
 // deny is final unless the server says "later": libraries do not reconnect over a subscription that was denied.
 func (s *subscriptions) deny(to Client, r Refusal) {
 	s.agreement.deny()
-	r.Final = r.Final || r.Outcome == observe.Rejected
+	r.Final, r.Within = r.Final || r.Outcome == observe.Rejected, cmp.Or(r.Within, policy.AtSubscription)
 	s.pending = max(s.pending-1, 0)
 	if !s.following() || s.pending+s.granted == 0 {
 		to.Refused(r)
@@ -51,8 +56,8 @@ func (s *subscriptions) deny(to Client, r Refusal) {
 }
 
 // revoke takes the server's end of a subscription that it had granted.
-func (s *subscriptions) revoke(to Client, reason string) {
+func (s *subscriptions) revoke(to Client, reason string, how policy.Within) {
 	if s.granted = max(s.granted-1, 0); !s.following() || s.granted == 0 {
-		to.Refused(Refusal{Outcome: observe.Closed, Reason: reason})
+		to.Refused(Refusal{Outcome: observe.Closed, Reason: reason, Within: how})
 	}
 }

@@ -109,3 +109,9 @@ func Node(tb testing.TB, script string, args ...string) []string {
 	need(tb, source("node/node_modules"))
 	return append([]string{testkit.Program(tb, "node", "nodejs npm"), source("node/" + script)}, args...)
 }
+
+// NeedModule skips a test unless an npm package is installed beside this package's scripts.
+func NeedModule(tb testing.TB, name string) {
+	tb.Helper()
+	need(tb, source("node/node_modules/"+name))
+}

@@ -15,12 +15,8 @@ import (
 // attempt asks for a stream.
 func (c *client) attempt() {
 	f := c.fleet
-	s := &stream{client: c, graceEnds: never, nextPing: never}
-	s.attempt = &attempt{ClientEvent: observe.ClientEvent{Kind: observe.EventAttempt, At: f.offset(f.now()), Cursor: c.presented()}}
-	if c.attempts > 0 {
-		s.attempt.Planned = f.offset(c.retry.Due)
-	}
-	c.attempts++
+	s := &stream{client: c, graceEnds: never, nextPing: never, resubscribeAt: never}
+	s.begin()
 	r := c.newRequest(f.stream.method, f.stream)
 	if s.attempt.deadline = r.deadline; f.config.webSocket() {
 		r.extra = s.attempt.upgradeLines()
@@ -30,18 +26,28 @@ func (c *client) attempt() {
 		return
 	}
 	c.fetch(c.newRequest(http.MethodPost, f.negotiation), func(a answer) {
-		refusal := a.refusal
-		if refusal == nil {
+		no := a.refusal
+		if no == nil {
 			var err error
 			if r.query, err = f.config.Protocol.Negotiate.Read(a.body); err == nil {
 				s.send(r)
 				return
 			}
-			refusal = rejection(http.StatusOK, c.redact(err.Error()))
+			no = &refusal{outcome: observe.Rejected, status: http.StatusOK, wrongType: true, reason: c.redact(err.Error())}
 		}
-		refusal.reason = "negotiation: " + refusal.reason
-		s.refused(refusal)
+		no.reason = "negotiation: " + no.reason
+		s.refused(no)
 	})
+}
+
+// begin counts an attempt, and notes its start.
+func (s *stream) begin() {
+	f := s.fleet
+	s.attempt = &attempt{ClientEvent: observe.ClientEvent{Kind: observe.EventAttempt, At: f.offset(f.now()), Cursor: s.presented()}, deadline: never}
+	if s.attempts > 0 {
+		s.attempt.Planned = f.offset(s.retry.Due)
+	}
+	s.attempts++
 }
 
 // attempt is what a stream needs until it is live.
@@ -72,7 +78,6 @@ func (s *stream) answered(response *http.Response) {
 		r = s.openEventStream(response)
 	}
 	if r != nil {
-		s.call.hangUp(false)
 		s.refused(r)
 		return
 	}
@@ -107,5 +112,7 @@ func (s *stream) refused(r *refusal) {
 		event.RetryHint = observe.ToMillis(s.retry.Hint())
 	}
 	s.lastError = r.reason
-	s.decide(s.afterRefusal(r, policy.Refused), s.fleet.now(), event)
+	refused := s.afterRefusal(r, policy.Refused)
+	refused.Connected = s.connected
+	s.conclude(refused, s.fleet.now(), false, event)
 }

@@ -31,7 +31,8 @@ type handler interface {
 	answered(*http.Response)
 	// received takes more of the body, decoded.
 	received([]byte) error
-	// ended says why no more will come. A clean end is io.EOF. The handler must hang up.
+	// ended says why no more will come. A clean end is io.EOF. The handler must hang up, unless it gave the
+	// error itself.
 	ended(error)
 	// alarm says that the client's timer has fired.
 	alarm(now time.Duration)
@@ -65,11 +66,14 @@ type request struct {
 
 // newRequest starts the clock of the profile's connect timeout.
 func (c *client) newRequest(method string, e *endpoint) *request {
-	r := &request{endpoint: e, to: e.dialTarget, method: method, deadline: never}
+	return &request{endpoint: e, to: e.dialTarget, method: method, deadline: c.connectDeadline()}
+}
+
+func (c *client) connectDeadline() time.Duration {
 	if timeout := c.profile().ConnectTimeout; timeout > 0 && timeout != never {
-		r.deadline = c.fleet.now() + timeout
+		return c.fleet.now() + timeout
 	}
-	return r
+	return never
 }
 
 // send makes a call the client's own, and connects in the background.

@@ -74,14 +74,14 @@ func (c *client) start(at time.Duration) {
 
 // decide asks the policy what follows an event, and plans it.
 func (c *client) decide(e policy.Event, now time.Duration, events ...observe.ClientEvent) {
+	c.follow(c.next(e, now), events...)
+}
+
+func (c *client) next(e policy.Event, now time.Duration) policy.Decision {
 	if c.original != nil {
-		c.giveUp(events...) // a duplicate that came back would multiply without bound
-		return
+		return policy.Decision{Step: policy.GiveUp} // a duplicate that came back would multiply without bound
 	}
-	next := c.profile().Next(&c.retry, e, now, &c.rng)
-	if c.follow(next, events...); next.Duplicate {
-		c.startDuplicate()
-	}
+	return c.profile().Next(&c.retry, e, now, &c.rng)
 }
 
 // follow reports events, and sets the timer for the next step.
@@ -97,7 +97,9 @@ func (c *client) follow(next policy.Decision, events ...observe.ClientEvent) {
 		return
 	}
 	c.report(c.retry.Transport(), events...)
-	c.setTimer(next.At)
+	if c.setTimer(next.At); next.Duplicate {
+		c.startDuplicate()
+	}
 }
 
 func (c *client) giveUp(events ...observe.ClientEvent) {

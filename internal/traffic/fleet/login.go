@@ -68,7 +68,7 @@ func (c *client) afterRefusal(r *refusal, kind policy.EventKind) policy.Event {
 	c.freshToken = false
 	if r.badToken && c.fleet.login != nil {
 		if c.token = ""; !wasFresh {
-			event.Outcome, event.Fatal = observe.Failed, false
+			event.Outcome, event.NewToken = observe.Failed, true
 		}
 	}
 	return event

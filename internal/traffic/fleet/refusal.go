@@ -32,6 +32,8 @@ type refusal struct {
 	// badToken is set if a new token might get in, inBand if the no came inside an open socket, and
 	// abandoned if the client stopped waiting.
 	badToken, inBand, abandoned bool
+	closeCode                   int
+	within                      policy.Within
 }
 
 func (r *refusal) Error() string { return r.reason }
@@ -45,7 +47,10 @@ func (r *refusal) recordedIn(event observe.ClientEvent) observe.ClientEvent {
 }
 
 func (r *refusal) event(kind policy.EventKind) policy.Event {
-	return policy.Event{Kind: kind, Outcome: r.outcome, Status: r.status, Wait: max(r.retryAfter, r.hint), Fatal: r.fatal, WrongType: r.wrongType}
+	return policy.Event{
+		Kind: kind, Outcome: r.outcome, Status: r.status, Wait: max(r.retryAfter, r.hint),
+		Fatal: r.fatal, WrongType: r.wrongType, CloseCode: r.closeCode, Within: r.within,
+	}
 }
 
 func rejection(status int, reason string) *refusal {

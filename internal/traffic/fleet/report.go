@@ -49,7 +49,7 @@ func (c *client) state() observe.ClientReport {
 		if c.duplicate.stream() != nil {
 			report.Streams = 2
 		}
-	case s != nil:
+	case s != nil && s.attempt != nil:
 		report.PendingSince, report.Subscribing = s.attempt.At, s.opened != 0 && f.config.Protocol != nil
 	case c.transport != observe.Gone && c.retry.Due != 0:
 		report.NextRetry = f.offset(c.retry.Due)

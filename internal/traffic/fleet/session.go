@@ -38,7 +38,9 @@ func (s *stream) Event(e protocol.Event) {
 
 func (s *stream) Refused(r protocol.Refusal) {
 	if !s.isRefused() {
-		s.refusal = &refusal{outcome: r.Outcome, reason: s.redact(r.Reason), fatal: r.Final, badToken: r.BadToken, inBand: true}
+		s.refusal = &refusal{
+			outcome: r.Outcome, reason: s.redact(r.Reason), fatal: r.Final, badToken: r.BadToken, inBand: true, closeCode: r.CloseCode, within: r.Within,
+		}
 	}
 }
 
@@ -57,6 +59,7 @@ func (s *stream) Send(message []byte) {
 
 // Heartbeats leaves a read timeout that the profile has, since that is what the user is rehearsing.
 func (s *stream) Heartbeats(every, timeout time.Duration) {
+	s.connected = true
 	if s.pingEvery, s.readTimeout = every, cmp.Or(s.readTimeout, max(timeout, 0)); every > 0 {
 		s.nextPing = s.fleet.now() + every
 	}

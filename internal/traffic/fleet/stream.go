@@ -19,7 +19,7 @@ var errDropped = errors.New("dropped by the fleet")
 // stream is an attempt, and the stream that it becomes once it is live.
 type stream struct {
 	*client
-	// attempt is nil once it has been reported as accepted.
+	// attempt is nil once it has been reported.
 	attempt *attempt
 	// events is set for SSE and frames for a WebSocket. Over plain TCP there is only the client's session.
 	events *protocol.EventStream
@@ -32,9 +32,13 @@ type stream struct {
 	// At graceEnds an attempt that has not been refused is live.
 	graceEnds           time.Duration
 	nextPing, pingEvery time.Duration
+	// resubscribeAt is when the next attempt is made on this socket.
+	resubscribeAt time.Duration
 
 	// heard is set once any content has come.
 	live, heard bool
+	// connected is set from the protocol's greeting until the first outcome, and closing if a close frame follows a refusal.
+	connected, closing bool
 	// becomesLive and hasNews hold back what the journal must be told, so that one read makes one report.
 	becomesLive, hasNews bool
 }
@@ -52,7 +56,7 @@ func (s *stream) received(data []byte) (err error) {
 	default:
 		err = s.session.Receive(data, s)
 	}
-	if s.becomesLive && !s.live {
+	if s.becomesLive && s.attempt != nil {
 		s.accept()
 	} else if s.hasNews && s.live {
 		s.report(observe.Streaming)
@@ -74,7 +78,7 @@ func (s *stream) accept() {
 // timeoutAt is when the client stops waiting: for the attempt to be confirmed, or for another byte.
 func (s *stream) timeoutAt() time.Duration {
 	switch {
-	case !s.live && s.graceEnds == never:
+	case s.attempt != nil && s.graceEnds == never:
 		return s.attempt.deadline
 	case s.readTimeout > 0:
 		return s.call.lastByte + s.readTimeout
@@ -83,7 +87,7 @@ func (s *stream) timeoutAt() time.Duration {
 }
 
 // setAlarm is not called for each read. An alarm that finds the timeout has moved sets the next.
-func (s *stream) setAlarm() { s.setTimer(min(s.timeoutAt(), s.graceEnds, s.nextPing)) }
+func (s *stream) setAlarm() { s.setTimer(min(s.timeoutAt(), s.graceEnds, s.nextPing, s.resubscribeAt)) }
 
 func (s *stream) alarm(now time.Duration) {
 	if now >= s.timeoutAt() {
@@ -93,6 +97,9 @@ func (s *stream) alarm(now time.Duration) {
 	if now >= s.graceEnds {
 		s.accept()
 	}
+	if now >= s.resubscribeAt {
+		s.resubscribe()
+	}
 	if now >= s.nextPing {
 		s.nextPing = now + s.pingEvery
 		s.session.Ping(s)
@@ -101,9 +108,12 @@ func (s *stream) alarm(now time.Duration) {
 }
 
 func (s *stream) ended(cause error) {
+	if s.resubscribeAt != never {
+		s.interrupted(cause)
+		return
+	}
 	if !s.live {
 		if r := s.refusalBy(cause); r != nil {
-			s.call.hangUp(false)
 			s.refused(r)
 			return
 		}
@@ -113,17 +123,19 @@ func (s *stream) ended(cause error) {
 	switch {
 	case inBand:
 		s.lastError = r.reason
-		s.end(observe.Closed, s.afterRefusal(r, policy.Ended).Fatal, false)
+		event := s.afterRefusal(r, policy.Ended)
+		event.Outcome = observe.Closed
+		s.end(event, false)
 	case errors.Is(cause, io.EOF) && s.frames == nil: // a WebSocket ends cleanly only with a close frame
 		s.lastError = "stream closed by the server"
-		s.end(observe.Closed, false, false)
+		s.end(policy.Event{Outcome: observe.Closed}, false)
 	case errors.Is(cause, os.ErrDeadlineExceeded):
 		s.lastError = "stream silent for " + s.readTimeout.String()
-		s.end(observe.Silent, false, false)
+		s.end(policy.Event{Outcome: observe.Silent}, false)
 	default:
 		s.lastError = "stream lost: " + describe(cause)
 		// The same event would come again, and the loop would look like the server's fault.
-		s.end(observe.Reset, errors.Is(cause, spool.ErrTooLarge) || errors.Is(cause, sse.ErrLineTooLong), false)
+		s.end(policy.Event{Outcome: observe.Reset, Fatal: errors.Is(cause, spool.ErrTooLarge) || errors.Is(cause, sse.ErrLineTooLong)}, false)
 	}
 }
 
@@ -159,16 +171,30 @@ func (s *stream) cut(how observe.Outcome) {
 		s.writeFrame(ws.Close, ws.ClosePayload(ws.NormalClosure, ""))
 	}
 	s.lastError = errDropped.Error()
-	s.end(how, false, gently)
+	s.end(policy.Event{Outcome: how}, gently)
 }
 
-func (s *stream) end(outcome observe.Outcome, fatal, gently bool) {
-	now, call := s.fleet.now(), s.call
-	call.hangUp(gently)
-	idle := now - call.lastByte
-	s.decide(policy.Event{Kind: policy.Ended, Outcome: outcome, Fatal: fatal, Lifetime: now - s.opened, SinceEvent: now - s.lastEvent}, now,
-		observe.ClientEvent{
-			Kind: observe.EventEnd, At: s.fleet.offset(now), Outcome: outcome, Cursor: s.cursor, RetryHint: observe.ToMillis(s.retry.Hint()),
-			Lifetime: observe.ToMillis(now - s.opened), Silence: observe.ToMillis(max(call.silence, idle)), Idle: observe.ToMillis(idle),
-		})
+// end reports that a live stream has ended, and plans what follows.
+func (s *stream) end(e policy.Event, gently bool) {
+	now := s.fleet.now()
+	idle := now - s.call.lastByte
+	e.Kind, e.Lifetime, e.SinceEvent = policy.Ended, now-s.opened, now-s.lastEvent
+	s.conclude(e, now, gently, observe.ClientEvent{
+		Kind: observe.EventEnd, At: s.fleet.offset(now), Outcome: e.Outcome, Cursor: s.cursor, RetryHint: observe.ToMillis(s.retry.Hint()),
+		Lifetime: observe.ToMillis(e.Lifetime), Silence: observe.ToMillis(max(s.call.silence, idle)), Idle: observe.ToMillis(idle),
+	})
+}
+
+// conclude reports the end of an attempt or a stream, and plans the next attempt. It hangs up, unless the client
+// will subscribe again on this socket.
+func (s *stream) conclude(e policy.Event, now time.Duration, gently bool, events ...observe.ClientEvent) {
+	next := s.next(e, now)
+	if _, can := s.session.(protocol.Resubscriber); next.SameSocket && can && !s.closing {
+		s.awaitResubscription(next, events...)
+		return
+	}
+	if s.call != nil { // a negotiation that failed has hung up already
+		s.call.hangUp(gently)
+	}
+	s.follow(next, events...)
 }

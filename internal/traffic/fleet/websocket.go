@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"stormwatch/internal/policy"
 	"stormwatch/internal/protocol"
 	"stormwatch/internal/protocol/ws"
 	"stormwatch/model/observe"
@@ -33,7 +34,7 @@ func (s *stream) openWebSocket(response *http.Response) *refusal {
 	proof := sha1.Sum([]byte(s.attempt.key + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"))
 	switch {
 	case response.StatusCode == http.StatusOK:
-		return rejection(response.StatusCode, "not a WebSocket: the answer is 200, not 101")
+		return &refusal{outcome: observe.Rejected, status: response.StatusCode, wrongType: true, reason: "not a WebSocket: the answer is 200, not 101"}
 	case response.StatusCode != http.StatusSwitchingProtocols:
 		return s.refusalOf(response)
 	case !r.endpoint.trusts(r.to) && (config.FirstMessage != "" || config.Protocol != nil):
@@ -68,7 +69,7 @@ func (s *stream) writeFrame(opcode ws.Opcode, payload []byte) {
 func (s *stream) Message(message []byte) error {
 	config := &s.fleet.config
 	switch {
-	case s.isRefused():
+	case s.isRefused() && s.refusal.within != policy.AtSubscription: // the other subscriptions may go on
 		return nil
 	case config.Protocol != nil:
 		return s.session.Receive(message, s)
@@ -109,10 +110,14 @@ func (s *stream) Control(opcode ws.Opcode, payload []byte) error {
 	if opcode == ws.Ping {
 		s.writeFrame(ws.Pong, payload)
 	}
-	if opcode != ws.Close || s.isRefused() {
+	if opcode != ws.Close {
 		return nil
 	}
 	s.writeFrame(ws.Close, ws.ClosePayload(ws.NormalClosure, ""))
+	if s.isRefused() {
+		s.closing = true
+		return nil
+	}
 	code, reason := ws.ParseClose(payload)
 	config := &s.fleet.config
 	switch p := protocol.ByCloseCode(code); {
@@ -121,7 +126,9 @@ func (s *stream) Control(opcode ws.Opcode, payload []byte) error {
 	case p != nil && !config.Plain && s.lastEvent == s.opened && config.FirstMessage == "":
 		s.greetedIn(p)
 	default:
-		s.Refused(protocol.Refusal{Outcome: observe.Closed, Reason: strings.TrimSpace(fmt.Sprintf("stream closed by the server with code %d %s", code, reason))})
+		s.Refused(protocol.Refusal{
+			Outcome: observe.Closed, CloseCode: code, Reason: strings.TrimSpace(fmt.Sprintf("stream closed by the server with code %d %s", code, reason)),
+		})
 		s.refusal.badToken = new(protocol.Protocol).Closed(code, reason).BadToken
 	}
 	return nil
