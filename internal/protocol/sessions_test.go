@@ -33,14 +33,14 @@ func (t *transcript) Heartbeats(every, timeout time.Duration) {
 	}
 }
 
-// houseInTheManual is the example that users copy.
-func houseInTheManual(tb testing.TB) *Protocol {
+// customInTheManual is the example that users copy.
+func customInTheManual(tb testing.TB) *Protocol {
 	tb.Helper()
 	manual, err := os.ReadFile("../../docs/wire-protocols.md")
 	if err != nil {
 		tb.Fatal(err)
 	}
-	p, err := ParseHouse("house.yaml", regexp.MustCompile("(?s)# protocol: house.yaml\n(.*?)```").FindSubmatch(manual)[1])
+	p, err := ParseCustom("custom.yaml", regexp.MustCompile("(?s)# protocol: custom.yaml\n(.*?)```").FindSubmatch(manual)[1])
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -56,7 +56,7 @@ var conversations = []struct {
 	{"recovery", "socket.io", "/app", []string{
 		`<0{"sid":"a","pingInterval":25000,"pingTimeout":20000}`, "heartbeats 0s 45s", "send 40/app,",
 		`<40/app,{"sid":"b","pid":"p"}`, "live", "<2", "send 3", `<42/app,7["flags",{"v":2},"o2"]`, `event {"v":2}`, "cursor o2",
-		"again", `<0{"sid":"c"}`, "heartbeats 0s 0s", `send 40/app,{"offset":"o2","pid":"p"}`, "<41/app,", "closed disconnected by the server",
+		"again", `<0{"sid":"c"}`, `send 40/app,{"offset":"o2","pid":"p"}`, "<41/app,", "closed disconnected by the server",
 	}},
 	{"a room", "socket.io", "flags", []string{
 		`<40{"sid":"b"}`, `send 421["subscribe","flags"]`, "joined", `<431[{"error":"too many clients"}]`, "shed subscription refused: too many clients",
@@ -76,7 +76,7 @@ var conversations = []struct {
 		"<\xe0\x01\x8b", "closed disconnected: server shutting down (code 139)",
 	}},
 	{"busy", "mqtt", "", []string{">\x10\x0c\x00\x04MQTT\x05\x02\x00\x3c\x00\x00", "<\x20\x03\x00\x89\x00", "shed connection refused: server busy (code 137)"}},
-	{"a publisher", "mqtt", "", []string{"<\x20\x02\x00\x00", "heartbeats 0s 0s", ">\x30\x04\x00\x01ax", "joined"}},
+	{"a publisher", "mqtt", "", []string{"<\x20\x02\x00\x00", ">\x30\x04\x00\x01ax", "joined"}},
 	{"headers", "nats", "a", []string{
 		"<INFO {\"headers\":true}\r\n", "heartbeats 25s 0s", "send CONNECT {\"headers\":true,\"name\":\"c\",\"protocol\":1,\"verbose\":false}\r\n",
 		"send SUB a 1\r\n", "send PING\r\n", "<PONG\r\nPING\r\nHMSG a 1 12 18\r\nNATS/1.0\r\n\r\nPING\r\n\r\nINFO {}\r\n", "live", "send PONG\r\n", "event PING\r\n",
@@ -107,7 +107,7 @@ var conversations = []struct {
 	{"unauthorized", "actioncable", "", []string{
 		`<{"type":"ping","message":1}`, `<{"type":"disconnect","reason":"unauthorized","reconnect":false}`, "rejected disconnected: unauthorized",
 	}},
-	{"the manual's", "house", `a"b`, []string{
+	{"the manual's", "custom", `a"b`, []string{
 		`send {"op": "hello", "user": "c"}`, `<{"op":"welcome"}`, `send {"op": "sub", "channel": "a\"b"}`, `<{"op":"subscribed"}`, "live",
 		`<{"op":"ping"}`, `send {"op": "pong"}`, `<{"op":"update","seq":7,"data":{"v":2}}`, `event {"v":2}`, "cursor 7",
 		"again", `send {"op": "hello", "user": "c"}`, `<{"op":"welcome"}`, `send {"op": "sub", "channel": "a\"b", "after": 7}`,
@@ -119,7 +119,7 @@ func TestConversations(t *testing.T) {
 	for _, c := range conversations {
 		p, err := Lookup(c.protocol)
 		if err != nil {
-			p = houseInTheManual(t)
+			p = customInTheManual(t)
 		}
 		got := converse(t, p, c.topic, c.lines, 1<<20)
 		if !slices.Equal(got, c.lines) {
@@ -193,7 +193,7 @@ func FuzzSessions(f *testing.F) {
 		}
 		f.Add([]byte(strings.Join(said, "\xff")))
 	}
-	protocols := append(slices.Clone(known), houseInTheManual(f))
+	protocols := append(slices.Clone(known), customInTheManual(f))
 	f.Fuzz(func(t *testing.T, input []byte) {
 		for _, p := range protocols {
 			var spoken, followed transcript
@@ -252,7 +252,7 @@ func TestAURLIsCompleted(t *testing.T) {
 	}
 }
 
-func TestBadHouseFilesNameTheCause(t *testing.T) {
+func TestBadCustomFilesNameTheCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                   "say which message means",
 		"live: subscribed":                   "line 1: expected keys with values",
@@ -261,7 +261,7 @@ func TestBadHouseFilesNameTheCause(t *testing.T) {
 		"live: {a: b}\nready: {a: c}":        "add the message, as subscribe",
 		"live: {a: b}\nping_every: 5s":       "needs ping",
 	} {
-		if _, err := ParseHouse("house.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := ParseCustom("custom.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}

@@ -54,15 +54,15 @@ func TestEachFaultFailsItsOwnCheckAndNoOther(t *testing.T) {
 
 func TestUnusualSchedulesComeBack(t *testing.T) {
 	for profile, want := range map[string]string{
-		"phoenix":                         "steps=10ms,50ms,100ms,150ms,200ms,250ms,500ms,1s,2s,5s jitter=none multiplier=",
-		"signalr":                         "steps=0s,2s,10s,30s max_attempts=4",
-		"reconnecting-websocket":          "base=1s..5s multiplier=1.3 ceiling=10s jitter=none reset_after=5s connect_timeout=4s",
-		"socket.io":                       "base=1s multiplier=2 ceiling=5s jitter=50% hard_ceiling=true",
-		"grpc":                            "base=1s multiplier=1.6 jitter=20% exact_first=true ceiling=",
-		"launchdarkly":                    "jitter=equal ceiling=30s reset_after=60s reset_from=event retry_hint=reset read_timeout=",
-		"graphql-ws":                      "added_delay=1.3s..4s multiplier= max_attempts=5",
-		"recommended jitter=decorrelated": "base=500ms jitter=decorrelated multiplier=",
-		"fixed base=0s":                   "base=0s multiplier=1 jitter=none",
+		"phoenix":                "steps=10ms,50ms,100ms,150ms,200ms,250ms,500ms,1s,2s,5s jitter=none multiplier=",
+		"signalr":                "steps=0s,2s,10s,30s max_attempts=4",
+		"reconnecting-websocket": "base=1s..5s multiplier=1.3 ceiling=10s jitter=none reset_after=5s connect_timeout=4s",
+		"socket.io":              "base=1s multiplier=2 ceiling=5s jitter=50% hard_ceiling=true",
+		"grpc":                   "base=1s multiplier=1.6 jitter=20% exact_first=true ceiling=",
+		"launchdarkly":           "jitter=equal ceiling=30s reset_after=60s reset_from=event retry_hint=reset read_timeout=",
+		"graphql-ws on_no_answer=retry retry_on=any": "added_delay=1.3s..4s multiplier= max_attempts=5",
+		"recommended jitter=decorrelated":            "base=500ms jitter=decorrelated multiplier=",
+		"fixed base=0s":                              "base=0s multiplier=1 jitter=none",
 	} {
 		t.Run(profile, func(t *testing.T) { holds(t, setup{seed: 1}.audit(t, profile), want) })
 	}

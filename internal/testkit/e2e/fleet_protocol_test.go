@@ -14,10 +14,10 @@ import (
 	"stormwatch/model/view"
 )
 
-const houseProtocol = "send: '{\"op\": \"sub\", \"key\": \"{token}\"}'\r\nLive: {op: ok}\r\nrefused: {op: error}\r\nversion: v\r\n"
+const customProtocol = "send: '{\"op\": \"sub\", \"key\": \"{token}\"}'\r\nLive: {op: ok}\r\nrefused: {op: error}\r\nversion: v\r\n"
 
-// serveHouse has a login at /token, and lets in the tokens that it gave out for as long as admits is set.
-func serveHouse(t *testing.T, admits *atomic.Bool) string {
+// serveCustom has a login at /token, and lets in the tokens that it gave out for as long as admits is set.
+func serveCustom(t *testing.T, admits *atomic.Bool) string {
 	t.Helper()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/token" {
@@ -41,12 +41,12 @@ func serveHouse(t *testing.T, admits *atomic.Bool) string {
 	return server.URL
 }
 
-func TestAHouseProtocolIsLiveOnlyWhenTheServerSaysSo(t *testing.T) {
+func TestACustomProtocolIsLiveOnlyWhenTheServerSaysSo(t *testing.T) {
 	t.Parallel()
 	var admits atomic.Bool
 	admits.Store(true)
 	args := []string{
-		"--stream", serveHouse(t, &admits), "--clients=20", "--protocol", testkit.WriteFile(t, "house.yaml", houseProtocol),
+		"--stream", serveCustom(t, &admits), "--clients=20", "--protocol", testkit.WriteFile(t, "custom.yaml", customProtocol),
 		"--login=/token", "--token-from=json:token",
 	}
 	startJSONWatch(t, args...).until("version 7", holding("7", 20))
@@ -67,7 +67,7 @@ target: {stream: %q, protocol: %q, login: /token, token_from: "json:token"}
 fleet: [{clients: 20}]
 steps: [{drop: {fraction: 1}}]
 expect: {clients_gone_at_most: 0}
-`, serveHouse(t, &admits), testkit.WriteFile(t, "house.yaml", houseProtocol)), 0)
+`, serveCustom(t, &admits), testkit.WriteFile(t, "custom.yaml", customProtocol)), 0)
 }
 
 func TestFleetFlagsAtTheirExtremes(t *testing.T) {

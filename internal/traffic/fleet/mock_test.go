@@ -76,6 +76,9 @@ func (s *mock) strikes(step moment, n int) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	first := step == atFirstRequest || step == whileLive
+	if step == atRequest && s.dialect == nil && s.mishap.at == step && time.Since(s.struck) < 2*time.Second {
+		return true // LaunchDarkly's library can make two attempts after one loss
+	}
 	due := s.struck.IsZero() && step == s.mishap.at && (first || n > 1)
 	if due {
 		s.struck, s.struckOn = time.Now(), n

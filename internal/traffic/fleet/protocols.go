@@ -39,7 +39,7 @@ func LoadProtocol(text string) (*protocol.Protocol, error) {
 	if err != nil {
 		return nil, err
 	}
-	return protocol.ParseHouse(text, data)
+	return protocol.ParseCustom(text, data)
 }
 
 // completeForProtocol does what the protocol's own clients do with a URL and a token.

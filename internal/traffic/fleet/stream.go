@@ -189,8 +189,10 @@ func (s *stream) end(e policy.Event, gently bool) {
 // will subscribe again on this socket.
 func (s *stream) conclude(e policy.Event, now time.Duration, gently bool, events ...observe.ClientEvent) {
 	next := s.next(e, now)
-	if _, can := s.session.(protocol.Resubscriber); next.SameSocket && can && !s.closing {
-		s.awaitResubscription(next, events...)
+	if _, can := s.session.(protocol.Resubscriber); next.SameSocket && can {
+		if s.awaitResubscription(next, events...); s.closing {
+			s.interrupted(io.EOF)
+		}
 		return
 	}
 	if s.call != nil { // a negotiation that failed has hung up already

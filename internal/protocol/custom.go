@@ -14,8 +14,8 @@ import (
 	"stormwatch/model/observe"
 )
 
-// house is a team's own protocol of JSON messages, as its YAML file describes it.
-type house struct {
+// custom is a team's own protocol of JSON messages, as its YAML file describes it.
+type custom struct {
 	Subprotocol string `yaml:"subprotocol"`
 
 	Send      []string `yaml:"send"`
@@ -54,13 +54,13 @@ func (ps patterns) match(message gjson.Result) bool {
 	})
 }
 
-// ParseHouse reads the file of a house protocol.
-func ParseHouse(name string, yaml []byte) (*Protocol, error) {
+// ParseCustom reads the file of a custom protocol.
+func ParseCustom(name string, yaml []byte) (*Protocol, error) {
 	root, err := input.ParseYAML(name, yaml)
 	if err != nil {
 		return nil, err
 	}
-	h := &house{}
+	h := &custom{}
 	if err := root.Decode(h); err != nil {
 		return nil, err
 	}
@@ -78,7 +78,7 @@ func ParseHouse(name string, yaml []byte) (*Protocol, error) {
 	return p, nil
 }
 
-func (h *house) validate() error {
+func (h *custom) validate() error {
 	switch {
 	case h.Live == nil:
 		return errors.New("say which message means that a client is subscribed, such as 'live: {type: subscribed}'")
@@ -94,7 +94,7 @@ func (h *house) validate() error {
 	return nil
 }
 
-func (h *house) check(options *Options) error {
+func (h *custom) check(options *Options) error {
 	switch {
 	case len(options.Subscribe) > 0 && !strings.Contains(h.Subscribe, "{subscribe}"):
 		return errors.New("--subscribe has no effect: put {subscribe} in the protocol file's subscribe message")
@@ -104,23 +104,23 @@ func (h *house) check(options *Options) error {
 	return nil
 }
 
-type houseSession struct {
+type customSession struct {
 	subscriptions
-	*house
+	*custom
 	cursor     string
 	subscribed bool
 }
 
-func (h *house) newSession(options *Options, previous Session) Session {
-	s := &houseSession{subscriptions: subscriptions{options: options}, house: h}
-	if last, ok := previous.(*houseSession); ok && options.Resumes {
+func (h *custom) newSession(options *Options, previous Session) Session {
+	s := &customSession{subscriptions: subscriptions{options: options}, custom: h}
+	if last, ok := previous.(*customSession); ok && options.Resumes {
 		s.cursor = last.cursor
 	}
 	return s
 }
 
 // fill escapes each value for a JSON string, and leaves the quotes to the template.
-func (s *houseSession) fill(template, topic string) []byte {
+func (s *customSession) fill(template, topic string) []byte {
 	inner := func(text string) string {
 		quoted := quote(text)
 		return quoted[1 : len(quoted)-1]
@@ -129,8 +129,8 @@ func (s *houseSession) fill(template, topic string) []byte {
 		"{cursor}", inner(s.cursor), "{subscribe}", inner(topic)).Replace(template))
 }
 
-func (s *houseSession) Open(to Client) {
-	if s.house.Ping != "" {
+func (s *customSession) Open(to Client) {
+	if s.custom.Ping != "" {
 		to.Heartbeats(cmp.Or(s.PingEvery, pingInterval), 0)
 	}
 	for _, message := range s.Send {
@@ -141,9 +141,9 @@ func (s *houseSession) Open(to Client) {
 	}
 }
 
-func (s *houseSession) Ping(to Client) { to.Send(s.fill(s.house.Ping, "")) }
+func (s *customSession) Ping(to Client) { to.Send(s.fill(s.custom.Ping, "")) }
 
-func (s *houseSession) join(to Client) {
+func (s *customSession) join(to Client) {
 	if s.following() || s.subscribed || s.Subscribe == "" {
 		return
 	}
@@ -156,7 +156,7 @@ func (s *houseSession) join(to Client) {
 	}
 }
 
-func (s *houseSession) Receive(data []byte, to Client) error {
+func (s *customSession) Receive(data []byte, to Client) error {
 	message := parse(data)
 	refused := Refusal{Outcome: observe.Rejected}
 	switch {
@@ -179,7 +179,7 @@ func (s *houseSession) Receive(data []byte, to Client) error {
 	return nil
 }
 
-func (s *houseSession) take(message gjson.Result, to Client) {
+func (s *customSession) take(message gjson.Result, to Client) {
 	ready, live := s.Ready.match(message), s.Live.match(message)
 	if ready {
 		s.join(to)
@@ -203,7 +203,7 @@ func (s *houseSession) take(message gjson.Result, to Client) {
 	}
 }
 
-func (s *houseSession) Follow(data []byte, _ Client) error {
+func (s *customSession) Follow(data []byte, _ Client) error {
 	s.agreement.PlainFromClient(data)
 	return nil
 }
