@@ -3,19 +3,21 @@ package recording
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"os"
 	"reflect"
 	"slices"
 	"testing"
 
 	"stormwatch/model"
+	"stormwatch/model/view"
 )
 
 // The files testdata/v1-* stand for recordings that people keep. Never regenerate them: if a test here
 // fails, a field has been renamed or has changed its meaning, and the code must go on reading the old one.
 
 func TestVersion1OpensWhole(t *testing.T) {
-	for _, path := range []string{"testdata/v1-demo.jsonl.gz", "testdata/v1-fields.jsonl"} {
+	for _, path := range []string{"testdata/v1-demo.jsonl.gz", "testdata/v1-fields.jsonl", "testdata/v1-log.jsonl.gz", "testdata/v1-window.jsonl.gz"} {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)
@@ -57,11 +59,7 @@ func within(part, whole any) bool {
 
 // The recording is of a demo with 20 clients that retry every second. An outage refused each of them twice.
 func TestVersion1MeansTheSame(t *testing.T) {
-	fold := model.NewFold()
-	for _, o := range readWhole(t, "testdata/v1-demo.jsonl.gz") {
-		fold.Apply(o)
-	}
-	s := fold.Snapshot()
+	s := lastSnapshot(t, "testdata/v1-demo.jsonl.gz")
 	total := func(bins []int) (sum int) {
 		for _, n := range bins {
 			sum += n
@@ -71,5 +69,32 @@ func TestVersion1MeansTheSame(t *testing.T) {
 	got := []any{*s.Streams.Active, *s.Shed.Total, *s.Storm.Low, s.Storm.Number, s.Clients.Converged, s.Clients.Reference.Version, total(s.Arrivals.First), total(s.Arrivals.Retries)}
 	if want := []any{int64(20), int64(40), int64(0), 1, 20, "2", 20, 40}; !slices.Equal(got, want) {
 		t.Errorf("streams, sheds, low, storms, converged, version, first attempts, retries: got %v, want %v", got, want)
+	}
+}
+
+func lastSnapshot(t *testing.T, path string) *view.Snapshot {
+	t.Helper()
+	fold := model.NewFold()
+	for _, o := range readWhole(t, path) {
+		fold.Apply(o)
+	}
+	return fold.Snapshot()
+}
+
+// Both recordings are of three pods behind nginx, which were killed with 150 WebSocket and 90 SSE clients. The
+// figures are counted from the log's lines and from Prometheus's samples.
+func TestVersion1OfALogAndOfAPastWindowMeanTheSame(t *testing.T) {
+	log := lastSnapshot(t, "testdata/v1-log.jsonl.gz")
+	if got := fmt.Sprint(*log.Shed.Total, *log.Attempts.Total, log.Storm.Number, log.AllClear); got != "1266 1266 1 false" {
+		t.Errorf("the log's sheds, arrivals, storms and all clear: %s", got)
+	}
+	window := lastSnapshot(t, "testdata/v1-window.jsonl.gz")
+	groups := map[string]int64{}
+	for _, g := range window.Groups {
+		groups[g.Value] = *g.Active
+	}
+	got := fmt.Sprint(*window.Streams.Active, *window.Shed.Total, *window.Storm.Baseline, len(window.Instances), groups, *window.Beside[0].Value)
+	if got != "63 2215 240 3 map[sse:0 ws:63] 3" {
+		t.Errorf("the window's streams, sheds, baseline, instances, groups and query: %s", got)
 	}
 }

@@ -6,13 +6,13 @@ import (
 	"testing"
 )
 
-// The files in testdata/release stand for those that people keep, and each .plan is what the first release
+// The files in testdata/release stand for those that people keep, and each .plan is what its release
 // made of its drill. Never regenerate them: if a test here fails, the code must go on reading the old form.
-// The recordings of that release are tested beside the reader.
+// The recordings of the releases are tested beside the reader.
 
 func TestReleasedDrillsOpenWhole(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"server-drill", "target-drill"} {
+	for name, flag := range map[string]string{"server-drill": "--allow-actions", "target-drill": "--allow-actions", "simulated-drill": "--simulate"} {
 		plan, err := os.ReadFile("testdata/release/" + name + ".plan")
 		if err != nil {
 			t.Fatal(err)
@@ -21,7 +21,7 @@ func TestReleasedDrillsOpenWhole(t *testing.T) {
 		for line := range strings.Lines(string(plan)) {
 			lines = append(lines, strings.Join(strings.Fields(line), " "))
 		}
-		runExpecting(t, []string{"drill", "testdata/release/" + name + ".yaml", "--dry-run", "--allow-actions"}, 0, lines...)
+		runExpecting(t, []string{"drill", "testdata/release/" + name + ".yaml", "--dry-run", flag}, 0, lines...)
 	}
 }
 
