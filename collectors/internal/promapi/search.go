@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"math"
 	"net/url"
 	"slices"
@@ -147,7 +148,7 @@ func (s *search) total(ctx context.Context, c suggest.Candidate) ([]float64, err
 }
 
 // chunks splits texts into lists that are short enough for a URL.
-func chunks(texts []string) func(yield func([]string) bool) {
+func chunks(texts []string) iter.Seq[[]string] {
 	const mostBytes = 2500
 	return func(yield func([]string) bool) {
 		for len(texts) > 0 {

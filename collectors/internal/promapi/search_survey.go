@@ -25,8 +25,8 @@ const (
 	targetsPerKind, targetsAtOnce, mostTargets = 5, 25, 100
 	// largeTarget is the number of series past which a target is an exporter for many things, and is passed over.
 	largeTarget = 50_000
-	// Of each batch of targets, batchFamilies families and batchSeries series are read at most.
-	batchFamilies, batchSeries = 600, 5000
+	// Of each batch of targets, batchSeries series are read at most, in batchQueries queries.
+	batchSeries, batchQueries = 5000, 8
 	// Of the names that no such target has, mostNames are counted, until mostCounted series have been. Without
 	// patterns for names, each takes two queries, so fewer are.
 	mostNames, mostExactNames, namesAtOnce, mostCounted = 300, 20, 20, 100_000
@@ -49,12 +49,7 @@ func (s *search) survey(ctx context.Context) (suggest.Survey, error) {
 	}
 	covered := len(targets) > 0
 	for batch := range slices.Chunk(targets, targetsAtOnce) {
-		within := series.Matchers{series.OneOf("instance", batch)}
-		irrelevant := series.Matcher{Label: prommodel.MetricNameLabel, Value: suggest.IrrelevantPattern, Pattern: suggest.Irrelevant, Negative: true}
-		var sizes map[string]int
-		if sizes, err = s.count(ctx, slices.Concat(within, series.Matchers{irrelevant}, s.scope).String()); err == nil {
-			err = s.read(ctx, sizes, within)
-		}
+		err = s.readTargets(ctx, batch)
 		if s.exactNames = s.exactNames || refusesNamePatterns(err); err != nil {
 			covered = false
 			break
@@ -114,18 +109,44 @@ func (s *search) count(ctx context.Context, selector string) (map[string]int, er
 	return sizes, err
 }
 
-// read takes the likeliest of the families that fit a batch.
-func (s *search) read(ctx context.Context, sizes map[string]int, within series.Matchers) error {
-	var names []string
-	room := batchSeries
+// readTargets takes the families of some targets, whatever they are called.
+func (s *search) readTargets(ctx context.Context, instances []string) error {
+	within := series.Matchers{series.OneOf("instance", instances)}
+	irrelevant := series.Matcher{Label: prommodel.MetricNameLabel, Value: suggest.IrrelevantPattern, Pattern: suggest.Irrelevant, Negative: true}
+	relevant := slices.Concat(within, series.Matchers{irrelevant}, s.scope)
+	sizes, err := s.count(ctx, relevant.String())
+	if err != nil {
+		return err
+	}
+	chosen, left := s.choose(sizes)
+	selectors := s.selectors(chosen, within)
+	// There are usually far fewer names to leave out than to ask for.
+	if len(selectors) > 1 && len(slices.Collect(chunks(left))) <= 1 {
+		others := series.OneOf(prommodel.MetricNameLabel, left)
+		others.Negative = true
+		selectors = []string{append(relevant, others).String()}
+	}
+	s.partial = s.partial || len(selectors) > batchQueries
+	return s.read(ctx, selectors[:min(len(selectors), batchQueries)])
+}
+
+// choose returns the likeliest of the families that fit a batch, and the rest.
+func (s *search) choose(sizes map[string]int) (chosen, left []string) {
+	room, rest := batchSeries, maps.Clone(sizes)
 	for _, name := range byPromise(slices.Collect(maps.Keys(sizes)), sizes) {
-		if s.seen[name] = true; sizes[name] > room || len(names) == batchFamilies {
+		if s.seen[name] = true; sizes[name] > room {
 			s.partial = true
 			continue
 		}
-		names, room = append(names, name), room-sizes[name]
+		chosen, room = append(chosen, name), room-sizes[name]
+		delete(rest, name)
 	}
-	for _, selector := range s.selectors(names, within) {
+	return chosen, slices.Collect(maps.Keys(rest))
+}
+
+// read adds the series of some selectors to the sample.
+func (s *search) read(ctx context.Context, selectors []string) error {
+	for _, selector := range selectors {
 		answer, err := s.over(ctx, s.grid, selector)
 		if err != nil {
 			return err
@@ -191,7 +212,8 @@ func (s *search) readOthers(ctx context.Context, covered bool) error {
 		done += n
 	}
 	s.partial = s.partial || done < len(names) || counted >= mostCounted/2
-	return s.read(ctx, sizes, nil)
+	chosen, _ := s.choose(sizes)
+	return s.read(ctx, s.selectors(chosen, nil))
 }
 
 // names lists the families within the scope. The store answers from its index, without reading a sample.

@@ -190,8 +190,8 @@ func unread(s *view.Snapshot) string {
 			return source.Name + " has not answered yet"
 		case !source.Up:
 			return source.Name + ": " + source.Error
-		case source.Warning != "":
-			return source.Name + ": " + source.Warning
+		case source.Caution() != "":
+			return source.Name + ": " + source.Caution()
 		}
 	}
 	for _, in := range s.Instances {

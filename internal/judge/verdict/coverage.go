@@ -153,7 +153,7 @@ func (c *coverage) noteGaps(s *view.Snapshot) {
 				c.probeGap = cmp.Or(c.probeGap, source.Name)
 			}
 		case !listed[source.Name]:
-			note(source.Name, source.Up && source.Warning == "", cmp.Or(source.Error, source.Warning), 0)
+			note(source.Name, source.Up && source.Caution() == "", cmp.Or(source.Error, source.Caution()), 0)
 		}
 	}
 	if !checksHealth {
@@ -173,10 +173,10 @@ func (c *coverage) unreported(s *view.Snapshot) string {
 	}
 	for _, source := range s.Sources {
 		switch kind := c.kinds[source.Name]; {
-		case kind == 0 && (!source.Up || source.Warning != ""), kind == givesReadings && source.Warning != "":
+		case kind == 0 && (!source.Up || source.Caution() != ""), kind == givesReadings && source.Caution() != "":
 			return source.Name + " has not reported a version"
-		case kind&givesCensus != 0 && source.Warning != "":
-			return source.Name + " answers in part: " + source.Warning
+		case kind&givesCensus != 0 && source.Caution() != "":
+			return source.Name + " answers in part: " + source.Caution()
 		}
 		for _, name := range c.uncounted[source.Name] {
 			if !c.neverCounted[name] {

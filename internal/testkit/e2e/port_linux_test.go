@@ -61,6 +61,8 @@ func TestAPortIsADrillsTarget(t *testing.T) {
 	nchan := testkit.Nchan(t)
 	_, port, _ := net.SplitHostPort(nchan)
 	(&plainClients{url: "http://" + nchan + "/sub"}).arrive(t, 30)
+	calm := testkit.WriteFile(t, "calm.yaml", "target: {port: "+port+", interval: 100ms}\nsteps: [sleep: 1s]\nexpect: {streams_at_most: 30, shed_at_most: 0}\n")
+	runExpecting(t, []string{"drill", calm, "--allow-actions"}, 0)
 	drill := testkit.WriteFile(t, "drill.yaml", fmt.Sprintf(`
 target: {port: %s, interval: 100ms}
 steps:

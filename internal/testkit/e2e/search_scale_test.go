@@ -50,7 +50,7 @@ func loadCompany(tb testing.TB, targets int) testkit.Prometheus {
 	for n := range 12 {
 		labels := fmt.Sprintf(`{job="zoo",instance="10.1.0.%d:9100"}`, n)
 		write("up"+labels, 1, 1, 1)
-		write("parrots"+labels, 190, 210, 200)
+		write("zebras"+labels, 190, 210, 200)
 		write("process_open_fds"+labels, 215, 235, 225)
 	}
 	fmt.Fprintln(out, "# EOF")
@@ -69,7 +69,7 @@ func searchCompany(tb testing.TB, p testkit.Prometheus) (series, queries int) {
 	check.Wait()
 	output := check.Stdout.String()
 	cost := searchCost.FindStringSubmatch(output)
-	if cost == nil || !strings.Contains(output, "# 2,400 now") || !strings.HasSuffix(suggestedCommand.FindString(output), `'job="zoo"' --active parrots`) {
+	if cost == nil || !strings.Contains(output, "# 2,400 now") || !strings.HasSuffix(suggestedCommand.FindString(output), `'job="zoo"' --active zebras`) {
 		tb.Fatal(output, check.Stderr.String())
 	}
 	series, _ = strconv.Atoi(strings.ReplaceAll(cost[1], ",", ""))
