@@ -86,24 +86,22 @@ func (r *reportFlags) run(command *cobra.Command, args []string) (err error) {
 func readWindow(command *cobra.Command, w *window) (*report.Run, error) {
 	run := report.NewRun(w.settings.Target)
 	// Of the lead-in, only a storm that reaches into the window is written up.
-	var held []*view.Snapshot
-	return run, replay.Fold(w.read(command, newProgress(command, false)), func(s *view.Snapshot, _ bool) error {
+	begun := false
+	err := replay.Fold(w.read(command, newProgress(command, false)), func(s *view.Snapshot, _ bool) error {
 		if storm := s.Storm; storm != nil && storm.Recovered != nil && storm.Onset.Add(storm.Recovered.Duration()).Before(w.from) {
 			calm := *s
 			calm.Storm, s = nil, &calm
 		}
-		held = append(held, s)
 		switch {
-		case !s.Time.Before(w.from):
-			for _, s := range held {
-				run.Add(s)
-			}
-			held = held[:0]
-		case s.Storm == nil || s.Storm.Recovered != nil:
-			held = held[:0]
+		case !s.Time.Before(w.from), s.Storm != nil && s.Storm.Recovered == nil:
+			run.Add(s)
+			begun = true
+		case begun:
+			run, begun = report.NewRun(w.settings.Target), false
 		}
 		return nil
 	})
+	return run, err
 }
 
 // With manyClients, the garbage that Go lets pile up by default would double a heap of hundreds of megabytes.

@@ -38,7 +38,7 @@ func watchCommand() *cobra.Command {
 is recognised, you choose from the series that behave like streams; with no terminal, the choices are
 printed and the exit code is 2. Without --allow-actions, no key sends anything.`,
 		Example: `  stormwatch watch localhost:8000/metrics
-  stormwatch watch --prometheus prom:9090 --match 'job="flags"'     # with the last 15 minutes
+  stormwatch watch --prometheus prom:9090 --match 'job="flags"'     # with any storm of the last 3 hours
   stormwatch watch --port 3000                                      # with no metrics at all
   stormwatch watch dns+http://flags-headless:9100 --record storm.jsonl.gz
   stormwatch watch app:9100 --active open_streams --shed 'requests_total{code="503"}'
