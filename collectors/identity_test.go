@@ -264,3 +264,33 @@ func TestTwoURLsOfOneServerAreCountedOnce(t *testing.T) {
 		expect(t, fmt.Sprint(kind, ": ", streams/3), kind+": 150")
 	}
 }
+
+func TestRelabelledSeriesGoOnCounting(t *testing.T) {
+	for name, c := range map[string]struct{ before, after, want string }{
+		"a label that up lacks": {`up 1; open{v="1"} 9; accepted{v="1",c="a"} 70; accepted{v="1",c="b"} 5`, `up 1; open{v="2"} 9; accepted{v="2",c="a"} 71; accepted{v="2",c="b"} 5`, "p"},
+		"samples without up":    {`open 9; accepted 70`, `open{team="x"} 9; accepted{team="x"} 70`, "p"},
+		"a counter that is new": {`open 9; accepted{v="1"} 70`, `open 9; accepted{v="2"} 3`, "p, p reset"},
+		"a restart":             {`up 1; open 9; accepted{v="1"} 7; process_start_time_seconds 5`, `up 1; open 9; accepted{v="2"} 9; process_start_time_seconds 6`, "p, p reset"},
+	} {
+		db := newTSDB(t, Config{Active: "open", Accepted: "accepted"})
+		for second := 0; second < 60; second += 10 {
+			db.store(second, "app/p", c.before)
+			db.store(second+60, "app/p", c.after)
+		}
+		for _, s := range db.series {
+			slices.SortFunc(s.points, func(a, b keptPoint) int { return a.at.Compare(b.at) })
+		}
+		expect(t, name+": "+serversIn(pastOf(t, db.config, at(0), at(119))), name+": "+c.want)
+	}
+}
+
+func TestClientsAreCountedOnceThroughTwoReplicas(t *testing.T) {
+	db := newTSDB(t, Config{ClientVersion: "v"})
+	for _, second := range []int{0, 10} {
+		db.store(second, "app/a//prometheus_replica=0", "up 1; v 1")
+		db.store(second+3, "app/a//prometheus_replica=1", "up 1; v 1")
+	}
+	if got := db.readAt(14, "14 clients[a=1]").Observations[0].Census.Uncounted; got != nil {
+		t.Errorf("not counted: %v", got)
+	}
+}

@@ -186,7 +186,7 @@ func TestPrometheusErrors(t *testing.T) {
 			w.WriteHeader(c.status)
 			_, _ = io.WriteString(w, c.body)
 		})
-		p := build(t, Config{Prometheus: server.URL})[0].(*promapi.Reader)
+		p := build(t, Config{Prometheus: server.URL, Since: time.Minute})[0].(*promapi.Reader)
 		expectPart(t, inWords(p.Read(t.Context(), time.Now)), c.want)
 		if c.status == http.StatusUnprocessableEntity {
 			expectPart(t, slices.Collect(p.Recall(t.Context(), time.Now()))[0].Warning, c.want)

@@ -24,6 +24,9 @@ const (
 // Recall returns the observations from the last calm up to the present, oldest first. Run carries on from there.
 func (p *Reader) Recall(ctx context.Context, now time.Time) iter.Seq[observe.Observation] {
 	return func(yield func(observe.Observation) bool) {
+		if p.since == 0 {
+			return
+		}
 		began := time.Now()
 		clock := func() time.Time { return now.Add(time.Since(began)) }
 		w, more := window{now: clock}, true

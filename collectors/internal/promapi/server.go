@@ -25,8 +25,18 @@ func (t *target) overlaps(u *target) bool {
 	return !t.first.After(u.latest) && !u.first.After(t.latest)
 }
 
+// kind tells apart the things that one address can export. It is not known for a target that was always down.
+func (t *target) kind() (kind string, known bool) {
+	if t.preset != nil {
+		return "server " + t.preset.Name, true
+	}
+	return "client", t.client
+}
+
 func (t *target) isViewOf(u *target) bool {
-	return (t.preset == nil || u.preset == nil || t.preset.Name == u.preset.Name) && identity.Same(t.view(), u.view(), t.overlaps(u))
+	a, knownA := t.kind()
+	b, knownB := u.kind()
+	return (a == b || !knownA || !knownB) && identity.Same(t.view(), u.view(), t.overlaps(u))
 }
 
 // group finds the targets that are views of one server. Only one that is not listed yet can become a view, since

@@ -64,6 +64,8 @@ type listing struct {
 	// series are those of its latest scrape that worked.
 	series map[string]bool
 	down   bool
+	// formerNames has the first name of each series that was relabelled.
+	formerNames map[string]string
 
 	history extract.History
 	// reading is its latest, made from frame.
@@ -131,6 +133,11 @@ func (t *target) read(s scrape, e *extract.Extractor) *observe.Reading {
 	t.down, t.warnings = s.failed(), nil
 	why := scrapeFailed
 	if !t.down {
+		if t.restartedIn(s) {
+			t.formerNames = nil
+		} else {
+			t.keepNames(s)
+		}
 		t.series, t.frame, t.clients = s.series, s.frame, e.Census(s.frame, t.name, nil)
 		if p := e.Recognise(s.frame, &t.history); p != nil {
 			t.preset = p

@@ -52,9 +52,9 @@ type Directory struct {
 	interrupted atomic.Bool
 	// lossBegan is zero while nobody is missing, and troubleBegan once that has held for a while.
 	lossBegan, troubleBegan, troubleSeen time.Time
-	nextSave                  time.Time
-	saving                    sync.Mutex
-	saveFailed                atomic.Bool
+	nextSave                             time.Time
+	saving                               sync.Mutex
+	saveFailed                           atomic.Bool
 }
 
 // Notifier hears what a [Directory] does. Warn may be called from any goroutine, and must not block.
