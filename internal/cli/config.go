@@ -72,7 +72,8 @@ func applyConfig(command *cobra.Command, args []string, path, env string) (metri
 func configurableFlags(command *cobra.Command) map[string]*pflag.Flag {
 	flags := map[string]*pflag.Flag{}
 	for _, each := range append(slices.Clone(command.Root().Commands()), command) {
-		if each.Flags().Lookup("config") == nil {
+		// plan takes only its sources from a file, and replay has the same.
+		if each.Flags().Lookup("config") == nil || each.Name() == "plan" {
 			continue
 		}
 		each.Flags().VisitAll(func(flag *pflag.Flag) {

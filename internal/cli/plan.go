@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
 	"stormwatch/internal/drill"
@@ -20,61 +20,110 @@ import (
 	"stormwatch/internal/judge/plan"
 	"stormwatch/internal/output/plain"
 	"stormwatch/internal/policy"
+	"stormwatch/internal/traffic/server"
 )
 
 const defaultDeployDrain = 10 * time.Second
 
 type planFlags struct {
-	question    plan.Question
-	event       string
-	settings    []string
+	question plan.Question
+	clients  plan.ClientFlags
+	event    string
+	// system names the flags that describe the server and the event.
+	system []string
+
+	storm int
+	past  pastFlags
+
 	json, ascii bool
 	print       string
 }
 
 func planCommand() *cobra.Command {
-	p := planFlags{question: plan.Question{Pacing: policy.DefaultPacing()}}
+	defaults := server.DefaultConfig()
+	p := planFlags{question: plan.Question{Limits: defaults.Limits, Pacing: defaults.Pacing.Pacing}}
 	command := &cobra.Command{
-		Use:   "plan --clients N --instances N --accept-rate N",
-		Short: "Predict a storm, and rank what would shorten it",
-		Long: `Simulate a restart, a deploy or the loss of a zone, and then each remedy. It opens no socket.
+		Use:   "plan [RECORDING]",
+		Short: "Predict a storm or replay an incident, and rank what would shorten it",
+		Long: `Simulate a restart, a deploy or the loss of a zone, and then each remedy.
 
-Exit codes: 0 answered, and any --within is met today; 1 it is not; 2 bad usage.`,
-		Example: `  stormwatch plan --clients 400000 --instances 20 --accept-rate 300 --profile socket.io --event restart --within 2m
-  stormwatch plan --clients 50000 --instances 4 --handshake-time 5ms --profile mine.yaml
+Describe the system with flags, or give a recording or a past window: plan then measures the system
+from a storm in it, and checks that its simulation matches what happened. Beside an incident, a flag
+asks "would this have prevented it?".
+
+Exit codes: 0 answered, and any --within is met; 1 it is not met; 2 bad usage; 3 cannot tell, as when
+the simulation does not match the incident.`,
+		Example: `  stormwatch plan storm.jsonl.gz
+  stormwatch plan --prometheus prom:9090 --access-log access.log --from '2026-12-26 09:15' --to +30m
+  stormwatch plan storm.jsonl.gz --accept-rate 50               # would this have prevented it?
+  stormwatch plan --clients 400000 --instances 20 --accept-rate 300 --profile socket.io --event restart --within 2m
+  stormwatch plan --accept-rate 200 --down 10s --while-down 502 --cohort clients=900,profile=socket.io --cohort clients=100,profile=eventsource
   stormwatch plan --clients 50000 --instances 4 --accept-rate 200 --print 1 > remedy.yaml`,
-		Args: cobra.NoArgs,
+		Args: func(command *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return errors.New("give one recording, and choose a storm in it with --storm")
+			}
+			return p.past.refuseBeside(command, args)
+		},
 		RunE: p.run,
 	}
 	q, flags := &p.question, command.Flags()
 	flags.SortFlags = false
-	flags.IntVar(&q.Clients, "clients", 0, "clients with a stream before the event (required)")
-	flags.IntVar(&q.Instances, "instances", 1, "instances of the server")
-	flags.Float64Var(&q.Limits.AcceptRate, "accept-rate", 0, "streams that each instance admits a second; it sheds the rest")
-	flags.StringVar(&q.ProfileName, "profile", policy.DefaultProfile, "how the clients retry: a `name or file`")
-	flags.StringVar(&p.event, "event", string(plan.Restart), "`what` happens: "+strings.Join(plan.Events(), ", "))
-	input.DurationFlag(flags, &q.Within, "within", "limit on the time to recover: find the least change that meets it, and exit 1 unless today does")
+	flags.IntVar(&p.storm, "storm", 0, "`number` of the incident's storm to replay (default: the worst)")
+	input.DurationFlag(flags, &q.Within, "within", "limit on the time to recover: find the least change that meets it, and exit 1 if one is needed")
 	flags.BoolVar(&p.json, "json", false, "print one object")
-	flags.StringVar(&p.print, "print", "", "print the drill file of this `row`, or of today")
+	flags.StringVar(&p.print, "print", "", "print the drill file of this `row`, of today, or of what-if")
 	flags.BoolVar(&p.ascii, "ascii", false, "draw without box and block characters")
-	section(command, "More about the system", func() {
-		flags.StringArrayVar(&p.settings, "set", nil, "override a profile `key=value`; repeatable")
-		input.DurationFlag(flags, &q.Limits.HandshakeTime, "handshake-time", "time of an instance's one worker that each admission takes")
-		flags.IntVar(&q.Limits.MaxStreams, "max-streams", 0, "cap on each instance's streams")
-		input.TextFlag(flags, &q.Pacing.RetryAfter, "retry-after", "range", "wait asked of a shed client")
-		input.TextFlag(flags, &q.Pacing.ShedWith, "shed-with", "status|retry", "shed with 503, or with 200 and a retry: field")
-		input.TextFlag(flags, &q.Pacing.RetryHint, "retry-hint", "range", "retry: field sent as each stream opens")
-		input.TextFlag(flags, &q.NetworkDelay, "network-delay", "range", "the clients' round-trip times, such as 20ms..200ms")
-		input.DurationFlag(flags, &q.Down, "down", "how long an instance takes to restart")
-		input.DurationFlag(flags, &q.Drain, "drain", "how long each instance drains in a deploy (default 10s)")
-		flags.IntVar(&q.Zones, "zones", 3, "zones that the instances are spread over")
-		flags.Uint64Var(&q.Seed, "seed", drill.DefaultSeed, "seed of every simulation")
+	flags.Uint64Var(&q.Seed, "seed", drill.DefaultSeed, "seed of every simulation")
+	section(command, "The clients", func() {
+		flags.IntVar(&q.Clients, "clients", 0, "clients with a stream before the event")
+		flags.Var(onlyProfile{&p.clients.Profile}, "profile", "how the clients retry: a `name or file` (default "+policy.DefaultProfile+")")
+		flags.StringArrayVar(&p.clients.Settings, "set", nil, "override a profile `key=value`; repeatable")
+		flags.StringArrayVar(&p.clients.Cohorts, "cohort", nil, "one kind of client, by a `list` such as name=old,clients=100,profile=fixed,visit=5m; repeatable")
 	})
+	p.system = append(section(command, "The servers and the event", func() { p.registerSystem(flags) }), "clients")
+	p.registerPast(command)
 	return command
 }
 
+func (p *planFlags) registerSystem(flags *pflag.FlagSet) {
+	q := &p.question
+	flags.IntVar(&q.Instances, "instances", 1, "instances of the server")
+	flags.Float64Var(&q.Limits.AcceptRate, "accept-rate", 0, "streams that each instance admits a second; it sheds the rest")
+	flags.IntVar(&q.Limits.AcceptBurst, "accept-burst", 0, "streams that it admits at once (default: a tenth of the rate, and at least 1)")
+	input.DurationFlag(flags, &q.Limits.HandshakeTime, "handshake-time", "time that an instance's one worker spends on each stream that it admits")
+	input.DurationFlag(flags, &q.Limits.RefusalTime, "refusal-time", refusalTimeUsage)
+	flags.IntVar(&q.Limits.MaxStreams, "max-streams", 0, "cap on each instance's streams")
+	flags.IntVar(&q.Limits.Warmup.Streams, "warmup-streams", 0, "lower cap that a restarted instance begins with")
+	input.DurationFlag(flags, &q.Limits.Warmup.Hold, "warmup-hold", "how long the cap stays there")
+	flags.Float64Var(&q.Limits.Warmup.Rate, "warmup-rate", q.Limits.Warmup.Rate, "streams a second by which it then rises")
+	input.TextFlag(flags, &q.Pacing.RetryAfter, "retry-after", "range", "wait asked of a shed client")
+	input.TextFlag(flags, &q.Pacing.ShedWith, "shed-with", "status|retry", "shed with 503, or with 200 and a retry: field")
+	input.TextFlag(flags, &q.Pacing.RetryHint, "retry-hint", "range", "retry: field sent as each stream opens")
+	input.TextFlag(flags, &q.WhileDown, "while-down", whileDownValues, whileDownUsage)
+	input.TextFlag(flags, &q.NetworkDelay, "network-delay", "range", "the clients' round-trip times, such as 20ms..200ms")
+	flags.StringVar(&p.event, "event", string(plan.Restart), "`what` happens: "+strings.Join(plan.Events(), ", "))
+	input.DurationFlag(flags, &q.Down, "down", "how long an instance takes to restart")
+	input.DurationFlag(flags, &q.Drain, "drain", "how long each instance drains in a deploy (default 10s)")
+	flags.IntVar(&q.Zones, "zones", 3, "zones that the instances are spread over")
+}
+
+// onlyProfile is a --profile that refuses a second one, which would otherwise win unnoticed.
+type onlyProfile struct{ name *string }
+
+func (v onlyProfile) String() string { return *v.name }
+func (onlyProfile) Type() string     { return "string" }
+
+func (v onlyProfile) Set(name string) error {
+	if *v.name != "" {
+		return fmt.Errorf("there is a --profile already. To mix clients, write --cohort clients=N,profile=%s --cohort clients=N,profile=%s", *v.name, name)
+	}
+	*v.name = name
+	return nil
+}
+
 // complete checks the flags, and works out what they leave unsaid.
-func (p *planFlags) complete(command *cobra.Command) (err error) {
+func (p *planFlags) complete(flags *pflag.FlagSet) error {
 	q, events := &p.question, plan.Events()
 	i := slices.IndexFunc(events, func(name string) bool { return input.Key(name) == input.Key(p.event) })
 	switch {
@@ -82,71 +131,98 @@ func (p *planFlags) complete(command *cobra.Command) (err error) {
 		return fmt.Errorf("--event: %w", input.Unknown("event", p.event, events))
 	case p.json && p.print != "":
 		return errors.New("--json and --print each say what to print: keep one")
-	case q.Within == 0 && command.Flags().Changed("within"):
+	case q.Within == 0 && flags.Changed("within"):
 		return errors.New("--within needs a time above zero")
+	case p.storm < 1 && flags.Changed("storm"):
+		return errors.New("--storm counts from 1")
 	}
-	if q.Event = plan.Event(events[i]); q.Event == plan.Deploy && !command.Flags().Changed("drain") {
-		q.Drain = defaultDeployDrain
+	p.event, q.Event = events[i], plan.Event(events[i])
+	if q.Event == plan.Deploy && !flags.Changed("drain") {
+		return flags.Set("drain", defaultDeployDrain.String())
 	}
-	if q.Profile, err = policy.LoadProfile(q.ProfileName); err != nil {
-		return fmt.Errorf("--profile: %w", err)
-	}
-	if policy.IsProfileFile(q.ProfileName) { // a drill file that is printed may be saved anywhere
-		if q.ProfileName, err = filepath.Abs(q.ProfileName); err != nil {
-			return err
-		}
-	}
-	if err := q.Profile.SetAll(p.settings); err != nil {
-		return fmt.Errorf("--set: %w", err)
-	}
-	for _, setting := range p.settings {
-		key, value, _ := strings.Cut(setting, "=")
-		q.Overrides = append(q.Overrides, plan.Setting{Key: strings.TrimSpace(key), Value: strings.TrimSpace(value), OfClients: true})
-	}
-	return q.Validate()
+	return nil
 }
 
-// row is the one that --print names, where 0 is today.
+// row is the one that --print names.
 func (p *planFlags) row() (int, error) {
-	if p.print == "" || input.Key(p.print) == "today" {
-		return 0, nil
+	switch input.Key(p.print) {
+	case "", "today":
+		return plan.RowToday, nil
+	case input.Key("what-if"):
+		return plan.RowWhatIf, nil
 	}
 	row, err := input.Count(p.print)
 	if err != nil {
-		return 0, fmt.Errorf("--print: %q is not a row: use today, or the number of a remedy", p.print)
+		return 0, fmt.Errorf("--print: %q is not a row: use today, what-if, or the number of a remedy", p.print)
 	}
 	return row, nil
 }
 
-func (p *planFlags) run(command *cobra.Command, _ []string) error {
+func (p *planFlags) answer(command *cobra.Command, args []string) (*plan.Answer, error) {
+	if len(args) > 0 || p.past.given(command) != "" {
+		return p.answerIncident(command, args)
+	}
+	switch {
+	case p.storm > 0:
+		return nil, errors.New("--storm chooses a storm of an incident: give a recording, or --prometheus URL --from TIME")
+	case p.question.Clients == 0 && len(p.clients.Cohorts) == 0 && !command.Flags().Changed("clients"):
+		return nil, errors.New("give a recording or a past window, or describe the system, as in --clients 5000 --instances 4 --accept-rate 100")
+	}
+	if err := p.clients.Describe(&p.question); err != nil {
+		return nil, err
+	}
+	if err := p.question.Validate(); err != nil {
+		return nil, err
+	}
+	return plan.Make(command.Context(), p.question, showProgress(command.ErrOrStderr()))
+}
+
+func (p *planFlags) run(command *cobra.Command, args []string) error {
 	row, err := p.row()
-	if err := cmp.Or(err, p.complete(command)); err != nil {
+	if err := cmp.Or(err, p.complete(command.Flags())); err != nil {
 		return err
 	}
-	answer, err := plan.Make(command.Context(), p.question, showProgress(command.ErrOrStderr()))
+	given := *p // a config file is for the sources, and changes nothing else
+	answer, err := p.answer(command, args)
 	if err != nil {
 		return err
 	}
 	out := command.OutOrStdout()
 	switch {
-	case p.print != "":
-		text, err := answer.DrillFile(row)
-		if err != nil {
-			return fmt.Errorf("--print: %w", err)
-		}
-		_, err = io.WriteString(out, text)
-		return quitting(err)
-	case p.json:
+	case given.print != "":
+		return printDrill(out, answer, row)
+	case given.json:
 		err = json.NewEncoder(out).Encode(answer)
 	default:
-		_, err = io.WriteString(out, answer.Text(func(title string, values []float64, length time.Duration, dips bool) string {
-			return plain.Chart{Title: title, Values: values, Length: length, Width: 78, Height: 5, Dips: dips, ASCII: p.ascii}.String()
-		}))
+		_, err = io.WriteString(out, answer.Text(p.chart))
 	}
-	if err = quitting(err); err == nil && answer.Within != nil && !answer.Within.Met {
+	switch err = quitting(err); {
+	case err == nil && answer.Inconclusive():
+		return exitError{code: exitUnmeasured}
+	case err == nil && answer.Within != nil && !answer.Within.Met:
 		return exitError{code: exitFailed}
 	}
 	return err
+}
+
+func printDrill(out io.Writer, answer *plan.Answer, row int) error {
+	if row != plan.RowToday && answer.Replay != nil && !answer.Replay.Matches {
+		return exitError{exitUnmeasured, errors.New("the simulation does not match the incident, so only today has a drill: leave out --print to see why")}
+	}
+	text, err := answer.DrillFile(row)
+	if err != nil {
+		return fmt.Errorf("--print: %w", err)
+	}
+	_, err = io.WriteString(out, text)
+	return quitting(err)
+}
+
+func (p *planFlags) chart(s plan.Series) string {
+	chart := plain.Chart{Title: s.Title, Values: s.Values, Over: s.Over, Length: s.Length, Width: 78, Height: 5, Dips: s.Dips, ASCII: p.ascii}
+	if s.Over != nil { // a dot has only whole rows to go by
+		chart.Height = 12
+	}
+	return chart.String()
 }
 
 // showProgress keeps to one line on a terminal, and leaves none behind.

@@ -14,7 +14,7 @@ func TestTheManualListsWhatADrillCanSay(t *testing.T) {
 	for _, kind := range actionKinds {
 		steps = append(steps, strings.ReplaceAll(string(kind), "-", "_"))
 	}
-	targetKeys := append(testkit.YAMLKeys[targetKeys](), "metrics", "prometheus", "probe", "health", "client_status")
+	targetKeys := append(testkit.YAMLKeys[targetKeys](), "metrics", "prometheus", "port", "probe", "health", "client_status")
 
 	testkit.Tabulates(t, "docs/drills.md", "Target", targetKeys)
 	testkit.Tabulates(t, "docs/drills.md", "Steps", steps)

@@ -173,11 +173,11 @@ func TestEveryBuiltinLoadsAndATwinDiffers(t *testing.T) {
 		if d := parse(t, string(text)); d.Name != name || d.Description == "" || d.Reach() != "" {
 			t.Errorf("%s: name %q, description %q, reach %q", name, d.Name, d.Description, d.Reach())
 		}
-		twin, err := Builtin(name, true)
+		repaired, err := Builtin(name, true)
 		if gameDay := i < 2; gameDay != (err != nil) {
-			t.Fatalf("%s: twin: %v", name, err)
-		} else if !gameDay && plan(t, strings.Replace(string(twin), "-repaired", "", 1)) == plan(t, string(text)) {
-			t.Errorf("%s: the twin has the same plan", name)
+			t.Fatalf("%s, repaired: %v", name, err)
+		} else if !gameDay && plan(t, strings.Replace(string(repaired), "-repaired", "", 1)) == plan(t, string(text)) {
+			t.Errorf("%s: the repaired drill has the same plan", name)
 		}
 	}
 }

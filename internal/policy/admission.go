@@ -15,8 +15,10 @@ type Limits struct {
 	// MaxStreams is the cap; 0 is none.
 	MaxStreams int
 	Warmup     Warmup
-	// AcceptRate is the streams admitted a second, from a bucket that holds a tenth of that, and at least 1. 0 is no limit.
+	// AcceptRate is the streams admitted a second, from a bucket. 0 is no limit.
 	AcceptRate float64
+	// AcceptBurst is what the bucket holds. With 0 that is a tenth of the rate, and at least 1.
+	AcceptBurst int
 	// HandshakeTime is what each admission takes of one worker, in order of arrival, even if the client has left.
 	HandshakeTime time.Duration
 	// RefusalTime is what each refusal takes of the same worker. With 0, a refusal is free and waits for nobody.
@@ -30,6 +32,8 @@ func (l Limits) Validate() error {
 		return errors.New("max-streams must be a count of streams, or 0 for no cap")
 	case !(l.AcceptRate >= 0 && l.AcceptRate < NoLimit):
 		return errors.New("accept-rate must be a number of streams a second, or 0 for no limit")
+	case l.AcceptBurst < 0 || l.AcceptBurst >= NoLimit || (l.AcceptBurst > 0 && l.AcceptRate == 0):
+		return errors.New("accept-burst must be a count of streams, and needs accept-rate")
 	case l.HandshakeTime < 0 || l.HandshakeTime > time.Minute:
 		return errors.New("handshake-time must be 0s to 1m")
 	case l.RefusalTime < 0 || l.RefusalTime > time.Minute:
@@ -38,7 +42,7 @@ func (l Limits) Validate() error {
 	return l.Warmup.validate(l.MaxStreams)
 }
 
-func (l Limits) bucket() float64 { return max(l.AcceptRate/10, 1) }
+func (l Limits) bucket() float64 { return cmp.Or(float64(l.AcceptBurst), max(l.AcceptRate/10, 1)) }
 
 // Reason is why an arrival was refused.
 type Reason string

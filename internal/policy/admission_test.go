@@ -31,8 +31,8 @@ func TestTheRateAdmitsItsBucketAndThenItsRate(t *testing.T) {
 
 func TestARefusalThatCostsTimeDelaysTheAdmissionsBehindIt(t *testing.T) {
 	a := NewAdmission(Limits{MaxStreams: 1, HandshakeTime: 5 * ms, RefusalTime: 2 * ms}, 0)
-	for n := range time.Duration(10) {
-		if ready, refused := a.Admit(1, 0); ready != 2*ms*(n+1) || refused != ReasonCap {
+	for n := range 10 {
+		if ready, refused := a.Admit(1, 0); ready != 2*ms*time.Duration(n+1) || refused != ReasonCap {
 			t.Errorf("refusal %d is ready at %v, refused %q", n, ready, refused)
 		}
 	}

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"fmt"
-	"net/http"
 	"strconv"
 )
 
@@ -15,13 +14,14 @@ const (
 	DownRefuses WhileDown = 0  // the connection is refused
 	DownHangs   WhileDown = -1 // the request is never answered
 	// DownRetries gives a request for an SSE stream 200 and a retry: field, and any other request 502.
-	DownRetries WhileDown = http.StatusOK
+	DownRetries WhileDown = 200
 )
 
 // Status is that of an answer which has no retry: field. It is 0 when there is no answer.
 func (d WhileDown) Status() int {
 	if d == DownRetries {
-		return http.StatusBadGateway
+		const badGateway = 502
+		return badGateway
 	}
 	return max(int(d), 0)
 }
@@ -47,7 +47,7 @@ func (d *WhileDown) UnmarshalText(text []byte) error {
 		*d = DownRefuses
 	case value == "hang":
 		*d = DownHangs
-	case status == http.StatusOK || (status >= 400 && status <= 599):
+	case WhileDown(status) == DownRetries || (status >= 400 && status <= 599):
 		*d = WhileDown(status)
 	default:
 		return fmt.Errorf("%q is not an answer: use refuse, hang, a status from 400 to 599, or 200 for a retry: field", value)

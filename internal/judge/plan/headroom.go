@@ -10,7 +10,7 @@ import (
 // Headroom is how many clients today's settings bear.
 type Headroom struct {
 	// RecoversUpTo is the most clients with which it still recovers. It is nil when it does with as many
-	// as were tried, which is TriedUpTo, or 0 when today's run did not finish.
+	// as were tried, which is TriedUpTo, or 0 when today's run did not finish or admissions have no known limit.
 	RecoversUpTo *int `json:"recovers_up_to_clients"`
 	TriedUpTo    int  `json:"tried_up_to_clients"`
 	// Spare is RecoversUpTo less today's clients.
@@ -23,7 +23,7 @@ func (q *Question) headroom(ctx context.Context, today Outcome) Headroom {
 		other.Clients = clients
 		return other.estimate(ctx, searchClients)
 	}
-	if today.Unfinished {
+	if today.Unfinished || q.unlimited() {
 		return Headroom{}
 	}
 	most := int(min(float64(q.Clients)*longestFloor.Seconds()/q.admissionSeconds(), float64(max(simulator.MaxClients, 4*q.Clients))))

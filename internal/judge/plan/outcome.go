@@ -1,12 +1,15 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
 	"time"
 
+	"stormwatch/internal/judge/plan/incident"
 	"stormwatch/internal/traffic/simulator"
+	"stormwatch/model/observe"
 )
 
 const (
@@ -18,13 +21,18 @@ const (
 	stallRequests = 10
 	// A series that grows past this many points is thinned by half.
 	seriesPoints = 2048
+	// Among visitors, a few newcomers are always on their way in. A storm is over when no more than this share are.
+	alwaysArriving = 0.005
 )
 
 // Outcome is how one simulation went, from the start of the event.
 type Outcome struct {
-	// Recovers is set when every client came back, and Recover is then when the last one did.
+	// Recovers is set when every client came back, and Recover is then when the last one did. Where visitors come
+	// and go, it is when 95% had.
 	Recovers bool     `json:"recovers"`
 	Recover  *Seconds `json:"recover_seconds"`
+	// Settled is Recover for the clients that did not give up. It is nil if some were still trying at the end.
+	Settled *Seconds `json:"settled_seconds"`
 	// Attempts counts those for a stream, until it recovered or was seen not to.
 	Attempts     int64 `json:"attempts"`
 	PeakArrivals int64 `json:"peak_arrivals_per_second"`
@@ -43,6 +51,29 @@ type Outcome struct {
 	// requests counts polls and HEADs beside the attempts. It is what the run cost.
 	requests          int64
 	streams, arrivals []float64
+	// lastStreams were open at the end.
+	lastStreams float64
+	// unserved counts the attempts that reached no instance.
+	unserved int64
+	seed     uint64
+	// exhausted is set if it ended for want of requests.
+	exhausted bool
+}
+
+// streamsAt is how many were open at a time.
+func (o *Outcome) streamsAt(at time.Duration) float64 {
+	if at >= o.length || len(o.streams) == 0 {
+		return o.lastStreams
+	}
+	return o.streams[int(float64(len(o.streams))*float64(at)/float64(o.length))]
+}
+
+// settled is for sorting: what never settles comes last.
+func (o *Outcome) settled() float64 {
+	if o.Settled == nil {
+		return math.Inf(1)
+	}
+	return float64(*o.Settled)
 }
 
 // time is for sorting: what never recovers comes last.
@@ -67,7 +98,11 @@ type trial struct {
 	world *simulator.World
 	// maxRequests ends it unfinished.
 	maxRequests int64
+	followFor   time.Duration
 	outcome     Outcome
+	// mostBack has the totals of the moment at which 95% were back, and mostBackAt its time. Only visitors have one.
+	mostBack   *simulator.Totals
+	mostBackAt time.Duration
 
 	// window holds the total of attempts at each of the last second's samples.
 	window        [time.Second / sampleEvery]int64
@@ -76,30 +111,45 @@ type trial struct {
 
 // simulate plays the question at its own size, for about maxRequests at most.
 func (q *Question) simulate(ctx context.Context, maxRequests int64) Outcome {
-	t := &trial{ctx: ctx, maxRequests: maxRequests, step: 1, world: simulator.New(simulator.Config{
+	t := &trial{ctx: ctx, maxRequests: maxRequests, followFor: cmp.Or(q.followFor, math.MaxInt64), step: 1, world: simulator.New(simulator.Config{
 		Server: q.server(), Instances: q.Instances, NetworkDelay: q.NetworkDelay, Seed: q.Seed,
-		Cohorts: []simulator.Cohort{{Name: "sdk", Clients: q.Clients, Profile: q.Profile}},
+		WhileDown: q.WhileDown, Cohorts: q.simulatedCohorts(),
 	})}
 	q.play(t)
-	stalled := t.settle(q.Clients)
+	settled, stalled := t.settle(q)
 	totals := t.world.Totals()
 	o := t.outcome
-	o.Attempts, o.Stranded, o.Retrying = totals.Attempts, totals.Gone, q.Clients-totals.Streams-totals.Gone
-	o.SimulatedClients, o.length, o.requests = q.Clients, t.world.Now(), totals.Requests
-	if o.Recovers = totals.Streams == q.Clients; o.Recovers {
-		o.Recover = new(toSeconds(totals.LastOpened))
+	o.seed = q.Seed
+	counted, took := totals, totals.LastOpened
+	if settled && t.mostBack != nil {
+		counted, took = *t.mostBack, t.mostBackAt
 	}
-	o.Unfinished = o.Retrying > 0 && !stalled
+	o.Attempts, o.unserved, o.Stranded, o.lastStreams = counted.Attempts, counted.Unserved, totals.Stranded, float64(totals.Streams)
+	o.SimulatedClients, o.length, o.requests = q.Clients, t.world.Now(), totals.Requests
+	if settled {
+		o.Settled = new(toSeconds(took))
+	} else {
+		o.Retrying = q.Clients - totals.Streams - totals.Gone
+	}
+	if o.Recovers = settled && o.Stranded == 0; o.Recovers {
+		o.Recover = o.Settled
+	}
+	o.Unfinished = !settled && !stalled
+	o.exhausted = o.Unfinished && totals.Requests > maxRequests
 	return o
 }
 
 // play takes the steps that [Question.steps] writes.
 func (q *Question) play(t *trial) {
 	instances := t.world.Instances()
-	if q.Event == ZoneLoss {
+	switch q.Event {
+	case ZoneLoss:
 		for i := 0; i < len(instances); i += q.Zones {
 			instances[i].Stop()
 		}
+		return
+	case Drop:
+		_, _ = t.world.Act(observe.Action{Kind: observe.ActionDrop, Fraction: &q.Dropped}) // a world takes any drop
 		return
 	}
 	batch := len(instances)
@@ -121,7 +171,9 @@ func (q *Question) play(t *trial) {
 	}
 }
 
-func (t *trial) over() bool { return t.ctx.Err() != nil || t.world.Totals().Requests > t.maxRequests }
+func (t *trial) over() bool {
+	return t.ctx.Err() != nil || t.world.Totals().Requests > t.maxRequests || t.world.Now() >= t.followFor
+}
 
 func (t *trial) run(d time.Duration) {
 	for end := t.world.Now() + d; t.world.Now() < end && !t.over(); {
@@ -156,15 +208,22 @@ func halve(series []float64, keep func(a, b float64) float64) []float64 {
 }
 
 // settle runs until nobody is trying any more, or trying gains nothing. A queue that shrinks is a gain.
-func (t *trial) settle(clients int) (stalled bool) {
+func (t *trial) settle(q *Question) (settled, stalled bool) {
+	visitors, step := q.hasVisitors(), time.Second
+	if visitors { // whose attempts never end, so that the moment matters
+		step = sampleEvery
+	}
 	began := t.world.Now()
 	atGain, gained, backlog := t.world.Totals(), began, t.world.Backlog()
 	for now := began; now-began < horizon && !t.over(); now = t.world.Now() {
 		totals := t.world.Totals()
-		away := clients - totals.Streams - totals.Gone
+		away := q.Clients - totals.Streams - totals.Gone
+		if visitors && t.mostBack == nil && float64(away) <= (1-incident.MostAreBack)*max(q.displaced()-float64(totals.Gone), 0) {
+			t.mostBack, t.mostBackAt = &totals, now
+		}
 		switch {
-		case away == 0:
-			return false
+		case away == 0, t.mostBack != nil && float64(away) <= alwaysArriving*float64(q.Clients):
+			return true, false
 		case totals.Streams > atGain.Streams || totals.Gone > atGain.Gone:
 			atGain, gained, backlog = totals, now, 0
 		case backlog == 0 && now-gained >= stallTime/2:
@@ -173,9 +232,9 @@ func (t *trial) settle(clients int) (stalled bool) {
 		case t.world.Backlog()+1 < backlog:
 			atGain, gained, backlog = totals, now, 0
 		default:
-			return true
+			return false, true
 		}
-		t.run(time.Second)
+		t.run(step)
 	}
-	return false
+	return false, false
 }

@@ -29,7 +29,18 @@ type Answer struct {
 	// Within is nil unless a limit was given.
 	Within    *Within  `json:"within,omitempty"`
 	LeavesOut []string `json:"leaves_out"`
+	// NotLearned has, by cohort, the keys that an audit of its profile could not measure.
+	NotLearned map[string][]string `json:"not_learned,omitempty"`
 
+	// What follows is set only for a plan from an incident. Today is then the replay of it.
+
+	Observed *Observed `json:"observed,omitempty"`
+	// Fitted is the drill file of today, as JSON.
+	Fitted map[string]any `json:"fitted,omitempty"`
+	Replay *Replay        `json:"replay,omitempty"`
+	WhatIf *WhatIf        `json:"what_if,omitempty"`
+
+	// question is the one that the floor, the headroom, the limit and the remedies are of.
 	question Question
 }
 
@@ -37,6 +48,8 @@ type Answer struct {
 type Within struct {
 	Limit Seconds `json:"seconds"`
 	Met   bool    `json:"met"`
+	// DependsOn lists the keys that were never learned, and that the simulation used. With any, it is not Met.
+	DependsOn []string `json:"depends_on,omitempty"`
 	// LeastChange is nil when none is needed, or none was found.
 	LeastChange *Remedy `json:"least_change"`
 }
@@ -53,7 +66,7 @@ func (s Seconds) duration() time.Duration {
 func (s Seconds) String() string { return observe.ToMillis(s.duration()).String() }
 
 var leavesOut = []string{
-	"any cost of a refusal: no CPU, memory, SYN queue or balancer runs out",
+	"full memory, SYN queues or balancers; a shed is free without --refusal-time",
 	"what lies behind the instances: logins, databases and cold caches",
 	"health checks, DNS and autoscaling: the balancer knows at once who is up",
 	"lost packets, sleeping tabs, reloads, and clients unlike the profile",
@@ -62,9 +75,25 @@ var leavesOut = []string{
 // Progress is told how many of the plan's parts are done. Calls do not overlap.
 type Progress func(done, total int)
 
+func newAnswer(q Question) *Answer {
+	a := &Answer{Simulated: true, Floor: toSeconds(q.floor()), Remedies: []Remedy{}, NoHelp: []Remedy{}, LeavesOut: leavesOut, question: q}
+	a.NotLearned = map[string][]string{}
+	for _, c := range q.Cohorts {
+		if len(c.Profile.NotLearned) > 0 {
+			a.NotLearned[c.Name] = c.Profile.NotLearned
+		}
+	}
+	return a
+}
+
+// Inconclusive reports whether the plan could not answer what it was asked.
+func (a *Answer) Inconclusive() bool {
+	return (a.Replay != nil && !a.Replay.Matches) || (a.Within != nil && len(a.Within.DependsOn) > 0)
+}
+
 // Make answers a valid question. The answer depends only on the question, and not on the machine.
 func Make(ctx context.Context, q Question, progress Progress) (*Answer, error) {
-	a := &Answer{Simulated: true, Floor: toSeconds(q.floor()), Remedies: []Remedy{}, NoHelp: []Remedy{}, LeavesOut: leavesOut, question: q}
+	a := newAnswer(q)
 	found := make([]*Remedy, len(remedyKinds))
 	total, done := len(found)+3, 0
 	var mu sync.Mutex
@@ -78,8 +107,7 @@ func Make(ctx context.Context, q Question, progress Progress) (*Answer, error) {
 	a.Today = q.confirm(ctx, q.estimate(ctx, searchClients), todayRequests)
 	finished()
 
-	var parts errgroup.Group
-	parts.SetLimit(min(runtime.GOMAXPROCS(0), 4)) // each may hold the largest fleet
+	parts := sideBySide()
 	run := func(part func()) {
 		parts.Go(func() error {
 			part()
@@ -97,11 +125,21 @@ func Make(ctx context.Context, q Question, progress Progress) (*Answer, error) {
 	return a, context.Cause(ctx)
 }
 
+// sideBySide runs a few simulations at a time, as each may hold the largest fleet.
+func sideBySide() *errgroup.Group {
+	var group errgroup.Group
+	group.SetLimit(min(runtime.GOMAXPROCS(0), 4))
+	return &group
+}
+
 func (a *Answer) rank(ctx context.Context, found []*Remedy) {
 	q := a.question
 	if q.Within > 0 {
 		a.Within = &Within{Limit: toSeconds(q.Within), Met: q.meets(a.Today)}
-		if !a.Within.Met {
+		if a.Within.Met {
+			a.Within.DependsOn = q.unlearnedKeysInUse(a.Today)
+			a.Within.Met = len(a.Within.DependsOn) == 0
+		} else {
 			least := q.leastChange(ctx, found)
 			if a.Within.LeastChange = least; least != nil && !slices.Contains(found, least) {
 				found = append(found, least)
@@ -110,7 +148,7 @@ func (a *Answer) rank(ctx context.Context, found []*Remedy) {
 	}
 	slices.SortStableFunc(found, func(x, y *Remedy) int { return cmp.Compare(x.time(), y.time()) })
 	for _, r := range found {
-		if r.improvesOn(a.Today) || (a.Within != nil && !a.Within.Met && q.meets(r.Outcome)) {
+		if r.improvesOn(a.Today) || (a.Within != nil && !q.meets(a.Today) && q.meets(r.Outcome)) {
 			r.Row = len(a.Remedies) + 1
 			a.Remedies = append(a.Remedies, *r)
 		} else {

@@ -2,13 +2,9 @@ package plan
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"stormwatch/internal/input"
@@ -16,6 +12,7 @@ import (
 	"stormwatch/internal/traffic/server"
 	"stormwatch/internal/traffic/simulator"
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 // Event is what happens to the tier.
@@ -26,9 +23,11 @@ const (
 	Restart  Event = "restart"   // every instance at once
 	Deploy   Event = "deploy"    // one after another
 	ZoneLoss Event = "zone-loss" // the instances of one zone, for good
+	// Drop cuts a share of the streams, while the instances run on. Only an incident can be one.
+	Drop Event = "drop"
 )
 
-// Events lists them.
+// Events lists those that can be asked for.
 func Events() []string { return []string{string(Restart), string(Deploy), string(ZoneLoss)} }
 
 // Past this floor no retry policy matters, and simulating one would take long.
@@ -40,18 +39,23 @@ type Question struct {
 	Limits                    policy.Limits
 	Pacing                    policy.Pacing
 	NetworkDelay              input.Span
-
-	// Profile has had Overrides applied. ProfileName is its name or file.
-	Profile     policy.Profile
-	ProfileName string
-	Overrides   []Setting
+	WhileDown                 policy.WhileDown
+	// Cohorts share the Clients between them.
+	Cohorts []Cohort
 
 	Event Event
 	// Down is how long an instance takes to restart, and Drain how long it first takes to close its streams.
 	Down, Drain time.Duration
+	// Dropped is the share of the streams that a [Drop] cuts.
+	Dropped observe.Share
 	// Within is the limit on the time to recover, or 0.
 	Within time.Duration
 	Seed   uint64
+
+	// fitted is set for a system from an incident, which may have shown no limit on admissions.
+	fitted bool
+	// followFor ends a run early, unless it is 0.
+	followFor time.Duration
 }
 
 // Validate says which flag is out of range.
@@ -61,9 +65,9 @@ func (q *Question) Validate() error {
 		return fmt.Errorf("--clients must be 1 to %s", model.Count(simulator.MaxClients))
 	case q.Instances < 1 || q.Instances > simulator.MaxInstances:
 		return fmt.Errorf("--instances must be 1 to %s", model.Count(simulator.MaxInstances))
-	case q.Limits.AcceptRate == 0 && q.Limits.HandshakeTime == 0:
+	case q.Limits.AcceptRate == 0 && q.Limits.HandshakeTime == 0 && !q.fitted:
 		return errors.New("say how fast an instance admits streams: give --accept-rate, --handshake-time or both")
-	case q.Profile.Duplicates > 0:
+	case q.anyProfile(func(p *policy.Profile) bool { return p.Duplicates > 0 }):
 		return errors.New("a client that opens two streams cannot be simulated: add --set duplicate=0")
 	case q.Zones < 1 || q.Zones > 26:
 		return errors.New("--zones must be 1 to 26")
@@ -104,11 +108,17 @@ func (q *Question) lost() int {
 
 // displaced counts the clients that lose their streams.
 func (q *Question) displaced() float64 {
-	if q.Event == ZoneLoss {
+	switch q.Event {
+	case ZoneLoss:
 		return float64(q.Clients) * float64(q.lost()) / float64(q.Instances)
+	case Drop:
+		return float64(q.Dropped.Of(q.Clients))
 	}
 	return float64(q.Clients)
 }
+
+// unlimited reports whether an instance admits any number of streams at once.
+func (q *Question) unlimited() bool { return math.IsInf(q.pace(), 1) }
 
 func (q *Question) capacity() float64 { return float64(q.Instances-q.lost()) * q.pace() }
 
@@ -119,55 +129,6 @@ func (q *Question) floor() time.Duration {
 }
 
 func (q *Question) meets(o Outcome) bool { return o.Recovers && o.Recover.duration() <= q.Within }
-
-// Setting is one key of a drill file, with its value.
-type Setting struct {
-	Key, Value string
-	// OfClients is set for a key of the profile. The others are the server's, and drain is the restart's.
-	OfClients bool
-}
-
-// Settings are a JSON object.
-type Settings []Setting
-
-// MarshalJSON implements [json.Marshaler].
-func (list Settings) MarshalJSON() ([]byte, error) {
-	object := map[string]string{}
-	for _, s := range list {
-		object[s.Key] = s.Value
-	}
-	return json.Marshal(object)
-}
-
-// String writes them as in a YAML flow mapping.
-func (list Settings) String() string {
-	pairs := make([]string, len(list))
-	for i, s := range list {
-		pairs[i] = s.Key + ": " + yamlText(s.Value)
-	}
-	return strings.Join(pairs, ", ")
-}
-
-// with returns the question as a remedy would leave it. The values are this package's own, and so are valid.
-func (q Question) with(settings Settings) Question {
-	for _, s := range settings {
-		switch {
-		case s.OfClients:
-			_ = q.Profile.Set(s.Key, s.Value)
-			q.Overrides = append(slices.Clip(q.Overrides), s)
-		case s.Key == "instances":
-			q.Instances, _ = strconv.Atoi(s.Value)
-		case s.Key == "drain":
-			q.Drain, _ = time.ParseDuration(s.Value)
-			q.Event = Deploy
-		default:
-			config := q.server()
-			_ = config.Set(s.Key, s.Value)
-			q.Limits, q.Pacing = config.Limits, config.Pacing.Pacing
-		}
-	}
-	return q
-}
 
 func (q *Question) server() server.Config {
 	config := server.DefaultConfig()

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"stormwatch/internal/judge/plan/incident"
 	"stormwatch/internal/policy"
 	"stormwatch/internal/traffic/simulator"
 )
@@ -49,15 +51,16 @@ var remedyKinds = []remedyKind{
 	{name: "ceiling", candidates: ceilings},
 	{name: "Retry-After", candidates: retryAfters},
 	{name: "shed with retry:", candidates: retryHints},
+	{name: "proxy sends retry:", candidates: proxyRetries},
+	{name: "proxy refuses", candidates: proxyRefusals},
+	{name: "cap", candidates: caps},
+	{name: "warm-up", candidates: warmups},
 	{name: "drain time", candidates: drains},
 	{name: "admission rate", candidates: admissionRates, grows: "accept_rate"},
 	{name: "instances", candidates: moreInstances, grows: "instances"},
 	{name: "honour Retry-After", candidates: honouring},
 	{name: "keep retrying", candidates: persisting},
 }
-
-func ofServer(key, value string) Setting  { return Setting{Key: key, Value: value} }
-func ofClients(key, value string) Setting { return Setting{Key: key, Value: value, OfClients: true} }
 
 // windows returns multiples of a time in whole seconds, each once.
 func windows(seconds float64, multiples ...float64) (texts []string) {
@@ -78,7 +81,8 @@ func each(values []string, settings func(string) Settings) (all []Settings) {
 func jitterWindows(q *Question, _ Outcome) []Settings {
 	return each(windows(q.floor().Seconds(), 0.25, 1.05, 1.15, 1.4, 2), func(window string) Settings {
 		set := Settings{ofClients("base", window), ofClients("jitter", "full")}
-		if base, _ := time.ParseDuration(window); q.Profile.Backoff.Ceiling > 0 && q.Profile.Backoff.Ceiling < base {
+		base, _ := time.ParseDuration(window)
+		if q.anyProfile(func(p *policy.Profile) bool { return p.Backoff.Ceiling > 0 && p.Backoff.Ceiling < base }) {
 			set = append(set, ofClients("ceiling", window))
 		}
 		return set
@@ -87,7 +91,8 @@ func jitterWindows(q *Question, _ Outcome) []Settings {
 
 func ceilings(q *Question, _ Outcome) []Settings {
 	return each([]string{"2s", "5s", "15s", "30s", "60s", "120s"}, func(ceiling string) Settings {
-		if backoff := q.Profile.Backoff; backoff.Multiplier <= 1 && len(backoff.Steps) == 0 { // it would never get there
+		neverGrows := func(p *policy.Profile) bool { return p.Backoff.Multiplier <= 1 && len(p.Backoff.Steps) == 0 }
+		if q.anyProfile(neverGrows) {
 			return Settings{ofClients("ceiling", ceiling), ofClients("multiplier", "2")}
 		}
 		return Settings{ofClients("ceiling", ceiling)}
@@ -102,16 +107,19 @@ func waits(q *Question, heeded bool) []string {
 	return windows(max(20, q.admissionSeconds()), 0.1, 0.25, 0.5, 1, 1.25)
 }
 
+func followsRetryAfter(p *policy.Profile) bool { return p.HonoursRetryAfter }
+func followsHints(p *policy.Profile) bool      { return p.Hint != policy.HintIgnored }
+
 func retryAfters(q *Question, _ Outcome) []Settings {
-	return each(waits(q, q.Profile.HonoursRetryAfter), func(wait string) Settings { return Settings{ofServer("retry_after", "1s.."+wait)} })
+	return each(waits(q, q.anyProfile(followsRetryAfter)), func(wait string) Settings { return Settings{ofServer("retry_after", "1s.."+wait)} })
 }
 
 func retryHints(q *Question, _ Outcome) []Settings {
 	shed := func(wait string) Settings {
 		return Settings{ofServer("shed_with", "retry"), ofServer("retry_after", "1s.."+wait)}
 	}
-	all := each(waits(q, q.Profile.Hint != policy.HintIgnored || q.Profile.HonoursRetryAfter), shed)
-	if q.Profile.Hint != policy.HintIgnored { // a hint on each stream spreads the first attempts too
+	all := each(waits(q, q.anyProfile(followsHints) || q.anyProfile(followsRetryAfter)), shed)
+	if q.anyProfile(followsHints) { // a hint on each stream spreads the first attempts too
 		all = append(all, each(windows(max(2, q.floor().Seconds()), 0.25, 1.1, 1.4), func(hint string) Settings {
 			return append(shed(waits(q, true)[0]), ofServer("retry_hint", "1s.."+hint))
 		})...)
@@ -121,7 +129,7 @@ func retryHints(q *Question, _ Outcome) []Settings {
 
 // drains restart one instance at a time, and close its streams about as fast as the others can admit them.
 func drains(q *Question, _ Outcome) []Settings {
-	if q.Event == ZoneLoss || q.Instances == 1 {
+	if q.Event == ZoneLoss || q.Event == Drop || q.Instances == 1 {
 		return nil
 	}
 	seconds := float64(q.Clients) / float64(q.Instances) / (float64(q.Instances-1) * q.pace())
@@ -135,47 +143,118 @@ func (q *Question) handshakeRate(share float64) float64 {
 
 // admissionRates double the rate, up to what the handshakes allow. Past that, the cure is a lower one.
 func admissionRates(q *Question, _ Outcome) []Settings {
+	if q.unlimited() {
+		return nil
+	}
 	var rates []string
 	for _, share := range []float64{0.8, 0.95} {
 		rate := min(2*q.pace(), q.handshakeRate(share))
 		if rate >= 10 {
 			rate = math.Floor(rate)
 		}
-		rates = append(rates, strconv.FormatFloat(rate, 'f', -1, 32))
+		rates = append(rates, number(rate))
 	}
 	return each(slices.Compact(rates), func(rate string) Settings { return Settings{ofServer("accept_rate", rate)} })
 }
 
 func moreInstances(q *Question, _ Outcome) []Settings {
-	if q.Instances == simulator.MaxInstances {
+	if q.Instances == simulator.MaxInstances || q.unlimited() {
 		return nil
 	}
 	return []Settings{{ofServer("instances", strconv.Itoa(min(2*q.Instances, simulator.MaxInstances)))}}
 }
 
+// caps keep a queue of handshakes short, or else make room where today's cap leaves too little.
+func caps(q *Question, _ Outcome) (all []Settings) {
+	for _, room := range []float64{1.02, 1.1, 1.5} {
+		if limit := int(math.Ceil(room * q.fairShare())); limit != q.Limits.MaxStreams {
+			all = append(all, Settings{ofServer("max_streams", strconv.Itoa(limit))})
+		}
+	}
+	return all
+}
+
+// fairShare is the streams that each instance holds once all clients are back.
+func (q *Question) fairShare() float64 { return float64(q.Clients) / float64(q.Instances-q.lost()) }
+
+// warmups raise the cap of a restarted instance a little slower than it can admit streams.
+func warmups(q *Question, _ Outcome) (all []Settings) {
+	if q.Event == ZoneLoss || q.Event == Drop { // no instance restarts
+		return nil
+	}
+	const usualWarmup = 30 // seconds, where no limit on admissions is known
+	pace := q.pace()
+	if q.unlimited() {
+		pace = q.fairShare() / usualWarmup
+	}
+	limit := cmp.Or(q.Limits.MaxStreams, int(math.Ceil(2*q.fairShare())))
+	for _, share := range []float64{0.95, 0.8, 0.5} {
+		all = append(all, Settings{
+			ofServer("max_streams", strconv.Itoa(limit)), ofServer("warmup_streams", strconv.Itoa(min(int(math.Ceil(pace*share)), limit))),
+			ofServer("warmup_hold", "0s"), ofServer("warmup_rate", number(incident.Round(pace*share))),
+		})
+	}
+	return all
+}
+
+// proxyRetries have the proxy answer as a server does that sheds with retry:. Nothing that the server does can save
+// the clients that give up at the proxy's own answer.
+func proxyRetries(q *Question, today Outcome) (all []Settings) {
+	if today.unserved == 0 || q.WhileDown == policy.DownRefuses || q.WhileDown == policy.DownRetries || !q.anyProfile(followsHints) {
+		return nil
+	}
+	for _, set := range retryHints(q, today) {
+		all = append(all, append(Settings{ofServer("while_down", policy.DownRetries.String())}, set...))
+	}
+	return all
+}
+
+// proxyRefusals spare the clients a wait for an answer that never comes.
+func proxyRefusals(q *Question, today Outcome) []Settings {
+	if today.unserved == 0 || q.WhileDown != policy.DownHangs {
+		return nil
+	}
+	return []Settings{{ofServer("while_down", policy.DownRefuses.String())}}
+}
+
 func honouring(q *Question, _ Outcome) []Settings {
-	if q.Profile.HonoursRetryAfter {
+	if !q.anyProfile(func(p *policy.Profile) bool { return !p.HonoursRetryAfter }) {
 		return nil
 	}
 	return []Settings{{ofClients("retry_after", "honour")}}
 }
 
+func (q *Question) stopsAtAStatus(p *policy.Profile) bool {
+	return !p.RetryOn.Has(http.StatusServiceUnavailable) || (q.WhileDown.Status() != 0 && !p.RetryOn.Has(q.WhileDown.Status()))
+}
+
+func (q *Question) hangsForGood(p *policy.Profile) bool {
+	return q.WhileDown == policy.DownHangs && p.ConnectTimeout == policy.Longest
+}
+
+func (q *Question) canGiveUp(p *policy.Profile) bool {
+	return q.stopsAtAStatus(p) || q.hangsForGood(p) || p.MaxAttempts > 0 || p.GiveUpAfter > 0 || p.StopsOnReset > 0 ||
+		p.StopsOnNoAnswer || p.StopsOnFirstFailure
+}
+
+// persisting takes away each reason for which a client stops.
 func persisting(q *Question, today Outcome) []Settings {
 	if today.Stranded == 0 {
 		return nil
 	}
 	var set Settings
-	if !q.Profile.RetryOn.Has(http.StatusServiceUnavailable) {
-		set = append(set, ofClients("retry_on", "any"))
+	add := func(key, value string, stops func(*policy.Profile) bool) {
+		if q.anyProfile(stops) {
+			set = append(set, ofClients(key, value))
+		}
 	}
-	if q.Profile.MaxAttempts > 0 {
-		set = append(set, ofClients("max_attempts", "0"))
-	}
-	if q.Profile.GiveUpAfter > 0 {
-		set = append(set, ofClients("give_up_after", "never"))
-	}
-	if q.Profile.StopsOnClose {
-		set = append(set, ofClients("on_close", "retry"))
-	}
+	add("retry_on", "any", q.stopsAtAStatus)
+	add("max_attempts", "0", func(p *policy.Profile) bool { return p.MaxAttempts > 0 })
+	add("give_up_after", "never", func(p *policy.Profile) bool { return p.GiveUpAfter > 0 })
+	add("on_close", "retry", func(p *policy.Profile) bool { return p.StopsOnClose })
+	add("on_no_answer", "retry", func(p *policy.Profile) bool { return p.StopsOnNoAnswer })
+	add("on_first_failure", "retry", func(p *policy.Profile) bool { return p.StopsOnFirstFailure && q.hasVisitors() })
+	add("stop_on_reset", "0", func(p *policy.Profile) bool { return p.StopsOnReset > 0 })
+	add("connect_timeout", "10s", q.hangsForGood)
 	return []Settings{set}
 }

@@ -17,6 +17,10 @@ const (
 	todayRequests  = 12_000_000
 	remedyRequests = 5_000_000
 
+	// Below smallSystem clients chance matters, and a result is checked with more seeds.
+	smallSystem         = 5000
+	seedsOfASmallSystem = 9
+
 	fewestClients = 100
 	// Below this pace an instance's bucket is so small that chance wastes its tokens.
 	slowestScaledPace = 30
@@ -35,8 +39,12 @@ func (q Question) scaled(clients int) Question {
 	}
 	q.Clients = clients
 	q.Limits.AcceptRate *= share
+	q.Limits.AcceptBurst = int(math.Ceil(float64(q.Limits.AcceptBurst) * share))
 	q.Limits.HandshakeTime = time.Duration(float64(q.Limits.HandshakeTime) / share)
+	q.Limits.RefusalTime = time.Duration(float64(q.Limits.RefusalTime) / share)
 	q.Limits.MaxStreams = int(math.Ceil(float64(q.Limits.MaxStreams) * share))
+	q.Limits.Warmup.Streams = int(math.Ceil(float64(q.Limits.Warmup.Streams) * share))
+	q.Limits.Warmup.Rate *= share
 	return q
 }
 
@@ -49,6 +57,7 @@ func (q Question) displacedOnly() Question {
 	if q.Limits.MaxStreams > 0 {
 		q.Limits.MaxStreams = max(1, q.Limits.MaxStreams-q.Clients/q.Instances)
 	}
+	q.Limits.Warmup.Streams = 0 // the others do not really restart
 	q.Clients, q.Instances, q.Event = max(1, int(q.displaced())), q.Instances-q.lost(), Restart
 	return q
 }
@@ -58,6 +67,9 @@ func (q *Question) fewestExact() int {
 	share := min(1, slowestExactPace/q.pace())
 	if moved := q.displacedOnly(); moved.Event == Restart {
 		share /= float64(moved.Instances)
+	}
+	for _, size := range q.sizes() { // a run that left out a small cohort would miss what becomes of it
+		share = max(share, 1/float64(max(size, 1)))
 	}
 	return min(max(int(math.Ceil(share*float64(q.Clients))), fewestClients), q.Clients)
 }
@@ -74,6 +86,7 @@ func (q *Question) at(ctx context.Context, clients int, maxRequests int64) Outco
 	up := func(n int64) int64 { return int64(math.Round(float64(n) * factor)) }
 	o.Attempts, o.PeakArrivals, o.Stranded, o.Retrying = up(o.Attempts), up(o.PeakArrivals), int(up(int64(o.Stranded))), int(up(int64(o.Retrying)))
 	o.requests, o.SimulatedClients, o.Rough = up(o.requests), clients, clients < q.fewestExact()
+	o.unserved, o.lastStreams = up(o.unserved), o.lastStreams*factor+float64(q.Clients-moved.Clients)
 	for i := range o.streams {
 		o.streams[i] = o.streams[i]*factor + float64(q.Clients-moved.Clients)
 		o.arrivals[i] *= factor
@@ -81,29 +94,47 @@ func (q *Question) at(ctx context.Context, clients int, maxRequests int64) Outco
 	return o
 }
 
-// inWaves reports whether the clients return in the same instant. The size of the buckets then decides everything.
+// inWaves reports whether some clients return in the same instant. The size of the buckets then decides everything.
 func (q *Question) inWaves() bool {
-	p := &q.Profile
-	return p.Backoff.Jitter == policy.JitterNone && p.Base.Min == p.Base.Max && p.Added.Min == p.Added.Max
+	return q.anyProfile(func(p *policy.Profile) bool {
+		return p.Backoff.Jitter == policy.JitterNone && p.Base.Min == p.Base.Max && p.Added.Min == p.Added.Max
+	})
 }
 
 // estimate is a quick run, on about so many clients or fewer.
 func (q *Question) estimate(ctx context.Context, clients int) Outcome {
 	exact := min(q.fewestExact(), 8*searchClients)
 	for clients = min(clients, q.Clients); clients > exact; clients /= 8 {
-		if o := q.at(ctx, clients, searchRequests); !o.Unfinished {
+		if o := q.at(ctx, clients, searchRequests); !o.exhausted {
 			return o
 		}
 	}
 	o := q.at(ctx, exact, 2*searchRequests)
-	for clients = exact / 8; o.Unfinished && !q.inWaves() && clients >= fewestClients; clients /= 8 {
+	for clients = exact / 8; o.exhausted && !q.inWaves() && clients >= fewestClients; clients /= 8 {
 		o = q.at(ctx, clients, searchRequests)
 	}
 	return o
 }
 
-// confirm repeats an estimate on as many clients as a number of requests allows.
+// confirm is [Question.repeat], but does not let luck pass for a recovery. In a small system whose clients can give
+// up, one seed may spare them all where most seeds would not.
 func (q *Question) confirm(ctx context.Context, estimate Outcome, requests int64) Outcome {
+	o := q.repeat(ctx, estimate, requests)
+	if !o.Recovers || q.Clients >= smallSystem || !q.anyProfile(q.canGiveUp) {
+		return o
+	}
+	other := *q
+	for range seedsOfASmallSystem - 1 {
+		other.Seed++
+		if unlucky := other.simulate(ctx, requests); unlucky.Stranded > 0 {
+			return unlucky
+		}
+	}
+	return o
+}
+
+// repeat runs an estimate again, on as many clients as a number of requests allows.
+func (q *Question) repeat(ctx context.Context, estimate Outcome, requests int64) Outcome {
 	if estimate.Unfinished {
 		return q.at(ctx, estimate.SimulatedClients, requests)
 	}

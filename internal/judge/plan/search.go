@@ -24,6 +24,9 @@ func (k remedyKind) search(ctx context.Context, q Question, today Outcome) *Reme
 	var best *Remedy
 	for _, set := range k.candidates(&q, today) {
 		changed := q.with(set)
+		if len(set) == 0 || changed.Limits.Validate() != nil {
+			continue
+		}
 		if o := changed.estimate(ctx, clients); best == nil || q.compare(o, best.Outcome) < 0 {
 			best = q.remedy(k.name, set, o)
 		}
@@ -40,7 +43,7 @@ func (q *Question) compare(a, b Outcome) int {
 	if q.meets(a) != q.meets(b) {
 		return cmp.Compare(a.time(), b.time())
 	}
-	return cmp.Or(cmp.Compare(a.cost(), b.cost()), cmp.Compare(a.Stranded+a.Retrying, b.Stranded+b.Retrying))
+	return cmp.Or(cmp.Compare(a.cost(), b.cost()), cmp.Compare(a.Stranded+a.Retrying, b.Stranded+b.Retrying), cmp.Compare(a.settled(), b.settled()))
 }
 
 func (q *Question) remedy(name string, set Settings, o Outcome) *Remedy {
@@ -61,6 +64,9 @@ const mostGrowth = 16
 // leastCapacity finds the least value of accept_rate or instances that meets the limit, on top of other
 // settings. It returns nil if none does.
 func (q *Question) leastCapacity(ctx context.Context, name, key string, others Settings) *Remedy {
+	if q.unlimited() {
+		return nil
+	}
 	low, most := q.Instances, min(mostGrowth*q.Instances, simulator.MaxInstances)
 	if key == "accept_rate" {
 		low, most = int(q.pace()), int(min(mostGrowth*q.pace(), q.handshakeRate(0.95)))

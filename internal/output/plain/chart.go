@@ -3,6 +3,7 @@ package plain
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +15,8 @@ type Chart struct {
 	Title string
 	// Values lie at equal steps over Length. NaN is a gap.
 	Values []float64
+	// Over, unless nil, is a second series over the same time. It is drawn as dots, in front of the first.
+	Over   []float64
 	Length time.Duration
 	// Width is that of the whole chart, and Height the most rows that its plot may take.
 	Width, Height int
@@ -26,7 +29,7 @@ type Chart struct {
 // String returns the title, the plot and the time axis, each line ending in a newline.
 func (c Chart) String() string {
 	var highest float64
-	for _, v := range c.Values {
+	for _, v := range slices.Concat(c.Values, c.Over) {
 		if v > highest && !math.IsInf(v, 0) {
 			highest = v
 		}
@@ -34,10 +37,11 @@ func (c Chart) String() string {
 	step := format.RoundUp(max(1, highest/float64(max(1, c.Height))))
 	rows := max(1, int(math.Ceil(highest/step)))
 	gutter := len(format.Number(step * float64(rows)))
-	columns := c.columns(max(12, c.Width-gutter-2))
-	blocks, edge := []rune(" ▁▂▃▄▅▆▇█"), "│"
+	width := max(12, c.Width-gutter-2)
+	columns, dots := c.columns(c.Values, width), c.columns(c.Over, width)
+	blocks, edge, dot := []rune(" ▁▂▃▄▅▆▇█"), "│", '•'
 	if c.ASCII {
-		blocks, edge = []rune(" __===###"), "|"
+		blocks, edge, dot = []rune(" __===###"), "|", 'o'
 	}
 
 	var b strings.Builder
@@ -50,6 +54,10 @@ func (c Chart) String() string {
 				eighths = max(1, int(8*min(v, highest)/step))
 			}
 			cells[x] = blocks[min(8, max(0, eighths-8*row))]
+			// Every other column keeps its bar whole, so that both series can be read.
+			if x%2 == 0 && dots[x] >= 0 && max(0, int(math.Ceil(dots[x]/step))-1) == row {
+				cells[x] = dot
+			}
 		}
 		fmt.Fprintf(&b, "%*s %s%s\n", gutter, format.Number(step*float64(row+1)), edge, strings.TrimRight(string(cells), " "))
 	}
@@ -57,12 +65,12 @@ func (c Chart) String() string {
 	return b.String()
 }
 
-func (c Chart) columns(width int) []float64 {
-	columns, n := make([]float64, width), len(c.Values)
+func (c Chart) columns(values []float64, width int) []float64 {
+	columns, n := make([]float64, width), len(values)
 	for x := range columns {
 		columns[x] = math.NaN()
 		from := x * n / width
-		for _, v := range c.Values[from:min(n, max(from+1, (x+1)*n/width))] {
+		for _, v := range values[from:min(n, max(from+1, (x+1)*n/width))] {
 			if !math.IsNaN(v) && (math.IsNaN(columns[x]) || (v < columns[x]) == c.Dips) {
 				columns[x] = v
 			}

@@ -15,7 +15,8 @@ type standIn struct {
 
 func (s standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
-	case s.whileDown == policy.DownHangs:
+	// The drill's own health check fails at once. Left hanging, it would not see the instances return.
+	case s.whileDown == policy.DownHangs && r.URL.Path != "/healthz":
 		<-r.Context().Done()
 	case s.whileDown == policy.DownRetries && r.Method == http.MethodGet && r.URL.Path == "/flags/stream":
 		s.pacing.Retry(0).Send(w, r)

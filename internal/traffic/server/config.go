@@ -57,6 +57,7 @@ func DefaultConfig() Config {
 func (c *Config) Register(flags *pflag.FlagSet) {
 	flags.IntVar(&c.MaxStreams, "max-streams", c.MaxStreams, "cap on open streams; 0 is none")
 	flags.Float64Var(&c.AcceptRate, "accept-rate", c.AcceptRate, "streams admitted a second; the rest are shed. 0 is no limit")
+	flags.IntVar(&c.AcceptBurst, "accept-burst", c.AcceptBurst, "streams that --accept-rate admits at once (default: a tenth of the rate, and at least 1)")
 	input.DurationFlag(flags, &c.HandshakeTime, "handshake-time", "time of one worker that each admission takes, in turn, even if its client has left")
 	input.DurationFlag(flags, &c.RefusalTime, "refusal-time", "time of the same worker that each shed takes, so that many attempts slow admissions")
 	c.Pacing.Register(flags)

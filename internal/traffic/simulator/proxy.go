@@ -47,14 +47,10 @@ func (w *World) hangs(i int, as phase) bool {
 
 // healthWhileDown is the answer to a health check that reaches no instance.
 func (w *World) healthWhileDown() *observe.Health {
-	switch down := w.config.WhileDown; down {
-	case policy.DownRefuses:
-		return &observe.Health{Error: connectionRefused.reason}
-	case policy.DownHangs:
-		return &observe.Health{Error: timedOut.reason}
-	default:
-		return &observe.Health{Status: down.Status()}
+	if status := w.config.WhileDown.Status(); status != 0 {
+		return &observe.Health{Status: status}
 	}
+	return &observe.Health{Error: connectionRefused.reason}
 }
 
 func (w *World) shedWithRetry() refusal {

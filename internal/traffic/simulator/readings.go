@@ -60,7 +60,7 @@ func (w *World) Read(interval time.Duration) {
 		}
 	}
 	if health.Status == 0 {
-		contact = &observe.Contact{State: observe.ContactDown, Every: every, Error: health.Error}
+		contact = down
 	}
 	r.observe(observe.Observation{Source: healthSource, Health: health})
 	r.observe(observe.Observation{Source: healthSource, Contact: contact})

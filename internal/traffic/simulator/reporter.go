@@ -91,6 +91,9 @@ func (r *reporter) attempted(i int, answer refusal) {
 		return
 	}
 	c, e := &r.world.clients[i], r.request(i, observe.EventAttempt, answer)
+	if answer.outcome != observe.Accepted {
+		e.Took = observe.ToMillis(r.world.now - c.since)
+	}
 	if c.attempts > 1 {
 		e.Planned = e.At // no simulated client runs late
 	}

@@ -10,7 +10,11 @@ import (
 	"stormwatch/model/observe"
 )
 
-const never = time.Duration(math.MaxInt64)
+const (
+	never = time.Duration(math.MaxInt64)
+	// goingAway is the code with which the reference server closes a WebSocket.
+	goingAway = 1001
+)
 
 func (w *World) hold(i int, in *Instance) {
 	w.holder[i], w.clients[i].phase = in.index, toBeAnswered
@@ -77,7 +81,11 @@ func (w *World) end(i int, how observe.Outcome) {
 	c := &w.clients[i]
 	w.reporter.ended(i, how)
 	w.release(i)
-	w.decide(i, policy.Event{Kind: policy.Ended, Outcome: how, Lifetime: w.now - c.since, SinceEvent: w.now - max(c.since, w.published)})
+	e := policy.Event{Kind: policy.Ended, Outcome: how, Lifetime: w.now - c.since, SinceEvent: w.now - max(c.since, w.published)}
+	if w.config.WebSocket && how == observe.Closed {
+		e.CloseCode = goingAway
+	}
+	w.decide(i, e)
 }
 
 // watchStream ends a stream whose time has come, or else sets a timer for the first that could end it.

@@ -1,0 +1,350 @@
+package incident
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"math"
+	"net/http"
+	"slices"
+	"time"
+
+	"stormwatch/internal/input"
+	"stormwatch/internal/policy"
+	"stormwatch/model/observe"
+)
+
+const mostSteps = 20_000
+
+// measureServers sums the instances' readings, and finds what they show of the system.
+func (in *Incident) measureServers(instances []*instance, onset, from float64) error {
+	var paths []path
+	var backs []float64
+	first := 0.0
+	for _, each := range instances {
+		samples := each.since(onset, from-onset, in.end+in.every)
+		p := pathOf(samples, in.every, in.end)
+		if paths = append(paths, p); p.back != nil {
+			backs = append(backs, *p.back)
+		}
+		if in.readServers = each.layer == serverLayer; in.readServers && p.stopped {
+			in.Removed++
+		}
+		if !p.held {
+			continue
+		}
+		first, in.stopped = min(first, p.knots[0].at), in.stopped || p.stopped
+		in.countsAccepted, in.countsRefused = in.countsAccepted || each.accepted.exported, in.countsRefused || each.shed.exported
+		in.describeInstance(each.layer, samples)
+	}
+	in.Removed = max(in.Removed-len(backs), 0)
+	grid := newSeries(first, in.end, max(min(in.every/2, 0.5), (in.end-first)/mostSteps))
+	in.totals = sum(paths, grid)
+	if in.Clients = int(math.Round(in.open.at(-grid.step))); first == 0 || in.Clients == 0 {
+		return errors.New("no open streams were counted before it: start the window earlier")
+	}
+	in.Lost = in.Clients - int(math.Round(slices.Min(in.open.between(0, in.end))))
+	if in.Lost <= 0 {
+		return errors.New("no streams were lost in it, and plan replays only storms that begin with a loss")
+	}
+	in.measureVisits(paths, first)
+	in.mergeLayers()
+	in.measureDown(backs)
+	// So far, the hold was counted from the onset.
+	in.Limits.Warmup.Hold = duration(Round((in.Limits.Warmup.Hold - in.Down).Seconds()))
+	in.measureQueue()
+	in.measureAnswers()
+	return nil
+}
+
+// since returns the samples between two times, counted from the onset.
+func (in *instance) since(onset, from, to float64) (samples []sample) {
+	for _, s := range in.samples {
+		if s.at -= onset; s.started != 0 {
+			s.started -= onset
+		}
+		if s.at >= from && s.at <= to {
+			samples = append(samples, s)
+		}
+	}
+	return samples
+}
+
+// describeInstance counts one that ran before the onset, and takes its cap and warm-up.
+func (in *Incident) describeInstance(l layer, samples []sample) {
+	samples = slices.DeleteFunc(slices.Clone(samples), func(s sample) bool { return s.down })
+	after, _ := slices.BinarySearchFunc(samples, 0, func(s sample, at float64) int { return cmp.Compare(s.at, at) })
+	before := samples[max(after-1, 0)]
+	if l != serverLayer {
+		in.Instances = max(in.Instances, before.upstreams)
+		return
+	}
+	in.Instances++
+	in.Limits.MaxStreams = int(before.limit)
+	lowered := slices.DeleteFunc(samples[after:], func(s sample) bool { return s.limit == 0 || s.limit >= before.limit })
+	if len(lowered) == 0 {
+		return
+	}
+	start, last := lowered[0], lowered[len(lowered)-1]
+	rising := slices.IndexFunc(lowered, func(s sample) bool { return s.limit > start.limit })
+	rate, risesAt := (before.limit-start.limit)/in.every, last.at
+	if rising >= 0 && last.at > lowered[rising].at {
+		rate = (last.limit - lowered[rising].limit) / (last.at - lowered[rising].at)
+		risesAt = lowered[rising].at - (lowered[rising].limit-start.limit)/rate
+	}
+	if rate > 0 {
+		in.Limits.Warmup = policy.Warmup{Streams: int(start.limit), Hold: duration(risesAt), Rate: Round(rate)}
+	}
+}
+
+// measureVisits finds how often clients leave, in the calm that began at a time.
+func (in *Incident) measureVisits(paths []path, from float64) {
+	const fewest = 3
+	to := -in.open.step
+	var left float64
+	switch {
+	case in.eventsCoverAll():
+		from = max(from, in.events[0].at)
+		left = in.departures(from)
+	case in.countsAccepted:
+		left = in.accepted.rise(from, to) - in.open.rise(from, to)
+	default:
+		left = departuresOfGauge(paths) * (to - from)
+	}
+	if visit := mean(in.open.between(from, to)) * (to - from) / left; left >= fewest && visit <= (24*time.Hour).Seconds() {
+		in.Visit = duration(Round(max(visit, 1)))
+	}
+	if in.countsAccepted {
+		return
+	}
+	// Each stream that a gauge gains was admitted, and so was one for each visitor who left meanwhile.
+	for i := in.open.index(0) + 1; i < len(in.open.values); i++ {
+		gained := in.open.values[i] - in.open.values[i-1] + in.leaving(in.open.values[i])*in.open.step
+		in.accepted.values[i] = in.accepted.values[i-1] + gained
+	}
+}
+
+// leaving is how many of so many clients end their visit in a second.
+func (in *Incident) leaving(clients float64) float64 {
+	if in.Visit == 0 {
+		return 0
+	}
+	return clients / in.Visit.Seconds()
+}
+
+// atOnset reports whether an event is the end of a stream that the storm cut.
+func (in *Incident) atOnset(e *event) bool {
+	return e.kind == observe.EventEnd && e.outcome != observe.Left && e.at > -1 && e.at < max(in.every, 2)
+}
+
+// eventsCoverAll reports whether the probe saw the system's clients, and not only a few test clients beside them.
+func (in *Incident) eventsCoverAll() bool {
+	cut := 0.0
+	for i := range in.events {
+		if in.atOnset(&in.events[i]) {
+			cut += in.weight
+		}
+	}
+	return cut >= float64(in.Lost)/2
+}
+
+// departures counts the streams that ended in the calm, and whose client did not ask for another.
+func (in *Incident) departures(from float64) float64 {
+	away := map[uint64]bool{}
+	for _, e := range in.events {
+		if e.kind == observe.EventAttempt {
+			delete(away, e.client)
+		} else if e.kind == observe.EventEnd && e.at >= from && e.at < -1 {
+			away[e.client] = true
+		}
+	}
+	return float64(len(away)) * in.weight
+}
+
+// departuresOfGauge is the visitors who leave in a second. Where as many arrive as leave, each by chance, a gauge's
+// mean square change is the sum of the two. Changes far beyond the usual are something else, such as a launch.
+func departuresOfGauge(paths []path) (rate float64) {
+	for _, p := range paths {
+		var squares []float64
+		for i := 1; i < len(p.knots) && p.knots[i].at < 0; i++ {
+			if a, b := p.knots[i-1], p.knots[i]; b.at > a.at {
+				squares = append(squares, (b.open-a.open)*(b.open-a.open)/(b.at-a.at))
+			}
+		}
+		const threeSigma = 20 // in medians of the square of a normal draw
+		limit := threeSigma * max(median(squares), 0.1)
+		rate += mean(slices.DeleteFunc(squares, func(square float64) bool { return square > limit })) / 2
+	}
+	return rate
+}
+
+func isAttempt(e *event) bool  { return e.kind == observe.EventAttempt }
+func isPoll(e *event) bool     { return e.kind == observe.EventPoll }
+func isAccepted(e *event) bool { return isAttempt(e) && e.outcome == observe.Accepted }
+func isRefused(e *event) bool  { return isAttempt(e) && e.outcome != observe.Accepted }
+
+// mergeLayers takes the refusals from whichever saw more: a proxy refuses what its servers never hear of.
+func (in *Incident) mergeLayers() {
+	in.atServers = in.readServers
+	in.refused = in.open.count(in.events, in.weight, isRefused)
+	if in.refused.at(in.end) < 0.9*(in.shed.at(in.end)+in.abandoned.at(in.end)) {
+		for i := range in.refused.values {
+			in.refused.values[i] = in.shed.values[i] + in.abandoned.values[i]
+		}
+	} else if in.eventsCoverAll() {
+		in.countsRefused, in.atServers = true, false
+	}
+	if in.timedOut = in.open.count(in.events, in.weight, func(e *event) bool { return e.abandoned }); in.timedOut.at(in.end) < in.abandoned.at(in.end) {
+		in.timedOut = in.abandoned
+	}
+}
+
+// measureQueue finds whether attempts waited at the instances. Those that a proxy left hanging before that do not count.
+func (in *Incident) measureQueue() {
+	up := in.Down.Seconds()
+	in.Queued = max(slices.Max(in.pending.between(up, in.end)), in.timedOut.rise(up, in.end)) > float64(in.Lost)/10
+}
+
+// ShedAfter reports whether a limit shed attempts after a time. A few refusals that only a proxy saw may be its own,
+// from before it noticed that the servers were back.
+func (in *Incident) ShedAfter(down time.Duration) bool {
+	return in.manyShedAfter(down) || (in.readServers && in.shed.rise(down.Seconds()+in.every, in.over+in.every) >= 1)
+}
+
+func (in *Incident) manyShedAfter(down time.Duration) bool {
+	from := down.Seconds() + in.open.step
+	return in.refused.rise(from, in.over)-in.timedOut.rise(from, in.over) > float64(in.Lost)/20
+}
+
+// Total reports whether the storm cut all streams, or so nearly all that the others may have been new.
+func (in *Incident) Total() bool { return 10*in.Lost >= 9*in.Clients }
+
+// measureDown takes the instances' own start times. Where they did not restart, as in an outage or behind a proxy,
+// they were down until they admitted someone, if attempts were refused before that.
+func (in *Incident) measureDown(backs []float64) {
+	if !in.Total() {
+		return
+	}
+	admits := in.firstAdmission()
+	switch {
+	case len(backs) > 0 && in.stopped:
+		in.Down = duration(min(median(backs), admits))
+	case in.refused.at(admits) > 0 || !in.countsRefused:
+		in.Down = duration(admits)
+	}
+	in.Down = max(in.Down, 0).Round(100 * time.Millisecond)
+}
+
+// firstAdmission is when streams began to open again. A stream that the cut itself missed does not count.
+func (in *Incident) firstAdmission() float64 {
+	const settling = 1.0
+	at := in.accepted.reaches(in.accepted.at(settling)+1, settling)
+	if in.accepted.at(settling) > float64(in.Lost)/50+1 {
+		return 0
+	}
+	if i := slices.IndexFunc(in.events, func(e event) bool { return e.at > settling && isAccepted(&e) }); i >= 0 && in.events[i].at < at+in.every {
+		return in.events[i].at
+	}
+	return at
+}
+
+// measureAnswers finds what refused clients were told, while the instances were down and after.
+func (in *Incident) measureAnswers() {
+	down := in.Down.Seconds()
+	answers := map[policy.WhileDown]int{}
+	var asked, hints []float64
+	withRetry := 0
+	for i := range in.events {
+		switch e := &in.events[i]; {
+		case e.kind == observe.EventEnd && e.hint > 0:
+			hints = append(hints, e.hint)
+		case !isRefused(e) || e.at < 0:
+		case e.at < down:
+			answers[whileDown(e)]++
+		case e.status == http.StatusOK && e.hint > 0:
+			withRetry, asked = withRetry+1, append(asked, e.hint)
+		case e.retryAfter > 0:
+			asked = append(asked, e.retryAfter)
+		}
+	}
+	in.AnsweredWhileDown = down > 0 && (!in.atServers || !in.stopped) && in.refused.at(down) >= 1
+	if len(answers) > 0 {
+		in.WhileDown = new(slices.MaxFunc(slices.Sorted(maps.Keys(answers)), func(a, b policy.WhileDown) int { return answers[a] - answers[b] }))
+	}
+	if in.Pacing.RetryAfter, in.Pacing.RetryHint = spanOf(asked), spanOf(hints); 2*withRetry > len(asked) {
+		in.Pacing.ShedWith = policy.ShedRetry
+	}
+}
+
+func whileDown(e *event) policy.WhileDown {
+	switch {
+	case e.abandoned:
+		return policy.DownHangs
+	case e.status >= http.StatusBadRequest || (e.status == http.StatusOK && e.hint > 0):
+		return policy.WhileDown(e.status)
+	}
+	return policy.DownRefuses
+}
+
+func spanOf(values []float64) input.Span {
+	if len(values) == 0 {
+		return input.Span{}
+	}
+	return input.Span{Min: duration(Round(slices.Min(values))), Max: duration(Round(slices.Max(values)))}
+}
+
+// Downs lists the times for which the clients may have been kept out. The first is Down. A proxy can go on refusing
+// long after its servers are back, and a reading can come long after they are.
+func (in *Incident) Downs() []time.Duration {
+	downs := []time.Duration{in.Down}
+	if !in.Total() {
+		return downs
+	}
+	admitted := in.accepted.at(in.over)
+	for _, at := range []float64{
+		0, in.firstAdmission(), in.firstAdmission() - in.every, in.refused.reaches(0.995*in.refused.at(in.over), 0),
+		in.accepted.reaches(0.05*admitted, 0), in.accepted.reaches(0.1*admitted, 0),
+	} {
+		if d := duration(at).Round(100 * time.Millisecond); d >= 0 && d <= time.Hour && !slices.Contains(downs, d) && in.keptOutUntil(at) {
+			downs = append(downs, d)
+		}
+	}
+	return downs
+}
+
+// keptOutUntil reports whether the clients may have had next to no way in until a time.
+func (in *Incident) keptOutUntil(at float64) bool {
+	up := in.Down.Seconds()
+	if at <= up { // a start time is certain, but a first admission may have come well after the instances were back
+		return !in.stopped || at >= up-in.every
+	}
+	// Whatever sees every attempt would have seen them refused.
+	if seesAll := in.countsRefused && !in.atServers; seesAll && in.refused.at(at)-in.timedOut.rise(up, at) <= 5*in.accepted.at(at) {
+		return false
+	}
+	later := max((in.over-at)/2, in.every)
+	return in.accepted.rise(up, at)/(at-up) < in.accepted.rise(at, at+later)/later/2
+}
+
+// AdmissionRate is the streams that all instances admitted in a second, from the end of a time down and for as long as
+// clients were waiting. It is 0 if attempts were counted, and none was refused or queued.
+func (in *Incident) AdmissionRate(down time.Duration) float64 {
+	const most = 0.9 // near the end, too few are waiting to keep the instances busy
+	from := down.Seconds()
+	to := in.accepted.reaches(in.accepted.at(from)+most*in.accepted.rise(from, in.over), from)
+	switch {
+	case in.manyShedAfter(down):
+		to = in.refused.reaches(in.refused.at(from)+most*in.refused.rise(from, in.over), from)
+	case in.ShedAfter(down): // the limit was only touched
+		return in.FastestAdmission()
+	case in.countsRefused && !in.Queued:
+		return 0
+	}
+	to = max(to, from+1, from+in.every)
+	return max(in.accepted.rise(from, to), 0) / (to - from)
+}
+
+// FastestAdmission is the most streams that were admitted in a second, as far as the readings show.
+func (in *Incident) FastestAdmission() float64 {
+	return in.accepted.fastest(max(in.every, 1), 0, in.over)
+}
