@@ -147,7 +147,7 @@ func (w *window) read(command *cobra.Command, meter *progress) monitor.Stream {
 	if w.config.Prometheus != "" {
 		w.leadIn = collectors.LeadIn(ctx, w.config, w.from)
 	}
-	past := monitor.WithSettings(monitor.WithTicks(collectors.Past(ctx, w.config, w.from.Add(-w.leadIn), w.to), w.to), w.settings)
+	past := monitor.WithSettings(monitor.WithTicks(collectors.Past(ctx, w.config, w.from.Add(-w.leadIn), w.to), w.from, w.to), w.settings)
 	return func(yield func(observe.Observation, error) bool) {
 		defer meter.end()
 		meter.begin(w)

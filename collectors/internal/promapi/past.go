@@ -22,6 +22,8 @@ const (
 	longestChunk  = 6 * time.Hour
 	chunkSamples  = 250_000
 	chunkTimeout  = 30 * time.Second
+	// largeStoresChunk is the least that is asked for unless the store insists, since chunks overlap by a scrape.
+	largeStoresChunk = 2 * time.Minute
 
 	// pastRetries is how often a chunk is asked for again, after waits that double from retryWait.
 	pastRetries = 3
@@ -110,6 +112,9 @@ func (c *chunker) next(ctx context.Context, w window, at time.Time, p *Reader) (
 			return b, r, ctx.Err()
 		case tooMuch(err) && size > shortestChunk:
 			c.size, c.limit = size/2, size/2
+		case err == nil && r.points > 3*chunkSamples && size > largeStoresChunk:
+			// Asking again costs less than sorting so many samples into scrapes at once.
+			c.size = max(largeStoresChunk, size/time.Duration(r.points/chunkSamples))
 		case retries < pastRetries && (mayPass(err) || (w.closed && err == nil && b.partial)):
 			refused, _ := errors.AsType[fetch.RefusalError](err)
 			source.Sleep(ctx, max(retryWait<<retries, min(refused.RetryAfter, time.Minute)))
@@ -118,7 +123,7 @@ func (c *chunker) next(ctx context.Context, w window, at time.Time, p *Reader) (
 			if r.points < chunkSamples/2 {
 				c.size = min(2*c.size, c.limit)
 			} else if r.points > 2*chunkSamples {
-				c.size = max(c.size/2, min(c.size, lookback))
+				c.size = max(c.size/2, min(c.size, largeStoresChunk))
 			}
 			return b, r, err
 		}

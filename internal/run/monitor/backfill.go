@@ -33,7 +33,7 @@ func (m *Monitor) backfill(ctx context.Context, sources []collectors.Collector) 
 			}
 		}
 	}
-	for o := range WithSettings(WithTicks(past, began), m.options.Settings) { //nolint:errcheck // past yields no error
+	for o := range WithSettings(WithTicks(past, began, began), m.options.Settings) { //nolint:errcheck // past yields no error
 		apply(o)
 	}
 	endPreviews()

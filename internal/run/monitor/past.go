@@ -7,6 +7,13 @@ import (
 	"stormwatch/model/observe"
 )
 
+// A tick's cost grows with the instances. With manyInstances, the past that nobody is shown is ticked only every
+// sparseTick, which is still more often than any Prometheus of that size scrapes.
+const (
+	manyInstances = 1000
+	sparseTick    = 5 * time.Second
+)
+
 // Stream is observations, oldest first. An error ends it.
 type Stream = iter.Seq2[observe.Observation, error]
 
@@ -14,10 +21,11 @@ type Stream = iter.Seq2[observe.Observation, error]
 // with a zero until to just after the last.
 //
 // They fall on the whole seconds of the wall clock, so that the same past gives the same snapshots wherever
-// its window begins. An instance with two samples in one second gets a tick between them.
-func WithTicks(past Stream, until time.Time) Stream {
+// its window begins. An instance with two samples in one second gets a tick between them. Snapshots are
+// shown from shownFrom on.
+func WithTicks(past Stream, shownFrom, until time.Time) Stream {
 	return func(yield func(observe.Observation, error) bool) {
-		t := pastTicker{yield: yield, sampled: map[instance]time.Time{}}
+		t := pastTicker{yield: yield, shownFrom: shownFrom, sampled: map[instance]time.Time{}, listed: map[instance]bool{}}
 		for o, err := range past {
 			if err != nil {
 				yield(o, err)
@@ -41,8 +49,10 @@ func WithTicks(past Stream, until time.Time) Stream {
 type instance struct{ source, name string }
 
 type pastTicker struct {
-	yield func(observe.Observation, error) bool
-	next  time.Time
+	yield           func(observe.Observation, error) bool
+	next, shownFrom time.Time
+	// listed has the instances that have been read and not removed.
+	listed map[instance]bool
 	// sampled has the time of each sample since the latest tick.
 	sampled map[instance]time.Time
 }
@@ -61,14 +71,17 @@ func (t *pastTicker) before(o observe.Observation) bool {
 		if earlier, again := t.sampled[key]; again && earlier.Before(at) && !t.tick(at.Add(-time.Millisecond)) {
 			return false
 		}
-		t.sampled[key] = at
+		if t.sampled[key], t.listed[key] = at, true; o.Reading.Removed {
+			delete(t.listed, key)
+		}
 	}
 	return true
 }
 
 func (t *pastTicker) tickBefore(end time.Time) bool {
 	for ; t.next.Before(end); t.next = t.next.Add(slowestTick) {
-		if !t.tick(t.next) {
+		sparse := len(t.listed) >= manyInstances && t.next.Before(t.shownFrom) && !t.next.Equal(t.next.Truncate(sparseTick))
+		if !sparse && !t.tick(t.next) {
 			return false
 		}
 	}
@@ -89,17 +102,6 @@ func WithSettings(past Stream, settings observe.Settings) Stream {
 				return
 			}
 			if began = true; !yield(o, err) {
-				return
-			}
-		}
-	}
-}
-
-// StreamOf returns the stream of some observations.
-func StreamOf(observations []observe.Observation) Stream {
-	return func(yield func(observe.Observation, error) bool) {
-		for _, o := range observations {
-			if !yield(o, nil) {
 				return
 			}
 		}

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -19,7 +20,7 @@ func TestThePastIsTickedAlikeWhereverItsWindowBegins(t *testing.T) {
 		until := past[len(past)-1].At.Add(time.Millisecond)
 		ticksFrom := func(first int) (ticks []time.Time) {
 			shown, analyzer := map[int64]bool{}, NewAnalyzer()
-			for o, err := range WithTicks(StreamOf(past[2*first:]), until) {
+			for o, err := range WithTicks(streamOf(past[2*first:]), until, until) {
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -37,6 +38,34 @@ func TestThePastIsTickedAlikeWhereverItsWindowBegins(t *testing.T) {
 		}
 		if long, short := ticksFrom(1000), ticksFrom(1987); !slices.Equal(long[len(long)-len(short):], short) {
 			t.Errorf("every %s: the ticks of a short window are not those of a long one", every)
+		}
+	}
+}
+
+func TestALargeFleetsLeadInIsTickedLessOften(t *testing.T) {
+	var past []observe.Observation
+	for second := 0; second < 120; second += 30 {
+		for i := range manyInstances {
+			past = append(past, sample(fmt.Sprint(i), noon.Add(time.Duration(second)*time.Second), 1)...)
+		}
+	}
+	shownFrom, ticks := noon.Add(time.Minute), map[bool]int{}
+	for o := range WithTicks(streamOf(past), shownFrom, noon.Add(2*time.Minute)) {
+		if o.Tick {
+			ticks[o.At.Before(shownFrom)]++
+		}
+	}
+	if ticks[true] != 12 || ticks[false] != 61 {
+		t.Errorf("%d ticks before the window, and %d in it", ticks[true], ticks[false])
+	}
+}
+
+func streamOf(observations []observe.Observation) Stream {
+	return func(yield func(observe.Observation, error) bool) {
+		for _, o := range observations {
+			if !yield(o, nil) {
+				return
+			}
 		}
 	}
 }
