@@ -93,7 +93,7 @@ func (c Config) logs() []string {
 
 func (s setup) accessLog() (source.Source, error) {
 	return accesslog.New(accesslog.Options{
-		Paths: s.logs(), Alone: s.Prometheus == "", StreamPaths: s.StreamPaths, ClientID: s.ClientID,
+		Paths: s.logs(), Alone: s.Prometheus == "", LookBack: s.LookBack, StreamPaths: s.StreamPaths, ClientID: s.ClientID,
 		Every: cmp.Or(s.Interval, directInterval), Since: s.Since, Names: s.names,
 	})
 }

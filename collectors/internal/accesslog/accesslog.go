@@ -29,6 +29,8 @@ type Options struct {
 	ClientID    string
 	// Every is the time between reads of a live log, and Since how far back Backfill reads.
 	Every, Since time.Duration
+	// LookBack lets Backfill reach further than Since, to before a loss.
+	LookBack bool
 	// Alone is set when no other source shares the time axis, so that times need not be in UTC.
 	Alone bool
 	Names *source.Names

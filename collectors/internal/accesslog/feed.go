@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"stormwatch/model"
@@ -87,14 +86,7 @@ func (f *feed) read(now observe.Millis) (records []record) {
 
 // start opens the file, and reads the lines since began, and a few before.
 func (f *feed) start() (err error) {
-	f.follower, err = follow(f.path, f.writer, func(block []byte) bool {
-		for line := range bytes.Lines(block[bytes.IndexByte(block, '\n')+1:]) {
-			if f.parser.parse(unwrap(strings.TrimSpace(string(line))), 0) {
-				return f.parser.request.end >= f.began
-			}
-		}
-		return false
-	})
+	f.follower, err = follow(f.path, f.writer, func(block []byte) bool { return f.parser.timeIn(block) >= f.began })
 	if err != nil {
 		return err
 	}

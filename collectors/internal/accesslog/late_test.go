@@ -205,3 +205,20 @@ func TestTheHistoryThatAPipeBeginsWithIsNoRush(t *testing.T) {
 		expect(t, s.contact.Advice, true)
 	})
 }
+
+func TestAWatchLooksBackToBeforeALoss(t *testing.T) {
+	calm := func(from, to float64) string {
+		return refusals(after(from), after(to), func(n int64) bool { return n%100 == 0 })
+	}
+	for text, want := range map[string]time.Time{
+		calm(-7200, 0): after(-900),
+		calm(-7200, -3600) + refusals(after(-3600), after(-3590), nil) + calm(-3590, 0): after(-4500),
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			time.Sleep(time.Until(noon))
+			o := byUser(logFile(t, text))
+			o.Since, o.LookBack = 15*time.Minute, true
+			expect(t, open(t, o).Backfill(t.Context(), noon)[0].At, want)
+		})
+	}
+}

@@ -66,7 +66,12 @@ func (l *Log) Backfill(ctx context.Context, now time.Time) []observe.Observation
 	if l.Since <= 0 || slices.ContainsFunc(l.inputs, func(in *input) bool { return in.pipe }) {
 		return nil
 	}
-	from := unixOf(now.Add(-l.Since))
+	since := observe.ToMillis(l.Since)
+	recent := unixOf(now) - since
+	from := recent
+	if l.LookBack {
+		from = min(from, l.earliestAffordable(from-lookBack))
+	}
 	l.follow(from)
 	v, p := l.live, l.parser
 	for _, in := range l.inputs {
@@ -79,7 +84,12 @@ func (l *Log) Backfill(ctx context.Context, now time.Time) []observe.Observation
 			}), -1)
 		}
 	}
-	v.told = max(from, v.read(unixOf(now)))
+	v.told = max(recent, v.read(unixOf(now)))
+	if loss, found := l.firstLoss(v.pending, max(from, p.first), v.told); found && loss < recent {
+		from = max(from, loss-since)
+	} else {
+		from = recent
+	}
 	if l.tracker.lines.first = min(max(from, cmp.Or(p.first, v.told)), v.told); p.last < from {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package accesslog
 
 import (
+	"bytes"
 	"cmp"
 	"net/http"
 	"slices"
@@ -140,6 +141,16 @@ func (p *parser) parse(line string, previous observe.Millis) bool {
 		return true
 	}
 	return false
+}
+
+// timeIn returns the time of the first whole line in a block that can be read, or 0.
+func (p *parser) timeIn(block []byte) observe.Millis {
+	for line := range bytes.Lines(block[bytes.IndexByte(block, '\n')+1:]) {
+		if p.parse(unwrap(string(bytes.TrimSpace(line))), 0) {
+			return p.request.end
+		}
+	}
+	return 0
 }
 
 func (p *parser) choose(r *request) (e *endpoint, wanted bool) {
