@@ -40,7 +40,7 @@ func (e *Extractor) Describe(r *observe.Reading, f series.Frame, p *Preset, h *H
 	for i, figure := range in.Figures {
 		if which := signal(figure.Name); figure.Value == "" && r.Unreadable == "" && e.mayAwaitSeries(which, r) {
 			in.Figures[i].Value = noneYet
-			in.Notes = append(in.Notes, fmt.Sprintf("--%s has no series. A counter with labels has none until it first counts, so check its spelling.", which))
+			in.Notes = append(in.Notes, fmt.Sprintf("--%s has no series. That is normal for a counter with labels, until it first counts.", which))
 		}
 	}
 	in.LacksStreams = r.Active == nil && r.Unreadable == "" && r.Preset == ""

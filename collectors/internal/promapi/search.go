@@ -15,6 +15,7 @@ import (
 	"stormwatch/collectors/internal/series"
 	"stormwatch/collectors/internal/suggest"
 	"stormwatch/model"
+	"stormwatch/model/observe"
 )
 
 const (
@@ -65,8 +66,8 @@ func (p *Reader) Search(ctx context.Context) (suggest.Result, error) {
 		result.Candidates = append(result.Candidates, c)
 	}
 	result.Candidates = suggest.Order(result.Candidates)
-	result.Notes = []string{fmt.Sprintf("The search read %s series in %s queries, and took %.1fs.",
-		model.Count(len(survey.Series)), model.Count(s.queries), time.Since(began).Seconds())}
+	result.Notes = []string{fmt.Sprintf("The search read %s series in %s queries, and took %s.",
+		model.Count(len(survey.Series)), model.Count(s.queries), observe.ToMillis(time.Since(began)))}
 	if s.partial {
 		result.Notes = append(result.Notes, `It left out some series to stay quick. To search one job in full, add --match 'job="NAME"'.`)
 	}

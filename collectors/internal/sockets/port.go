@@ -11,8 +11,8 @@ import (
 	"stormwatch/model/observe"
 )
 
-// caveat is what sockets cannot tell.
-const caveat = "idle keep-alive connections count as streams, and a connection that opens and closes between two reads is not seen"
+// caveat is what sockets cannot tell, in one line of a small screen.
+const caveat = "idle keep-alives count as streams, and brief requests are missed"
 
 // Options say which ports to read, and how.
 type Options struct {
@@ -103,7 +103,7 @@ func (p *port) inspect(ctx context.Context) source.Inspection {
 			{Name: "pending", Value: model.Count(*r.Pending), From: "connections in the accept queue"},
 			{Name: "shed", Value: model.Count(int64(p.tally.dropped)), From: "attempts that the listener has dropped"},
 		},
-		Notes: []string{"Note that " + caveat + "."},
+		Notes: []string{"Idle keep-alive connections count as streams. One that opens and closes between two reads is not seen."},
 	}
 	if *r.Active == 0 {
 		in.Notes = append(in.Notes, "If a container publishes this port, its connections are not seen here: run this in the container's network.")

@@ -60,17 +60,22 @@ func TestAPortIsADrillsTarget(t *testing.T) {
 	t.Parallel()
 	nchan := testkit.Nchan(t)
 	_, port, _ := net.SplitHostPort(nchan)
-	(&plainClients{url: "http://" + nchan + "/sub"}).arrive(t, 30)
-	calm := testkit.WriteFile(t, "calm.yaml", "target: {port: "+port+", interval: 100ms}\nsteps: [sleep: 1s]\nexpect: {streams_at_most: 30, shed_at_most: 0}\n")
-	runExpecting(t, []string{"drill", calm, "--allow-actions"}, 0)
-	drill := testkit.WriteFile(t, "drill.yaml", fmt.Sprintf(`
+	clients := &plainClients{url: "http://" + nchan + "/sub"}
+	clients.arrive(t, 30)
+	drill := start(t, "drill", "--allow-actions", testkit.WriteFile(t, "drill.yaml", fmt.Sprintf(`
 target: {port: %s, interval: 100ms}
 steps:
-  - wait_until: {streams_at_least: 30}
+  - sleep: 2s
   - http: {url: "http://%s/pub", method: DELETE}
-  - wait_until: {streams_at_least: 30, for: 2s, timeout: 3s}
-`, port, nchan))
-	runExpecting(t, []string{"drill", drill, "--allow-actions"}, 1)
+  - wait_until: {streams_at_most: 1}
+  - wait_until: {streams_at_least: 30}
+expect: {streams_at_most: 31, shed_at_most: 0}
+`, port, nchan)))
+	testkit.Eventually(t, "the drill to see the drop", func() bool { return strings.Contains(drill.Stdout.String(), "running: wait until streams at least") })
+	clients.arrive(t, 30)
+	if code := drill.Wait(); code != 0 {
+		t.Errorf("exit code %d", code)
+	}
 }
 
 func TestAPortThatIsWrongSaysSo(t *testing.T) {
