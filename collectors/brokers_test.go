@@ -61,3 +61,18 @@ func TestACounterThatCannotCountIsUnreadable(t *testing.T) {
 	}
 	expect(t, extract.TotalText(map[string]float64{"a": 1 << 62, "b": 1 << 62}), "9,223,372,036,854,776,000")
 }
+
+func TestABrokerIsReadOnlyWhereItIsTheOnlyKnownServerOrIsAskedFor(t *testing.T) {
+	const broker, push = "rabbitmq_connections 50; rabbitmq_connections_opened_total 60; up 1", "anycable_go_clients_num 900; up 1"
+	alone := newTSDB(t, Config{})
+	alone.store(0, "mq/a:1", broker)
+	alone.readAt(1, "0 a:1 rabbitmq active=50 accepted=60")
+
+	beside, asked := newTSDB(t, Config{}), newTSDB(t, Config{Match: `job=~"mq|push"`})
+	for _, db := range []*tsdb{beside, asked} {
+		db.store(0, "mq/a:1", broker)
+		db.store(1, "push/b:1", push)
+	}
+	beside.readAt(2, "1 b:1 anycable active=900")
+	asked.readAt(2, "0 a:1 rabbitmq active=50 accepted=60", "1 b:1 anycable active=900")
+}

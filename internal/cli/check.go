@@ -48,21 +48,32 @@ Exit codes: 0 every source can be watched; 1 a source answers, but lacks a figur
 			for _, in := range inspections {
 				printInspection(command.OutOrStdout(), in)
 			}
-			if lacksStreams(inspections) {
-				found, err := collectors.Search(command.Context(), config)
-				if cause := context.Cause(command.Context()); cause != nil {
-					return cause
-				} else if err != nil {
-					fmt.Fprintln(command.ErrOrStderr(), model.Plain(err.Error()))
-				} else {
-					printCandidates(command.OutOrStdout(), found, typed, config.Match)
-				}
+			if err := offerCandidates(command, config, typed, inspections); err != nil {
+				return err
 			}
 			return checkOutcome(command.OutOrStdout(), inspections)
 		},
 	}
 	sources.register(command)
 	return command
+}
+
+// offerCandidates searches for streams, if the inspections found no count of them, or only a count of all requests.
+func offerCandidates(command *cobra.Command, config collectors.Config, typed invocation, inspections []collectors.Inspection) error {
+	lacking := lacksStreams(inspections)
+	if !lacking && !slices.ContainsFunc(inspections, func(in collectors.Inspection) bool { return in.CountsRequests }) {
+		return nil
+	}
+	found, err := collectors.Search(command.Context(), config)
+	switch {
+	case command.Context().Err() != nil:
+		return context.Cause(command.Context())
+	case err != nil:
+		fmt.Fprintln(command.ErrOrStderr(), model.Plain(err.Error()))
+	case lacking || len(found.Candidates) > 0:
+		printCandidates(command.OutOrStdout(), found, typed, config.Match)
+	}
+	return nil
 }
 
 // lacksStreams reports whether a source has no count of streams, and no other has one either.

@@ -44,6 +44,7 @@ func (e *Extractor) Describe(r *observe.Reading, f series.Frame, p *Preset, h *H
 		}
 	}
 	in.LacksStreams = r.Active == nil && r.Unreadable == "" && r.Preset == ""
+	in.CountsRequests = p.Generic && !p.Proxy && len(e.Own.Active) == 0 && !e.Chosen
 	// The user's own selectors are there to be checked.
 	in.Unusable = r.Unreadable != "" || slices.ContainsFunc(in.Figures, func(figure source.Figure) bool {
 		s := signal(figure.Name)

@@ -19,6 +19,8 @@ type Preset struct {
 	Generic bool `yaml:"generic"`
 	// Platform is set for a server that nearly every Prometheus has, beside the one that is to be watched.
 	Platform bool `yaml:"platform"`
+	// Broker is set for a server whose clients are often other services. In a Prometheus, any other server outranks it.
+	Broker bool `yaml:"broker"`
 	// Alive is a series that an exporter has only while its server answers.
 	Alive series.Selector `yaml:"alive"`
 

@@ -19,3 +19,8 @@ func namesJobs(scope series.Matchers) bool {
 		return !m.Negative && slices.Contains([]string{"job", "instance", "pod", "service", "component"}, m.Label)
 	})
 }
+
+// LeavesChoiceOfServer reports whether the user has said nothing of which server to read.
+func (e *Extractor) LeavesChoiceOfServer() bool {
+	return !e.Chosen && len(e.Own.Active) == 0 && !namesJobs(e.Scope)
+}

@@ -23,6 +23,8 @@ func (p *Reader) candidates() []*extract.Preset {
 		return p.extractor.Presets[:1]
 	case len(own) > 0:
 		return slices.DeleteFunc(slices.Clone(p.extractor.Presets), func(each *extract.Preset) bool { return !each.Resembles(own) })
+	case p.brokersAside:
+		return slices.DeleteFunc(slices.Clone(p.extractor.Presets), func(each *extract.Preset) bool { return each.Broker })
 	}
 	return p.extractor.Presets
 }
@@ -46,7 +48,7 @@ func (p *Reader) fetch(ctx context.Context, r *round, back, clientsBack time.Dur
 	f, own := newFetcher(r, p.extractor.Scope), p.extractor.Own
 	candidates := p.toDetect(r)
 	var b batch
-	b.measures = f.families(ctx, detectTerms(candidates), nil, back)
+	b.measures = p.setBrokersAside(f.families(ctx, detectTerms(candidates), nil, back))
 
 	terms, started := own.Measures(), own.Started
 	if !p.extractor.Chosen {

@@ -77,6 +77,7 @@ func (p *Reader) presetsAround(ctx context.Context, c *coarse, at time.Time) (pr
 				return nil
 			}
 		}
+		found = p.setBrokersAside(found)
 		presets = present(p.candidates(), found)
 	}
 	presets = slices.Clone(presets)

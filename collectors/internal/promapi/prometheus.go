@@ -44,6 +44,8 @@ type Reader struct {
 	announced bool
 	// catchUp is how much one read may ask for. It shrinks while the store refuses.
 	catchUp time.Duration
+	// brokersAside is set once a server has been seen that is not a broker.
+	brokersAside bool
 	// detected is when every preset was last looked for.
 	detected time.Time
 	// besideUntil is the last step that the queries beside the storm have been read for.

@@ -43,8 +43,8 @@ func readTable(ctx context.Context, port uint16) (t table, err error) {
 	if deadline, set := ctx.Deadline(); set {
 		_ = conn.SetDeadline(deadline) // an open connection takes any deadline
 	}
-	for _, family := range []byte{unix.AF_INET, unix.AF_INET6} {
-		if _, err := conn.Send(request(family, port)); err != nil {
+	for _, r := range requests(port) {
+		if _, err := conn.Send(r); err != nil {
 			return table{}, explain(err)
 		}
 		for message, err := range conn.ReceiveIter() {
@@ -59,10 +59,20 @@ func readTable(ctx context.Context, port uint16) (t table, err error) {
 	return t, nil
 }
 
-func request(family byte, port uint16) netlink.Message {
+// requests asks for the listeners apart from the many connections, whose drops are not needed.
+func requests(port uint16) (all []netlink.Message) {
+	for _, family := range []byte{unix.AF_INET, unix.AF_INET6} {
+		all = append(all,
+			request(family, port, 1<<unix.BPF_TCP_LISTEN, 1<<(memoryInfo-1)),
+			request(family, port, 1<<unix.BPF_TCP_ESTABLISHED|1<<unix.BPF_TCP_CLOSE_WAIT, 0))
+	}
+	return all
+}
+
+func request(family byte, port uint16, states uint32, extensions byte) netlink.Message {
 	data := make([]byte, requestSize)
-	data[0], data[1], data[requestExtensions] = family, unix.IPPROTO_TCP, 1<<(memoryInfo-1)
-	binary.NativeEndian.PutUint32(data[requestStates:], 1<<unix.BPF_TCP_LISTEN|1<<unix.BPF_TCP_ESTABLISHED|1<<unix.BPF_TCP_CLOSE_WAIT)
+	data[0], data[1], data[requestExtensions] = family, unix.IPPROTO_TCP, extensions
+	binary.NativeEndian.PutUint32(data[requestStates:], states)
 	binary.BigEndian.PutUint16(data[requestPort:], port)
 	return netlink.Message{Header: netlink.Header{Type: unix.SOCK_DIAG_BY_FAMILY, Flags: netlink.Request | netlink.Dump}, Data: data}
 }

@@ -169,21 +169,36 @@ func holdSockets(b *testing.B, n int) *port {
 	return readerOf(l)
 }
 
-func BenchmarkRead(b *testing.B) {
+// cpuTime is that of this process and of its children that have ended, in the kernel too.
+func cpuTime() (total time.Duration) {
+	for _, who := range []int{unix.RUSAGE_SELF, unix.RUSAGE_CHILDREN} {
+		var usage unix.Rusage
+		_ = unix.Getrusage(who, &usage) // both are valid
+		total += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	return total
+}
+
+func BenchmarkReadPort(b *testing.B) {
 	const sockets = 15_000
 	p := holdSockets(b, sockets)
-	b.Run("stormwatch", func(b *testing.B) {
-		for b.Loop() {
-			if result, err := p.Read(b.Context(), time.Now); err != nil || *result.Observations[0].Reading.Active != sockets {
-				b.Fatal(result, err)
+	measure := func(name string, count func() int) {
+		b.Run(name, func(b *testing.B) {
+			before := cpuTime()
+			for b.Loop() {
+				if n := count(); n != sockets {
+					b.Fatal(n)
+				}
 			}
+			b.ReportMetric(float64((cpuTime()-before).Microseconds())/1000/float64(b.N), "cpu-ms")
+		})
+	}
+	measure("stormwatch", func() int {
+		result, err := p.Read(b.Context(), time.Now)
+		if err != nil {
+			return -1
 		}
+		return int(*result.Observations[0].Reading.Active)
 	})
-	b.Run("ss", func(b *testing.B) {
-		for b.Loop() {
-			if n := countedBySS(b, p); n != sockets {
-				b.Fatal(n)
-			}
-		}
-	})
+	measure("ss", func() int { return countedBySS(b, p) })
 }

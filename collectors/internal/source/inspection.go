@@ -13,8 +13,10 @@ type Inspection struct {
 	Unusable bool
 	// LacksStreams is set when no count of open streams was found, so that a search for one may help.
 	LacksStreams bool
-	Figures      []Figure
-	Notes        []string
+	// CountsRequests is set when every request in progress is taken for a stream, so that a search may do better.
+	CountsRequests bool
+	Figures        []Figure
+	Notes          []string
 	// Suggestions are series that look like a figure that is missing.
 	Suggestions []Figure
 }

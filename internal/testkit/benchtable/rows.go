@@ -45,6 +45,12 @@ var benchmarks = []benchmark{
 		{"a scrape of 100,000 series, five families wanted",
 			"{stormwatch ns/op} and {stormwatch B/op}; `expfmt` takes {expfmt ns/op} and {expfmt B/op}, so 1/{expfmt ns/op ÷ stormwatch ns/op}", "1/40, 2 MB"},
 	}},
+	{"./collectors/internal/sockets", "ReadPort", "30x", []row{
+		{"a read of a port with 15,000 sockets", "{stormwatch cpu-ms} ms of CPU; `ss -tn` takes {ss cpu-ms} ms, so {stormwatch cpu-ms ÷ ss cpu-ms}", "1"},
+	}},
+	{e2e, "SearchOfAMillionSeries", "3x", []row{
+		{"a search for streams in a Prometheus with 1,000,000 series on 2,000 targets", "{ns/op}, to read {series} series in {queries} queries", ""},
+	}},
 	{"./collectors/internal/accesslog", "Parse", "300ms", []row{
 		{"parsing a line of an access log", "nginx {nginx ns/op}, HAProxy {HAProxy ns/op}, Envoy {Envoy ns/op}, ALB {ALB ns/op}, Caddy {Caddy ns/op}", ""},
 	}},

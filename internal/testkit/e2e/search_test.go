@@ -123,6 +123,12 @@ func TestThePickerSavesAndThenWatches(t *testing.T) {
 	runExpecting(t, []string{"replay", "--json", filepath.Join(dir, "run.jsonl.gz")}, 0, `"active":40`)
 }
 
+func TestCheckOffersAnApplicationsOwnGaugeBesideItsFrameworks(t *testing.T) {
+	t.Parallel()
+	page := serveEditablePage(t, "http_server_active_requests 47\napp_open_streams 40\n")
+	runExpecting(t, []string{"check", page.address}, 0, "otel-http", "# 40 now", "--active app_open_streams")
+}
+
 func TestSuggestedCommandsHoldNoSecret(t *testing.T) {
 	t.Parallel()
 	page := serveEditablePage(t, "app_open_streams 40\n")

@@ -1,4 +1,5 @@
 name: nats-exporter
+broker: true
 detect: gnatsd_varz_connections or gnatsd_connz_total
 alive: gnatsd_connz_total
 active: gnatsd_connz_total

@@ -1,4 +1,5 @@
 name: rabbitmq
+broker: true
 detect: rabbitmq_connections_opened_total
 active: rabbitmq_connections
 accepted: rabbitmq_connections_opened_total
