@@ -17,7 +17,9 @@ type Agreement struct {
 	// Denied counts the subscriptions that the server refused.
 	Denied int
 	// Restored is set if the server says that it has kept the subscriptions of an earlier connection.
-	Restored  bool
+	Restored bool
+	// Leaving is set once the client has said goodbye, though the server may be the first to close the connection.
+	Leaving   bool
 	Heartbeat Heartbeat
 }
 
@@ -55,6 +57,12 @@ func (a *Agreement) unsubscribe(id string) {
 func (a *Agreement) confirm() {
 	if a != nil && len(a.topics) == 0 {
 		a.subscribe("", "its channel")
+	}
+}
+
+func (a *Agreement) leave() {
+	if a != nil {
+		a.Leaving = true
 	}
 }
 

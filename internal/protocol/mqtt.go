@@ -182,6 +182,8 @@ func (s *mqttSession) Follow(data []byte, to Client) error {
 		case mqttSubscribe:
 			s.pending++
 			s.eachFilter(*body, 1, func(topic string) { s.agreement.subscribe(topic, topic) })
+		case mqttDisconnect:
+			s.agreement.leave()
 		case mqttUnsubscribe:
 			s.eachFilter(*body, 0, s.agreement.unsubscribe)
 		case mqttPublish:

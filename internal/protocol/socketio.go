@@ -167,7 +167,9 @@ func (s *socketIOSession) Follow(message []byte, to Client) error {
 			s.agreement.subscribe(namespace, namespace)
 		}
 	case '1':
-		s.granted--
+		if s.granted--; s.granted <= 0 {
+			s.agreement.leave()
+		}
 		s.agreement.unsubscribe(socketIONamespace(message))
 	case '2':
 		s.agreement.call(body.Get("0").Str, cmp.Or(body.Get("1").Str, body.Get("1.room").Str, body.Get("1.channel").Str))

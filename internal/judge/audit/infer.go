@@ -218,7 +218,7 @@ func (in *inference) undecided(name string, steps []Step) {
 // unseen is for a check that has no evidence at all.
 func (in *inference) unseen(name string) {
 	if in.Profile["stop_on_reset"] == "100%" {
-		in.notLearned(name, ": the client does not reconnect")
+		in.notLearned(name, ": the client does not reconnect after a reset")
 		return
 	}
 	in.notLearned(name, ": the audit did not get that far")

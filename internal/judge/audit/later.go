@@ -92,7 +92,7 @@ func (in *inference) hurried(r run) (attempts int, took float64, usual int) {
 		elapsed += delay
 		var most, lasted int
 		for _, fresh := range in.runs {
-			made, stillRunning := fresh.attemptsWithin(elapsed + float64(n+1)*in.blur/2)
+			made, stillRunning := fresh.attemptsWithin(elapsed, in.blur/2)
 			if most = max(most, made); stillRunning {
 				lasted++
 			}
@@ -105,9 +105,10 @@ func (in *inference) hurried(r run) (attempts int, took float64, usual int) {
 }
 
 // attemptsWithin counts the attempts of a run's first seconds, and reports whether it went on beyond them.
-func (r run) attemptsWithin(seconds float64) (attempts int, stillRunning bool) {
+// The machine may have made each so late.
+func (r run) attemptsWithin(seconds, late float64) (attempts int, stillRunning bool) {
 	for n, delay := range r.delays {
-		if seconds -= delay; seconds < 0 {
+		if seconds -= max(delay-late, 0); seconds < 0 {
 			return n, true
 		}
 	}
@@ -144,11 +145,22 @@ func collapse(rows []row, blur float64) (fall, bool) {
 			}
 			logFactorial, _ := math.Lgamma(k + 1)
 			if k*math.Log(max(sum, 0.001)/peak)-logFactorial < math.Log(unheardOf) {
-				return fall{at, peak + blur, sum / k}, true
+				return fallAmong(rows, at, peak+blur, blur), true
 			}
 		}
 	}
 	return fall{}, false
+}
+
+// fallAmong places a fall that the rows show from one on. With jitter, those just before it can be low by chance.
+func fallAmong(rows []row, from int, peak, blur float64) fall {
+	const lookAhead = 10
+	last := min(from+lookAhead, len(rows)-1)
+	level := rows[last].most()
+	for last > from && rows[last-1].quantile(0.5) <= 2*level+blur {
+		last--
+	}
+	return fall{last, peak, rows[last].quantile(0.5)}
 }
 
 // lostCeiling says how a ceiling that holds for new processes fails after a healthy stream, and why that matters.

@@ -137,7 +137,7 @@ func silentStream(p *player) {
 // steadyStream leaves the client alone. If it loses its stream all the same, it gets another, to see whether that repeats.
 func steadyStream(busy bool) func(*player) {
 	return func(p *player) {
-		for range 3 {
+		for range 2 {
 			if p.step(Answer{Hold: p.limit, Busy: busy}, 0); p.err != nil || p.last.Lost == nil || !p.subject.Await(p.end).Came {
 				return
 			}

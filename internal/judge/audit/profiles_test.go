@@ -39,6 +39,7 @@ func TestEachFaultFailsItsOwnCheckAndNoOther(t *testing.T) {
 		"reset_after=0s": "backoff-reset", "reset_after=never": "backoff-reset", "reset_from=event": "backoff-reset", "on_close=stop": "clean-close",
 		"retry_on=429,503": "statuses", "retry_after=ignore": "retry-after", "resume=false": "resume", "on_expired=repeat": "expired-cursor",
 		"on_expired=stop": "expired-cursor", "duplicate=50%": "one-stream", "max_attempts=7": "attempt-limit", "give_up_after=80s": "attempt-limit",
+		"stop_on_reset=100%": "reconnect read-timeout",
 	} {
 		r := setup{seed: 1}.audit(t, "recommended "+setting)
 		if got := strings.Join(named(r, observe.Fail), " "); got != want || (r.Outcome == observe.Pass) != (want == "") {
@@ -75,7 +76,7 @@ func TestWhatOutlastsTheAuditIsNoPassUntilItIsLonger(t *testing.T) {
 	if r.Outcome != observe.Inconclusive || !strings.HasPrefix(measured(r, "read-timeout"), "not learned, over 10") {
 		t.Errorf("%s: %s", r.Outcome, measured(r, "read-timeout"))
 	}
-	if file := string(r.ProfileFile()); !strings.Contains(file, "# read-timeout: not learned") {
+	if file := string(r.ProfileFile()); !strings.Contains(file, "not_learned: [ceiling, read_timeout]\n# ceiling: not learned") {
 		t.Errorf("the file does not say what is missing:\n%s", file)
 	}
 	r = setup{total: 10 * time.Minute}.audit(t, profile)

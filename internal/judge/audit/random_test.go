@@ -12,6 +12,7 @@ import (
 
 	"stormwatch/internal/policy"
 	"stormwatch/internal/testkit"
+	"stormwatch/model/observe"
 )
 
 func pick(r *rand.Rand, words string) string {
@@ -96,6 +97,12 @@ func tryRandom(t *testing.T, from, profiles uint64, slow bool, on machine) (whol
 			nearShape := key == "jitter" && on == busy && strings.HasSuffix(got, "%") && strings.HasSuffix(settings[key], "%")
 			if !agrees(key, got, settings[key]) && !nearShape {
 				t.Errorf("seed %d: %s is %s, want %s\n%s\n%v", seed, key, got, settings[key], profile, result.Profile)
+			}
+		}
+		// None of these clients changes its ways later in its life.
+		for _, c := range result.Checks {
+			if slices.Contains([]string{backoffLost.change, ceilingLost.change}, c.Change) || (c.Outcome == observe.Fail && strings.Contains(c.Measured, "stream of") && c.Name != "backoff-reset") {
+				t.Errorf("seed %d: %+v\n%s", seed, c, profile)
 			}
 		}
 		all := true

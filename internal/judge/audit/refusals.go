@@ -11,7 +11,7 @@ const inBand = 0
 var (
 	// shedStatuses mean "later". A client may take the other tried ones either way.
 	shedStatuses  = []int{429, 502, 503, 504, inBand}
-	triedStatuses = []int{503, 429, 502, 504, 500, 401}
+	triedStatuses = []int{503, 502, 429, 504, 500, 401}
 )
 
 // retries says whether the client comes back after a refusal that it was given twice, and the step that shows it.
@@ -93,8 +93,8 @@ func (in *inference) statuses() {
 func (in *inference) refusedPort() {
 	const name = "refused-port"
 	steps := in.steps(ClosedPort, anyStep)
-	if len(steps) == 0 {
-		in.undecided(name, steps)
+	if len(steps) == 0 || in.Profile["stop_on_reset"] == "100%" { // it would stop whether the port was closed or not
+		in.unseen(name)
 		return
 	}
 	// Attempts at a closed port cannot be seen. The last may have been at its reopening, with a delay after it.

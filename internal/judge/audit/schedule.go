@@ -264,7 +264,7 @@ func withAdded(rows []row, blur float64) (s schedule, ok bool) {
 		}
 		s.steps = append(s.steps, roundest(step, step-doubt, step+doubt))
 	}
-	s.jitter, s.added = "none", [2]float64{max(roundest(low, low-gap-blur/2, first.least()), 0), roundest(high, first.most()-blur, high+gap)}
+	s.jitter, s.added = "none", [2]float64{max(roundest(low, low-3*gap-blur/2, first.least()), 0), roundest(high, first.most()-blur, high+3*gap)}
 	steps := s.steps
 	s.expect = func(n int, _, _ float64) (float64, float64) {
 		step := steps[min(n, len(steps)-1)]

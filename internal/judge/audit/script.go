@@ -52,12 +52,13 @@ func Script(total time.Duration, copies int, only []string) []Task {
 	if copies >= sideBySide {
 		slices.Reverse(healthy) // the longest first, or they would not fit
 		// Under full jitter one look at a backoff may not tell whether it was reset. Time that is left goes to more runs.
-		tasks = slices.Concat(tasks, steady, timeouts, repeat(longRun, 3), repeat(run, 5), []Task{busy}, healthy[:1], late, []Task{shedRun},
-			healthy[1:], habits(), []Task{shedRun}, repeat(first, 12), healthy, healthy, repeat(run, 12))
+		// A slow client or machine may never start them all, so the most telling of each kind come first.
+		tasks = slices.Concat(tasks, steady[:1], timeouts, late[:1], mainHabits(), steady[1:], repeat(longRun, 3), repeat(run, 5), []Task{busy}, healthy[:1],
+			late[1:], []Task{shedRun}, healthy[1:], otherHabits(), []Task{shedRun}, repeat(first, 12), healthy, healthy, repeat(run, 12))
 	} else {
 		share = max(total*time.Duration(copies)/sideBySide, min(total, 30*time.Second))
 		steady[0].limit = max(share, DefaultTime)
-		tasks = slices.Concat(tasks, repeat(first, 6), late[:1], habits(), timeouts, repeat(run, 2), steady[:1], healthy, late[1:], []Task{shedRun},
+		tasks = slices.Concat(tasks, repeat(first, 6), late[:1], mainHabits(), otherHabits(), timeouts, repeat(run, 2), steady[:1], healthy, late[1:], []Task{shedRun},
 			repeat(first, 20), repeat(longRun, 2), repeat(run, 4))
 	}
 	if tasks = slices.DeleteFunc(tasks, func(t Task) bool { return !needed(t.Situation, only) }); !needed(Refusals, only) {
@@ -99,23 +100,37 @@ func recoveries(total time.Duration) (tasks []Task) {
 func overHTTP(t Traits) bool { return t.Carrier != TCP }
 func overSSE(t Traits) bool  { return t.Carrier == SSE }
 
-// habits are the short tasks, the most telling first.
-func habits() []Task {
-	subscribes := Task{Situation: Subscriptions, play: subscriptions, suits: func(t Traits) bool { return t.Carrier != SSE }}
-	tasks := []Task{
-		subscribes,
-		{Situation: Cursor, play: expiredCursor},
-		{Situation: ClosedPort, play: func(p *player) { p.step(Answer{Hold: moment, PortClosed: closedFor}, 2*p.patience) }},
-		{Situation: ResetsInRow, play: resetsInRow},
-		{Situation: BusyServer, play: refusedTwice(Answer{Kind: InBand}), suits: func(t Traits) bool { return t.CanSayBusy }},
+func withStatuses(statuses ...int) (tasks []Task) {
+	for _, status := range statuses {
+		tasks = append(tasks, Task{Situation: OneStatus, play: refusedTwice(Answer{Kind: Status, Status: status}), suits: overHTTP})
 	}
-	for _, code := range closeCodes {
+	return tasks
+}
+
+func withCloseCodes(codes ...int) (tasks []Task) {
+	for _, code := range codes {
 		suits := func(t Traits) bool { return slices.Contains(closeCodesOf(t.Carrier), code) }
 		tasks = append(tasks, Task{Situation: CleanClose, play: closedWith(code), suits: suits})
 	}
-	for _, status := range triedStatuses {
-		tasks = append(tasks, Task{Situation: OneStatus, play: refusedTwice(Answer{Kind: Status, Status: status}), suits: overHTTP})
-	}
+	return tasks
+}
+
+var lostSession = Task{Situation: Subscriptions, play: subscriptions, suits: func(t Traits) bool { return t.Carrier != SSE }}
+
+// mainHabits are the short tasks that most often find a client that never comes back.
+func mainHabits() []Task {
+	return slices.Concat(withStatuses(triedStatuses[:2]...), withCloseCodes(closeCodes[:2]...), []Task{
+		lostSession,
+		{Situation: BusyServer, play: refusedTwice(Answer{Kind: InBand}), suits: func(t Traits) bool { return t.CanSayBusy }},
+		{Situation: ResetsInRow, play: resetsInRow},
+	})
+}
+
+func otherHabits() []Task {
+	tasks := slices.Concat([]Task{
+		{Situation: Cursor, play: expiredCursor},
+		{Situation: ClosedPort, play: func(p *player) { p.step(Answer{Hold: moment, PortClosed: closedFor}, 2*p.patience) }},
+	}, withCloseCodes(closeCodes[2:]...), withStatuses(triedStatuses[2:]...))
 	for _, status := range []int{503, 429} {
 		for _, asDate := range []bool{false, true} {
 			tasks = append(tasks, Task{Situation: RetryAfter, play: retryAfter(status, asDate), suits: overHTTP})
@@ -124,6 +139,6 @@ func habits() []Task {
 	hint := func(hint time.Duration, streams int) Task {
 		return Task{Situation: RetryField, play: hinted(hint, streams), suits: overSSE}
 	}
-	tasks = append(tasks, Task{Situation: HTMLPage, play: refusedTwice(Answer{Kind: Page}), suits: overHTTP}, subscribes, hint(shortHint, 6))
+	tasks = append(tasks, Task{Situation: HTMLPage, play: refusedTwice(Answer{Kind: Page}), suits: overHTTP}, lostSession, hint(shortHint, 6))
 	return append(tasks, slices.Repeat([]Task{hint(longHint, 1), hint(shortHint, 1)}, 4)...)
 }

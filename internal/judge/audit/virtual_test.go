@@ -26,6 +26,18 @@ var (
 	busy = machine{late: 40 * time.Millisecond, hiccupEvery: 30, blur: 120 * time.Millisecond}
 )
 
+// life is what a process has been through.
+type life struct {
+	longestStream time.Duration
+	// refusals counts those since its last stream, and status is that of the latest.
+	refusals, status int
+}
+
+// bug returns the delay that a client takes in place of its profile's, which may be forever.
+type bug func(so life, delay time.Duration) time.Duration
+
+const forever = policy.Longest
+
 // virtual is a copy of our own client, on a clock that jumps.
 type virtual struct {
 	machine
@@ -33,6 +45,8 @@ type virtual struct {
 	// exits is whether the process ends when it gives up, and single whether it cannot be restarted until then.
 	exits, single bool
 	chance        *rand.Rand
+	bug           bug
+	life          life
 
 	now             time.Duration
 	rng             policy.RNG
@@ -50,7 +64,7 @@ func (v *virtual) Start() (bool, error) {
 		return false, nil
 	}
 	v.rng, v.cursor, v.started = policy.NewRNG(v.chance.Uint64(), 0), false, true
-	v.state = policy.NewState(&v.rng, false)
+	v.state, v.life = policy.NewState(&v.rng, false), life{}
 	v.next = v.state.Start(v.now + 300*time.Millisecond)
 	return true, nil
 }
@@ -78,6 +92,13 @@ func (v *virtual) Await(until time.Duration) Arrival {
 func (v *virtual) decide(e policy.Event) {
 	v.next = v.profile.Next(&v.state, e, v.now, &v.rng)
 	v.cursor = v.cursor && !v.next.DropCursor
+	v.life = life{max(v.life.longestStream, e.Lifetime), v.life.refusals + 1, e.Status}
+	if e.Kind == policy.Ended {
+		v.life.refusals = 0
+	}
+	if v.bug != nil && v.next.Step != policy.GiveUp {
+		v.next.At = v.now + v.bug(v.life, v.next.At-v.now)
+	}
 }
 
 // pass lets time go by, and reports whether all of it fitted.
@@ -141,6 +162,8 @@ type setup struct {
 	total  time.Duration
 	copies int
 	seed   uint64
+	bug    bug
+	only   []string
 }
 
 // audit takes a profile's name and any settings, apart by spaces.
@@ -166,12 +189,12 @@ func (s setup) audit(t *testing.T, profile string) *Result {
 	copies := make([]*virtual, s.copies)
 	for i := range copies {
 		copies[i] = &virtual{
-			machine: s.machine, profile: &p, exits: s.seed%2 == 1, single: s.copies == 1,
+			machine: s.machine, bug: s.bug, profile: &p, exits: s.seed%2 == 1, single: s.copies == 1,
 			chance: rand.New(rand.NewPCG(s.seed, uint64(i))), now: time.Duration(i) * 150 * time.Millisecond,
 		}
 	}
 	var trials []Trial
-	for _, task := range Script(s.total, s.copies, nil) {
+	for _, task := range Script(s.total, s.copies, s.only) {
 		free := slices.MinFunc(copies, func(a, b *virtual) int { return int(a.now - b.now) })
 		if free.now >= s.total {
 			break

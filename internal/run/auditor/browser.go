@@ -29,6 +29,8 @@ var (
 		"--disable-dev-shm-usage", "--password-store=basic", "--use-mock-keychain",
 		// The browser's own requests go to a proxy that is never looked up. A page's context is told to go direct.
 		"--proxy-server=http://nowhere.invalid", "--host-resolver-rules=MAP nowhere.invalid ~NOTFOUND",
+		// Each context would also start renderers for a toolbar that nobody sees, at three times the cost of the page.
+		"--disable-features=SpareRendererForSitePerProcess,WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI,WebUIReloadButton,PreloadTopChromeWebUI",
 		// Every copy must keep time as a tab in front does.
 		"--disable-background-timer-throttling", "--disable-renderer-backgrounding", "--disable-backgrounding-occluded-windows",
 	}

@@ -76,7 +76,9 @@ func (c *clientCopy) awaitFirstAttempt() {
 }
 
 func (c *clientCopy) close() {
-	c.stopProcess()
+	if c.browser == nil || c.Now() < c.Time { // or the tab is about to end with its browser
+		c.stopProcess()
+	}
 	c.front.close()
 }
 

@@ -112,8 +112,11 @@ func (s *stream) loss() (*audit.Loss, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	loss := &audit.Loss{ByClient: s.err == nil, Why: s.serversWords, CloseCode: s.closeCode, Quiet: time.Since(s.lastByte), Mute: time.Since(s.clientsLastByte)}
+	if s.follower != nil {
+		s.follower.Agreement(func(a *protocol.Agreement) { loss.ByClient = loss.ByClient || a.Leaving })
+	}
 	switch {
-	case s.err == nil:
+	case loss.ByClient:
 		return loss, errors.New("the client closed a healthy stream: it must keep running, and keep its stream open")
 	case s.serversWords == "":
 		return nil, s.err

@@ -69,6 +69,7 @@ func TestAuditSaysWhyACommandCannotBeAudited(t *testing.T) {
 	t.Parallel()
 	denies := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }))
 	t.Cleanup(denies.Close)
+	testkit.Program(t, "curl", "curl")
 	type failure struct {
 		flags, script string
 		want          []string
@@ -79,6 +80,10 @@ func TestAuditSaysWhyACommandCannotBeAudited(t *testing.T) {
 		"ignores SIGTERM": {"--start-timeout=2s", `trap "" TERM; sleep 60 & echo $! >> "$0"; wait`, []string{"after SIGTERM, so it was killed"}},
 		"is refused":      {denies.URL + "/events?key=hunter2", fleetOfOne(""), []string{"refused the client with 403"}},
 		"has no server":   {"http://" + testkit.FreeAddress(t), fleetOfOne(""), []string{"cannot be reached"}},
+		"prints secrets":  {"", `echo "key $AUDITED_API_KEY at $AUDITED_DATABASE, --token swordfish"; exit 1`, []string{"key *** at postgres://***@db, --token ***"}},
+		"tries TLS":       {"", strings.Replace(fleetOfOne(""), "$STORMWATCH_URL", "https${STORMWATCH_URL#http}", 1), []string{"tried TLS", "--tls"}},
+		"tries no TLS":    {"--tls", strings.Replace(fleetOfOne(""), "$STORMWATCH_URL", "http${STORMWATCH_URL#https}", 1), []string{"did not use TLS"}},
+		"distrusts us":    {"--tls", `env -u CURL_CA_BUNDLE -u SSL_CERT_FILE curl -sN "$STORMWATCH_URL"`, []string{"did not accept the audit's certificate", "$STORMWATCH_CA"}},
 		"runs only once":  {"", `[ "$STORMWATCH_COPY" = 1 ] && exec ` + fleetOfOne(""), []string{"side by side", "--copies 1"}},
 	}
 	if runtime.GOOS == "linux" {
@@ -88,7 +93,10 @@ func TestAuditSaysWhyACommandCannotBeAudited(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			ids := filepath.Join(t.TempDir(), "ids")
-			_, stderr, code := run(t, append(strings.Fields("audit "+c.flags), "--", "sh", "-c", `echo $$ >> "$0"; `+c.script, ids)...)
+			cmd := exec.Command(binary, append(strings.Fields("audit "+c.flags), "--", "sh", "-c", `echo $$ >> "$0"; `+c.script, ids)...)
+			cmd.Env = append(os.Environ(), "AUDITED_API_KEY=correct-horse", "AUDITED_DATABASE=postgres://app:battery-staple@db")
+			output, _ := cmd.CombinedOutput()
+			stderr, code := string(output), cmd.ProcessState.ExitCode()
 			for _, want := range c.want {
 				if code != 3 || !strings.Contains(stderr, want) || strings.Contains(stderr, "hunter2") {
 					t.Errorf("exit code %d, and no %q in:\n%s", code, want, stderr)
@@ -102,12 +110,18 @@ func TestAuditSaysWhyACommandCannotBeAudited(t *testing.T) {
 func TestAuditRefusesBadUsageAtOnce(t *testing.T) {
 	t.Parallel()
 	for args, want := range map[string]string{
-		"-- no-such-program":                   `"no-such-program" was not found`,
-		"node client.js":                       "put -- before",
-		"./client":                             "put -- before",
-		"--profile-out /no/such/dir.yaml -- x": "--profile-out",
-		"--listen 127.0.0.1:8082 -- x":         "--copies 1",
-		"--protocol mqtt -- x":                 "need UPSTREAM_URL",
+		"-- no-such-program":                              `"no-such-program" was not found`,
+		"node client.js":                                  "put -- before",
+		"./client":                                        "put -- before",
+		"--profile-out /no/such/dir.yaml -- x":            "--profile-out",
+		"--listen 127.0.0.1:8082 -- x":                    "--copies 1",
+		"--waive retry-aftr -- x":                         "retry-after",
+		"--only nothing -- x":                             "--only",
+		"--browser nowhere.html":                          "cannot be found",
+		"--browser http://127.0.0.1:1 -- x":               "not both",
+		"mqtt://127.0.0.1:1 --browser http://127.0.0.1:1": "ws://",
+		"nats://127.0.0.1:1 --tls -- x":                   "--tls does not work",
+		"--protocol mqtt -- x":                            "need UPSTREAM_URL",
 	} {
 		if _, stderr, code := run(t, strings.Fields("audit "+args)...); code != 2 || !strings.Contains(stderr, want) {
 			t.Errorf("%s: exit code %d, and no %q in %s", args, code, want, stderr)
@@ -169,5 +183,17 @@ func TestAnAuditsFilesAreRead(t *testing.T) {
 	server := start(t, "serve", "--listen=127.0.0.1:0", "--control=127.0.0.1:0")
 	if _, stderr, code := run(t, "fleet", server.Announced("listen")+"/flags/stream", "--clients=2", "--control=127.0.0.1:0", "--for=300ms", "--profile", profile); code != 0 {
 		t.Errorf("the fleet exits with %d: %s", code, stderr)
+	}
+}
+
+func TestAClientThatNeverReconnectsIsNotPlannedToRecover(t *testing.T) {
+	t.Parallel()
+	profile := filepath.Join(t.TempDir(), "sdk.yaml")
+	curl := testkit.Program(t, "curl", "curl")
+	result := audited(t, "--only=clean-close", "--copies=6", "--profile-out", profile, "--", "sh", "-c", "exec "+curl+` -sN "$STORMWATCH_URL"`)
+	agrees(t, result, "stop_on_reset=100% on_close=stop", "")
+	stdout, stderr, code := run(t, "plan", "--clients=200", "--instances=2", "--accept-rate=100", "--profile", profile, "--within=2m")
+	if code == 0 || !strings.Contains(stdout, "stranded") {
+		t.Errorf("plan exits with %d:\n%s%s", code, stdout, stderr)
 	}
 }

@@ -71,6 +71,13 @@ for (const [version, settings] of Object.entries(mqttSettings)) {
   };
 }
 
+// It pings as it has promised, and never looks for an answer.
+clients["mqtt-without-timeout"] = async () => {
+  const { connect } = await import("mqtt");
+  const client = connect(url, { keepalive: 2 }).on("error", ignore).subscribe("flags");
+  client.onKeepaliveTimeout = ignore;
+};
+
 // These subscribe when they first connect, or whenever the server has not kept their rooms.
 for (const when of ["once", "on"]) {
   clients[`socket.io-subscribes-${when}`] = async () => {

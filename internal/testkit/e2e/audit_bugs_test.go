@@ -1,0 +1,149 @@
+//go:build unix
+
+package e2e
+
+import (
+	"cmp"
+	"maps"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"stormwatch/internal/testkit"
+	"stormwatch/internal/testkit/brokers"
+)
+
+// verdictOn is a short audit of a real client, and what it must find.
+type verdictOn struct {
+	// client is the arguments of client.js, or with a leading "handmade", of handmade.cjs. It is empty if the flags have a page.
+	client string
+	// server names a broker, which then publishes twice a second.
+	server string
+	flags  string
+	// want has, for each check to run, its outcome and then some words of what it measured.
+	want map[string]string
+}
+
+// sideBySide runs audits, which mostly wait, a few at a time whatever the number of cores.
+func sideBySide(t *testing.T, audits map[string]verdictOn) {
+	t.Helper()
+	var running sync.WaitGroup
+	turns := make(chan struct{}, 7)
+	// Those that take all their --time go first.
+	names := slices.SortedFunc(maps.Keys(audits), func(a, b string) int {
+		return cmp.Or(strings.Count(audits[b].flags, "--time")-strings.Count(audits[a].flags, "--time"), cmp.Compare(a, b))
+	})
+	for _, name := range names {
+		turns <- struct{}{}
+		running.Go(func() {
+			defer func() { <-turns }()
+			t.Run(name, audits[name].check)
+		})
+	}
+	running.Wait()
+}
+
+func (v verdictOn) check(t *testing.T) { //nolint:thelper // it is the test
+	args := strings.Fields(v.flags)
+	for check := range v.want {
+		args = append(args, "--only", check)
+	}
+	if v.server != "" {
+		broker := brokers.All[v.server](t)
+		args = append(args, broker.URL)
+		defer keepPublishing(broker)()
+	}
+	if words := strings.Fields(v.client); len(words) == 0 {
+		testkit.Program(t, "chromium", "chromium")
+	} else if node := commandIn(t, "node"); words[0] == "handmade" {
+		args = slices.Concat(args, []string{"--", node[0], auditedClients + "node/handmade.cjs"}, words[1:])
+	} else {
+		args = slices.Concat(args, []string{"--"}, node, words)
+	}
+	got := map[string]string{}
+	for _, c := range audited(t, args...).Checks {
+		if got[c.Name] = string(c.Outcome) + " " + c.Measured; c.Waived {
+			got[c.Name] = "waived " + c.Measured
+		}
+	}
+	for check, want := range v.want {
+		if outcome, words, _ := strings.Cut(want, " "); !strings.HasPrefix(got[check], outcome) || !strings.Contains(got[check], words) {
+			t.Errorf("%s: got %q, want %q", check, got[check], want)
+		}
+	}
+}
+
+func keepPublishing(broker *brokers.Broker) (stop func()) {
+	var publishing sync.WaitGroup
+	done := make(chan struct{})
+	publishing.Go(func() {
+		for version := 1; ; version++ {
+			select {
+			case <-done:
+				return
+			case <-time.After(time.Second / 2):
+				broker.Publish(version)
+			}
+		}
+	})
+	return func() {
+		close(done)
+		publishing.Wait()
+	}
+}
+
+type wants = map[string]string
+
+func TestAuditTellsBrokenClientsFromRepairedOnes(t *testing.T) {
+	testkit.Slow(t)
+	const browser = "--browser=" + auditedClients + "browser/"
+	sideBySide(t, map[string]verdictOn{
+		"mqtt 5.0.0":                {"mqtt-5.0.0", mqttBroker, "", wants{"resubscribe": `fail "flags" is missing`}},
+		"mqtt 5.0.1":                {"mqtt-5.0.1", mqttBroker, "--tls", wants{"resubscribe": "pass", "statuses": "pass server busy"}},
+		"mqtt":                      {"mqtt.js", mqttBroker, "", wants{"statuses": `fail stops on the protocol's own "server busy"`}},
+		"mqtt 5.0.0 on a WebSocket": {"mqtt-5.0.0", "aedes", "", wants{"resubscribe": "fail"}},
+		"mqtt 5.5.5":                {"mqtt-5.5.5 10", mqttBroker, "--time=45s", wants{"stays-connected": "fail with a keepalive of 10 s"}},
+		"mqtt 5.6.0":                {"mqtt-5.6.0 10", mqttBroker, "--time=45s", wants{"stays-connected": "pass", "read-timeout": "pass"}},
+		"mqtt that ignores silence": {"mqtt-without-timeout", mqttBroker, "--time=40s", wants{"read-timeout": "fail heartbeat every 2 s"}},
+
+		"socket.io that subscribes once": {"socket.io-subscribes-once", "socket.io", "", wants{"resubscribe": `fail "subscribe flags"`}},
+		"socket.io":                      {"socket.io-subscribes-on", "socket.io", "", wants{"resubscribe": "pass"}},
+		"graphql-ws":                     {"graphql-ws", "graphql-ws", "", wants{"resubscribe": "pass", "clean-close": "fail stops on 1011;"}},
+
+		"eventsource 1.0.0": {"eventsource-1.0.0", "", "--time=40s", wants{"statuses": "fail stops on 401, 429, 500, 502", "one-stream": "fail"}},
+		"eventsource 1.0.1": {"eventsource-1.0.1", "", "", wants{"statuses": "fail stops on 401, 429; retries 500, 502, 503, 504"}},
+		"eventsource 1.1.0": {"eventsource-1.1.0", "", "--time=30s --copies=6", wants{"backoff": "fail no growth"}},
+
+		"stops on 1000 alone": {"handmade stops-on-1000", "", "--websocket", wants{"clean-close": "fail stops on 1000; retries 1001,"}},
+		"fast after 5 s":      {"handmade fast-after-5s", "", "--websocket --time=35s --copies=10", wants{"backoff": "fail after a stream of 6 s"}},
+		"hangs up":            {"handmade hangs-up", "", "--websocket", wants{"stays-connected": "fail hung up"}},
+		"subscribes once":     {"handmade subscribes-once", "", "--websocket", wants{"resubscribe": "fail"}},
+		"healthy, over TLS":   {"handmade", "", "--websocket --tls", wants{"resubscribe": "pass", "clean-close": "pass"}},
+
+		"Chromium's EventSource": {"", "", browser + "eventsource.html --tls", wants{"statuses": "fail stops on 401, 429, 500, 502, 503, 504"}},
+		"Chromium's WebSocket":   {"", "", browser + "websocket.js --websocket --waive=retry-after --copies=6", wants{"retry-after": "waived ignored"}},
+	})
+}
+
+// TestRuntimesTrustTheAuditsAuthority does not look at the checks: with no stream, the audit would print no result.
+func TestRuntimesTrustTheAuditsAuthority(t *testing.T) {
+	t.Parallel()
+	for name, script := range map[string]string{
+		"Go":     fleetOfOne(""),
+		"curl":   testkit.Program(t, "curl", "curl") + ` -sSN "$STORMWATCH_URL"`,
+		"Python": testkit.Program(t, "python3", "python3") + ` -c 'import os, urllib.request; urllib.request.urlopen(os.environ["STORMWATCH_URL"]).read()'`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			note := filepath.Join(t.TempDir(), "note")
+			audited(t, "--tls", "--only=clean-close", "--copies=1", "--", "sh", "-c", `echo "$STORMWATCH_URL $STORMWATCH_CA" > "$0"; exec `+script, note)
+			if output, err := exec.Command("sh", "-c", `read url ca < "$0"; [ "${url%%:*}" = https ] && [ -n "$ca" ] && [ ! -e "$ca" ]`, note).CombinedOutput(); err != nil {
+				t.Errorf("the URL was not https, or the authority's file was left behind: %v %s", err, output)
+			}
+		})
+	}
+}
