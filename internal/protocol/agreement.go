@@ -14,13 +14,15 @@ import (
 type Agreement struct {
 	// topics holds each subscription under the id by which the client would end it.
 	topics map[string]string
-	// Denied counts the subscriptions that the server refused.
+	// Denied counts those of Topics that are not held after all: the server refused them, or the client left one that cannot be named.
 	Denied int
 	// Restored is set if the server says that it has kept the subscriptions of an earlier connection.
 	Restored bool
 	// Leaving is set once the client has said goodbye, though the server may be the first to close the connection.
 	Leaving   bool
 	Heartbeat Heartbeat
+	// wanted is the heartbeat that a STOMP client has asked for.
+	wanted time.Duration
 }
 
 // Heartbeat is what a handshake declares about signs of life.
@@ -127,7 +129,7 @@ func (a *Agreement) PlainFromClient(message []byte) {
 	}
 	switch {
 	case leaveWord.MatchString(name):
-		a.Denied++ // which topic it leaves cannot be told, and only their number is compared
+		a.Denied++
 	case joinWord.MatchString(name):
 		a.subscribe(string(message[:min(len(message), 1024)]), name) // the rest may hold a token
 	}
@@ -151,8 +153,8 @@ func (a *Agreement) stomp(message []byte, fromClient bool) {
 		return time.Duration(n) * time.Millisecond
 	}
 	if fromClient {
-		a.Heartbeat = Heartbeat{Every: milliseconds(offer[2])}
-	} else if wanted, sent := a.Heartbeat.Every, milliseconds(offer[1]); wanted > 0 && sent > 0 {
+		a.wanted = milliseconds(offer[2])
+	} else if wanted, sent := a.wanted, milliseconds(offer[1]); wanted > 0 && sent > 0 {
 		a.declare(Heartbeat{Every: max(wanted, sent), DeadAfter: 3 * max(wanted, sent)})
 	}
 }

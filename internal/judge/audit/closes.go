@@ -36,15 +36,24 @@ func (in *inference) cleanClose() {
 	const name = "clean-close"
 	by, prefix := map[finding][]int{}, map[Carrier]string{WebSocket: "close "}[in.traits.Carrier]
 	var stop Step
+	var atOnce []int
 	for _, code := range closeCodesOf(in.traits.Carrier) {
 		found := unknown
 		for _, s := range in.steps(CleanClose, func(s Step) bool { return s.CloseCode == code }) {
 			if found = in.returned(s, 0); found == no {
 				stop = s
 			}
+			if found == yes && in.skippedDelay(s) {
+				atOnce = append(atOnce, code)
+			}
 			in.reacted(prefix+in.closeName(code), found, s)
 		}
 		by[found] = append(by[found], code)
+	}
+	for key, codes := range map[string][]int{"stop_on_codes": by[no], "at_once_on_codes": atOnce} {
+		if in.traits.Carrier == WebSocket && len(codes) > 0 {
+			in.Profile[key] = listed(codes, strconv.Itoa, ",")
+		}
 	}
 	// A server that shuts down sends one of these two.
 	graceful := func(code int) bool { return code == NormalClosure || code == GoingAway }
@@ -66,6 +75,15 @@ func (in *inference) cleanClose() {
 	default:
 		in.pass(name, "%s", measured)
 	}
+}
+
+// skippedDelay reports whether a client came back at once, which after a reset it never does, even by chance.
+func (in *inference) skippedDelay(s Step) bool {
+	if len(in.rows) == 0 || len(in.rows[0].delays) < 5 {
+		return false
+	}
+	usual := in.rows[0]
+	return s.delay().Seconds() < min(immediate+in.blur, usual.least()/3) && usual.least() > narrowFrom*usual.most()
 }
 
 // sorted says which answers the client retries and which it stops on.

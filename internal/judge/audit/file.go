@@ -45,7 +45,7 @@ func (in *inference) missingKeys() []string {
 		"base": !hasSteps, "multiplier": !hasSteps && in.Profile["jitter"] != "decorrelated", "jitter": true,
 		"ceiling": applies("ceiling"), "reset_after": applies("backoff-reset"), "on_close": true, "retry_on": applies("statuses") && in.traits.Carrier != TCP,
 		"retry_after": applies("retry-after"), "resume": applies("resume"), "on_expired": applies("expired-cursor"),
-		"connect_timeout": true, "read_timeout": true, "duplicate": doubted("one-stream"),
+		"on_connect_refusal": in.traits.CanSayBusy, "connect_timeout": true, "read_timeout": true, "duplicate": doubted("one-stream"),
 	}
 	missing := []string{}
 	for _, key := range slices.Sorted(maps.Keys(needed)) {

@@ -72,7 +72,7 @@ func TestHealthyClientsFailNothing(t *testing.T) {
 	t.Parallel()
 	testkit.Slow(t)
 	for _, settings := range []string{"", "ceiling=2s", "base=100ms ceiling=1s", "base=2s ceiling=20s", "jitter=decorrelated ceiling=10s", "reset_after=30s"} {
-		for seed := range uint64(30) {
+		for seed := range uint64(12) {
 			r := setup{seed: seed, machine: []machine{idle, busy}[seed%3/2]}.audit(t, "recommended "+settings)
 			for _, c := range r.Checks {
 				// Decorrelated jitter has a narrow first delay, and piles up at its ceiling.

@@ -54,10 +54,11 @@ func (in *inference) statuses() {
 		tried = slices.Sorted(slices.Values(triedStatuses))
 	}
 	by := map[finding][]int{}
-	try := func(status int, to string) {
+	try := func(status int, to string) finding {
 		found, step := in.afterStatus(status)
 		by[found] = append(by[found], status)
 		in.reacted(to, found, step)
+		return found
 	}
 	for _, status := range tried {
 		try(status, "status "+statusName(status))
@@ -72,7 +73,9 @@ func (in *inference) statuses() {
 		in.Profile["retry_on"] = listed(by[yes], strconv.Itoa, ",")
 	}
 	if in.traits.CanSayBusy {
-		try(inBand, "server busy")
+		if found := try(inBand, "server busy"); found != unknown {
+			in.Profile["on_connect_refusal"] = map[finding]string{yes: "retry", no: "stop"}[found]
+		}
 	}
 	isShed := func(status int) bool { return slices.Contains(shedStatuses, status) }
 	switch measured := sorted(by, statusName); {

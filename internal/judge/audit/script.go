@@ -58,7 +58,7 @@ func Script(total time.Duration, copies int, only []string) []Task {
 	} else {
 		share = max(total*time.Duration(copies)/sideBySide, min(total, 30*time.Second))
 		steady[0].limit = max(share, DefaultTime)
-		tasks = slices.Concat(tasks, repeat(first, 6), late[:1], mainHabits(), otherHabits(), timeouts, repeat(run, 2), steady[:1], healthy, late[1:], []Task{shedRun},
+		tasks = slices.Concat(tasks, late[:1], repeat(first, 6), mainHabits(), otherHabits(), timeouts, repeat(run, 2), steady[:1], healthy, late[1:], []Task{shedRun},
 			repeat(first, 20), repeat(longRun, 2), repeat(run, 4))
 	}
 	if tasks = slices.DeleteFunc(tasks, func(t Task) bool { return !needed(t.Situation, only) }); !needed(Refusals, only) {
@@ -80,8 +80,8 @@ func Script(total time.Duration, copies int, only []string) []Task {
 
 // lateRuns are runs of refusals after streams of several lengths. In production, a client has had its stream for hours.
 func lateRuns(total time.Duration) (tasks []Task) {
-	for i, seconds := range []time.Duration{6, 32, 12, 6, 130, 610} {
-		if hold := seconds * time.Second; hold <= total*4/10 || i == 0 {
+	for _, seconds := range []int{12, 32, 6, 12, 130, 610} {
+		if hold := time.Duration(seconds) * time.Second; hold <= max(total*4/10, 6*time.Second) {
 			tasks = append(tasks, Task{Situation: LateRefusals, play: lateRefusals(hold), limit: hold + max(outage, total/3)})
 		}
 	}

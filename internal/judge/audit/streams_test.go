@@ -2,10 +2,12 @@ package audit
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"stormwatch/internal/policy"
 	"stormwatch/internal/protocol"
 	"stormwatch/model/observe"
 )
@@ -113,5 +115,25 @@ func TestAWaivedCheckIsShownAndDoesNotCount(t *testing.T) {
 		return c.Outcome == observe.Pass && strings.HasPrefix(c.Measured, "waived (fail): ignored")
 	}) {
 		t.Error(r.Verdict())
+	}
+}
+
+func TestEachCloseCodeIsJudgedAndKept(t *testing.T) {
+	trials := slices.Repeat([]Trial{{FirstDelay, true, []Step{{Next: Arrival{At: second, Came: true}}}}}, 5)
+	for _, code := range closeCodes {
+		next := map[int]Arrival{NormalClosure: {Came: true}, InternalError: {Exited: true}}[code]
+		if next == (Arrival{}) {
+			next = Arrival{At: second, Came: true}
+		}
+		trials = append(trials, Trial{CleanClose, true, []Step{{Answer: Answer{End: Close, CloseCode: code}, Next: next}}})
+	}
+	r := Infer(trials, Traits{Carrier: WebSocket}, 0)
+	holds(t, r, "on_close=retry stop_on_codes=1011 at_once_on_codes=1000")
+	if got := measured(r, "clean-close"); !slices.Contains(named(r, observe.Fail), "clean-close") || !strings.HasPrefix(got, "stops on 1011; retries 1000, 1001") {
+		t.Error(got)
+	}
+	r.Profile["stop_on_codes"] = listed(closeCodes, strconv.Itoa, ",")
+	if _, err := policy.ParseProfile("sdk.yaml", r.ProfileFile()); err != nil {
+		t.Error(err)
 	}
 }

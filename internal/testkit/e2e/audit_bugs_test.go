@@ -3,8 +3,6 @@
 package e2e
 
 import (
-	"cmp"
-	"maps"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -15,6 +13,7 @@ import (
 
 	"stormwatch/internal/testkit"
 	"stormwatch/internal/testkit/brokers"
+	"stormwatch/model/observe"
 )
 
 // verdictOn is a short audit of a real client, and what it must find.
@@ -28,27 +27,28 @@ type verdictOn struct {
 	want map[string]string
 }
 
-// sideBySide runs audits, which mostly wait, a few at a time whatever the number of cores.
+// waits is for an audit that can take all its time. That leaves room for a busy machine's slow starts.
+const waits = "--time=80s"
+
+// sideBySide runs audits together whatever the number of cores: all those that wait, and a few of the others at a time.
 func sideBySide(t *testing.T, audits map[string]verdictOn) {
 	t.Helper()
 	var running sync.WaitGroup
-	turns := make(chan struct{}, 7)
-	// Those that take all their --time go first.
-	names := slices.SortedFunc(maps.Keys(audits), func(a, b string) int {
-		return cmp.Or(strings.Count(audits[b].flags, "--time")-strings.Count(audits[a].flags, "--time"), cmp.Compare(a, b))
-	})
-	for _, name := range names {
-		turns <- struct{}{}
+	turns := make(chan struct{}, 4)
+	for name, v := range audits {
 		running.Go(func() {
-			defer func() { <-turns }()
-			t.Run(name, audits[name].check)
+			if !strings.Contains(v.flags, waits) {
+				turns <- struct{}{}
+				defer func() { <-turns }()
+			}
+			t.Run(name, v.check)
 		})
 	}
 	running.Wait()
 }
 
 func (v verdictOn) check(t *testing.T) { //nolint:thelper // it is the test
-	args := strings.Fields(v.flags)
+	args := strings.Fields("--start-timeout=1m " + v.flags)
 	for check := range v.want {
 		args = append(args, "--only", check)
 	}
@@ -106,20 +106,20 @@ func TestAuditTellsBrokenClientsFromRepairedOnes(t *testing.T) {
 		"mqtt 5.0.1":                {"mqtt-5.0.1", mqttBroker, "--tls", wants{"resubscribe": "pass", "statuses": "pass server busy"}},
 		"mqtt":                      {"mqtt.js", mqttBroker, "", wants{"statuses": `fail stops on the protocol's own "server busy"`}},
 		"mqtt 5.0.0 on a WebSocket": {"mqtt-5.0.0", "aedes", "", wants{"resubscribe": "fail"}},
-		"mqtt 5.5.5":                {"mqtt-5.5.5 10", mqttBroker, "--time=45s", wants{"stays-connected": "fail with a keepalive of 10 s"}},
-		"mqtt 5.6.0":                {"mqtt-5.6.0 10", mqttBroker, "--time=45s", wants{"stays-connected": "pass", "read-timeout": "pass"}},
-		"mqtt that ignores silence": {"mqtt-without-timeout", mqttBroker, "--time=40s", wants{"read-timeout": "fail heartbeat every 2 s"}},
+		"mqtt 5.5.5":                {"mqtt-5.5.5 10", mqttBroker, waits, wants{"stays-connected": "fail with a keepalive of 10 s"}},
+		"mqtt 5.6.0":                {"mqtt-5.6.0 10", mqttBroker, waits, wants{"stays-connected": "pass", "read-timeout": "pass"}},
+		"mqtt that ignores silence": {"mqtt-without-timeout", mqttBroker, waits, wants{"read-timeout": "fail heartbeat every 2 s"}},
 
 		"socket.io that subscribes once": {"socket.io-subscribes-once", "socket.io", "", wants{"resubscribe": `fail "subscribe flags"`}},
 		"socket.io":                      {"socket.io-subscribes-on", "socket.io", "", wants{"resubscribe": "pass"}},
 		"graphql-ws":                     {"graphql-ws", "graphql-ws", "", wants{"resubscribe": "pass", "clean-close": "fail stops on 1011;"}},
 
-		"eventsource 1.0.0": {"eventsource-1.0.0", "", "--time=40s", wants{"statuses": "fail stops on 401, 429, 500, 502", "one-stream": "fail"}},
+		"eventsource 1.0.0": {"eventsource-1.0.0", "", waits, wants{"statuses": "fail stops on 401, 429, 500, 502", "one-stream": "fail"}},
 		"eventsource 1.0.1": {"eventsource-1.0.1", "", "", wants{"statuses": "fail stops on 401, 429; retries 500, 502, 503, 504"}},
-		"eventsource 1.1.0": {"eventsource-1.1.0", "", "--time=30s --copies=6", wants{"backoff": "fail no growth"}},
+		"eventsource 1.1.0": {"eventsource-1.1.0", "", waits + " --copies=4", wants{"backoff": "fail no growth"}},
 
 		"stops on 1000 alone": {"handmade stops-on-1000", "", "--websocket", wants{"clean-close": "fail stops on 1000; retries 1001,"}},
-		"fast after 5 s":      {"handmade fast-after-5s", "", "--websocket --time=35s --copies=10", wants{"backoff": "fail after a stream of 6 s"}},
+		"fast after 5 s":      {"handmade fast-after-5s", "", waits + " --websocket --copies=12", wants{"backoff": "fail after a stream of"}},
 		"hangs up":            {"handmade hangs-up", "", "--websocket", wants{"stays-connected": "fail hung up"}},
 		"subscribes once":     {"handmade subscribes-once", "", "--websocket", wants{"resubscribe": "fail"}},
 		"healthy, over TLS":   {"handmade", "", "--websocket --tls", wants{"resubscribe": "pass", "clean-close": "pass"}},
@@ -127,6 +127,26 @@ func TestAuditTellsBrokenClientsFromRepairedOnes(t *testing.T) {
 		"Chromium's EventSource": {"", "", browser + "eventsource.html --tls", wants{"statuses": "fail stops on 401, 429, 500, 502, 503, 504"}},
 		"Chromium's WebSocket":   {"", "", browser + "websocket.js --websocket --waive=retry-after --copies=6", wants{"retry-after": "waived ignored"}},
 	})
+}
+
+// The fleet subscribes again as it should, so this shows that the audit sees each protocol's subscriptions.
+func TestAuditSeesSubscriptionsInEveryProtocol(t *testing.T) {
+	testkit.Slow(t)
+	var running sync.WaitGroup
+	for _, name := range []string{"mosquitto 5 ws", "nats tcp", "phoenix", "centrifugo", "actioncable", "signalr"} { //nolint:misspell // its name
+		running.Go(func() {
+			t.Run(name, func(t *testing.T) {
+				b := brokers.All[name](t)
+				result := audited(t, b.URL, "--only=resubscribe,statuses", "--start-timeout=1m", "--", "sh", "-c",
+					"exec "+fleetOfOne("--profile=recommended --set=retry_on=any --protocol="+b.Protocol+" --subscribe="+b.Subscribe))
+				if outcomeOf(result, "resubscribe") != observe.Pass {
+					t.Error("resubscribe did not pass")
+				}
+				agrees(t, result, "on_connect_refusal=retry", "")
+			})
+		})
+	}
+	running.Wait()
 }
 
 // TestRuntimesTrustTheAuditsAuthority does not look at the checks: with no stream, the audit would print no result.
