@@ -202,8 +202,8 @@ func (h Headroom) describe() string {
 		return "unknown"
 	case h.RecoversUpTo == nil:
 		return "it still recovers with " + model.CountOf(h.TriedUpTo, "client") + ", the most that were tried"
-	case *h.RecoversUpTo <= 1:
-		return "none: it does not recover even with very few clients"
+	case *h.RecoversUpTo < 10 && *h.Spare < 0:
+		return "none: it does not recover even with 10 clients"
 	case *h.Spare < 0:
 		return fmt.Sprintf("none: it recovers with up to about %s, which is %s fewer", model.CountOf(*h.RecoversUpTo, "client"), model.Count(-*h.Spare))
 	}

@@ -43,7 +43,7 @@ func (in *Incident) measureRetries(c *Cohort, waits []*wait) {
 	if len(unseen) > 0 {
 		c.Assumed = append(c.Assumed, "they ignore "+strings.Join(unseen, " and "))
 	}
-	if rows := rowsOf(own); len(rows) > 0 {
+	if rows := in.rowsOf(own); len(rows) > 0 {
 		fitSchedule(rows).describe(c, rows)
 	} else {
 		c.Assumed = append(c.Assumed, "their own delay is that of the profile "+c.Profile)
@@ -98,7 +98,11 @@ type row struct {
 	mean, weight float64
 }
 
-func rowsOf(waits []*wait) (rows []row) {
+// rowsOf corrects for two ways in which a long wait is less likely to be seen than a short one. Its client may leave
+// first. And it may end in a stream that a log lacks, unless it began well before the servers admitted many.
+func (in *Incident) rowsOf(waits []*wait) (rows []row) {
+	const plenty = 30
+	earlyEnough := in.accepted.reaches(float64(in.Lost)/10, 0) - quantile(lengths(waits), 0.99)
 	var byDelay [mostRows][]*wait
 	for _, w := range waits {
 		n := min(w.delay, mostRows-1)
@@ -106,13 +110,24 @@ func rowsOf(waits []*wait) (rows []row) {
 	}
 	for n, waits := range byDelay {
 		const shortest = 0.02 // below this, a wait is mostly the network's
-		if sorted := lengths(waits); len(sorted) >= fewestInRow {
-			r := row{delay: n, mean: max(mean(sorted), shortest), weight: math.Sqrt(float64(len(sorted)))}
-			for i, q := range quantiles {
-				r.at[i] = quantile(sorted, q)
-			}
-			rows = append(rows, r)
+		sorted := lengths(waits)
+		if early := lengths(slices.DeleteFunc(waits, func(w *wait) bool { return w.from > earlyEnough })); len(early) >= plenty {
+			sorted = early
 		}
+		if len(sorted) < fewestInRow {
+			continue
+		}
+		r := row{delay: n, mean: max(mean(sorted), shortest), weight: math.Sqrt(float64(len(sorted)))}
+		upTo, total := make([]float64, len(sorted)), 0.0
+		for i, length := range sorted {
+			total += math.Exp(min(in.leaving(length), 1))
+			upTo[i] = total
+		}
+		for i, q := range quantiles {
+			at, _ := slices.BinarySearch(upTo, q*total)
+			r.at[i] = sorted[at]
+		}
+		rows = append(rows, r)
 	}
 	return rows
 }

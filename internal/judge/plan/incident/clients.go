@@ -53,8 +53,8 @@ type wait struct {
 	length float64
 	// vanished is set if there was no next attempt, and none that a log could have missed.
 	vanished bool
-	// polled is set if the client polled meanwhile, and so had not given up.
-	polled bool
+	// alive is set if the client polled meanwhile, or ended a stream whose start the log lacks.
+	alive bool
 }
 
 // waits returns every one that began in the storm, in order of time. newcomers has the times of first attempts.
@@ -65,9 +65,9 @@ func (in *Incident) waits() (waits []*wait, newcomers []float64) {
 		before := waiting[e.client]
 		next := &wait{after: e, from: e.at + e.took, length: -1}
 		switch {
-		case in.atOnset(e):
-		case isPoll(e) && before != nil:
-			before.polled = true
+		case before == nil && in.atOnset(e):
+		case before != nil && !isAttempt(e):
+			before.alive = true
 			continue
 		case !isAttempt(e) || (e.at < 0 && before == nil):
 			continue
@@ -188,14 +188,14 @@ func (in *Incident) markVanished(waits []*wait, newcomers []float64, source obse
 	if !in.Course.Ended {
 		stillWaiting -= 2 * quantile(lengths(waits), 0.99)
 	}
-	silent := slices.DeleteFunc(slices.Clone(waits), func(w *wait) bool { return w.length >= 0 || w.polled })
+	silent := slices.DeleteFunc(slices.Clone(waits), func(w *wait) bool { return w.length >= 0 })
 	most := len(silent)
 	if in.countedExactly() {
 		most = int(math.Ceil(float64(in.Course.Stranded) / in.weight))
 	}
 	accounted := 0
 	for _, w := range slices.Backward(silent) {
-		if len(silent)-accounted > most || float64(accounted)+0.5 < unlogged(w.from) {
+		if w.alive || len(silent)-accounted > most || float64(accounted)+0.5 < unlogged(w.from) {
 			accounted++
 		} else {
 			w.vanished = w.from < stillWaiting

@@ -117,9 +117,9 @@ func (in *Incident) loss() float64 {
 func (r *Recorder) measure(index int) (*Incident, error) {
 	s := r.storms[index]
 	instances, every := r.layer(s)
-	kind, source := r.busiestProbe(s)
+	kind, source := r.busiestProbe(s, every)
 	onset := onsetOf(s.onset, every, instances, source.events)
-	from, to := onset-lookBack, min(s.end(), r.ticks[len(r.ticks)-1].at)
+	from, to := onset-lookBack, min(s.end()+2*every, r.ticks[len(r.ticks)-1].at)
 	if index > 0 {
 		from = max(from, min(cmp.Or(r.storms[index-1].recovered, onset), onset-2*every))
 	}
@@ -136,7 +136,9 @@ func (r *Recorder) measure(index int) (*Incident, error) {
 			in.events = append(in.events, e)
 		}
 	}
-	slices.SortStableFunc(in.events, func(a, b event) int { return cmp.Compare(a.at, b.at) })
+	// In a log with whole seconds, a stream's end and the refusal that follows it can have one time, in either order.
+	place := map[observe.EventKind]int{observe.EventEnd: -1}
+	slices.SortStableFunc(in.events, func(a, b event) int { return cmp.Or(cmp.Compare(a.at, b.at), place[a.kind]-place[b.kind]) })
 	if in.end < 2*every {
 		return nil, fmt.Errorf("it was seen for only %s: take a longer window", observe.ToMillis(duration(max(in.end, 0))))
 	}
@@ -182,12 +184,12 @@ func (r *Recorder) layer(s storm) (instances []*instance, every float64) {
 }
 
 // busiestProbe returns the one that saw the most of a storm. With none, it has no events.
-func (r *Recorder) busiestProbe(s storm) (kind observe.ProbeKind, busiest *probe) {
+func (r *Recorder) busiestProbe(s storm, every float64) (kind observe.ProbeKind, busiest *probe) {
 	busiest, most := &probe{oneIn: 1}, uint64(0)
 	for _, k := range slices.Sorted(maps.Keys(r.probes)) {
 		p, seen := r.probes[k], uint64(0)
 		for _, e := range p.events {
-			if e.at >= s.onset && e.at <= s.end() {
+			if e.at >= s.onset-3*every && e.at <= s.end() {
 				seen += p.oneIn
 			}
 		}

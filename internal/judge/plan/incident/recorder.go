@@ -287,7 +287,8 @@ func hash(source, client string) uint64 {
 func (r *Recorder) prune(now float64) {
 	r.pruned = now
 	far := func(at float64) bool {
-		return at < now-2*lookBack && !slices.ContainsFunc(r.storms, func(s storm) bool { return at >= s.onset-lookBack && at <= s.end() })
+		near := func(s storm) bool { return at >= s.onset-lookBack && at <= s.end()+lookBack }
+		return at < now-2*lookBack && !slices.ContainsFunc(r.storms, near)
 	}
 	r.ticks = slices.DeleteFunc(r.ticks, func(t tick) bool { return far(t.at) })
 	for _, in := range r.instances {

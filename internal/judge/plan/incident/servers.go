@@ -134,7 +134,8 @@ func (in *Incident) leaving(clients float64) float64 {
 
 // atOnset reports whether an event is the end of a stream that the storm cut.
 func (in *Incident) atOnset(e *event) bool {
-	return e.kind == observe.EventEnd && e.outcome != observe.Left && e.at > -1 && e.at < max(in.every, 2)
+	const early, late = -1, 5 // a proxy or a busy client can take seconds to notice
+	return e.kind == observe.EventEnd && e.outcome != observe.Left && e.at > early && e.at < late
 }
 
 // eventsCoverAll reports whether the probe saw the system's clients, and not only a few test clients beside them.
@@ -228,7 +229,7 @@ func (in *Incident) measureDown(backs []float64) {
 	admits := in.firstAdmission()
 	switch {
 	case len(backs) > 0 && in.stopped:
-		in.Down = duration(min(median(backs), admits))
+		in.Down = duration(min(median(backs), max(admits, slices.Min(backs))))
 	case in.refused.at(admits) > 0 || !in.countsRefused:
 		in.Down = duration(admits)
 	}
@@ -242,8 +243,10 @@ func (in *Incident) firstAdmission() float64 {
 	if in.accepted.at(settling) > float64(in.Lost)/50+1 {
 		return 0
 	}
-	if i := slices.IndexFunc(in.events, func(e event) bool { return e.at > settling && isAccepted(&e) }); i >= 0 && in.events[i].at < at+in.every {
-		return in.events[i].at
+	const several = 3
+	seen := in.open.count(in.events, 1, isAccepted)
+	if exactly := seen.reaches(seen.at(settling)+several, settling) - seen.step; seen.rise(settling, in.end) >= several && exactly < at+in.every {
+		return exactly
 	}
 	return at
 }
@@ -315,8 +318,8 @@ func (in *Incident) Downs() []time.Duration {
 // keptOutUntil reports whether the clients may have had next to no way in until a time.
 func (in *Incident) keptOutUntil(at float64) bool {
 	up := in.Down.Seconds()
-	if at <= up { // a start time is certain, but a first admission may have come well after the instances were back
-		return !in.stopped || at >= up-in.every
+	if at <= up { // the instances may have been back well before a reading showed it, but not while clients were refused
+		return in.WhileDown == nil && (!in.stopped || at >= up-in.every)
 	}
 	// Whatever sees every attempt would have seen them refused.
 	if seesAll := in.countsRefused && !in.atServers; seesAll && in.refused.at(at)-in.timedOut.rise(up, at) <= 5*in.accepted.at(at) {
