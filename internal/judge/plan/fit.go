@@ -179,6 +179,8 @@ func followFor(in *incident.Incident) time.Duration {
 type comparison struct {
 	// streams is the mean gap between the open streams, as a share of those that were lost.
 	streams, settled, attempts, stranded float64
+	// mostBack is of the time until nine in ten had returned, of those that did.
+	mostBack float64
 }
 
 // comparableAttempts leaves out the simulated attempts that the sources could not have seen.
@@ -209,9 +211,10 @@ func compare(in *incident.Incident, o Outcome) (c comparison) {
 	}
 	switch {
 	case course.Ended && o.Settled == nil:
-		c.settled = 1
+		c.settled, c.mostBack = 1, 1
 	case course.Ended && course.Stranded < in.Lost:
 		c.settled = offBy(o.settled(), course.Settled.Seconds(), in.Every.Seconds())
+		c.mostBack = offBy(mostBackAt(o.streamsAt, o.Settled.duration()), mostBackAt(in.Open, course.Settled), in.Every.Seconds())
 	}
 	if course.Attempts != nil {
 		c.attempts = offBy(float64(comparableAttempts(in, o)), float64(*course.Attempts), fewClients*lost)
@@ -220,6 +223,22 @@ func compare(in *incident.Incident, o Outcome) (c comparison) {
 		c.stranded = offBy(float64(o.Stranded), float64(course.Stranded), fewClients*lost)
 	}
 	return c
+}
+
+// mostBackAt is the last second before a storm settled in which the streams lacked a tenth of what they regained.
+func mostBackAt(open func(time.Duration) float64, settled time.Duration) (seconds float64) {
+	const points, most = 200, 0.9
+	at := func(i int) time.Duration { return settled * time.Duration(i) / points }
+	fewest := math.Inf(1)
+	for i := range points {
+		fewest = min(fewest, open(at(i)))
+	}
+	for i := range points {
+		if open(at(i)) < fewest+most*(open(settled)-fewest) {
+			seconds = at(i).Seconds()
+		}
+	}
+	return seconds
 }
 
 // distance weighs the open streams most: they are measured throughout, where the last client's return is mostly chance.

@@ -170,7 +170,8 @@ func replayOf(ctx context.Context, in *incident.Incident, q Question, anySeed bo
 		r = runs[len(runs)/2]
 	}
 	c, took := compare(in, r.outcome), in.Course.Settled.Seconds()
-	// The last client's return is mostly chance, so any time among those of the seeds is a match.
+	// The last client's return is mostly chance. So any time among those of the seeds is a match, and so is one that
+	// differs only in the last few clients.
 	amongSeeds := runs[0].outcome.settled() <= took && took <= runs[len(runs)-1].outcome.settled() && r.outcome.Settled != nil
 	r.Differences = []string{}
 	differs := func(figure string, far bool) {
@@ -179,7 +180,7 @@ func replayOf(ctx context.Context, in *incident.Incident, q Question, anySeed bo
 		}
 	}
 	differs("open streams", c.streams > nearInStreams)
-	differs("time", c.settled > nearInTime && !amongSeeds)
+	differs("time", c.settled > nearInTime && !amongSeeds && c.mostBack > nearInTime/2)
 	differs("attempts", c.attempts > nearInAttempts)
 	differs("stranded clients", c.stranded > nearInStranded || (in.Course.Stranded > 0 && r.outcome.Recovers))
 	r.Matches = len(r.Differences) == 0

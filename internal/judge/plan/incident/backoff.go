@@ -43,12 +43,42 @@ func (in *Incident) measureRetries(c *Cohort, waits []*wait) {
 	if len(unseen) > 0 {
 		c.Assumed = append(c.Assumed, "they ignore "+strings.Join(unseen, " and "))
 	}
-	if rows := in.rowsOf(own); len(rows) > 0 {
+	switch rows := in.rowsOf(own); {
+	case len(rows) > 0 && describeOwnBase(c, own, rows[0]):
+	case len(rows) > 0:
 		fitSchedule(rows).describe(c, rows)
-	} else {
+	default:
 		c.Assumed = append(c.Assumed, "their own delay is that of the profile "+c.Profile)
 	}
 	in.measurePatience(c, waits)
+}
+
+// describeOwnBase is for clients that each draw a base delay once, and have no jitter after that. Their waits spread
+// as jitter would spread them. But they never change places, so the last to get in take much longer.
+func describeOwnBase(c *Cohort, waits []*wait, first row) (drawnOnce bool) {
+	const alike, outer = 1.1, 0.1 // outer is the share that lies beyond each end of the quantiles
+	var growth []float64
+	for _, w := range waits {
+		if w.delay == 1 && w.length > 0 && w.previous != nil && w.previous.length > 0 {
+			growth = append(growth, w.length/w.previous.length)
+		}
+	}
+	slices.Sort(growth)
+	low, high := first.at[0], first.at[len(quantiles)-1]
+	if len(growth) < 2*fewestInRow || first.delay != 0 || high < 1.5*low || quantile(growth, 0.8) > alike*quantile(growth, 0.2) {
+		return false
+	}
+	beyond := (high - low) * outer / (1 - 2*outer)
+	base := spanOf([]float64{max(low-beyond, 0), high + beyond})
+	multiplier := strconv.FormatFloat(max(Round(median(growth)), 1), 'f', -1, 64)
+	ceiling := max(duration(Round(quantile(lengths(waits), 0.98))), base.Max)
+	c.set("base", base.Min.String()+".."+base.Max.String())
+	c.set("multiplier", multiplier)
+	c.set("ceiling", ceiling.String())
+	c.set("jitter", "none")
+	c.Habits = slices.Insert(c.Habits, 0,
+		fmt.Sprintf("each waits its own time of %s to %s, then %s times as long each time, up to %s, with no jitter", base.Min, base.Max, multiplier, ceiling))
+	return true
 }
 
 // obeys reports whether enough clients were asked for a wait, and whether they kept it. One that only waits long

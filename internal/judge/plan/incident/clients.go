@@ -51,6 +51,8 @@ type wait struct {
 	delay, refusals int
 	// length is the time until the next attempt. It is negative if none was seen.
 	length float64
+	// previous is the client's wait before this one, if it had one.
+	previous *wait
 	// vanished is set if there was no next attempt, and none that a log could have missed.
 	vanished bool
 	// alive is set if the client polled meanwhile, or ended a stream whose start the log lacks.
@@ -75,7 +77,7 @@ func (in *Incident) waits() (waits []*wait, newcomers []float64) {
 			newcomers, next.refusals = append(newcomers, e.at), 1
 		default:
 			before.length = max(e.at-before.from, 0)
-			next.delay, next.refusals = before.delay+1, before.refusals+1
+			next.previous, next.delay, next.refusals = before, before.delay+1, before.refusals+1
 		}
 		if delete(waiting, e.client); !isAccepted(e) {
 			waiting[e.client], waits = next, append(waits, next)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"net/http"
 	"slices"
 	"time"
 
@@ -137,8 +138,16 @@ func (r *Recorder) measure(index int) (*Incident, error) {
 		}
 	}
 	// In a log with whole seconds, a stream's end and the refusal that follows it can have one time, in either order.
-	place := map[observe.EventKind]int{observe.EventEnd: -1}
-	slices.SortStableFunc(in.events, func(a, b event) int { return cmp.Or(cmp.Compare(a.at, b.at), place[a.kind]-place[b.kind]) })
+	place := func(e *event) int {
+		if isRefused(e) {
+			return 1
+		}
+		return 0
+	}
+	slices.SortStableFunc(in.events, func(a, b event) int { return cmp.Or(cmp.Compare(a.at, b.at), place(&a)-place(&b)) })
+	if kind == observe.ProbeLog {
+		in.events = withShedsByRetry(in.events)
+	}
 	if in.end < 2*every {
 		return nil, fmt.Errorf("it was seen for only %s: take a longer window", observe.ToMillis(duration(max(in.end, 0))))
 	}
@@ -154,6 +163,28 @@ func (r *Recorder) measure(index int) (*Incident, error) {
 		in.Cohorts = groupsBefore(ticks, every, in.Clients)
 	}
 	return in, nil
+}
+
+// withShedsByRetry finds the sheds that a log shows as streams: a 200 that ended at once, after which the client came
+// again. The log lacks the retry: field, and the client's wait stands for it.
+func withShedsByRetry(events []event) []event {
+	const atOnce = 0.1
+	type stream struct{ opened, ended *event }
+	latest := map[uint64]stream{}
+	for i := range events {
+		e := &events[i]
+		switch s := latest[e.client]; {
+		case e.kind == observe.EventEnd && s.opened != nil && e.at-s.opened.at < atOnce:
+			latest[e.client] = stream{s.opened, e}
+			continue
+		case isAttempt(e) && s.ended != nil:
+			s.opened.outcome, s.opened.hint, s.ended.kind = observe.Shed, e.at-s.ended.at, observe.EventForget
+		}
+		if delete(latest, e.client); isAccepted(e) && e.status == http.StatusOK && e.at > 0 {
+			latest[e.client] = stream{opened: e}
+		}
+	}
+	return slices.DeleteFunc(events, func(e event) bool { return e.kind == observe.EventForget })
 }
 
 func shifted(ticks []tick, onset float64) []tick {

@@ -67,6 +67,19 @@ func TestAStreamThatTheLogLacksIsNoClientThatGaveUp(t *testing.T) {
 	}
 }
 
+func TestALoggedStreamThatEndsAtOnceAndIsTriedAgainWasShed(t *testing.T) {
+	opened := func(client uint64, at float64) event {
+		return event{client: client, at: at, kind: observe.EventAttempt, outcome: observe.Accepted, status: 200}
+	}
+	ended := func(client uint64, at float64) event { return event{client: client, at: at, kind: observe.EventEnd} }
+	got := withShedsByRetry([]event{opened(1, 1), ended(1, 1), opened(2, 1), opened(3, 2), ended(3, 2), ended(2, 3), opened(1, 4), opened(2, 5)})
+	shed := opened(1, 1)
+	shed.outcome, shed.hint = observe.Shed, 3
+	if want := []event{shed, opened(2, 1), opened(3, 2), ended(3, 2), ended(2, 3), opened(1, 4), opened(2, 5)}; !slices.Equal(got, want) {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestAStormThatWasOverBeforeTheWindowDoesNotCount(t *testing.T) {
 	r := outage(0)
 	r.Tick(&view.Snapshot{Time: after(300), Storm: &view.Storm{Number: 1, Onset: after(8), Recovered: new(observe.Millis(30_000))}})
@@ -94,6 +107,9 @@ func TestTheScheduleOfEachLibraryIsFoundAgain(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
+		if drawsOnce := library.Base.Min < library.Base.Max; drawsOnce != (fitted.Base.Min < fitted.Base.Max) {
+			t.Errorf("%s is fitted as %v", name, c.Settings)
+		}
 		if got, want := mean(lengths(waitsOf(fitted))), mean(lengths(waits)); math.Abs(got/want-1) > 0.1 {
 			t.Errorf("%s waits %.2f s on average, and %v waits %.2f s", name, want, c.Settings, got)
 		}
@@ -105,9 +121,11 @@ func waitsOf(p policy.Profile) (waits []*wait) {
 	rng, refusal := policy.NewRNG(1, 0), &event{}
 	for range 200 {
 		state := policy.NewState(&rng, false)
+		var previous *wait
 		for n := range 10 {
 			next := p.Next(&state, policy.Event{Kind: policy.Refused, Outcome: observe.Shed, Status: 503}, 0, &rng)
-			waits = append(waits, &wait{after: refusal, delay: n, length: next.At.Seconds()})
+			previous = &wait{after: refusal, delay: n, length: next.At.Seconds(), previous: previous}
+			waits = append(waits, previous)
 		}
 	}
 	return waits

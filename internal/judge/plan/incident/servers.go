@@ -271,7 +271,9 @@ func (in *Incident) measureAnswers() {
 		}
 	}
 	in.AnsweredWhileDown = down > 0 && (!in.atServers || !in.stopped) && in.refused.at(down) >= 1
-	if len(answers) > 0 {
+	if answers[policy.DownRetries] >= fewestInCohort { // it gives a WebSocket a status all the same
+		in.WhileDown = new(policy.DownRetries)
+	} else if len(answers) > 0 {
 		in.WhileDown = new(slices.MaxFunc(slices.Sorted(maps.Keys(answers)), func(a, b policy.WhileDown) int { return answers[a] - answers[b] }))
 	}
 	if in.Pacing.RetryAfter, in.Pacing.RetryHint = spanOf(asked), spanOf(hints); 2*withRetry > len(asked) {
