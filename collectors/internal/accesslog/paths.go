@@ -17,6 +17,8 @@ const (
 	// An endpoint is taken to serve streams once half of its answers, and this many, lasted this long.
 	minLongAnswers                = 3
 	longAnswer     observe.Millis = 5000
+	// It does so for good once four in five, and this many, did.
+	settlingAnswers = 10
 	// Past maxEndpoints, only a long answer adds one, and as many again.
 	maxEndpoints        = 1000
 	maxWord, maxSegment = 32, 80
@@ -117,11 +119,13 @@ type endpoint struct {
 	name     string
 	requests int
 	answers  [answers]int
+	// settled keeps it one of streams when they turn brief, as when they flap or are shed with a 200.
+	settled bool
 }
 
 func (e *endpoint) servesStreams() bool {
 	mostly := func(long, brief answer) bool { return e.answers[long] >= max(minLongAnswers, e.answers[brief]) }
-	return e.answers[upgraded]+e.answers[eventStream] > 0 || mostly(longPlain, briefPlain) || mostly(longHijacked, briefHijacked)
+	return e.settled || e.answers[upgraded]+e.answers[eventStream] > 0 || mostly(longPlain, briefPlain) || mostly(longHijacked, briefHijacked)
 }
 
 // mayBeStream is false for a brief answer that is unlike the endpoint's streams, such as a health check's
@@ -165,6 +169,8 @@ func (t *endpoints) count(r *request) *endpoint {
 	}
 	e.requests++
 	e.answers[a]++
+	long, brief := e.answers[longPlain]+e.answers[longHijacked], e.answers[briefPlain]+e.answers[briefHijacked]
+	e.settled = e.settled || long >= max(settlingAnswers, 4*brief)
 	return e
 }
 

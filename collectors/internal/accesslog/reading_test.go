@@ -128,6 +128,11 @@ func TestPlainAnswersOnAStreamsPathAreNoStreams(t *testing.T) {
 	expect(t, readWhole(t, byUser(logFile(t, lines...))).totals(), want)
 }
 
+func TestAPathOfStreamsStaysOneWhenTheyTurnBrief(t *testing.T) {
+	long, brief := nginxLine(noon, time.Minute, 200, "/events", "node"), nginxLine(noon, time.Millisecond, 200, "/events", "node")
+	expect(t, detect(t, strings.Repeat(long, 12), strings.Repeat(brief, 88)).totals(), "attempts=100 accepted=100 shed=0 abandoned=0 ended=100")
+}
+
 func TestTraefiksStatusZeroIsAWebSocketOnlyWhereSomeLast(t *testing.T) {
 	line := func(path string, lasts int) string {
 		return fmt.Sprintf(`10.1.2.3 - - [05/Jan/2026:12:00:00 +0000] "GET %s HTTP/1.1" 0 0 "-" "-" 1 "r" "http://10.0.0.9" %dms`+"\n", path, lasts)
