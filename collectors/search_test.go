@@ -11,12 +11,14 @@ func TestSearchOfAStillPage(t *testing.T) {
 	for name, c := range map[string]struct{ page, want string }{
 		"RabbitMQ":  {renamed("rabbitmq-after-shed.prom", "rabbitmq_"), "50 [{active acme_connections} {accepted acme_connections_opened_total}]"},
 		"Socket.IO": {strings.ReplaceAll(capture(t, "socketio.prom"), "socket_io_connected", "parrots"), "209 [{active parrots}]"},
-		"etcd":      {strings.ReplaceAll(renamed("etcd.prom", "etcd_"), "grpc_", "go_"), "10 [{active acme_debugging_mvcc_watch_stream_total}]"},
-		"JSON":      {`{"uptime": 900, "stats": {"openConnections": 31, "maxConnections": 1000}}`, `31 [{active {__name__="stats.openConnections"}}]`},
+		"etcd":      {strings.ReplaceAll(renamed("etcd.prom", "etcd_"), "grpc_", "go_"), "10 [{active acme_debugging_mvcc_watcher_total}]"},
+		"NATS, which declares its counters as gauges": {renamed("nats-exporter.prom", "gnatsd_"), "201 [{active acme_varz_connections}]"},
+		"JSON": {`{"uptime": 900, "stats": {"openConnections": 31, "maxConnections": 1000}}`, `31 [{active {__name__="stats.openConnections"}}]`},
 		"declared types outweigh names": {
 			"# TYPE ws_connections counter\nws_connections 900\n# TYPE clients_total gauge\nclients_total 40\n# TYPE new_clients gauge\nnew_clients 0\n",
 			"40 [{active clients_total}]"},
-		"nothing like streams": {"go_goroutines 50\nqueue_depth 7\nbuild_info 1\n", "none"},
+		"a server with no clients yet": {"app_clients 0\n", "0 [{active app_clients}]"},
+		"nothing like streams":         {"go_goroutines 50\nqueue_depth 7\nbuild_info 1\n", "none"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -60,7 +60,8 @@ func (p *Reader) Search(ctx context.Context) (suggest.Result, error) {
 	}
 	result := suggest.Result{Step: s.grid.step, Versions: survey.Versions()}
 	for _, c := range suggest.Rank(survey, p.extractor.Unasked()) {
-		if c.History, err = s.total(ctx, c); err != nil {
+		// A candidate that is too large to sum stands, without a value.
+		if c.History, err = s.total(ctx, c); err != nil && !tooMuch(err) {
 			return suggest.Result{}, err
 		}
 		result.Candidates = append(result.Candidates, c)
@@ -136,10 +137,8 @@ func (s *search) total(ctx context.Context, c suggest.Candidate) ([]float64, err
 	for _, term := range c.Active {
 		answer, err := s.over(ctx, s.grid, fmt.Sprintf("sum(max without (%s) (%s))",
 			strings.Join(identity.ReplicaLabels, ", "), term.Query(slices.Concat(s.scope, c.Match))))
-		if err != nil && !tooMuch(err) {
-			return nil, err
-		} else if err != nil {
-			return suggest.Unknown(len(total)), nil // the candidate stands, without a value
+		if err != nil {
+			return suggest.Unknown(len(total)), err
 		}
 		for _, each := range answer {
 			suggest.Add(total, s.grid.values(each.points), term.Minus)

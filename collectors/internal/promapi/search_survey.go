@@ -35,6 +35,9 @@ const (
 // kindLabels tell apart the programs that share a job, as they do under Kubernetes.
 var kindLabels = slices.Concat([]string{"job", "service", "app", "container", "app_kubernetes_io_name"}, suggest.EnvironmentLabels)
 
+// processLabels tell processes apart, and also the copies in a pair of Prometheus servers, which scrape at different times.
+var processLabels = slices.Concat([]string{"instance", "pod"}, identity.ReplicaLabels)
+
 // survey reads a sample of the store: everything on a few targets of each job, and then the likeliest of the names
 // that those targets lack.
 func (s *search) survey(ctx context.Context) (suggest.Survey, error) {
@@ -68,10 +71,7 @@ func (s *search) someTargets(ctx context.Context) (instances []string, err error
 		series.Term{Family: upFamily}.Query(s.scope), series.Term{Family: "scrape_samples_post_metric_relabeling"}.Query(s.scope), largeTarget))
 	turns, taken := make([][]string, targetsPerKind), map[string]int{}
 	for _, each := range answer {
-		var kind string
-		for _, label := range kindLabels {
-			kind += each.labels.Get(label) + "\x00"
-		}
+		kind := keyOf(each.labels, kindLabels)
 		if instance, turn := each.labels.Get("instance"), taken[kind]; instance != "" && turn < len(turns) {
 			turns[turn], taken[kind] = append(turns[turn], instance), turn+1
 		}
@@ -152,19 +152,19 @@ func (s *search) read(ctx context.Context, selectors []string) error {
 			return err
 		}
 		for _, each := range answer {
-			s.sampled = append(s.sampled, suggest.Series{Name: each.name, Labels: each.labels, Instance: processOf(each.labels), Values: s.grid.values(each.points)})
+			s.sampled = append(s.sampled, suggest.Series{Name: each.name, Labels: each.labels, Instance: keyOf(each.labels, processLabels), Values: s.grid.values(each.points)})
 		}
 	}
 	return nil
 }
 
-// processOf keeps apart the copies of a pair of Prometheus servers too, which scrape at different times.
-func processOf(l series.Labels) string {
-	process := l.Get("instance") + " " + l.Get("pod")
-	for _, label := range identity.ReplicaLabels {
-		process += " " + l.Get(label)
+// keyOf joins the values of some labels.
+func keyOf(l series.Labels, names []string) string {
+	values := make([]string, len(names))
+	for i, name := range names {
+		values[i] = l.Get(name)
 	}
-	return process
+	return strings.Join(values, "\x00")
 }
 
 // selectors returns as few as the store allows, for some families.
@@ -198,13 +198,15 @@ func (s *search) readOthers(ctx context.Context, covered bool) error {
 		}
 		var found map[string]int
 		found, err = s.count(ctx, strings.Join(s.selectors(names[done:done+n], nil), " or "))
-		if refusesNamePatterns(err) && !s.exactNames {
+		switch {
+		case err == nil:
+		case refusesNamePatterns(err) && !s.exactNames:
 			s.exactNames = true
 			continue
-		} else if err != nil && !tooMuch(err) {
-			return err
-		} else if err != nil {
+		case tooMuch(err):
 			counted += mostCounted / 2 // a store that is this slow is asked only once more
+		default:
+			return err
 		}
 		for name, size := range found {
 			sizes[cmp.Or(name, names[done])], counted = size, counted+size

@@ -84,7 +84,7 @@ func (c *contest) candidates(presets []*extract.Preset) (found []Candidate) {
 }
 
 func (c *contest) byPreset(p *extract.Preset, t *trace) Candidate {
-	candidate := Candidate{Job: c.job.name, Match: c.match, Preset: p.Name, Active: p.Active, History: t.total}
+	candidate := Candidate{Job: c.name, Match: c.match, Preset: p.Name, Active: p.Active, History: t.total}
 	if candidate.Reasons = []string{"has the metrics of " + p.Name}; !p.Platform {
 		plain, _ := c.judge(t)
 		candidate.score = max(plain.score, 0) + 1
@@ -94,7 +94,7 @@ func (c *contest) byPreset(p *extract.Preset, t *trace) Candidate {
 
 // judge scores a gauge, and reports whether anything speaks for it.
 func (c *contest) judge(gauge *trace) (_ Candidate, likely bool) {
-	found := Candidate{Job: c.job.name, Match: c.match, Active: gauge.selector, History: gauge.total, By: groupingLabels(gauge, c.match)}
+	found := Candidate{Job: c.name, Match: c.match, Active: gauge.selector, History: gauge.total, By: groupingLabels(gauge, c.match)}
 	credit := func(seen bool, n float64, reason string) {
 		if seen {
 			found.score, found.Reasons, likely = found.score+n, append(found.Reasons, reason), true
@@ -120,10 +120,10 @@ func (c *contest) judge(gauge *trace) (_ Candidate, likely bool) {
 	if admissions.trace != nil {
 		found.Accepted = admissions.selector
 	}
-	found.Shed, found.Reasons = c.refusals(gauge), found.Reasons[:min(len(found.Reasons), fewReasons)]
-	found.proxy = parseName(c.job.name).has(proxyWords) || gauge.name.has(proxyWords) ||
+	found.Shed, found.Reasons = c.refusals(gauge, found.Accepted), found.Reasons[:min(len(found.Reasons), fewReasons)]
+	found.proxy = parseName(c.name).has(proxyWords) || gauge.name.has(proxyWords) ||
 		slices.ContainsFunc(gauge.series[0].Labels, func(l series.Label) bool { return parseName(l.Name).has(proxyWords) })
-	return found, likely && found.score >= 1
+	return found, likely && found.score > 0
 }
 
 // doubts returns the points that a gauge loses.

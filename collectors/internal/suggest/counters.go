@@ -24,10 +24,13 @@ func (c *contest) admissions(gauge *trace) (best admissions) {
 			continue
 		}
 		found := admissions{trace: counter, surges: surgesWith(counter, gauge) && !shadows(counter, gauge)}
-		found.balanced = slices.ContainsFunc(c.counters, func(closed *trace) bool {
+		// Among numbers that stand still and could be anything, some will add up by chance.
+		counts := counter.rises > 0 || counter.name.saysAccepted() || c.declared[counter.family()] == "counter"
+		found.balanced = counts && slices.ContainsFunc(c.counters, func(closed *trace) bool {
 			return closed != family && closed.family() != gauge.family() && balances(gauge, counter, closed)
 		})
-		named, namedAfterGauge := counter.name.saysAccepted(), gauge.name.shared(counter.name) == float64(len(gauge.name))
+		named := counter.name.saysAccepted() || counter.name.saysAcceptedBy(gauge.name)
+		namedAfterGauge := gauge.name.shared(counter.name) == float64(len(gauge.name))
 		score := points(found.balanced, balancePoints) + points(found.surges, surgePoints) +
 			points(named, namedPoints) + points(named && namedAfterGauge, namedPoints)
 		if score == 0 || (counter.name.has(otherWords) && !found.balanced) {
@@ -42,14 +45,14 @@ func (c *contest) admissions(gauge *trace) (best admissions) {
 }
 
 // refusals goes by names and statuses, as nothing in a counter's behaviour shows that it counts refusals.
-func (c *contest) refusals(gauge *trace) (best series.Selector) {
+func (c *contest) refusals(gauge *trace, accepted series.Selector) (best series.Selector) {
 	most := 0.0
 	for _, counter := range c.counters {
 		selector, score := counter.selector, counter.name.shared(gauge.name)
 		switch label := statusLabel(counter); {
 		case counter.name.saysRefused():
 			score += 10 + points(counter.name.namesStreams(), namedPoints)
-		case label != "" && !counter.name.has(otherWords) && !slices.Contains(counter.name, "client"):
+		case label != "" && (counter.name.saysServed() || counter.name.namesStreams() || (accepted != nil && accepted[0].Family == counter.family())):
 			selector, score = series.Selector{{Family: counter.family(), Matchers: series.Matchers{series.OneOf(label, refusalStatuses)}}}, score+1
 		default:
 			continue

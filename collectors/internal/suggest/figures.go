@@ -19,7 +19,7 @@ func Figures(f series.Frame, types map[string]string, figures []string) (suggest
 		var found []source.Figure
 		for _, family := range families {
 			term, fits := termFor(figure, family, f[family], types[family])
-			if total := sum(series.Selector{term}.Pick(f)); fits && total >= 0 && total < 1<<53 {
+			if total := valueOf(figure, series.Selector{term}.Pick(f)); fits && total >= 0 && total < 1<<53 {
 				found = append(found, source.Figure{Name: figure, Value: model.Count(int64(total)), From: term.Query(nil)})
 			}
 		}
@@ -33,12 +33,12 @@ func termFor(figure, family string, samples []series.Sample, declared string) (_
 	switch {
 	case len(samples) == 0 || Irrelevant.MatchString(family):
 	case strings.HasSuffix(figure, "-version"):
-		return term, n.has(versionWords) && !slices.Contains(n, "build")
+		return term, n.has(versionWords) && !slices.Contains(n, "build") && samples[0].Labels.Get("version") == ""
 	case declared == "gauge":
 	case figure == "accepted":
 		return term, n.saysAccepted()
 	case figure == "shed":
-		if label := statusLabelOf(samples[0].Labels); label != "" && !n.saysRefused() {
+		if label := statusLabelOf(samples[0].Labels); label != "" && !n.saysRefused() && n.saysServed() {
 			term.Matchers = series.Matchers{series.OneOf(label, refusalStatuses)}
 		}
 		return term, n.saysRefused() || term.Matchers != nil
@@ -46,9 +46,14 @@ func termFor(figure, family string, samples []series.Sample, declared string) (_
 	return term, false
 }
 
-func sum(samples []series.Sample) (total float64) {
+// valueOf adds counters up, and takes the highest of several versions.
+func valueOf(figure string, samples []series.Sample) (total float64) {
 	for _, s := range samples {
-		total += s.Value
+		if strings.HasSuffix(figure, "-version") {
+			total = max(total, s.Value)
+		} else {
+			total += s.Value
+		}
 	}
 	return total
 }

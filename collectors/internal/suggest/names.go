@@ -20,7 +20,7 @@ var (
 	fillerWords = slices.Concat(strings.Fields("total count num number gauge now"), openWords, acceptWords, closeWords, refuseWords)
 	// otherWords are about something else: limits, traffic, failures, the machine, or the server's own clients of other systems.
 	otherWords = strings.Fields("max maximum peak limit capacity idle pending queue errors error failed failures message messages msgs " +
-		"packets sent received db database sql pool redis mongo mongodb pg mysql upstream outbound node memory threads goroutines handles version port")
+		"packets sent received db database sql pool redis mongo mongodb pg mysql upstream outbound node memory threads goroutines handles version port admin cache")
 )
 
 // Irrelevant matches the names that nothing is learnt from: sizes, the parts of a histogram, and the figures of
@@ -71,6 +71,17 @@ func (n name) saysAccepted() bool {
 	return n.namesStreams() && (n.has(acceptWords) || n.saysTotal()) && !n.has(closeWords) && !n.has(refuseWords) && !n.has(otherWords)
 }
 
+// saysAcceptedBy reports whether the name is a gauge's with another last word, as listener_accepts is to listener_conns.
+func (n name) saysAcceptedBy(gauge name) bool {
+	stem := len(gauge) - 1
+	return stem >= 2 && len(n) > stem && slices.Equal(n[:stem], gauge[:stem]) && slices.Contains(acceptWords, n[stem])
+}
+
+// saysServed reports whether the name is of the requests that a server answers, and not of those that it makes.
+func (n name) saysServed() bool {
+	return n.has([]string{"request", "requests", "response", "responses", "handshakes", "upgrades"}) && !n.has(otherWords) && !slices.Contains(n, "client")
+}
+
 func (n name) saysClosed() bool { return n.has(closeWords) && !n.has(otherWords) }
 
 func (n name) saysRefused() bool {
@@ -79,7 +90,9 @@ func (n name) saysRefused() bool {
 
 // gaugePoints scores how much the name sounds like a gauge of open streams.
 func (n name) gaugePoints() float64 {
-	return points(n.namesStreams(), namedPoints) + points(n.has(streamWords), 1) + points(n.has(openWords), 1) -
+	// Of two gauges that are otherwise alike, the one with the plainer name is the one that is meant.
+	plainness := -0.01*float64(len(n)) - points(n.saysTotal(), 0.5)
+	return plainness + points(n.namesStreams(), namedPoints) + points(n.has(streamWords), 1) + points(n.has(openWords), 1) -
 		points(n.has(otherWords) || n.has(refuseWords) || n.has(closeWords), 2*namedPoints+1)
 }
 
@@ -107,7 +120,7 @@ func Promise(family string) float64 {
 		return namedPoints
 	case filesPattern.MatchString(family), strings.HasSuffix(family, "start_time_seconds") && !Irrelevant.MatchString(family):
 		return 1
-	case Irrelevant.MatchString(family) && !(n.namesStreams() && n.has(streamWords)), unitPattern.MatchString(family):
+	case Irrelevant.MatchString(family) && (!n.namesStreams() || !n.has(streamWords)), unitPattern.MatchString(family):
 		return -1
 	case n.namesStreams() && !n.has(otherWords):
 		return max(namedPoints, n.gaugePoints())

@@ -59,6 +59,11 @@ func TestRank(t *testing.T) {
 		"a counter that rises less than the gauge is not either, whatever its name": {`
 			ws_clients 100 150 140 190 180 230
 			ws_connections_accepted_total 300 301 302 303 304 305`, "ws_clients"},
+		"the statuses of requests that the server makes are not its refusals": {`
+			app_listener_conns 80 80 80 80 80 80
+			app_listener_accepts_total 95 95 95 95 95 95
+			app_scrapes_total{status_code=200} 1 2 3 4 5 6
+			http_client_requests_total{code=503} 1 2 3 4 5 6`, "app_listener_conns accepted=app_listener_accepts_total"},
 		"two counters stand in for a gauge": {`
 			ws_connections_opened_total 300 310 318 330 341 350
 			ws_connections_closed_total 100 106 119 123 138 149`,

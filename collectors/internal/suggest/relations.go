@@ -53,6 +53,9 @@ func shadows(gauge, below *trace) bool {
 // balances reports whether opened less closed is the gauge.
 func balances(gauge, opened, closed *trace) bool {
 	moved := gauge.rises+gauge.falls > 0
+	if moved && closed.rises == 0 && !closed.name.saysClosed() {
+		return false // any two counters that rise together differ by some constant
+	}
 	return gauge.mostly(func(i int) bool {
 		// Among the many numbers of one still page, a near miss is only chance.
 		return math.Abs(opened.at(i)-closed.at(i)-gauge.total[i]) <= points(moved, margin(gauge.total[i]))

@@ -63,6 +63,12 @@ func (j *job) trace(selector series.Selector) *trace {
 	if len(t.series) == 0 {
 		return nil
 	}
+	t.measure(order, byInstance, j.restarts)
+	return t
+}
+
+// measure takes the totals of each instance, in order.
+func (t *trace) measure(order []string, byInstance map[string][]float64, restarts map[string][]bool) {
 	n := len(t.series[0].Values)
 	t.total, t.instances, t.change = Unknown(n), make([]float64, n), make([]float64, n)
 	values, restarted := map[float64]bool{}, false
@@ -75,19 +81,18 @@ func (j *job) trace(selector series.Selector) *trace {
 				t.whole = t.whole && value >= 0 && value < 1<<53 && value == math.Trunc(value)
 			}
 		}
-		restarted = restarted || slices.Contains(j.restarts[instance], true)
+		restarted = restarted || slices.Contains(restarts[instance], true)
 	}
 	t.setting = len(values) == 1 && t.largest > 0 && (restarted || len(order) > 1)
 	if t.isDifference() {
 		for _, instance := range order {
-			t.follow(byInstance[instance], j.restarts[instance])
+			t.follow(byInstance[instance], restarts[instance])
 		}
-		return t
+		return
 	}
 	for _, s := range t.series { // one by one, so that a series which ends is no fall
-		t.follow(s.Values, j.restarts[s.Instance])
+		t.follow(s.Values, restarts[s.Instance])
 	}
-	return t
 }
 
 func (t *trace) isDifference() bool { return len(t.selector.Subtracted()) > 0 }
