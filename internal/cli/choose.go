@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
@@ -18,64 +17,13 @@ import (
 	"stormwatch/ui"
 )
 
-// promptAnswer is how long the first frame waits to learn whether there will be anything to show.
-const promptAnswer = 500 * time.Millisecond
-
 var errNotChosen = errors.New("no known server was found, and a guess is never watched unasked: run one of the commands above")
 
-// lookout finds out, beside a watch, whether its sources have no known server, and what they have instead.
-type lookout struct {
-	// unrecognised is closed when that is so, and done when the lookout is over. found may be read after that.
-	unrecognised, done chan struct{}
-	found              collectors.Found
-}
-
-// startLookout calls whenFound if there are candidates.
-func startLookout(ctx context.Context, config collectors.Config, whenFound func()) *lookout {
-	l := &lookout{unrecognised: make(chan struct{}), done: make(chan struct{})}
-	go func() {
-		defer close(l.done)
-		if !collectors.Unrecognised(ctx, config) {
-			return
-		}
-		close(l.unrecognised)
-		// After a search that fails or finds nothing the watch goes on, as its server may yet turn up.
-		if found, err := collectors.Search(ctx, config); err == nil && len(found.Candidates) > 0 {
-			l.found = found
-			whenFound()
-		}
-	}()
-	return l
-}
-
-// watchOrChoose watches config, unless it turns out to have no known server: then the user chooses what to watch.
-// typed is the command line, without what a config file adds.
-func (w *watch) watchOrChoose(command *cobra.Command, args []string, config collectors.Config, typed invocation) error {
-	bounded, cancel := w.duration.bound(command.Context())
+// watchChoice lets the user choose a candidate, and watches it. typed is the command line, without what a config file adds.
+func (w *watch) watchChoice(command *cobra.Command, args []string, config collectors.Config, typed invocation, found collectors.Found) error {
+	ctx, cancel := w.duration.bound(command.Context())
 	defer cancel()
-	watching, stop := context.WithCancel(command.Context())
-	defer stop()
-	l := startLookout(watching, config, stop)
-	select {
-	case <-l.done:
-	case <-time.After(promptAnswer):
-	case <-l.unrecognised:
-		fmt.Fprintln(command.ErrOrStderr(), "No known server was found. Looking for its streams...")
-		<-l.done
-	}
-	var err error
-	began := watching.Err() == nil
-	if began {
-		err = w.watch(watching, command, config)
-	}
-	stop()
-	if <-l.done; err != nil || len(l.found.Candidates) == 0 {
-		return err
-	}
-	if began && w.live.record != "" {
-		_ = os.Remove(string(w.live.record)) // it is ours, has nothing in it, and its name is needed again
-	}
-	chosen, err := w.choose(bounded, command, config, typed, l.found)
+	chosen, err := w.choose(ctx, command, config, typed, found)
 	if chosen == nil {
 		return quitting(err)
 	}
@@ -85,10 +33,10 @@ func (w *watch) watchOrChoose(command *cobra.Command, args []string, config coll
 	if err == nil {
 		config, err = w.sources.resolve(command, args)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		_, err = w.watch(command, config)
 	}
-	return w.watch(command.Context(), command, config)
+	return err
 }
 
 // choose returns nil when the user has chosen nothing, or cannot.

@@ -2,10 +2,10 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -69,37 +69,37 @@ func (w *watch) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if command.Flags().Changed("stream") || command.Flags().Changed("tap") {
-		return w.watch(command.Context(), command, config)
+	found, err := w.watch(command, config)
+	if err != nil || len(found.Candidates) == 0 {
+		return err
 	}
-	return w.watchOrChoose(command, args, config, typed)
+	return w.watchChoice(command, args, config, typed, found)
 }
 
-func (w *watch) watch(ctx context.Context, command *cobra.Command, config collectors.Config) error {
+// watch ends early, and returns what there is to choose from, if config turns out to have no known server.
+func (w *watch) watch(command *cobra.Command, config collectors.Config) (found collectors.Found, _ error) {
 	settings := w.reference.settings(config)
 	defer w.probes.close()
 	if err := w.probes.open(command); err != nil {
-		return err
+		return found, err
 	}
 	if config.Probes = append(config.Probes, w.probes.addresses...); config.Empty() {
-		return errors.New("nothing to watch: give a metrics URL, --prometheus, --port, --access-log, --probe, --stream or --tap, or try 'stormwatch demo'")
+		return found, errors.New("nothing to watch: give a metrics URL, --prometheus, --port, --access-log, --probe, --stream or --tap, or try 'stormwatch demo'")
 	}
 	display, err := w.live.open(command)
 	if err != nil {
-		return err
+		return found, err
 	}
 	ports, err := w.ports(config.Token)
 	if err != nil {
-		return err
+		return found, err
 	}
-	ctx, cancel := w.duration.bound(ctx)
-	defer cancel()
 
 	var run *live
 	config.Probed = func(address *url.URL, kind observe.ProbeKind) { run.Router.Probed(address, kind, config.Token) }
 	sources, err := collectors.New(config)
 	if err != nil {
-		return err
+		return found, err
 	}
 	settings.Target = cmp.Or(settings.Target, w.probes.target)
 	if w.probes.clientsConnect != "" {
@@ -110,17 +110,28 @@ func (w *watch) watch(ctx context.Context, command *cobra.Command, config collec
 	options := session.Options{Settings: settings, Interval: readEvery(config)}
 	defer w.unattended.close()
 	if err := w.unattended.open(command, display, &options); err != nil {
-		return err
+		return found, err
 	}
+	look := startLookout(command.Context(), config, command.ErrOrStderr())
+	defer look.end()
+	if look.watching.Err() != nil {
+		return look.end(), nil
+	}
+	ctx, cancel := w.duration.bound(look.watching)
+	defer cancel()
 	if run, err = w.live.newSession(display, command, options); err != nil {
-		return err
+		return found, err
 	}
 	w.unattended.serve(command, run)
 	for _, port := range ports {
 		run.Router.Add(port)
 	}
 	w.probes.start(run.Warn)
-	return run.run(ctx, sources, w.allowActions)
+	err = run.run(ctx, sources, w.allowActions)
+	if found = look.end(); len(found.Candidates) > 0 && w.live.record != "" {
+		_ = os.Remove(string(w.live.record)) // this run made it, it has no figures, and its name is needed again
+	}
+	return found, err
 }
 
 // ports are the places for actions that are not probes.
