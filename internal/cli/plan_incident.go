@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -34,7 +35,8 @@ func (p *planFlags) incidentFlags(flags *pflag.FlagSet) plan.Flags {
 	given := plan.Flags{Clients: p.clients, Within: p.question.Within}
 	for _, name := range p.system {
 		if flags.Changed(name) {
-			given.Settings = append(given.Settings, plan.Setting{Key: strings.ReplaceAll(name, "-", "_"), Value: flags.Lookup(name).Value.String()})
+			value := cmp.Or(flags.Lookup(name).Value.String(), "0s") // a time of zero prints as nothing
+			given.Settings = append(given.Settings, plan.Setting{Key: strings.ReplaceAll(name, "-", "_"), Value: value})
 		}
 	}
 	if flags.Changed("seed") {

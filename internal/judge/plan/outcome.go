@@ -68,6 +68,14 @@ func (o *Outcome) streamsAt(at time.Duration) float64 {
 	return o.streams[int(float64(len(o.streams))*float64(at)/float64(o.length))]
 }
 
+// secondsOut is how long each of so many clients had no stream, on average.
+func (o *Outcome) secondsOut(clients int) (seconds float64) {
+	for _, open := range o.streams {
+		seconds += (1 - open/float64(clients)) * o.length.Seconds() / float64(len(o.streams))
+	}
+	return seconds
+}
+
 // settled is for sorting: what never settles comes last.
 func (o *Outcome) settled() float64 {
 	if o.Settled == nil {

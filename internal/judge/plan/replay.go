@@ -53,8 +53,8 @@ type Replay struct {
 // WhatIf is the incident again, with the changes that flags asked for.
 type WhatIf struct {
 	Set Settings `json:"set"`
-	// Prevented is set if all clients come back: within the limit if there is one, and else, where they came back
-	// anyway, in half the time after the instances were up.
+	// Prevented is set if all clients come back, within the limit if there is one. With none, clients that came back
+	// anyway must be without a stream for half as long, not counting the time that the instances were down.
 	Prevented bool `json:"prevented"`
 	Outcome
 }
@@ -209,8 +209,11 @@ func (r *Replay) prevents(changed *Question, o Outcome) bool {
 	case !r.outcome.Recovers:
 		return o.Recovers
 	}
-	up := min(changed.Down, r.question.Down).Seconds()
-	return o.time()-up <= (r.outcome.time()-up)/2
+	unavoidable := 0.0
+	if changed.Event == Restart && r.question.Event == Restart {
+		unavoidable = min(changed.Down, r.question.Down).Seconds()
+	}
+	return o.Recovers && o.secondsOut(changed.Clients)-unavoidable <= (r.outcome.secondsOut(r.question.Clients)-unavoidable)/2
 }
 
 func observed(in *incident.Incident) *Observed {

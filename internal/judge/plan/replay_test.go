@@ -143,6 +143,21 @@ func TestAReplayThatDiffersRanksNothingUntilTheClientsAreDescribed(t *testing.T)
 	}
 }
 
+// A slow deploy takes longer than the incident did, but hardly anyone is out during it.
+func TestWhatKeepsClientsConnectedPreventsAStormHoweverLongItTakes(t *testing.T) {
+	t.Parallel()
+	r := replayed(t, stage(t, `
+server: {instances: 3, accept_rate: 3}
+fleet: [{clients: 300, profile: socket.io}]
+steps: [sleep: 5s, restart: {batch: 3, down: 5s}, sleep: 80s]`, true), Flags{})
+	for setting, want := range map[Setting]bool{ofServer("drain", "1m"): true, ofServer("accept_rate", "100"): true, ofServer("down", "4s"): false} {
+		changed := r.question.with(Settings{setting})
+		if o := changed.simulate(t.Context(), searchRequests); r.prevents(&changed, o) != want {
+			t.Errorf("the replay %s, and with %+v it %s", r.outcome.describe(), setting, o.describe())
+		}
+	}
+}
+
 func TestAFlagAsksWhetherItWouldHavePreventedTheIncident(t *testing.T) {
 	t.Parallel()
 	in := stage(t, strandedByTheProxy, true)

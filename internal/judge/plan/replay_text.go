@@ -104,6 +104,8 @@ func describeAnswer(answer policy.WhileDown) string {
 		return "connections were refused"
 	case policy.DownHangs:
 		return "attempts got no answer"
+	case policy.DownRetries:
+		return "attempts got a 200 with retry:"
 	}
 	return "attempts got a " + answer.String()
 }
@@ -163,7 +165,11 @@ func (a *Answer) writeReplay(b *strings.Builder, chart Chart) {
 		})
 		return
 	}
-	writeList(b, "replay", []string{"matches the incident. All that follows is simulated."})
+	matches := []string{"matches the incident. All that follows is simulated."}
+	if compare(in, a.Today).settled > nearInTime {
+		matches = append(matches, "Its time differs only by when the last few clients got in, which is chance.")
+	}
+	writeList(b, "replay", matches)
 	if a.WhatIf != nil {
 		writeList(b, "what if", a.describeWhatIf())
 	}

@@ -97,6 +97,9 @@ func (q *Question) set(key, value string) {
 	default:
 		config := q.server()
 		_ = config.Set(key, value)
+		if key == "accept_rate" && config.AcceptRate == 0 {
+			config.AcceptBurst = 0
+		}
 		q.Limits, q.Pacing = config.Limits, config.Pacing.Pacing
 	}
 }

@@ -83,6 +83,7 @@ func TestAPlanFromARecording(t *testing.T) {
 	runExpecting(t, plan(""), 0, "they give up at a 503", "matches the incident", "shed with retry:", "•")
 	runExpecting(t, plan("--shed-with retry --within 30s"), 0, "YES, this would have prevented it")
 	runExpecting(t, plan("--retry-after 1s..2s --within 30s"), 1, "NO, this would not have prevented it")
+	runExpecting(t, plan("--warmup-hold 0s"), 0, "{warmup_hold: 0s}")
 	runExpecting(t, plan("--storm 2"), 2, "there is no storm 2")
 	runExpecting(t, plan("--clients 310"), 2, "add --accept-rate")
 	runExpecting(t, plan("--from now-1h"), 2, "one or the other")

@@ -59,6 +59,28 @@ type wait struct {
 	alive bool
 }
 
+// withShedsByRetry finds the sheds that a log shows as streams: each 200 that ended at once. The log lacks the
+// retry: field, and the client's wait stands for it.
+func withShedsByRetry(events []event) []event {
+	const atOnce = 0.1
+	opened := map[uint64]*event{}
+	for i := range events {
+		e := &events[i]
+		before := opened[e.client]
+		switch {
+		case before != nil && e.kind == observe.EventEnd && e.at-before.at < atOnce:
+			before.outcome, e.kind = observe.Shed, observe.EventForget
+			continue
+		case before != nil && before.outcome == observe.Shed && isAttempt(e):
+			before.hint = e.at - before.at
+		}
+		if delete(opened, e.client); isAccepted(e) && e.status == http.StatusOK && e.at > 0 {
+			opened[e.client] = e
+		}
+	}
+	return slices.DeleteFunc(events, func(e event) bool { return e.kind == observe.EventForget })
+}
+
 // waits returns every one that began in the storm, in order of time. newcomers has the times of first attempts.
 func (in *Incident) waits() (waits []*wait, newcomers []float64) {
 	waiting := map[uint64]*wait{}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"net/http"
 	"slices"
 	"time"
 
@@ -163,28 +162,6 @@ func (r *Recorder) measure(index int) (*Incident, error) {
 		in.Cohorts = groupsBefore(ticks, every, in.Clients)
 	}
 	return in, nil
-}
-
-// withShedsByRetry finds the sheds that a log shows as streams: a 200 that ended at once, after which the client came
-// again. The log lacks the retry: field, and the client's wait stands for it.
-func withShedsByRetry(events []event) []event {
-	const atOnce = 0.1
-	type stream struct{ opened, ended *event }
-	latest := map[uint64]stream{}
-	for i := range events {
-		e := &events[i]
-		switch s := latest[e.client]; {
-		case e.kind == observe.EventEnd && s.opened != nil && e.at-s.opened.at < atOnce:
-			latest[e.client] = stream{s.opened, e}
-			continue
-		case isAttempt(e) && s.ended != nil:
-			s.opened.outcome, s.opened.hint, s.ended.kind = observe.Shed, e.at-s.ended.at, observe.EventForget
-		}
-		if delete(latest, e.client); isAccepted(e) && e.status == http.StatusOK && e.at > 0 {
-			latest[e.client] = stream{opened: e}
-		}
-	}
-	return slices.DeleteFunc(events, func(e event) bool { return e.kind == observe.EventForget })
 }
 
 func shifted(ticks []tick, onset float64) []tick {

@@ -67,15 +67,15 @@ func TestAStreamThatTheLogLacksIsNoClientThatGaveUp(t *testing.T) {
 	}
 }
 
-func TestALoggedStreamThatEndsAtOnceAndIsTriedAgainWasShed(t *testing.T) {
+func TestALoggedStreamThatEndsAtOnceWasShed(t *testing.T) {
 	opened := func(client uint64, at float64) event {
 		return event{client: client, at: at, kind: observe.EventAttempt, outcome: observe.Accepted, status: 200}
 	}
 	ended := func(client uint64, at float64) event { return event{client: client, at: at, kind: observe.EventEnd} }
 	got := withShedsByRetry([]event{opened(1, 1), ended(1, 1), opened(2, 1), opened(3, 2), ended(3, 2), ended(2, 3), opened(1, 4), opened(2, 5)})
-	shed := opened(1, 1)
-	shed.outcome, shed.hint = observe.Shed, 3
-	if want := []event{shed, opened(2, 1), opened(3, 2), ended(3, 2), ended(2, 3), opened(1, 4), opened(2, 5)}; !slices.Equal(got, want) {
+	shed, last := opened(1, 1), opened(3, 2)
+	shed.outcome, shed.hint, last.outcome = observe.Shed, 3, observe.Shed
+	if want := []event{shed, opened(2, 1), last, ended(2, 3), opened(1, 4), opened(2, 5)}; !slices.Equal(got, want) {
 		t.Errorf("got %+v", got)
 	}
 }

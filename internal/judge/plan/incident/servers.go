@@ -285,7 +285,7 @@ func whileDown(e *event) policy.WhileDown {
 	switch {
 	case e.abandoned:
 		return policy.DownHangs
-	case e.status >= http.StatusBadRequest || (e.status == http.StatusOK && e.hint > 0):
+	case e.status >= http.StatusBadRequest || (e.status == http.StatusOK && e.outcome == observe.Shed):
 		return policy.WhileDown(e.status)
 	}
 	return policy.DownRefuses
