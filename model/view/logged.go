@@ -1,7 +1,5 @@
 package view
 
-import "stormwatch/model/observe"
-
 // Logged is what an access log shows of single clients.
 type Logged struct {
 	// Refusals counts the attempts that got no stream since the run began, the commonest status first.
@@ -11,16 +9,11 @@ type Logged struct {
 	Lost     int64 `json:"lost"`
 	Back     int64 `json:"back"`
 	Retrying int64 `json:"retrying"`
-	// LastAnswers counts the lost clients whose last line is a refusal, the commonest status first. Such a
-	// client gave up, left, or has a stream that is still open.
+	// LastAnswers counts the lost clients that got a status once and have no later line, the commonest status first.
+	// Such a client gave up, left, or has a stream that is still open.
 	LastAnswers []StatusCount `json:"last_answers"`
 	// ZoneUnknown is set when the log's times name no zone, so that every time of the run is as the log wrote it.
 	ZoneUnknown bool `json:"zone_unknown,omitempty"`
-
-	// Followed is set when lines can be matched to clients, so that a return can be seen.
-	Followed bool `json:"-"`
-	// Quiet is the time since a client was last cut off or refused, beyond the baseline.
-	Quiet observe.Millis `json:"-"`
 }
 
 // StatusCount is how many got one HTTP status. Status is 0 for an attempt that got no answer.

@@ -32,6 +32,8 @@ type Estimate struct {
 	// Cut counts the streams that have just ended at once, and CutAgo is the time since the first did.
 	Cut    float64
 	CutAgo observe.Millis
+	// Quiet is the time since a client was last cut off or refused, beyond the baseline.
+	Quiet observe.Millis
 }
 
 // Estimate returns the estimate at the latest page.
@@ -79,7 +81,7 @@ func (e *Estimator) judge() {
 	}
 	worst := e.weigh()
 	matters := func(_, l *loss) bool {
-		return e.now-max(l.to, l.lastRefusal) <= longestBackoff || e.mostMissing(l, worst) >= max(0.5, settledShare*e.estimate.Clients)
+		return e.now-max(l.to, l.lastRefusal) <= LongestBackoff || e.mostMissing(l, worst) >= max(0.5, settledShare*e.estimate.Clients)
 	}
 	dropped := false
 	for c := range e.surges {
@@ -96,13 +98,16 @@ func (e *Estimator) judge() {
 func (e *Estimator) weigh() (worst outlook) {
 	least, most := e.lives.bounds(e.surges[ended].total + e.surges[closed].total + e.surges[reset].total)
 	est := Estimate{Known: e.surges[ended].learned()}
+	var latest observe.Millis
 	for c, l := range e.losses() {
+		latest = max(latest, l.to, l.lastRefusal)
+		est.Quiet = e.now - latest
 		// An old stream is likely to last long, so those that were cut outlast the average one.
 		if l.lost() >= fewestLost {
 			most = min(max(most, l.ages/l.clients), longestLife)
 		}
 		// There were at least as many clients as were cut at once.
-		if c != refused && l.span <= longestBackoff && !e.lives.known() {
+		if c != refused && l.span <= LongestBackoff && !e.lives.known() {
 			least = min(max(least, l.lost()/max(e.surges[ended].allowed(), e.endRate())), most)
 		}
 		if c != refused && e.now-l.from < atOnce {
@@ -130,9 +135,25 @@ func (e *Estimator) weigh() (worst outlook) {
 		low = max(low, float64(e.stillRetrying()))
 	}
 	high = max(low, high)
-	est.Missing, est.Clients = view.Range{Low: round(low), Estimate: round((low + high) / 2), High: round(high)}, max(est.Clients, high)
+	est.Missing, est.Clients = view.Range{Low: round(low), Estimate: round(min(max(low, e.likely(worst, least, most)), high)), High: round(high)}, max(est.Clients, high)
 	e.estimate = est
 	return worst
+}
+
+// likely takes the life in the middle of its bounds, where the log has lives.
+func (e *Estimator) likely(o outlook, least, most float64) (sum float64) {
+	if e.lives.known() {
+		o.stream = math.Sqrt(least * most)
+		o.visit = o.stream * e.lives.perVisit()
+	}
+	for _, l := range e.losses() {
+		_, likely, high := l.missing(o)
+		if !e.follows() {
+			likely = high / 2
+		}
+		sum += likely
+	}
+	return sum
 }
 
 func (e *Estimator) lost() bool {
@@ -144,7 +165,7 @@ func (e *Estimator) missing(o outlook) (low, high float64) {
 		high += e.mostMissing(l, o)
 		// Streams that merely ended may be falling demand.
 		if c != ended && e.follows() && e.idsLast {
-			fewest, _ := l.missing(o)
+			fewest, _, _ := l.missing(o)
 			low += fewest
 		}
 	}
@@ -156,7 +177,7 @@ func (e *Estimator) mostMissing(l *loss, o outlook) float64 {
 	if e.admitted < l.from-timeline.Second {
 		return max(0, l.lost()-l.retried-l.back)
 	}
-	_, high := l.missing(o)
+	_, _, high := l.missing(o)
 	return high
 }
 

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// longestBackoff is how long a client that means to come back may wait before it tries.
-	longestBackoff = timeline.Minute
+	// LongestBackoff is how long a client that means to come back may wait before it tries.
+	LongestBackoff = timeline.Minute
 	// Past this many absent clients, those that the source forgets are forgotten here too.
 	maxAbsent = 250_000
 	// Lines of one client that are this close tell of one moment, as when its two tabs are cut off.
@@ -63,6 +63,8 @@ type absence struct {
 	waitsUntil observe.Millis
 	status     int16
 	cause      cause
+	// persistent is set once it has tried again after this status.
+	persistent bool
 	// forgotten is set once the source has let go of the client.
 	forgotten bool
 }
@@ -194,7 +196,7 @@ func (e *Estimator) end(id client, event *observe.ClientEvent, calm bool) {
 func (e *Estimator) began(a absence, wasAbsent bool, at observe.Millis) {
 	switch {
 	case e.linesFrom == 0 || at < e.linesFrom || wasAbsent && e.surges[a.cause].confirms(a.since):
-	case wasAbsent && a.cause != refused && (at-a.lastLine <= longestBackoff || !e.lives.known()):
+	case wasAbsent && a.cause != refused && (at-a.lastLine <= LongestBackoff || !e.lives.known()):
 		e.lives.renewals++
 	default:
 		e.lives.visits++
@@ -222,7 +224,7 @@ func (e *Estimator) refusal(id client, event *observe.ClientEvent) {
 	var l *loss
 	wait := timeline.Second
 	if wasAbsent {
-		wait = min(max(wait, event.At-a.lastLine), longestBackoff/2)
+		wait = min(max(wait, event.At-a.lastLine), LongestBackoff/2)
 		l = e.lossOf(a)
 		e.dropRefusal(a, l)
 	}
@@ -231,7 +233,7 @@ func (e *Estimator) refusal(id client, event *observe.ClientEvent) {
 		delete(e.absent, id)
 		return // a stranger with a bad token or address is not one of the clients
 	case l != nil && a.cause == refused:
-		e.idsLast = true
+		e.idsLast, a.persistent = true, int(a.status) == event.Status
 	default:
 		if l != nil {
 			l.hear(event.At)
@@ -244,7 +246,7 @@ func (e *Estimator) refusal(id client, event *observe.ClientEvent) {
 	a.waitsUntil = (a.lastLine + wait) / timeline.Second
 	e.absent[id] = a
 	if l.lastRefusal = max(l.lastRefusal, e.now); e.state.Ambiguous == "" {
-		l.answer(event.Status, 1)
+		l.answer(a, 1)
 		e.retrying[a.waitsUntil]++
 	}
 }
@@ -258,7 +260,7 @@ func (e *Estimator) dropRefusal(a absence, l *loss) {
 		e.retrying[a.waitsUntil]--
 	}
 	if l != nil {
-		l.answer(int(a.status), -1)
+		l.answer(a, -1)
 	}
 }
 
@@ -290,17 +292,16 @@ func (e *Estimator) Describe() *view.Logged {
 	if e.absent == nil {
 		return nil
 	}
-	d := &view.Logged{Refusals: commonestFirst(e.refusals), Retrying: e.stillRetrying(), ZoneUnknown: e.state.ZoneUnknown, Followed: e.follows()}
+	d := &view.Logged{Refusals: commonestFirst(e.refusals), Retrying: e.stillRetrying(), ZoneUnknown: e.state.ZoneUnknown}
 	var lost, back float64
-	var latest observe.Millis
 	answers := map[int]int64{}
 	for _, l := range e.losses() {
-		lost, back, latest = lost+max(0, l.lost()-l.retried), back+l.back, max(latest, l.to)
+		lost, back = lost+max(0, l.lost()-l.retried), back+l.back
 		for status, n := range l.answers {
 			answers[status] += n
 		}
 	}
-	d.Lost, d.Back, d.LastAnswers, d.Quiet = round(max(lost, back)), round(back), commonestFirst(answers), e.now-cmp.Or(latest, e.now)
+	d.Lost, d.Back, d.LastAnswers = round(max(lost, back)), round(back), commonestFirst(answers)
 	return d
 }
 

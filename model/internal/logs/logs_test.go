@@ -148,11 +148,11 @@ func TestRefusalsAndLastAnswers(t *testing.T) {
 	s.lines(0, 240, cutOff)
 	s.lines(0, 240, refusal(502))
 	s.lines(90, 240, refusal(503))
-	s.lines(90, 240, refusal(503))
+	s.lines(100, 240, refusal(503))
 	s.pass(20)
 	s.lines(237, 240, observe.ClientEvent{Kind: observe.EventEnd, Outcome: observe.Left, Lifetime: 5000})
 	d := s.Describe()
-	if got, want := fmt.Sprint(d.Refusals, d.LastAnswers, d.Lost, d.Back, d.Retrying), "[{503 300} {502 240}] [{503 147} {502 90}] 240 3 0"; got != want {
+	if got, want := fmt.Sprint(d.Refusals, d.LastAnswers, d.Lost, d.Back, d.Retrying), "[{503 290} {502 240}] [{502 90} {503 10}] 240 3 0"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -19,7 +19,7 @@ type loss struct {
 	// waits sums the seconds from the first page until each of those was heard of.
 	waits       float64
 	lastRefusal observe.Millis
-	// answers counts, by status, the clients whose last line is a refusal.
+	// answers counts, by status, the clients that got it once and have no later line.
 	answers map[int]int64
 }
 
@@ -29,7 +29,14 @@ func (l *loss) rate() float64 { return l.clients / max(seconds(l.span), 1) }
 
 func (l *loss) hear(at observe.Millis) { l.waits += seconds(at - l.from) }
 
-func (l *loss) answer(status int, clients int64) {
+// answer counts a client's last status, unless the client has shown that it does not stop at that one.
+func (l *loss) answer(a absence, clients int64) {
+	if !a.persistent {
+		l.addAnswers(int(a.status), clients)
+	}
+}
+
+func (l *loss) addAnswers(status int, clients int64) {
 	if l.answers == nil {
 		l.answers = map[int]int64{}
 	}
@@ -43,7 +50,7 @@ func (l *loss) join(next *loss) {
 	l.clients, l.ordinary, l.ages = l.clients+next.clients, l.ordinary+next.ordinary, l.ages+next.ages
 	l.back, l.retried, l.sampled = l.back+next.back, l.retried+next.retried, l.sampled+next.sampled
 	for status, n := range next.answers {
-		l.answer(status, n)
+		l.addAnswers(status, n)
 	}
 }
 
@@ -63,7 +70,7 @@ type outlook struct {
 //	missing = (waiting - retried - back / shown) * exp(-t / visit)
 //
 // The last factor is the clients that would have left by now anyway. Each bound moves every count by chance.
-func (l *loss) missing(o outlook) (low, high float64) {
+func (l *loss) missing(o outlook) (low, likely, high float64) {
 	heard := l.at
 	if n := l.back + l.retried; n > 0 {
 		heard = min(max(heard, l.from+observe.Millis(1000*l.waits/n)), o.now)
@@ -77,10 +84,12 @@ func (l *loss) missing(o outlook) (low, high float64) {
 	fewest, _ := total(l.sampled, shown(o.horizon-heard, o.stream))
 	high = min(waiting+chance, l.clients-l.retried) - max(l.back, fewest)
 	// A client may have got in unseen as late as one backoff after the last refusal.
-	_, most := total(l.back, shown(o.horizon-max(heard, l.lastRefusal)-longestBackoff, o.visit))
+	_, most := total(l.back, shown(o.horizon-max(heard, l.lastRefusal)-LongestBackoff, o.visit))
 	low = max(0, waiting-chance-most)
 	leaving := deviations * math.Sqrt(low*remain*(1-remain))
-	return max(0, low*remain-leaving), max(0, high)*remain + leaving
+	// With no evidence, the likely number that came back is half.
+	likely = waiting - (l.back+1)/(shown(o.horizon-heard, o.stream)+2/max(waiting, 1))
+	return max(0, low*remain-leaving), max(0, min(likely, high)) * remain, max(0, high)*remain + leaving
 }
 
 // shown is the chance that a stream of some mean life has ended after a time.
