@@ -53,7 +53,7 @@ func drillCommand() *cobra.Command {
 
 Exit codes: 0 passed; 1 a check failed; 2 bad usage or file; 3 inconclusive, as when a drop hit
 nobody or a source was missing; 129, 130 or 143 interrupted, after the cleanup.`,
-		Example: `  stormwatch drill restart                        # drop everyone, flip a flag in mid-storm
+		Example: `  stormwatch drill restart                        # drop everyone, change a flag during the storm
   stormwatch drill --list
   stormwatch drill lockstep                       # fails, and names the cause
   stormwatch drill lockstep --repaired            # the same with the fix
@@ -71,7 +71,7 @@ nobody or a source was missing; 129, 130 or 143 interrupted, after the cleanup.`
 	flags.BoolVar(&g.list, "list", false, "list the built-in drills")
 	flags.BoolVar(&g.print, "print", false, "print the file of a built-in drill")
 	flags.BoolVar(&g.repaired, "repaired", false, "run the built-in drill with its fault repaired")
-	flags.BoolVar(&g.dryRun, "dry-run", false, "check the file and print the plan; start nothing")
+	flags.BoolVar(&g.dryRun, "dry-run", false, "check the file and print what it would do; start nothing")
 	flags.BoolVar(&g.allowActions, "allow-actions", false, "let the drill act on a target, run commands and send requests")
 	flags.BoolVar(&g.options.Simulate, "simulate", false, "run it on virtual time, with up to 2,000,000 clients and no sockets")
 	flags.Uint64Var(&g.seed, "seed", 0, "make the clients' delays repeatable; a simulation's is 1 unless given")
@@ -124,7 +124,7 @@ func (g *drillFlags) run(command *cobra.Command, args []string) error {
 	case g.dryRun:
 		return err
 	case err == nil && d.Reach() != "" && !g.allowActions:
-		err = fmt.Errorf("this drill %s: see its plan with --dry-run, and run it with --allow-actions", d.Reach())
+		err = fmt.Errorf("this drill %s: see what it would do with --dry-run, and run it with --allow-actions", d.Reach())
 	}
 	if err != nil {
 		_ = g.results.reset("drill") // the first error is the one to mend

@@ -124,7 +124,7 @@ func TestAMistakeIsReportedAtItsLine(t *testing.T) {
 		{server, "target: {stream: 'ftp://localhost'}", 2, "stream"},
 		{server, "target: {stream: 'localhost:1', active: 'up{'}", 2, "active"},
 		{server, "target: {stream: 'localhost:1'}", 7, "nothing here can cause"},
-		{server, server + "\ntarget: {stream: 'localhost:1'}", 3, "keep one"},
+		{server, server + "\ntarget: {stream: 'localhost:1'}", 3, "remove server or target"},
 		{server, "abort_if: {state: stuck, timeout: 1s}", 2, "remove its timeout"},
 	} {
 		_, err := Parse("test.yaml", []byte(strings.Replace(contractExample, c.from, c.to, 1)))

@@ -56,7 +56,7 @@ func (t *restart) fit(s *scope) error {
 	case t.Instance != nil && (*t.Instance < 1 || *t.Instance > len(s.instances)):
 		return fmt.Errorf("there is no instance %d at this step: use 1 to %d", *t.Instance, len(s.instances))
 	case t.Instance != nil && (t.Zone != "" || t.Batch != nil):
-		return errors.New("instance names one, so zone and batch mean nothing: keep it or them")
+		return errors.New("instance restarts one instance, so it cannot go with zone or batch: remove one of them")
 	case t.Batch != nil && *t.Batch < 1:
 		return errors.New("batch is how many restart at a time: use 1 or more")
 	}

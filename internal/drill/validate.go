@@ -55,7 +55,7 @@ func (d *Drill) validateSystem(root *input.Node) error {
 	case t == nil:
 		return nil
 	case d.server != nil:
-		return t.node.Errorf("server runs the reference server and target names your own: keep one")
+		return t.node.Errorf("a drill runs on the reference server or on your own: remove server or target")
 	case t.Stream == "" && len(d.fleet) > 0:
 		return t.node.Errorf("the fleet has nowhere to connect: set target.stream")
 	case t.Stream != "" && len(d.fleet) == 0:
@@ -70,7 +70,7 @@ func (d *Drill) validateSystem(root *input.Node) error {
 func (d *Drill) validateSize() error {
 	limit, remedy := maxRealClients, "add --simulate, or run agents"
 	if d.options.Simulate {
-		limit, remedy = simulator.MaxClients, "scale the clients and the capacity down alike"
+		limit, remedy = simulator.MaxClients, "divide the clients and the capacity by the same number"
 	}
 	for i, c := range d.fleet {
 		switch {

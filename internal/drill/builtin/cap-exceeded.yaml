@@ -1,5 +1,5 @@
 name: cap-exceeded
-description: A cap that is checked and taken in two steps lets a burst through.
+description: The server checks its cap first and takes the slot later, so a burst of clients exceeds it.
 server:
   max_streams: 600
   retry_after: 1s..4s

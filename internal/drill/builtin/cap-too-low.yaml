@@ -1,5 +1,5 @@
 name: cap-too-low
-description: The caps hold the fleet only while every instance is up.
+description: The caps have room for all clients only while every instance is up.
 server:
   instances: 3
   retry_after: 1s..4s

@@ -1,5 +1,5 @@
 name: constant-retry-after
-description: One Retry-After for everyone only moves the wave.
+description: Every client gets the same Retry-After, so they all return at once.
 server:
   max_streams: 400
   warmup_streams: 100

@@ -1,5 +1,5 @@
 name: no-backoff
-description: Clients keep up the same pace all through an outage.
+description: Clients retry just as fast all through an outage.
 fleet:
   - name: sdk
     clients: 600

@@ -1,5 +1,5 @@
 name: restart
-description: The standard game day. Drop everyone, and flip a flag in mid-storm.
+description: The standard game day. Drop every client, and change a flag while they reconnect.
 server:
   max_streams: 2400
   retry_after: 1s..5s

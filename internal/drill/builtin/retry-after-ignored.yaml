@@ -1,5 +1,5 @@
 name: retry-after-ignored
-description: The server asks for time, and clients come back on their own schedule.
+description: The server sends Retry-After, and clients retry sooner.
 server: {max_streams: 400, retry_after: 2s..5s, warmup_streams: 100, warmup_hold: 2s, warmup_rate: 300}
 fleet:
   - name: sdk

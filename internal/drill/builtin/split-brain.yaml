@@ -1,5 +1,5 @@
 name: split-brain
-description: The server skips what a resuming client missed, so it is connected and wrong.
+description: The server skips what a resuming client missed, so the client is connected and has the wrong state.
 server:
   break: [replay]  # repaired: break: []
 fleet:

@@ -104,7 +104,8 @@ func Make(ctx context.Context, q Question, progress Progress) (*Answer, error) {
 		progress(done, total)
 	}
 	progress(0, total)
-	a.Today = q.confirm(ctx, q.estimate(ctx, searchClients), todayRequests)
+	estimate := q.estimate(ctx, searchClients)
+	a.Today = q.confirm(ctx, estimate, todayRequests)
 	finished()
 
 	parts := sideBySide()
@@ -117,7 +118,7 @@ func Make(ctx context.Context, q Question, progress Progress) (*Answer, error) {
 	}
 	run(func() { a.Headroom = q.headroom(ctx, a.Today) })
 	for i, kind := range remedyKinds {
-		run(func() { found[i] = kind.search(ctx, q, a.Today) })
+		run(func() { found[i] = kind.search(ctx, q, a.Today, estimate) })
 	}
 	_ = parts.Wait()
 	a.rank(ctx, slices.DeleteFunc(found, func(r *Remedy) bool { return r == nil }))

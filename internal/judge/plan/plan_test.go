@@ -152,7 +152,7 @@ func TestAWarmupKeepsAQueueOfHandshakesShort(t *testing.T) {
 	q := question(t, "reconnecting-websocket", 600, 1, 0, Restart)
 	q.Limits.HandshakeTime = 50 * time.Millisecond
 	today := q.simulate(t.Context(), searchRequests)
-	if r := (remedyKind{candidates: warmups}).search(t.Context(), q, today); today.Recovers || !r.Recovers {
+	if r := (remedyKind{candidates: warmups}).search(t.Context(), q, today, today); today.Recovers || !r.Recovers {
 		t.Errorf("today %s; with %s it %s", today.describe(), r.Set, r.describe())
 	}
 }

@@ -10,8 +10,8 @@ import (
 	"stormwatch/internal/traffic/simulator"
 )
 
-// search returns the best remedy of a kind, or nil if the kind does not apply.
-func (k remedyKind) search(ctx context.Context, q Question, today Outcome) *Remedy {
+// search returns the best remedy of a kind, or nil if the kind does not apply. estimate is today's quick run.
+func (k remedyKind) search(ctx context.Context, q Question, today, estimate Outcome) *Remedy {
 	if k.grows != "" && q.Within > 0 && !q.meets(today) {
 		if r := q.leastCapacity(ctx, k.name, k.grows, nil); r != nil {
 			return r
@@ -31,11 +31,22 @@ func (k remedyKind) search(ctx context.Context, q Question, today Outcome) *Reme
 			best = q.remedy(k.name, set, o)
 		}
 	}
-	if best != nil {
+	switch {
+	case best == nil:
+	case best.changesNothingIn(estimate):
+		best.Outcome = today
+	default:
 		changed := q.with(best.Set)
 		best.Outcome = changed.confirm(ctx, best.Outcome, remedyRequests)
 	}
 	return best
+}
+
+// changesNothingIn reports whether a remedy's run went exactly as today's did, to the last attempt. A cap that is never
+// reached is like that, and needs no run in full. Among few clients, or where any gave up, it could be chance.
+func (r *Remedy) changesNothingIn(today Outcome) bool {
+	return r.SimulatedClients >= smallSystem && r.Stranded == 0 && r.Attempts == today.Attempts && slices.Equal(r.streams, today.streams) &&
+		slices.Equal(r.arrivals, today.arrivals)
 }
 
 // compare puts first what meets the limit, then what costs less, and then what leaves fewer out.

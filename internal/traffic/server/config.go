@@ -58,8 +58,8 @@ func (c *Config) Register(flags *pflag.FlagSet) {
 	flags.IntVar(&c.MaxStreams, "max-streams", c.MaxStreams, "cap on open streams; 0 is none")
 	flags.Float64Var(&c.AcceptRate, "accept-rate", c.AcceptRate, "streams admitted a second; the rest are shed. 0 is no limit")
 	flags.IntVar(&c.AcceptBurst, "accept-burst", c.AcceptBurst, "streams that --accept-rate admits at once (default: a tenth of the rate, and at least 1)")
-	input.DurationFlag(flags, &c.HandshakeTime, "handshake-time", "time of one worker that each admission takes, in turn, even if its client has left")
-	input.DurationFlag(flags, &c.RefusalTime, "refusal-time", "time of the same worker that each shed takes, so that many attempts slow admissions")
+	input.DurationFlag(flags, &c.HandshakeTime, "handshake-time", "time that the server's one worker spends on each stream that it admits, even if the client has left")
+	input.DurationFlag(flags, &c.RefusalTime, "refusal-time", "time that the same worker spends on each attempt that it sheds")
 	c.Pacing.Register(flags)
 	flags.IntVar(&c.Warmup.Streams, "warmup-streams", c.Warmup.Streams, "the cap falls to this after a drop of everyone or an outage; 0 is no warm-up")
 	input.DurationFlag(flags, &c.Warmup.Hold, "warmup-hold", "how long the cap stays there")
@@ -102,7 +102,7 @@ func (c *Config) Validate() error {
 	case c.WriteTimeout <= 0:
 		return errors.New("write-timeout must be above 0, or a slow reader would hold its slot for ever")
 	case c.broken(DefenceHealth) && c.MaxStreams == 0, c.broken(DefenceCap) && c.MaxStreams == 0:
-		return errors.New("breaking cap or health shows nothing without a cap: set max-streams")
+		return errors.New("break: cap and break: health need a cap: set max-streams")
 	}
 	return cmp.Or(c.Pacing.Validate(c.Heartbeat), c.Limits.Validate())
 }
