@@ -147,9 +147,9 @@ func (e *Estimator) likely(o outlook, least, most float64) (sum float64) {
 		o.visit = o.stream * e.lives.perVisit()
 	}
 	for _, l := range e.losses() {
-		_, likely, high := l.missing(o)
-		if !e.follows() {
-			likely = high / 2
+		_, likely, _ := l.missing(o)
+		if !e.follows() || e.nobodyInSince(l) {
+			likely = e.mostMissing(l, o) / 2
 		}
 		sum += likely
 	}
@@ -172,9 +172,11 @@ func (e *Estimator) missing(o outlook) (low, high float64) {
 	return low, high
 }
 
+func (e *Estimator) nobodyInSince(l *loss) bool { return e.admitted < l.from-timeline.Second }
+
 // mostMissing lets no client leave while nobody is known to have got in, since newcomers take their place.
 func (e *Estimator) mostMissing(l *loss, o outlook) float64 {
-	if e.admitted < l.from-timeline.Second {
+	if e.nobodyInSince(l) {
 		return max(0, l.lost()-l.retried-l.back)
 	}
 	_, _, high := l.missing(o)
