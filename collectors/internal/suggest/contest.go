@@ -33,12 +33,17 @@ type contest struct {
 	*job
 	kinds
 	gauges, counters, files []*trace
+	// admitted are the counters, or the parts of them, that could count admissions.
+	admitted []*trace
 }
 
 func newContest(j *job, traces []*trace, k kinds) *contest {
 	c := &contest{job: j, kinds: k}
-	promise := func(t *trace) float64 { return Promise(t.family()) + points(t.rises > 0, 2) + points(t.peak() > 0, 1) }
-	slices.SortStableFunc(traces, func(a, b *trace) int { return cmp.Compare(promise(b), promise(a)) })
+	promise := make(map[*trace]float64, len(traces))
+	for _, t := range traces {
+		promise[t] = Promise(t.family()) + points(t.rises > 0, 2) + points(t.peak > 0, 1)
+	}
+	slices.SortStableFunc(traces, func(a, b *trace) int { return cmp.Compare(promise[b], promise[a]) })
 	for _, t := range traces {
 		if filesPattern.MatchString(t.family()) {
 			c.files = append(c.files, t)
@@ -49,6 +54,9 @@ func newContest(j *job, traces []*trace, k kinds) *contest {
 		}
 		if k.mayBeCounter(t) && len(c.counters) < compared {
 			c.counters = append(c.counters, t)
+			if admitted := c.withStatus(t, "101", "200"); admitted != nil && !t.name.saysRefused() && !t.name.saysClosed() {
+				c.admitted = append(c.admitted, admitted)
+			}
 		}
 	}
 	return c
@@ -111,19 +119,22 @@ func (c *contest) judge(gauge *trace) (_ Candidate, likely bool) {
 	if i := slices.IndexFunc(c.gauges, func(above *trace) bool { return c.onlyRises(above) == c.onlyRises(gauge) && inStep(gauge, above) }); i >= 0 && len(c.files) == 0 {
 		credit(true, filesPoints-1, "moves in step with "+c.gauges[i].family())
 	}
-	credit(m.rises > 0 && m.falls > 0 && gauge.peak() >= fewStreams, movesPoints-points(m.seldomFalls(), 1), "moves both ways")
-	credit(gauge.emptied > 0 && gauge.peak() >= fewStreams, restartPoints, "falls at a restart")
+	credit(m.rises > 0 && m.falls > 0 && gauge.peak >= fewStreams, movesPoints-points(m.seldomFalls(), 1), "moves both ways")
+	credit(gauge.emptied > 0 && gauge.peak >= fewStreams, restartPoints, "falls at a restart")
 	credit(admissions.surges && !admissions.balanced && !isDifference, surgePoints, "surges when its counter does")
 	credit(gauge.name.namesStreams(), 0, "is named like streams")
 
-	found.score += gauge.name.gaugePoints() + min(sizePoints, math.Log10(gauge.peak()+1)) - c.doubts(gauge)
+	found.score += gauge.name.gaugePoints() + min(sizePoints, math.Log10(gauge.peak+1)) - c.doubts(gauge)
+	if !likely || found.score <= 0 {
+		return found, false
+	}
 	if admissions.trace != nil {
 		found.Accepted = admissions.selector
 	}
 	found.Shed, found.Reasons = c.refusals(gauge, found.Accepted), found.Reasons[:min(len(found.Reasons), fewReasons)]
 	found.proxy = parseName(c.name).has(proxyWords) || gauge.name.has(proxyWords) ||
 		slices.ContainsFunc(gauge.series[0].Labels, func(l series.Label) bool { return parseName(l.Name).has(proxyWords) })
-	return found, likely && found.score > 0
+	return found, true
 }
 
 // doubts returns the points that a gauge loses.
@@ -131,6 +142,6 @@ func (c *contest) doubts(gauge *trace) float64 {
 	m, isDifference := c.motion[gauge.family()], gauge.isDifference()
 	shadow := !gauge.name.namesStreams() && slices.ContainsFunc(c.gauges, func(below *trace) bool { return !below.setting && shadows(gauge, below) })
 	counts := !isDifference && m.seldomFalls() && c.declared[gauge.family()] != "gauge" && (gauge.name.saysTotal() || gauge.name.has(acceptWords))
-	return points(gauge.peak() == 0, 2) + points(gauge.setting, 3) + points(gauge.unrest() > 0.3, 3) +
+	return points(gauge.peak == 0, 2) + points(gauge.setting, 3) + points(gauge.unrest() > 0.3, 3) +
 		points(counts || (c.onlyRises(gauge) && !isDifference), 3) + points(isDifference, 2) + points(shadow, 3)
 }

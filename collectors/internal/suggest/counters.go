@@ -17,17 +17,15 @@ type admissions struct {
 // storms that are not there, where none only leaves the estimate wider.
 func (c *contest) admissions(gauge *trace) (best admissions) {
 	most := 0.0
-	for _, family := range c.counters {
-		counter := c.withStatus(family, "101", "200")
-		if counter == nil || !covers(counter, gauge) || (family.family() == gauge.family() && !gauge.isDifference()) ||
-			counter.name.saysRefused() || counter.name.saysClosed() {
+	for _, counter := range c.admitted {
+		if !covers(counter, gauge) || (counter.family() == gauge.family() && !gauge.isDifference()) {
 			continue
 		}
 		found := admissions{trace: counter, surges: surgesWith(counter, gauge) && !shadows(counter, gauge)}
 		// Among numbers that stand still and could be anything, some will add up by chance.
 		counts := counter.rises > 0 || counter.name.saysAccepted() || c.declared[counter.family()] == "counter"
 		found.balanced = counts && slices.ContainsFunc(c.counters, func(closed *trace) bool {
-			return closed != family && closed.family() != gauge.family() && balances(gauge, counter, closed)
+			return balances(gauge, counter, closed) && closed.family() != counter.family() && closed.family() != gauge.family()
 		})
 		named := counter.name.saysAccepted() || counter.name.saysAcceptedBy(gauge.name)
 		namedAfterGauge := gauge.name.shared(counter.name) == float64(len(gauge.name))
@@ -37,7 +35,7 @@ func (c *contest) admissions(gauge *trace) (best admissions) {
 			continue
 		}
 		// Of two that fit as well, the smaller leaves out more of what is not an admission.
-		if score += counter.name.shared(gauge.name)/4 + 0.1/(1+counter.peak()); score > most {
+		if score += counter.name.shared(gauge.name)/4 + 0.1/(1+counter.peak); score > most {
 			best, most = found, score
 		}
 	}

@@ -18,8 +18,10 @@ var (
 	versionWords = strings.Fields("version revision generation offset sequence epoch")
 	// fillerWords may follow the noun that a name is about.
 	fillerWords = slices.Concat(strings.Fields("total count num number gauge now"), openWords, acceptWords, closeWords, refuseWords)
-	// otherWords are about something else: limits, traffic, failures, the machine, or the server's own clients of other systems.
-	otherWords = strings.Fields("max maximum peak limit capacity idle pending queue errors error failed failures message messages msgs " +
+	// otherWords are about a limit, or about another subject.
+	otherWords = append(strings.Fields("max maximum peak limit capacity"), otherSubjects...)
+	// otherSubjects are traffic, failures, the machine, and the server's own clients of other systems.
+	otherSubjects = strings.Fields("idle pending queue errors error failed failures message messages msgs " +
 		"packets sent received db database sql pool redis mongo mongodb pg mysql upstream outbound node memory threads goroutines handles version port admin cache")
 )
 
@@ -85,7 +87,7 @@ func (n name) saysServed() bool {
 func (n name) saysClosed() bool { return n.has(closeWords) && !n.has(otherWords) }
 
 func (n name) saysRefused() bool {
-	return n.has(refuseWords) && !n.has(slices.DeleteFunc(slices.Clone(otherWords), func(w string) bool { return w == "limit" || w == "max" }))
+	return n.has(refuseWords) && !n.has(otherSubjects)
 }
 
 // gaugePoints scores how much the name sounds like a gauge of open streams.

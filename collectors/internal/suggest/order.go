@@ -45,7 +45,7 @@ func Order(all []Candidate) []Candidate {
 	})
 	ahead := map[string]float64{}
 	for i, c := range all {
-		all[i].standing = c.score - ahead[c.Active.String()]
+		all[i].standing = c.score - ahead[c.Active.String()] - namedPoints*rehearsal(c)
 		ahead[c.Active.String()]++
 	}
 	byStanding := func(a, b Candidate) int { return cmp.Compare(b.standing, a.standing) }

@@ -17,49 +17,43 @@ func margin(value float64) float64 { return 1 + 0.02*math.Abs(value) }
 
 // nearFiles reports whether most of the open files are the gauge's streams.
 func nearFiles(gauge, files *trace) bool {
-	return gauge.peak() >= max(fewStreams, files.peak()/2) && gauge.mostly(func(i int) bool {
+	return gauge.peak >= max(fewStreams, files.peak/2) && gauge.mostly(func(i int) bool {
 		spare := files.total[i] - gauge.total[i]
 		return spare >= 0 && spare <= otherFiles*gauge.instances[i]+0.1*gauge.total[i]
+	})
+}
+
+// staysAbove reports whether one gauge is another and a few more on each instance, give or take a tolerance.
+func staysAbove(above, below *trace, fewest, tolerance float64) bool {
+	spare := above.usual - below.usual
+	return spare >= fewest && spare <= otherFiles+0.1*below.largest && below.mostly(func(i int) bool {
+		return math.Abs((above.total[i]-below.total[i])/below.instances[i]-spare) <= tolerance
 	})
 }
 
 // inStep reports whether another gauge moves with this one and stays a little above it, as open files do
 // whatever they are called.
 func inStep(gauge, above *trace) bool {
-	var levels, spares []float64
-	for i, total := range gauge.total {
-		if known(total) && known(above.total[i]) {
-			levels, spares = append(levels, total/gauge.instances[i]), append(spares, (above.total[i]-total)/gauge.instances[i])
-		}
-	}
-	least, most := extent(levels)
-	low, high := quantile(spares, 0.1), quantile(spares, 0.9)
-	moved := quantile(levels, 0.9) - quantile(levels, 0.1)
-	return len(levels) >= 5 && most-least >= fewStreams && moved > 0 && low >= 3 && high <= otherFiles+0.1*most && high-low <= moved/4
+	return len(gauge.moments) >= 5 && gauge.swing >= fewStreams && staysAbove(above, gauge, 3, gauge.swing/6)
 }
 
 // shadows reports whether a gauge is another one and a few more, as a count of files or of handles is.
 func shadows(gauge, below *trace) bool {
-	var spares []float64
-	for i, total := range gauge.total {
-		if known(total) && known(below.total[i]) {
-			spares = append(spares, (total-below.total[i])/gauge.instances[i])
-		}
-	}
-	low, high := quantile(spares, 0.1), quantile(spares, 0.9)
-	return below.peak() >= max(fewStreams, gauge.peak()/2) && low >= 1 && high <= otherFiles && high-low <= margin(below.largest)
+	return below.peak >= max(fewStreams, gauge.peak/2) && staysAbove(gauge, below, 1, margin(below.largest))
 }
 
 // balances reports whether opened less closed is the gauge.
 func balances(gauge, opened, closed *trace) bool {
 	moved := gauge.rises+gauge.falls > 0
-	if moved && closed.rises == 0 && !closed.name.saysClosed() {
-		return false // any two counters that rise together differ by some constant
-	}
-	return gauge.mostly(func(i int) bool {
-		// Among the many numbers of one still page, a near miss is only chance.
+	// Among the many numbers of one still page, a near miss is only chance.
+	agrees := func(i int) bool {
 		return math.Abs(opened.at(i)-closed.at(i)-gauge.total[i]) <= points(moved, margin(gauge.total[i]))
-	}) && gauge.peak() >= fewStreams && closed.peak() > points(moved, margin(gauge.peak()))
+	}
+	if gauge.peak < fewStreams || closed.peak <= points(moved, margin(gauge.peak)) || !gauge.mostly(agrees) {
+		return false
+	}
+	// Any two counters that rise together differ by some constant.
+	return !moved || closed.rises > 0 || closed.name.saysClosed()
 }
 
 // covers reports whether a counter has risen at least as much as the gauge, as its admissions must.
@@ -74,6 +68,6 @@ func covers(counter, gauge *trace) bool {
 func surgesWith(counter, gauge *trace) bool {
 	surge := slices.Max(gauge.change)
 	counted := counter.change[slices.Index(gauge.change, surge)]
-	return surge >= max(2*fewStreams, gauge.peak()/10) && counted >= surge-margin(surge) && counted <= 1.5*surge &&
+	return surge >= max(2*fewStreams, gauge.peak/10) && counted >= surge-margin(surge) && counted <= 1.5*surge &&
 		quantile(counter.change, 0.5) < counted/2
 }

@@ -17,6 +17,11 @@ type trace struct {
 	series   []Series
 	// total is NaN where no instance had a value, and instances counts those that had one.
 	total, instances []float64
+	// moments lists where total is known, and peak is its highest.
+	moments []int
+	peak    float64
+	// usual is the median on one instance, and swing how far it ranges.
+	usual, swing float64
 	// change is the movement since the moment before, with a restarted process counted from zero.
 	change []float64
 	motion
@@ -64,6 +69,7 @@ func (j *job) trace(selector series.Selector) *trace {
 		return nil
 	}
 	t.measure(order, byInstance, j.restarts)
+	t.summarise()
 	return t
 }
 
@@ -147,9 +153,16 @@ func extent(values []float64) (least, most float64) {
 	return slices.Min(values), slices.Max(values)
 }
 
-func (t *trace) peak() float64 {
-	_, most := extent(t.total)
-	return most
+// summarise works out once what is asked of every pair of traces.
+func (t *trace) summarise() {
+	var levels []float64
+	for i, total := range t.total {
+		if known(total) {
+			t.moments, levels = append(t.moments, i), append(levels, total/t.instances[i])
+		}
+	}
+	_, t.peak = extent(t.total)
+	t.usual, t.swing = quantile(levels, 0.5), quantile(levels, 0.9)-quantile(levels, 0.1)
 }
 
 // unrest is the usual change in one step, as a share of the total. Streams last, so their count moves slowly,
@@ -174,22 +187,13 @@ func quantile(values []float64, q float64) float64 {
 // mostly reports whether a test passes at nine in ten of the moments at which t is known. A page is not
 // written all at once, so figures that should agree sometimes do not.
 func (t *trace) mostly(test func(i int) bool) bool {
-	failed := 0
-	for i, value := range slices.Backward(t.total) {
-		if known(value) && !test(i) {
-			if failed++; failed > t.moments()/10 {
-				return false
-			}
+	spare := len(t.moments) / 10
+	for i := len(t.moments) - 1; i >= 0 && spare >= 0; i-- { // counters differ most at the end
+		if !test(t.moments[i]) {
+			spare--
 		}
 	}
-	return true
-}
-
-func (t *trace) moments() (n int) {
-	for _, value := range t.total {
-		n += int(points(known(value), 1))
-	}
-	return n
+	return spare >= 0
 }
 
 // at returns the total at a moment, where an absent counter has counted nothing.
