@@ -1,0 +1,112 @@
+package estimator
+
+// slowestFall is the share of the streams that a day's ordinary curve may take away in a second: 12% in ten minutes.
+const slowestFall = 0.0002
+
+// fall is a drop in the clients that no cut explains. Demand fell, or a slow loss went unseen, so it is all width.
+//
+//	streams' = max(0, streams + fell - slowestFall × open × dt)
+//
+// Admissions settle it where they can. Fewer admissions explain as much of the fall as they account for, and
+// then nothing is missing. More admissions mean that some clients came back, so nothing is explained.
+type fall struct {
+	// base is the baseline, and top the open streams, when it began.
+	base         Baseline
+	top, seconds float64
+	// streams is how many fewer there are, deepest the most that it has been, and demand the part that admissions explain.
+	streams, deepest, demand float64
+	// slack is what was put down to the day's curve, and stood the seconds since it became large.
+	slack, stood float64
+	// closed is the streams that closed beyond the baseline, less those whose visits would have ended since.
+	closed float64
+	// fewer is how many fewer streams were admitted than the baseline has, over some watched seconds.
+	fewer, watched float64
+	returned       bool
+	// held is the high end once the fall is large and beyond chance, and falls at the rate at which clients leave.
+	held float64
+}
+
+// step adds the clients by which a calm round fell short.
+func (f fall) step(fell float64, r Round, base Baseline) fall {
+	if f.seconds == 0 {
+		f = fall{base: base, top: r.Open + fell}
+	}
+	b := f.base
+	f = f.aged(r.Seconds)
+	if f.streams += fell; f.held == 0 {
+		slack := slowestFall * r.Open * r.Seconds
+		f.streams, f.slack = f.streams-slack, f.slack+slack
+	}
+	if f.closed += fell; r.Counted && b.Counted {
+		f.closed += r.Closed - b.Closing*r.Held - fell
+		f = f.admitted(r)
+	}
+	if f.deepest = max(f.deepest, f.streams); f.held == 0 {
+		f.stood = 0
+	}
+	unexplained, chance := f.unexplained(), b.chance(f.top, f.seconds)
+	switch {
+	case unexplained <= 0, lingering(f.stood) == 0:
+		return fall{}
+	case unexplained > max(chance+Notable(f.top), MarginOf(f.top)) && fell > 0 && !r.Partial:
+		f.held = max(f.held, unexplained+chance/deviations) // A fall is measured from a peak, which is already on the high side.
+	}
+	f.held = min(f.held, unexplained+chance)
+	return f
+}
+
+// admitted holds a round's admissions against the baseline's.
+func (f fall) admitted(r Round) fall {
+	b, span := f.base, r.Seconds
+	if r.Partial { // Only some servers have been read.
+		span = min(span, r.Held/max(r.Open, 1))
+	}
+	f.fewer, f.watched = f.fewer+b.Opened*span-r.Opened, f.watched+span
+	f.returned = f.returned || -f.fewer > max(b.openedChance(f.watched), f.streams/5, Notable(f.top))
+	// A server that admits nobody at all is draining or out of reach, which is no fall in demand.
+	if usual := b.Opened * f.watched; usual > 0 && !f.returned && f.fewer < 0.95*usual {
+		demand := f.top * beyond(f.fewer, b.openedChance(f.watched)) / usual
+		if f.held > 0 { // Demand that falls now does not explain the streams that went before.
+			demand = min(demand, f.demand+max(0, f.streams-f.deepest))
+		}
+		f.demand = max(f.demand, demand)
+	}
+	return f
+}
+
+// aged lets some seconds pass, in which missing clients leave.
+func (f fall) aged(seconds float64) fall {
+	kept := decay(f.base.Leaving, seconds)
+	f.seconds, f.held, f.closed = f.seconds+seconds, f.held*kept, f.closed*kept
+	f.stood += seconds
+	return f
+}
+
+// without hands some streams over to a loss, which turns out to explain them. The fall rests while that loss goes on.
+func (f fall) without(streams, seconds float64) fall {
+	if f.seconds == 0 {
+		return f
+	}
+	f = f.aged(seconds)
+	if f.streams, f.closed = f.streams-streams, f.closed-streams; f.unexplained() <= 0 {
+		return fall{}
+	}
+	f.held = max(0, f.held-max(0, streams))
+	return f
+}
+
+func (f fall) unexplained() float64 {
+	if f.base.OfVisitors {
+		return min(f.streams-f.demand, f.closed)
+	}
+	return f.streams - f.demand
+}
+
+// bounds returns the most that can be missing, and what to show as the estimate.
+func (f fall) bounds() (high, likely float64) {
+	streams := max(0, f.unexplained())
+	if f.held == 0 {
+		return streams, 0
+	}
+	return max(streams+min(f.slack, streams), f.held) * lingering(f.stood), streams * lingering(f.stood)
+}

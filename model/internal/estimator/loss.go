@@ -1,0 +1,302 @@
+package estimator
+
+import "math"
+
+const (
+	// Client libraries wait 30 s and more before they retry, and longer after a long outage. Until these many
+	// seconds have passed, silence proves nothing.
+	shortestSilence, longestSilence = 45, 150
+	// deepestFall is the share of the arrivals that demand may lose during a loss, until later rounds show how much it did.
+	deepestFall = 0.5
+	// halvingTime is the seconds in which that fall would halve the streams. It bounds demand where no counter shows it.
+	halvingTime = 300
+)
+
+// loss is the account of streams that were cut, from the first cut until nobody can still be missing.
+//
+// It has two parts. During a spell, streams are cut, refused or returning, and gap follows E - open. Since the
+// spell, the flows are ordinary: new clients do not reduce the gap, which falls at the rate μ at which clients leave.
+//
+//	low  = (gap - unread - √(chance² + (fall of demand × spell)²)) × exp(-μ × since)
+//	high = (gap + chance + rise of demand × spell) × exp(-μ × since), and no more than were cut
+//
+// How demand moved during the spell is read from how the streams have moved since.
+type loss struct {
+	open bool
+	// base is the baseline before the spell, and wanted the clients then.
+	base   Baseline
+	wanted float64
+	spell  spell
+	since  stretch
+	// early is since as it was when it last said something about the spell.
+	early stretch
+
+	// below and above are the widths that earlier spells left on each side of the gap.
+	below, above float64
+	// unread and delisted are the parts of the gap that servers out of sight may still hold.
+	unread, delisted float64
+	// unreplaced keeps the high end up while the streams stay below their forecast. Where streams are renewed
+	// during a visit, or a few visits are very long, the missing clients leave more slowly than μ says.
+	unreplaced float64
+	// inTransit counts the latest cuts, whose clients may be back on a server that has not been read since.
+	// fresh counts those whose clients have had no time to reconnect, and lastCut those of the latest round.
+	inTransit, fresh, lastCut float64
+	// round is the length of the last whole round.
+	round float64
+}
+
+// spell is a run of rounds in which streams were cut, refused or returning.
+type spell struct {
+	seconds, gap float64
+	// cut is all that can be missing from it. ceiling is the same, less what was seen to come back.
+	cut, ceiling float64
+	// inherited is the part of cut that earlier spells left.
+	inherited float64
+	// left is the streams that closed beyond the baseline with no sign of a cut, as when visitors leave in a hurry.
+	left float64
+	// trickle is the streams that came too late and too slowly to be told from new clients. surplus came on top of all.
+	trickle, surplus float64
+	// blocked is the seconds in which clients were kept from a stream, and quiet those since the last disturbance.
+	blocked, quiet float64
+	// stalled is the seconds since the gap moved beyond chance, to best. returned is set if it shrank.
+	stalled, best float64
+	returned      bool
+	// pace is the streams per second by which the latest returns outran the forecast.
+	pace float64
+}
+
+// stretch is some undisturbed rounds. gained is their gain beyond the trend, and opened what they admitted.
+type stretch struct{ seconds, gained, opened, left float64 }
+
+// continuesIn reports whether a disturbed round belongs to the latest spell.
+func (l loss) continuesIn(r Round) bool {
+	return l.open && l.since.seconds <= max(reconnectTime, r.CutFor, 1.5*r.Seconds)
+}
+
+// carried starts a new spell from what the earlier ones left.
+func (l loss) carried(base Baseline, open float64) loss {
+	m := l.describe()
+	high := max(m.High, l.unreplaced)
+	m.Likely = max(m.Likely, min(l.estimate(), l.unreplaced))
+	unread, delisted := min(l.unread, m.Likely), min(l.delisted, m.Likely)
+	return loss{
+		open: true, base: base, wanted: open + m.Likely, unread: unread, delisted: delisted,
+		spell: spell{gap: m.Likely, best: m.Likely, cut: high, ceiling: high, inherited: high},
+		below: max(0, m.Likely-m.Low-unread-delisted), above: high - m.Likely,
+	}
+}
+
+// after begins the spell with rounds that were first taken for calm.
+func (l loss) after(earlier calm) loss {
+	l.since = stretch{seconds: earlier.seconds, gained: earlier.gained - l.base.drift(earlier.seconds)}
+	return l
+}
+
+// step takes a round.
+func (l loss) step(r Round, disturbed bool) loss {
+	age := l.spell.seconds + l.since.seconds
+	forecast := l.base.drift(age+r.Seconds) - l.base.drift(age)
+	before, latest := l.since, stretch{seconds: r.Seconds, gained: r.Gained - forecast, opened: r.Opened}
+	if l.base.OfVisitors && r.Counted && !r.Blocked {
+		latest.left = r.Closed - r.Cut - l.base.Closing*r.Held
+	}
+	l.since = stretch{before.seconds + latest.seconds, before.gained + latest.gained, before.opened + latest.opened, before.left + latest.left}
+	l.unread, l.delisted = max(0, l.unread+r.Unread-r.Found-r.Dead), l.delisted+r.Delisted
+	if l.fresh = r.Cut; r.Partial || r.Seconds < reconnectTime {
+		l.fresh += l.lastCut
+	}
+	if l.lastCut, l.inTransit = r.Cut, 0; r.Staggered {
+		l.inTransit = l.fresh
+	}
+	l.spell.stalled += r.Seconds
+	if !r.Partial {
+		l.round = r.Seconds
+	}
+
+	ahead, chance := -l.behind(l.since), l.base.chance(l.wanted, l.since.seconds)
+	nobodyGetsIn := r.Open*10 < l.wanted && -ahead > max(chance, fewStreams)
+	r.Blocked = r.Blocked || nobodyGetsIn
+	usual := l.base.arrivals(l.wanted) * r.Seconds
+	rush := r.Gained > (steepestRise-1)*usual+max(l.base.chance(l.wanted, r.Seconds), Notable(l.wanted))
+	waiting := l.since.seconds <= l.silence()
+	switch {
+	case disturbed || nobodyGetsIn:
+		return l.extend(r, true, rush)
+	case waiting && (rush || l.spell.quiet+l.since.seconds <= reconnectTime || (l.spell.gap > 0 && ahead > max(chance, 1))):
+		return l.extend(r, false, rush)
+	case rush && l.estimate() >= Notable(l.wanted):
+		l.since = before
+		l = l.carried(l.base, r.Open-r.Gained)
+		l.since = latest
+		return l.extend(r, false, rush)
+	}
+	return l.rest(r)
+}
+
+// extend adds everything since the spell to it.
+func (l loss) extend(r Round, disturbed, rush bool) loss {
+	s, since := l.spell, l.since
+	s.pace = max(0, -l.behind(since)) / max(since.seconds, 1)
+	s.seconds, s.gap, s.quiet = s.seconds+since.seconds, s.gap-since.gained, s.quiet+since.seconds
+	lost := r.Cut + r.Unread + r.Delisted - r.Found
+	if r.Blocked { // New clients are missing too, though nobody cut them.
+		lost, s.blocked = max(lost, -since.gained), s.blocked+since.seconds
+	}
+	if disturbed || rush {
+		s.quiet = 0
+	}
+	// Clients who trickle in long after the cut may all be new.
+	if s.trickle *= decay(l.base.Leaving, since.seconds); s.quiet > shortestSilence && !rush {
+		s.trickle += min(s.pace, (steepestRise-1)*l.base.arrivals(l.wanted)) * min(since.seconds, s.quiet-shortestSilence)
+	}
+	s.left = max(0, s.left+since.left)
+	l.spell, l.since, l.early, l.unreplaced = s, stretch{}, stretch{}, 0
+	chance := l.chance(l.above)
+	s.cut, s.ceiling = max(0, s.cut+lost), max(0, min(s.ceiling+lost, max(s.gap, 0)+chance))
+	// Clients can be seen to return a round before they are seen to be cut. Any more surplus makes up for no later loss.
+	if least := -chance - max(r.Cut, r.Closed, r.Gained); !rush && s.gap < least {
+		s.surplus, s.gap = s.surplus+least-s.gap, least
+	}
+	step := max(l.base.chance(l.wanted, s.stalled), l.wanted/100, 1)
+	if s.gap <= s.best-step || s.gap > s.best+l.wanted/10 {
+		s.returned, s.best, s.stalled = s.gap < s.best, s.gap, 0
+	}
+	l.spell = s
+	return l
+}
+
+// rest takes a round that is no part of the spell.
+func (l loss) rest(r Round) loss {
+	if !r.Partial && (l.since.seconds <= max(longestSilence, l.spell.seconds) || l.early.seconds == 0) {
+		l.early = l.since
+	}
+	// A server that is drained out of sight gives up its streams steadily, so silence means that it is gone.
+	if l.since.seconds >= 2*shortestSilence {
+		l.delisted = 0
+	}
+	_, high := l.atEnd()
+	if l.spell.gap < l.chance(0)+Notable(l.wanted) {
+		return l
+	}
+	if l.since.seconds == r.Seconds {
+		l.unreplaced = high
+	}
+	below := l.spell.gap - l.since.gained + l.base.chance(l.wanted, l.spell.seconds+l.since.seconds)
+	l.unreplaced = max(0, min(l.unreplaced, high*lingering(l.since.seconds), below))
+	return l
+}
+
+// behind is how many fewer streams a stretch gained than new visitors should have brought, in the places of the missing.
+func (l loss) behind(s stretch) float64 {
+	return max(0, l.spell.gap)*(1-decay(l.base.Leaving, s.seconds)) - s.gained
+}
+
+// chance is the spell's own, with a width that was carried into it.
+func (l loss) chance(carried float64) float64 {
+	return math.Hypot(l.base.chance(l.wanted, l.spell.seconds), carried*decay(l.base.slowestLeaving(), l.spell.seconds))
+}
+
+// demand bounds how far demand fell and rose during the spell, in streams. seen is the part of either that
+// later rounds have shown, and is positive for a fall.
+func (l loss) demand() (fell, rose, seen float64) {
+	b, span := l.base, lasting(l.base.Leaving, l.spell.seconds)
+	arrivals := b.arrivals(l.wanted)
+	fall, rise := deepestFall*arrivals, max(0, -b.trend) // A trend may stop at any time.
+	if !b.OfVisitors {
+		fall = max(fall, l.wanted/2/halvingTime)
+	}
+	fall += max(0, b.trend)
+	steepest := (steepestRise-1)*arrivals + rise
+	if l.early.seconds == 0 {
+		return fall * span, rise*span + max(l.spell.trickle, min(l.spell.pace, steepest)*lasting(b.Leaving, beyond(l.spell.quiet, reconnectTime))), 0
+	}
+	watched := lasting(b.Leaving, l.early.seconds)
+	slope, err := l.behind(l.early)/watched, b.chance(l.wanted, l.early.seconds)/watched
+	// A few seconds say little about a long spell.
+	reach := min(span, 4*watched)
+	fell = fall * span
+	if l.early.seconds >= shortestSilence {
+		fell = min(fall, max(0, slope+err)) * span
+		if b.OfVisitors { // Admissions show the arrivals with less noise than the streams do.
+			fewer := b.Opened - (l.early.opened-b.openedChance(l.early.seconds))/l.early.seconds
+			fell = min(fell, (max(0, fewer)+max(0, b.trend))*span)
+		}
+	}
+	if slope > err {
+		fell = max(fell, (slope+err)*span)
+	}
+	rose = max(min(rise, max(0, err-slope))*span, min(beyond(-slope, err), steepest)*reach, l.spell.trickle)
+	return fell, rose, max(shrunk(slope, err), -steepest) * reach
+}
+
+// atEnd returns the ends of the range when the spell ended.
+func (l loss) atEnd() (low, high float64) {
+	fell, rose, _ := l.demand()
+	s := l.spell
+	return l.explained() - l.unread - l.delisted - l.below - l.hurried()/2 - math.Hypot(l.chance(0), fell), max(s.gap, min(s.cut, s.ceiling+rose))
+}
+
+// explained is the part of the gap that cuts and refusals account for. Any more is a fall, and only widens the range.
+func (l loss) explained() float64 {
+	s := l.spell
+	return min(s.gap-l.hurried(), s.ceiling)
+}
+
+// hurried counts the visitors who left faster than the baseline has them do. More went unseen on the servers that were cut.
+func (l loss) hurried() float64 { return beyond(l.spell.left, l.base.openedChance(l.spell.seconds)) }
+
+// estimate is the gap, less as many of the missing as would have left by now and have been replaced.
+func (l loss) estimate() float64 {
+	gap := max(0, l.spell.gap)
+	return clamp(gap-l.since.gained, gap*decay(l.base.Leaving, l.since.seconds), gap)
+}
+
+func (l loss) describe() (m Estimate) {
+	if !l.open {
+		return m
+	}
+	s, b, since := l.spell, l.base, l.since.seconds
+	low, high := l.atEnd()
+	_, rose, seen := l.demand()
+	behind, chance := l.behind(l.since), b.chance(l.wanted, since)
+	// Streams that came on top of the forecast may be the missing ones after all.
+	low = low*decay(b.Leaving*(1+b.leavingError), since) - beyond(-behind, chance/deviations)
+	// Where demand has fallen since, the missing clients have left like the others.
+	low *= max(0, 1-beyond(-l.since.gained, chance)/max(1, l.wanted-s.gap))
+	m.Low, m.Overdue, m.Unseen = max(0, low-l.inTransit), max(0, low-l.fresh), max(0, low)
+	m.High = max(m.Low, high*decay(b.slowestLeaving(), since)*lingering(since))
+	likely := max(0, shrunk(l.explained()-seen/2, l.chance(0)/deviations))
+	if b.OfVisitors { // The counter knows how fast clients leave, unless the streams say otherwise beyond chance.
+		behind = shrunk(behind, chance)
+	}
+	likely = min(likely, likely*decay(b.Leaving, since)+max(0, behind))
+	m.Likely = clamp(likely, m.Low, max(m.High, l.unreplaced))
+
+	m.Cut, m.Age, m.Surplus = max(0, s.cut-s.inherited), s.seconds+since, beyond(s.surplus-s.gap, rose)
+	m.Returning = s.returned && s.stalled <= max(reconnectTime, l.round) && s.quiet <= longestSilence
+	if m.Silence, m.InTransit = l.silence(), min(l.inTransit, m.Likely); since > 0 {
+		m.Quiet = since + min(s.quiet, reconnectTime, s.stalled-since)
+	}
+	switch {
+	case l.unread+l.delisted > (m.High-m.Low)/2:
+		m.Doubt = Unread
+	case max(rose, -behind) > (m.High-m.Low)/2:
+		m.Doubt = DemandRose
+	case m.Likely-m.Low > (m.High-m.Low)/2:
+		m.Doubt = DemandFell
+	}
+	return m
+}
+
+// silence is how long after the spell its clients may still come back.
+func (l loss) silence() float64 {
+	return max(clamp(l.spell.blocked, shortestSilence, longestSilence), 2*l.round)
+}
+
+// active reports whether the latest round was part of the spell.
+func (l loss) active() bool { return l.open && l.since.seconds == 0 }
+
+// over reports whether the account has nothing left to say.
+func (l loss) over(open float64) bool {
+	return l.open && l.since.seconds > longestSilence && max(l.describe().High, l.unreplaced) < Notable(open)/2
+}
