@@ -114,7 +114,7 @@ func TestHAProxyRoutesAndFlows(t *testing.T) {
 
 func TestUpstreams(t *testing.T) {
 	page := haproxyPage(1, backend{name: "z", live: 20}) + "haproxy_server_current_sessions{proxy=\"z\",server=\"t\"} 0\nhaproxy_server_status{proxy=\"z\",server=\"t\",state=\"UP\"} 0\n"
-	expect(t, fmt.Sprint(flows(t, Config{}, page).Upstreams), "[{z/s 20 false} {z/t 0 true}]")
+	expect(t, fmt.Sprint(flows(t, Config{}, page).Upstreams), "[{z/s 20 false false} {z/t 0 true false}]")
 }
 
 func TestInstancesAgreeOnARouteFoundLate(t *testing.T) {

@@ -8,11 +8,15 @@ import (
 
 // passing lists the findings that describe a condition, which ends. The others are claims, which later
 // evidence can contradict.
-var passing = []string{"retry-overload", "flapping", "recurring-storm", "id-takeover", "never-subscribed", "refused-loop", "cap-too-low", "imbalance"}
+var passing = []string{"retry-overload", "flapping", "recurring-storm", "id-takeover", "never-subscribed", "refused-loop", "cap-too-low", "imbalance", "crash-loop"}
 
-// Diagnosed adds findings to the latest tick's snapshot, and logs those that came or went. Call it at
-// most once after each tick.
-func (f *Fold) Diagnosed(findings, undecided []view.Finding) {
+// Judge names what a snapshot and its evidence prove, and what they only hint at. The snapshot has every figure and
+// its state, and is yet to get its reason.
+type Judge func(*view.Snapshot, view.Evidence) (findings, undecided []view.Finding)
+
+// diagnose adds the findings to a snapshot, and logs those that came or went.
+func (f *Fold) diagnose(s *view.Snapshot, judge Judge) {
+	findings, undecided := judge(s, f.Evidence())
 	for _, finding := range findings {
 		if !slices.ContainsFunc(f.findings, sameAs(finding)) {
 			f.run.Note(f.run.Now, view.LogFinding, "%s: %s", finding.Title(), finding.Evidence)
@@ -28,14 +32,7 @@ func (f *Fold) Diagnosed(findings, undecided []view.Finding) {
 		}
 	}
 	f.findings = findings
-
-	s := *f.snapshot
-	s.Findings, s.Undecided = append([]view.Finding{}, findings...), append([]view.Finding{}, undecided...)
-	s.Log = f.run.Entries()
-	if s.AllClear && len(findings) > 0 {
-		s.AllClear, s.Reason = false, s.Reason+", "+CountOf(len(findings), "finding")
-	}
-	f.snapshot = &s
+	s.Findings, s.Undecided, s.Log = append(s.Findings, findings...), append(s.Undecided, undecided...), f.run.Entries()
 }
 
 func sameAs(f view.Finding) func(view.Finding) bool {

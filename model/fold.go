@@ -49,8 +49,10 @@ func NewFold() *Fold {
 	run := &timeline.Run{}
 	tiers := streams.New(run)
 	f := &Fold{run: run, streams: tiers, clients: clients.New(run), storms: storm.New(run, tiers)}
-	f.snapshot = f.describe(f.clients.Describe())
-	f.storms.Judge(f.snapshot, nil)
+	s := f.describe(f.clients.Describe())
+	f.storms.Judge(s, nil)
+	f.storms.Explain(s)
+	f.snapshot = s
 	return f
 }
 
@@ -58,12 +60,15 @@ func NewFold() *Fold {
 func (f *Fold) Snapshot() *view.Snapshot { return f.snapshot }
 
 // Apply adds one observation. The fold keeps parts of it, so the caller must not change it afterwards.
-func (f *Fold) Apply(o observe.Observation) {
+func (f *Fold) Apply(o observe.Observation) { f.ApplyWith(o, nil) }
+
+// ApplyWith is Apply with findings, which a judge adds to each snapshot before it is finished.
+func (f *Fold) ApplyWith(o observe.Observation, judge Judge) {
 	at := timeline.InstantOf(o.At)
 	f.advance(at)
 	switch {
 	case o.Tick:
-		f.tick(at)
+		f.tick(at, judge)
 	case o.Settings != nil:
 		f.settings = plainSettings(*o.Settings)
 		f.clients.Configure(*o.Settings)
@@ -75,6 +80,7 @@ func (f *Fold) Apply(o observe.Observation) {
 		f.beside.Take(at, o.Beside)
 	case o.AcceptLevel:
 		f.log.Accept()
+		f.streams.Accept()
 		f.storms.Accept(at)
 	case o.Mark != "":
 		f.run.Note(at, view.LogMark, "%s", o.Mark)
@@ -115,12 +121,12 @@ func (f *Fold) read(s *sources.Source, at timeline.Instant, o *observe.Observati
 	case o.Reading != nil:
 		f.clients.Sight(o.Reading.Version, at)
 		f.streams.Read(s, at, o.Reading)
-		f.storms.Count(nil)
+		f.storms.Count(nil, f.streams.Fresh())
 	case o.Probe != nil:
 		events, unanswered := f.clients.Page(s, at, o.Probe)
 		f.readLog(at, o.Probe)
 		f.streams.Probed(s, at, o.Probe, unanswered)
-		f.storms.Count(events)
+		f.storms.Count(events, f.streams.Fresh())
 	case o.Census != nil:
 		f.clients.Census(s, at, o.Census)
 		f.labels.Take(s, o.Census.Labels)
@@ -141,7 +147,7 @@ func (f *Fold) acted(at timeline.Instant, acted *observe.Acted) {
 	}
 }
 
-func (f *Fold) tick(at timeline.Instant) {
+func (f *Fold) tick(at timeline.Instant, judge Judge) {
 	run, previous := f.run, f.run.Now
 	run.Now = max(run.Now, at)
 	f.tickSpan = cmp.Or(run.Now.Since(previous), f.tickSpan)
@@ -150,13 +156,18 @@ func (f *Fold) tick(at timeline.Instant) {
 	f.streams.Tick()
 	f.clients.Tick(f.streams.Versions())
 	tally := f.clients.Describe()
-	f.storms.Detect(tally, f.clients.Condition())
+	condition := f.clients.Condition()
+	f.streams.Account(tally.Followed(), condition.Away > 0 || len(run.Faults.Describe(run.Now)) > 0, tally.Ramping)
+	f.storms.Detect(tally, condition)
 
 	s := f.describe(tally)
 	arrivals := f.storms.Judge(s, f.labels.Count(f.clients, f.settings.By))
 	s.Beside = f.beside.Close(previous, run.Now)
 	f.streams.Close(previous, s, arrivals)
-	s.Log = run.Entries()
+	if s.Log = run.Entries(); judge != nil {
+		f.diagnose(s, judge)
+	}
+	f.storms.Explain(s)
 	f.snapshot = s
 }
 

@@ -55,8 +55,8 @@ func TestStrandingIsNotHiddenByRisingDemand(t *testing.T) {
 		tier.Step()
 	}
 	says(t, f.Snapshot(), false, "missing")
-	if got := f.Evidence().Flows.Shortfall; got == nil || got.Doubt != 0 || float64(got.Missing) < 0.85*tier.Stranded || float64(got.Missing) > 1.15*tier.Stranded {
-		t.Errorf("shortfall %+v, with %.0f stranded", got, tier.Stranded)
+	if got := f.Evidence().Flows.Absence; got == nil || got.Doubt != 0 || float64(got.Missing.Estimate) < 0.85*tier.Stranded() || float64(got.Missing.Estimate) > 1.15*tier.Stranded() {
+		t.Errorf("shortfall %+v, with %.0f stranded", got, tier.Stranded())
 	}
 }
 
@@ -108,7 +108,7 @@ func TestLossOfASmallGroupIsAStorm(t *testing.T) {
 	s := newScript(t)
 	s.hold(20, tenants(80))
 	got := s.hold(30, tenants(19))
-	says(t, got, false, "tenant acme: 61 of 80 missing")
+	says(t, got, false, "tenant acme: 61 of 80")
 	equal(t, "rows", len(got.Groups), 21)
 	equal(t, "worst", got.Groups[0].Value, "acme")
 	equal(t, "the rest", got.Groups[20].Rest, true)
@@ -129,14 +129,14 @@ func TestTimeToRecovery(t *testing.T) {
 		s.hold(1, server(10*second, float64(1000+10*second), float64(100*second)))
 	}
 	got := s.Snapshot().Storm
-	if got.ETA == nil || (got.ETA.Duration()-70*time.Second).Abs() > 5*time.Second || !strings.Contains(got.Outlook, "the admission rate, 10/s") {
+	if got.ETA == nil || (got.ETA.Duration()-70*time.Second).Abs() > 5*time.Second || !strings.Contains(got.Outlook, "the accept rate, 10/s") {
 		t.Errorf("%v: %s", got.ETA, got.Outlook)
 	}
 	for second := range 40 {
 		s.hold(1, server(290, 1290, float64(3000+100*second)))
 	}
 	unknown(t, "with no gain", s.Snapshot().Storm.ETA)
-	says(t, s.Snapshot(), false, "not at this rate")
+	says(t, s.Snapshot(), false, "no recovery at this rate")
 }
 
 func TestTimeToRecoveryUnderACapThatBeginsToRise(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -177,7 +176,7 @@ func TestDetectorTellsStormsFromChurn(t *testing.T) {
 	equal(t, "missed storms", missed, 0)
 }
 
-func TestStreamsThatLeaveWithAnInstanceAreAStormUnlessTheyMoved(t *testing.T) {
+func TestStreamsThatLeaveWithAnInstanceAreMissingUnlessTheyMoved(t *testing.T) {
 	for _, c := range []struct {
 		darkFor int
 		moved   int64
@@ -199,7 +198,7 @@ func TestStreamsThatLeaveWithAnInstanceAreAStormUnlessTheyMoved(t *testing.T) {
 			}
 			last = s.tick()
 		}
-		if last.AllClear == c.storm || (c.storm && !strings.Contains(last.Reason, "200 streams missing")) {
+		if last.AllClear == c.storm || (c.storm && last.Streams.Missing.Estimate != 200) {
 			t.Errorf("%+v: %s, %s", c, last.State, last.Reason)
 		}
 	}

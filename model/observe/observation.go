@@ -61,6 +61,8 @@ type Contact struct {
 	Every Millis `json:"every_ms,omitempty"`
 	// Error says why the source is down.
 	Error string `json:"error,omitempty"`
+	// Refused is set when the source is down because nothing listens on its port.
+	Refused bool `json:"refused,omitempty"`
 	// Warning qualifies an answer, such as one that Prometheus called partial.
 	Warning string `json:"warning,omitempty"`
 	// Advice is set when Warning only says how the source could tell more, and is no reason to doubt it.

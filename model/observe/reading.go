@@ -70,6 +70,8 @@ type Upstream struct {
 	Active int64  `json:"active"`
 	// Out is set while the proxy sends it no new streams: it is down, draining or in maintenance.
 	Out bool `json:"out,omitempty"`
+	// Uncounted is set when the proxy does not say how many streams it holds.
+	Uncounted bool `json:"uncounted,omitempty"`
 }
 
 // Beside is one value of a query that is drawn beside the storm.

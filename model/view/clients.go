@@ -181,3 +181,6 @@ type ClientMoment struct {
 	At   time.Time
 	Text string
 }
+
+// Followed counts the clients whose connection a probe reports on.
+func (t Tally) Followed() int { return t.Streaming + t.Polling + t.Waiting + t.Gone }

@@ -12,10 +12,8 @@ type Evidence struct {
 	Cohorts []CohortEvidence
 	// Onsets are those of the latest storms, oldest first.
 	Onsets []time.Time
-	// Stalled is how long the open storm has gone without a gain.
-	Stalled observe.Millis
-	// UsualArrivals is the rate of accepted streams in calm times.
-	UsualArrivals float64
+	// CrashLoop is nil unless an instance keeps restarting.
+	CrashLoop *CrashLoop
 	// Raised holds the findings of the tick before.
 	Raised []Finding
 	Pressure
@@ -40,6 +38,13 @@ type Pressure struct {
 	HealthWhileFull HealthRecord
 	// Departures are the latest instances to leave, oldest first.
 	Departures []Departure
+}
+
+// CrashLoop is an instance that has restarted several times over a span, with no drain before.
+type CrashLoop struct {
+	Instance string
+	Restarts int
+	Over     observe.Millis
 }
 
 // Overrun is an instance with more streams open than its cap.

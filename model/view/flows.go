@@ -4,16 +4,19 @@ import "stormwatch/model/observe"
 
 // Flows is what the servers' counters showed of a storm. A part is nil when there was nothing to see.
 type Flows struct {
-	Shortfall *Shortfall
-	Surplus   *Surplus
-	Overload  *Overload
-	Churn     *Churn
+	Absence  *Absence
+	Surplus  *Surplus
+	Overload *Overload
+	Churn    *Churn
 }
 
-// Shortfall is streams that ended and have not come back, although the flows are ordinary again.
-type Shortfall struct {
-	Missing, Expected int64
-	// Quiet is the time since streams last came back, or ended.
+// Absence is clients that are missing, or may be, although none has been cut or refused for a while.
+type Absence struct {
+	// Group names the group of the breakdown that they belong to, if they are its own loss.
+	Group    string
+	Missing  Range
+	Expected int64
+	// Quiet is the time since a stream was last cut, refused or seen to come back.
 	Quiet observe.Millis
 	// Doubt is what else could explain it; 0 when nothing could.
 	Doubt Doubt
@@ -24,12 +27,12 @@ type Doubt int
 
 // The explanations.
 const (
-	MayBeEbb          Doubt = iota + 1 // demand fell
-	MayBeReload                        // a proxy's old process still holds them
-	MayBeWaiting                       // the clients are in a long backoff
-	MayBeUnread                        // an instance that does not answer holds them
-	MayBeBack                          // as many have arrived since, too slowly to tell from newcomers
-	ArrivalsUncounted                  // only the open streams are known
+	MayBeDemand  Doubt = iota + 1 // demand fell
+	MayBeReload                   // a proxy's old process still holds them
+	MayBeWaiting                  // the clients are in a long backoff
+	MayBeUnread                   // an instance that cannot be read holds them
+	MayBeBack                     // as many have arrived since, who may be new clients
+	MayBeChance                   // visitors came and went meanwhile, so the count is not exact
 )
 
 // Surplus is streams that came back from a loss on top of those that were lost.

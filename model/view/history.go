@@ -12,6 +12,8 @@ type Point struct {
 	// Both ends of the open streams are kept: a dip matters as much as a peak.
 	ActiveLow, ActiveHigh float64
 	Cap, Expected         float64
+	// ExpectedLow and ExpectedHigh are the open streams plus each end of the range of missing clients.
+	ExpectedLow, ExpectedHigh float64
 	// Shed and Arrivals are the highest rates per second.
 	Shed, Arrivals float64
 	// Converged is the lowest share of clients converged, from 0 to 1.
@@ -30,7 +32,7 @@ const (
 // EmptyPoint returns a stretch in which nothing was measured.
 func EmptyPoint(from, to time.Time) Point {
 	nan := math.NaN()
-	return Point{From: from, To: to, ActiveLow: nan, ActiveHigh: nan, Cap: nan, Expected: nan, Shed: nan, Arrivals: nan, Converged: nan}
+	return Point{From: from, To: to, ActiveLow: nan, ActiveHigh: nan, Cap: nan, Expected: nan, ExpectedLow: nan, ExpectedHigh: nan, Shed: nan, Arrivals: nan, Converged: nan}
 }
 
 // Resample cuts the time from..to into n equal columns. Each keeps the extremes of the points that
@@ -60,6 +62,8 @@ func (p *Point) absorb(q Point) {
 	p.ActiveHigh = measured(math.Max, p.ActiveHigh, q.ActiveHigh)
 	p.Cap = measured(math.Max, p.Cap, q.Cap)
 	p.Expected = measured(math.Max, p.Expected, q.Expected)
+	p.ExpectedLow = measured(math.Min, p.ExpectedLow, q.ExpectedLow)
+	p.ExpectedHigh = measured(math.Max, p.ExpectedHigh, q.ExpectedHigh)
 	p.Shed = measured(math.Max, p.Shed, q.Shed)
 	p.Arrivals = measured(math.Max, p.Arrivals, q.Arrivals)
 	p.Converged = measured(math.Min, p.Converged, q.Converged)

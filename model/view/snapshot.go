@@ -17,9 +17,10 @@ type Snapshot struct {
 	Time   time.Time `json:"time"`
 	Target string    `json:"target"`
 	State  State     `json:"state"`
-	// Reason says in a few words why the state holds, or what is amiss in spite of it.
+	// Reason says in a few words why the state holds, or what is wrong in spite of it. The most useful come first.
 	Reason string `json:"reason"`
-	// AllClear is set when the state is steady and nothing is amiss. Nothing else may be shown as green.
+	// AllClear is set when the state is steady, few clients can be missing, and nothing else is wrong. Nothing else
+	// may be shown as green.
 	AllClear bool `json:"all_clear"`
 	// Simulated is set when the figures come from a simulation.
 	Simulated bool `json:"simulated"`
@@ -100,6 +101,8 @@ type Streams struct {
 	Expected *int64 `json:"expected"`
 	// Missing counts the clients that want a stream and have none. It is nil when nothing is known.
 	Missing *Range `json:"missing"`
+	// Margin is the largest high end of Missing that is still green.
+	Margin int64 `json:"-"`
 	// Pending counts the attempts that await an answer. They are not in Active.
 	Pending *int64 `json:"pending"`
 	// Route names the part of a proxy that is counted.
@@ -146,6 +149,8 @@ type Storm struct {
 	// Number counts the run's storms from 1.
 	Number int       `json:"number"`
 	Onset  time.Time `json:"onset"`
+	// Precision is how much later than Onset it may have begun; 0 when the onset is exact.
+	Precision observe.Millis `json:"-"`
 	// Cause is the action that started it, or the evidence on which it was detected.
 	Cause string `json:"cause"`
 	// Baseline is the open streams before the onset, and Low the fewest seen since.

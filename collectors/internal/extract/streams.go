@@ -142,6 +142,13 @@ func (s *scoped) upstreams() (all []observe.Upstream) {
 		}
 		all = append(all, observe.Upstream{Name: strings.TrimPrefix(id.route+"/"+id.name, "/"), Active: *active, Out: out[id]})
 	}
+	if all == nil { // The proxy says which servers are in service, and not what each holds.
+		for _, each := range s.UpstreamUp.Pick(s.whole) {
+			if name := each.Labels.Get(s.UpstreamLabel); name != "" && s.routeOf(each) == "" && len(all) < manyUpstreams {
+				all = append(all, observe.Upstream{Name: name, Out: each.Value == 0, Uncounted: true})
+			}
+		}
+	}
 	slices.SortFunc(all, func(a, b observe.Upstream) int { return cmp.Compare(a.Name, b.Name) })
 	return all
 }

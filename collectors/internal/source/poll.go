@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"syscall"
 	"time"
 
 	"stormwatch/collectors/internal/fetch"
@@ -54,7 +55,7 @@ func (s Schedule) Outcome(warnings []string, err error) observe.Contact {
 		return observe.Contact{State: observe.ContactUp, Warning: err.Error()}
 	}
 	if err != nil {
-		return observe.Contact{State: observe.ContactDown, Error: fetch.Explain(err, s.Timeout)}
+		return observe.Contact{State: observe.ContactDown, Error: fetch.Explain(err, s.Timeout), Refused: errors.Is(err, syscall.ECONNREFUSED)}
 	}
 	return observe.Contact{State: observe.ContactUp, Warning: Summary(warnings)}
 }

@@ -21,7 +21,7 @@ func capTooLow(f *facts) ruling {
 	const fullFor, sheddingFor observe.Millis = 12_000, 60_000
 	e := f.evidence
 	if f.Streams.Cap == nil {
-		if e.Shedding < sheddingFor || f.AllClear || f.recoveredWithin(sheddingFor) || f.Streams.Active == nil || (f.State != view.StateSteady && f.State != view.StateStuck) {
+		if e.Shedding < sheddingFor || !f.shedsMany() || f.recoveredWithin(sheddingFor) || f.Streams.Active == nil || (f.State != view.StateSteady && f.State != view.StateStuck) {
 			return ruling{}
 		}
 		return raise("cap-too-low", "shedding has gone on for %s", e.Shedding).
@@ -42,6 +42,11 @@ func capTooLow(f *facts) ruling {
 		return ruling{}
 	}
 	return r
+}
+
+// shedsMany reports whether refusals are more than a stray few among the arrivals.
+func (f *facts) shedsMany() bool {
+	return f.Shed.PerSecond != nil && *f.Shed.PerSecond >= 1 && (f.Accepted.PerSecond == nil || *f.Shed.PerSecond*100 >= *f.Accepted.PerSecond)
 }
 
 func (f *facts) recoveredWithin(span observe.Millis) bool {

@@ -106,7 +106,7 @@ func TestStrandedFromMetricsAlone(t *testing.T) {
 	p.run(20, nil)
 	p.expect("stranded?")
 	p.run(28, nil)
-	if got, want := p.evidence("stranded"), "100 of the 300 streams expected have not come back in 46s, and nobody is arriving"; got != want {
+	if got, want := p.evidence("stranded"), "100 of 300 clients have not reconnected for 47s"; got != want {
 		t.Errorf("evidence = %q, want %q", got, want)
 	}
 	p.run(1, func() { a.active, a.accepted = 300, 100 })

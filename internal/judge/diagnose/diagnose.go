@@ -33,6 +33,7 @@ var fixes = map[string]string{
 	"cap-too-low":         "Raise the caps until they sum past the fleet with one instance down.",
 	"health-check-shed":   "Exempt the health endpoint from the cap.",
 	"scale-flap":          "Scale on held streams, smoothed, and not on the arrival spike.",
+	"crash-loop":          "Take the instance out of service, and read its log from before the last restart.",
 	"imbalance":           "Drain instances gradually, and bound the age of a stream.",
 	"split-brain":         "Make these clients reload their state. Then check that the server replays every missed update, and that clients apply it.",
 	"retry-overload":      "Shed early and cheaply, drop queued requests whose client has left, and make clients back off.",

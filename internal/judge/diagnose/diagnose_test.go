@@ -29,11 +29,10 @@ func newCasebook(t *testing.T) *casebook {
 }
 
 func (c *casebook) apply(o observe.Observation) {
-	if c.fold.Apply(o); !o.Tick {
+	if c.fold.ApplyWith(o, diagnose.Judge); !o.Tick {
 		return
 	}
-	c.findings, c.hints = diagnose.Judge(c.fold.Snapshot(), c.fold.Evidence())
-	c.fold.Diagnosed(c.findings, c.hints)
+	c.findings, c.hints = c.fold.Snapshot().Findings, c.fold.Snapshot().Undecided
 	for _, f := range c.findings {
 		c.ever[f.ID] = true
 		if f.Fix == "" || !strings.ContainsAny(f.Evidence, "0123456789") || strings.Contains(f.Evidence, "%!") {

@@ -24,7 +24,9 @@ func eachPhase(t *testing.T, servers int, scrapes []int, fromProxy bool, test fu
 			t.Run(fmt.Sprintf("%d servers each %ds, proxy %t, phase %d", servers, scrape, fromProxy, phase), func(t *testing.T) {
 				fold := monitor.NewAnalyzer()
 				w := watched{production.New(uint64(phase), 8000, 4000, servers, scrape, fold.Apply), fold} //nolint:gosec // not negative
-				w.FromProxy = fromProxy
+				if fromProxy {
+					w.View = production.HAProxy
+				}
 				w.play(150+4*scrape+phase, nil)
 				test(t, w, phase)
 			})
@@ -195,8 +197,8 @@ func TestALaterCrashDoesNotExcuseTheStranded(t *testing.T) {
 		w.crash(20)
 		w.play(300, check)
 		s := w.Snapshot().Streams
-		if missing := float64(*s.Expected - *s.Active); missing < 0.8*w.Stranded || missing > 1.2*w.Stranded {
-			t.Errorf("%.0f streams are shown as missing, and %.0f clients gave up", missing, w.Stranded)
+		if missing := float64(*s.Expected - *s.Active); missing < 0.8*w.Stranded() || missing > 1.2*w.Stranded() {
+			t.Errorf("%.0f streams are shown as missing, and %.0f clients gave up", missing, w.Stranded())
 		}
 	})
 }

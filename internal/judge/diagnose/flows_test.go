@@ -74,7 +74,8 @@ func TestFlappingIsOneStormForAsLongAsItLasts(t *testing.T) {
 		for range 60 {
 			tier.Step()
 		}
-		if s = fold.Snapshot(); !s.AllClear || s.Storm.Number != 1 {
+		// Visitors came and went for 400 s meanwhile. Among a few hundred, chance alone could hide an eighth of them.
+		if s = fold.Snapshot(); s.State != view.StateSteady || s.Streams.Missing.Low > 0 || s.Storm.Number != 1 || (!s.AllClear && tier.Streams > 1000) {
 			t.Errorf("a minute later, storm %d: %s", s.Storm.Number, s.Reason)
 		}
 	})

@@ -5,33 +5,68 @@ import (
 	"stormwatch/model/view"
 )
 
+const orAccept = " If this level is normal, accept it."
+
+// doubts say what else could explain missing streams, and what would settle it.
+var doubts = map[view.Doubt]struct{ because, next string }{
+	view.MayBeReload: {
+		"the proxy has a new process. After a graceful reload, the old one keeps its streams out of sight",
+		"Watch the servers behind the proxy too.",
+	},
+	view.MayBeDemand: {
+		"demand may have fallen",
+		"Add an access log or a tap: they tell clients who left from clients who were cut off." + orAccept,
+	},
+	view.MayBeBack: {
+		"the count has recovered. The clients who came may be these, or new ones",
+		"Add an access log or a tap: they tell returning clients from new ones." + orAccept,
+	},
+	view.MayBeWaiting: {"they may still be waiting to retry", "Wait: a long backoff ends within three minutes."},
+	view.MayBeUnread: {
+		"a server that cannot be read may still hold them",
+		"Bring every server up, or stop listing those that are gone." + orAccept,
+	},
+	view.MayBeChance: {
+		"visitors came and went meanwhile, so the count is not exact",
+		"Wait a few minutes for the range to narrow, or add an access log or a tap.",
+	},
+}
+
 // strandedByMetrics says what can be known when no probe follows the clients.
 func strandedByMetrics(f *facts) ruling {
-	s := f.evidence.Flows.Shortfall
-	if s == nil || len(f.Faults) > 0 {
+	a := f.evidence.Flows.Absence
+	if a == nil || len(f.Faults) > 0 {
 		return ruling{}
 	}
-	r := raise("stranded", "%s of the %s expected have not come back", model.Count(s.Missing), model.CountOf(s.Expected, "stream"))
-	const accept = " If this level is normal, accept it on the dashboard."
-	switch s.Doubt {
-	case view.MayBeReload:
-		return r.unproven("the proxy has a new process: after a graceful reload the old one keeps its streams unseen, and after a crash they are lost",
-			"Watch the servers behind the proxy too.")
-	case view.MayBeEbb:
-		return r.unproven("demand may have ebbed by as much", "An access log or a tap tells clients who left from those who were cut off."+accept)
-	case view.MayBeBack:
-		return r.unproven("as many have arrived since, who may be they or newcomers", "An access log or a tap tells which."+accept)
-	case view.MayBeWaiting:
-		return r.unproven("it has been only "+s.Quiet.String()+", and they may be waiting to retry", "Wait: a long backoff ends, and stranding does not.")
-	case view.MayBeUnread:
-		return r.unproven("an instance that does not answer may hold them", "Bring every source up, or stop listing the one that is gone.")
-	case view.ArrivalsUncounted:
-		return r.unproven("arrivals of streams are not counted, so it may be an ebb", "Set --accepted, or put a tap in front of the clients."+accept)
+	m, who := a.Missing, "clients"
+	if a.Group != "" {
+		who += " of " + a.Group
 	}
-	if r.finding.Evidence += " in " + s.Quiet.String(); f.Accepted.PerSecond != nil && *f.Accepted.PerSecond == 0 && f.evidence.UsualArrivals == 0 {
-		r.finding.Evidence += ", and nobody is arriving"
-	} else {
-		r.finding.Evidence += ", and no more arrive than usual"
+	if doubt, open := doubts[a.Doubt]; open {
+		count := model.Count(m.High)
+		if m.Low != m.High {
+			count = model.Count(m.Low) + " to " + count
+		}
+		return raise("stranded", "%s %s seem not to have reconnected", count, who).unproven(doubt.because, doubt.next)
 	}
+	r := raise("stranded", "%s of %s %s have not reconnected for %s", model.Count(m.Estimate), model.Count(a.Expected), who, a.Quiet)
+	if m.Low != m.High {
+		r.finding.Evidence += " (between " + model.Count(m.Low) + " and " + model.Count(m.High) + ")"
+	}
+	var last Stranding
+	if f.Logged != nil && len(f.Logged.LastAnswers) > 0 {
+		last.Status = f.Logged.LastAnswers[0].Status
+		last.Sender = f.senderOf(last.Status)
+	}
+	r.finding.Fix = StrandedAdvice(last)
 	return r
+}
+
+// crashLoop leaves out the restarts that a drill makes on purpose.
+func crashLoop(f *facts) ruling {
+	c := f.evidence.CrashLoop
+	if c == nil || f.Drill != nil {
+		return ruling{}
+	}
+	return raise("crash-loop", "%s restarted %d times in %s, and cut its streams each time", c.Instance, c.Restarts, c.Over)
 }

@@ -38,6 +38,11 @@ func (p *part) follow(now view.Group, gaveUp *view.Range, at time.Time) {
 	if p.missing = now.Missing; p.worst.Missing == nil || now.Missing.Estimate > p.worst.Missing.Estimate {
 		p.worst = now
 	}
+	// The most that were missing is no less than the highest low end, whenever that was.
+	if most := *p.worst.Missing; now.Missing.Low > most.Low {
+		most.Low = now.Missing.Low
+		p.worst.Missing = &most
+	}
 	p.gaveUp = gaveUp
 	switch {
 	case now.Missing.Low > 0 || float64(now.Missing.Estimate) > negligible*float64(p.size()):

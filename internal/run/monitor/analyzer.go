@@ -14,9 +14,4 @@ type Analyzer struct{ *model.Fold }
 func NewAnalyzer() *Analyzer { return &Analyzer{model.NewFold()} }
 
 // Apply adds one observation, and on a tick judges the findings.
-func (a *Analyzer) Apply(o observe.Observation) {
-	a.Fold.Apply(o)
-	if o.Tick {
-		a.Diagnosed(diagnose.Judge(a.Snapshot(), a.Evidence()))
-	}
-}
+func (a *Analyzer) Apply(o observe.Observation) { a.ApplyWith(o, diagnose.Judge) }

@@ -17,6 +17,8 @@ const (
 	incidents     = "testdata/incidents/"
 	captureScrape = 10 * time.Second
 	captureStart  = "09:15:29"
+	// In two captures, half of the visitors leave within four minutes, while new ones keep coming.
+	halved = "or demand fell"
 )
 
 var (
@@ -75,7 +77,9 @@ type reading struct {
 	onsets []string
 	// findings are all that may be raised, and undecided are among those that must be left open.
 	findings, undecided []string
-	also                func(*testing.T, snapshots)
+	// endsOpen is the doubt that is left at the end, where metrics cannot earn a green.
+	endsOpen string
+	also     func(*testing.T, snapshots)
 }
 
 func (c capture) expect(t *testing.T, name string, want reading) {
@@ -104,7 +108,8 @@ func (c capture) expect(t *testing.T, name string, want reading) {
 				t.Errorf("%s is not among the undecided, %v", id, undecided)
 			}
 		}
-		if last := got.last(); !last.AllClear && !strings.Contains(last.Reason, "a reload or a loss") {
+		last := got.last()
+		if last.AllClear != (want.endsOpen == "") || last.State != view.StateSteady || last.Streams.Missing.Low > last.Streams.Missing.High/10 || !strings.Contains(last.Reason, want.endsOpen) {
 			t.Errorf("it ends at %s", describe(last))
 		}
 		if want.also != nil {
@@ -145,8 +150,8 @@ func TestCapturedCrashesAreTwoStormsWithAnEstimate(t *testing.T) {
 			}
 		}
 	}
-	c.expect(t, "proxy", reading{flags: proxyAlone, onsets: onsets, also: estimates})
-	c.expect(t, "pods", reading{flags: podsAlone, onsets: onsets, also: estimates})
+	c.expect(t, "proxy", reading{flags: proxyAlone, onsets: onsets, endsOpen: halved, also: estimates})
+	c.expect(t, "pods", reading{flags: podsAlone, onsets: onsets, endsOpen: halved, also: estimates})
 }
 
 func TestACapturedRollingDeployIsNoStorm(t *testing.T) {
@@ -164,8 +169,8 @@ func TestACapturedRollingDeployIsNoStorm(t *testing.T) {
 		}
 		during(got, "09:25:00", "09:28:00").never(t, "a deploy long after the last", func(s view.Snapshot) bool { return s.Deploy != nil })
 	}
-	c.expect(t, "proxy", reading{flags: proxyAlone, also: progresses})
-	c.expect(t, "pods", reading{flags: podsAlone, also: progresses})
+	c.expect(t, "proxy", reading{flags: proxyAlone, endsOpen: halved, also: progresses})
+	c.expect(t, "pods", reading{flags: podsAlone, endsOpen: halved, also: progresses})
 }
 
 func TestOfTheCapturedNoiseOnlyADroppedTenantIsAStorm(t *testing.T) {
@@ -178,9 +183,9 @@ func TestOfTheCapturedNoiseOnlyADroppedTenantIsAStorm(t *testing.T) {
 	}
 	c.expect(t, "pods", reading{flags: podsAlone, onsets: onsets, also: greenUntil(onsets[0])})
 	c.expect(t, "both", reading{flags: bothLayers, onsets: onsets, also: greenUntil(onsets[0])})
-	c.expect(t, "proxy", reading{flags: proxyAlone, onsets: onsets, also: func(t *testing.T, got snapshots) {
+	c.expect(t, "proxy", reading{flags: proxyAlone, onsets: onsets, endsOpen: "only reloaded", also: func(t *testing.T, got snapshots) {
 		greenUntil("09:19:02")(t, got)
-		if s := got.at(captureTime("09:19:32")); s.AllClear || len(s.Undecided) == 0 || !strings.Contains(s.Reason, "a reload or a loss") {
+		if s := got.at(captureTime("09:19:32")); s.AllClear || len(s.Undecided) == 0 || !strings.Contains(s.Reason, "only reloaded") {
 			t.Errorf("after the reload: %s", describe(s))
 		}
 	}})
@@ -195,6 +200,9 @@ func TestOfTheCapturedNoiseOnlyADroppedTenantIsAStorm(t *testing.T) {
 			}
 			return sums["tenant"] != *s.Streams.Active || sums["zone"] != *s.Streams.Active
 		})
+		if cause := got.last().Storm.Cause; !strings.Contains(cause, "tenant acme") {
+			t.Errorf("the cause is %q", cause)
+		}
 	}})
 }
 

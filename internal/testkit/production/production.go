@@ -14,10 +14,22 @@ import (
 // Start is when every history begins.
 var Start = time.Date(2026, 1, 5, 14, 0, 0, 0, time.UTC)
 
-// Tier is a few servers behind a proxy, with their visitors. Its exported fields may change at any time.
+// Traffic is how visitors behave. Its zero value has them come at random, and stay for a time that is as random.
+type Traffic struct {
+	// HeavyTail makes most visits short and a few very long.
+	HeavyTail bool `yaml:"heavy_tail"`
+	// Bursts is how far the rate of arrivals swings, as a share. Visitors then come in batches too.
+	Bursts float64 `yaml:"bursts"`
+	// MaxLife is the seconds after which a server ends a stream, whose client then opens another; 0 is never.
+	MaxLife int `yaml:"max_life"`
+}
+
+// Tier is a few servers behind a proxy, with their visitors. Its exported fields may change at any time, but
+// Traffic only before the first step.
 type Tier struct {
 	// Streams is the demand at a Demand of 1, and Visit the mean stay in seconds.
 	Streams, Visit, Demand float64
+	Traffic
 	// Hurried makes the streams follow a change of demand at once, and not as visits begin and end.
 	Hurried bool
 	// Delay is the mean wait before a retry, in seconds. GiveUp is the share that a loss ends for good.
@@ -29,49 +41,66 @@ type Tier struct {
 	// Opens is how many streams a client opens for one that it lost.
 	Opens float64
 
-	// Scrape is the interval in seconds, and LostScrapes the share that fail.
+	View View
+	// Scrape is the interval in seconds, and LostScrapes the share that fail. Each target has a phase of its own.
 	Scrape      int
 	LostScrapes float64
-	// FromProxy reads the proxy in place of the servers. APIErrors adds a proxy whose 5xx are of any route.
-	FromProxy bool
-	APIErrors *float64
+	// Delists makes discovery drop a server that is leaving as soon as its drain begins.
+	Delists bool
+	// API is the requests a second, for each stream, that pass the proxy beside the streams. APIFails makes them 502s.
+	API      float64
+	APIFails bool
 
-	// Waiting and Stranded count the clients that want a stream and have none.
-	Waiting, Stranded float64
-	Second            int
-	Servers           []*Server
+	Second  int
+	Servers []*Server
 
-	rng    *rand.Rand
-	apply  func(observe.Observation)
-	proxy  counters
-	named  int
-	queued float64
+	rng               *rand.Rand
+	apply             func(observe.Observation)
+	waiting, stranded crowd
+	proxy, api        counters
+	named             int
+	queued, burst     float64
 }
 
-type counters struct{ accepted, shed, attempts, hungUp, errors float64 }
+type counters struct{ accepted, shed, attempts, hungUp float64 }
 
 // Server is one process.
 type Server struct {
-	name string
-	// Open counts its streams, and lingering those among them whose client has left.
-	Open, lingering float64
+	name    string
+	streams crowd
+	ages    ages
+	// lingering counts the streams whose client had already left when they were admitted.
+	lingering float64
 	counters
 	started time.Time
 	phase   int
 	// drainsUntil and downUntil are seconds of the history. One that leaves does not come back.
 	drainsUntil, downUntil int
-	leaves                 bool
+	leaves, delisted       bool
 }
 
-// New returns a tier in its steady state.
+// New returns a tier that starts in its steady state.
 func New(seed uint64, streams, visit float64, servers, scrape int, apply func(observe.Observation)) *Tier {
-	t := &Tier{Streams: streams, Visit: visit, Demand: 1, Delay: 2, Opens: 1, Scrape: scrape, rng: rand.New(rand.NewPCG(seed, 7)), apply: apply}
+	t := &Tier{Streams: streams, Visit: visit, Demand: 1, Delay: 2, Opens: 1, Scrape: scrape, View: Pods, rng: rand.New(rand.NewPCG(seed, 7)), apply: apply}
 	for range servers {
 		s := t.Add()
-		s.Open, s.accepted, s.started = math.Round(streams/float64(servers)), math.Round(9*streams), Start.Add(-time.Hour)
+		s.accepted, s.started = math.Round(9*streams), Start.Add(-time.Hour)
 	}
 	t.proxy.accepted = math.Round(30 * streams)
 	return t
+}
+
+// fill gives the first servers their streams, of every age.
+func (t *Tier) fill() {
+	shares, _ := t.kinds()
+	for _, s := range t.Servers {
+		for i, share := range shares {
+			s.streams[i] = math.Round(t.Streams * share / float64(len(t.Servers)))
+		}
+		for second := range t.MaxLife {
+			s.ages.add(second+1, s.streams.total()/float64(t.MaxLife))
+		}
+	}
 }
 
 // Now is the time that the history has reached.
@@ -80,15 +109,22 @@ func (t *Tier) Now() time.Time { return Start.Add(time.Duration(t.Second) * time
 // Connected counts the clients that have a stream.
 func (t *Tier) Connected() (n float64) {
 	for _, s := range t.Servers {
-		n += s.Open - s.lingering
+		n += s.streams.total()
 	}
 	return n
 }
 
-// Out is the share of the clients that want a stream and have none.
-func (t *Tier) Out() float64 {
-	return (t.Waiting + t.Stranded) / max(1, t.Waiting+t.Stranded+t.Connected())
-}
+// Waiting counts the clients that will try again.
+func (t *Tier) Waiting() float64 { return t.waiting.total() }
+
+// Stranded counts the clients that want a stream and have given up.
+func (t *Tier) Stranded() float64 { return t.stranded.total() }
+
+// Missing counts the clients that want a stream and have none.
+func (t *Tier) Missing() float64 { return t.Waiting() + t.Stranded() }
+
+// Out is the share of the clients that are missing.
+func (t *Tier) Out() float64 { return t.Missing() / max(1, t.Missing()+t.Connected()) }
 
 // Add starts an empty server.
 func (t *Tier) Add() *Server {
@@ -105,47 +141,36 @@ func (t *Tier) Drain(s *Server, over, down int, leaves bool) {
 
 // Crash ends a server's streams at once, and keeps it down for some seconds.
 func (t *Tier) Crash(s *Server, down int) {
-	t.cut(s, s.Open)
-	s.downUntil = t.Second + max(1, down)
+	t.cut(s, s.streams.total())
+	s.lingering, s.downUntil = 0, t.Second+max(1, down)
 }
 
 // Drop cuts a share of every server's streams.
 func (t *Tier) Drop(share float64) {
 	for _, s := range t.Servers {
-		t.cut(s, math.Round(share*s.Open))
+		t.cut(s, math.Round(share*s.streams.total()))
 	}
 }
 
 func (t *Tier) cut(s *Server, n float64) {
-	n = min(n, s.Open-s.lingering)
-	stranded := t.some(n, t.GiveUp)
-	s.Open, t.Stranded, t.Waiting = s.Open-n, t.Stranded+stranded, t.Waiting+(n-stranded)*t.Opens
-}
-
-// some draws how many of n do something that each does with a probability.
-func (t *Tier) some(n, probability float64) float64 {
-	mean := n * min(1, probability)
-	if probability >= 1 || mean <= 0 {
-		return max(0, mean)
-	}
-	if mean > 30 {
-		return min(n, max(0, math.Round(mean+math.Sqrt(mean*(1-probability))*t.rng.NormFloat64())))
-	}
-	drawn := 0.0
-	for waited := t.rng.ExpFloat64(); waited < mean; waited += t.rng.ExpFloat64() {
-		drawn++
-	}
-	return min(n, drawn)
+	s.ages.thin(n, s.streams.total())
+	cut := t.takeExactly(&s.streams, n)
+	t.stranded.add(t.take(&cut, t.GiveUp), 1)
+	t.waiting.add(cut, t.Opens)
 }
 
 // Step plays one second, with its scrapes and a tick.
 func (t *Tier) Step() {
+	if t.Second == 0 {
+		t.fill()
+	}
 	t.Second++
 	var serving []*Server
+	var renewing crowd
 	for _, s := range t.Servers {
-		switch {
+		switch renewing.add(t.expire(s), 1); {
 		case t.Second <= s.drainsUntil:
-			t.cut(s, math.Ceil(s.Open/float64(s.drainsUntil-t.Second+1)))
+			t.cut(s, math.Ceil(s.streams.total()/float64(s.drainsUntil-t.Second+1)))
 		case t.Second == s.downUntil && !s.leaves:
 			s.counters, s.started = counters{}, t.Now()
 			fallthrough
@@ -153,53 +178,50 @@ func (t *Tier) Step() {
 			serving = append(serving, s)
 		}
 	}
-	t.admit(serving, t.visits())
+	renewing.add(t.visits(), 1)
+	t.admit(serving, renewing)
 	if t.Flapping {
 		for _, s := range serving {
-			s.accepted, t.proxy.accepted, t.proxy.attempts = s.accepted+s.Open, t.proxy.accepted+s.Open, t.proxy.attempts+s.Open
+			n := s.streams.total()
+			s.accepted, t.proxy.accepted, t.proxy.attempts = s.accepted+n, t.proxy.accepted+n, t.proxy.attempts+n
 		}
+	}
+	if requests := t.poisson(t.API * t.Streams * t.Demand); t.APIFails {
+		t.api.shed += requests
+	} else {
+		t.api.accepted += requests
 	}
 	t.scrape()
 	t.apply(observe.Observation{At: t.Now(), Tick: true})
 }
 
-// visits ends some visits, and returns how many begin.
-func (t *Tier) visits() (newcomers float64) {
-	leave, come := 1/t.Visit, t.Streams*t.Demand/t.Visit
-	if wanted := t.Connected() + t.Waiting + t.Stranded; t.Hurried {
-		gap := (t.Streams*t.Demand - wanted) / 10
-		leave, come = leave+max(0, -gap/2/max(wanted, 1)), max(0, come+gap/2)
-	}
-	for _, s := range t.Servers {
-		left := t.some(s.Open-s.lingering, leave)
-		s.Open, t.proxy.hungUp = s.Open-left, t.proxy.hungUp+left
-	}
-	t.Waiting, t.Stranded = t.Waiting-t.some(t.Waiting, leave), t.Stranded-t.some(t.Stranded, leave)
-	return t.some(1e9, come/1e9)
-}
-
-func (t *Tier) admit(serving []*Server, newcomers float64) {
-	attempts := t.some(t.Waiting, 1/t.Delay) + newcomers
-	t.Waiting, t.proxy.attempts, t.queued = t.Waiting+newcomers, t.proxy.attempts+attempts, 0
+// admit shares out the attempts: those of some clients who have just come, and of those whose wait is over.
+func (t *Tier) admit(serving []*Server, trying crowd) {
+	trying.add(t.take(&t.waiting, 1/t.Delay), 1)
+	t.proxy.attempts, t.queued = t.proxy.attempts+trying.total(), 0
 	if len(serving) == 0 {
-		t.proxy.shed += attempts
+		t.proxy.shed += trying.total()
 	}
 	for i, s := range serving {
-		share := t.some(attempts, 1/float64(len(serving)-i))
-		attempts -= share
-		gone := math.Ceil(s.lingering / 3)
-		s.Open, s.lingering = s.Open-gone, s.lingering-gone
-		if t.Overloaded { // a third are answered, all of them too late
-			late := math.Round(share / 3)
-			s.accepted, s.Open, s.lingering = s.accepted+late, s.Open+late, s.lingering+late
-			t.queued, t.proxy.hungUp = t.queued+3*share, t.proxy.hungUp+share
+		share := t.take(&trying, 1/float64(len(serving)-i))
+		attempts := share.total()
+		s.lingering -= math.Ceil(s.lingering / 3)
+		if t.Overloaded { // A third are answered, all of them too late.
+			late := math.Round(attempts / 3)
+			s.accepted, s.lingering = s.accepted+late, s.lingering+late
+			t.queued, t.proxy.hungUp = t.queued+3*attempts, t.proxy.hungUp+attempts
+			t.waiting.add(share, 1)
 			continue
 		}
-		admitted := share
+		admitted := attempts
 		if t.AcceptRate > 0 {
-			admitted = min(share, math.Floor(t.AcceptRate+t.rng.Float64()))
+			admitted = min(attempts, math.Floor(t.AcceptRate+t.rng.Float64()))
 		}
-		s.Open, s.accepted, s.shed, t.Waiting = s.Open+admitted, s.accepted+admitted, s.shed+share-admitted, t.Waiting-admitted
-		t.proxy.accepted, t.proxy.shed = t.proxy.accepted+admitted, t.proxy.shed+share-admitted
+		s.streams.add(t.takeExactly(&share, admitted), 1)
+		t.opened(s, admitted)
+		t.waiting.add(share, 1)
+		s.accepted, s.shed = s.accepted+admitted, s.shed+attempts-admitted
+		t.proxy.accepted, t.proxy.shed = t.proxy.accepted+admitted, t.proxy.shed+attempts-admitted
 	}
+	t.waiting.add(trying, 1)
 }

@@ -23,6 +23,9 @@ type Source struct {
 	// Yielded is set once it has reported anything. Until then nobody knows which figure lacks it.
 	Yielded bool
 	advice  bool
+	// Refused is set while nothing listens on its port, and Failed counts the reads in a row that have found that.
+	Refused bool
+	Failed  int
 }
 
 // staleAfter is how long a value that is read every so often stays fresh. The floor keeps a busy
@@ -69,7 +72,10 @@ func (s *Source) Contact(log *timeline.Log, at timeline.Instant, c *observe.Cont
 		}
 	}
 	s.State, s.Err, s.warning = c.State, text.Plain(c.Error), text.Plain(c.Warning)
-	s.advice = c.Advice
+	s.advice, s.Refused = c.Advice, c.Refused && c.State == observe.ContactDown
+	if s.Failed++; !s.Refused {
+		s.Failed = 0
+	}
 	s.Every, s.added = cmp.Or(c.Every, s.Every), cmp.Or(s.added, at)
 	if c.State == observe.ContactUp {
 		s.Answered = at

@@ -104,11 +104,11 @@ func (t *Tracker) arrivals() view.Arrivals {
 	}
 	if now != nil {
 		a.PerSecond = now
-		if (t.latest == nil || t.open()) && (t.peakArrivals == nil || *highest > *t.peakArrivals) {
-			t.peakArrivals = highest
+		if (t.latest == nil || t.open()) && (t.peaks.arrivals == nil || *highest > *t.peaks.arrivals) {
+			t.peaks.arrivals = highest
 		}
 	}
-	a.PeakPerSecond = t.peakArrivals
+	a.PeakPerSecond = t.peaks.arrivals
 
 	switch s := t.latest; {
 	case s == nil:

@@ -2,18 +2,21 @@ package storm
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 
+	"stormwatch/model/internal/estimator"
 	"stormwatch/model/internal/streams"
 	"stormwatch/model/internal/text"
 	"stormwatch/model/view"
 )
 
+// Each label shows this many values, and the rest as one row.
+const maxGroupRows = 20
+
 // breakdown returns the rows of each label. They sum to the snapshot's figures. clients holds the rows of
 // the clients that report a version.
-func (g *groupTracker) breakdown(l *streams.Layer, s *view.Snapshot, clients []view.Group) (all []view.Group) {
+func breakdown(l *streams.Layer, s *view.Snapshot, clients []view.Group) (all []view.Group) {
 	var groups []*streams.Group
 	if l != nil {
 		groups = l.Groups()
@@ -31,7 +34,7 @@ func (g *groupTracker) breakdown(l *streams.Layer, s *view.Snapshot, clients []v
 		add(group.Label)
 	}
 	for _, label := range labels {
-		rows := g.rows(label, groups, s.Streams)
+		rows := rows(label, groups, s.Streams)
 		for _, c := range clients {
 			if c.Label != label {
 				continue
@@ -48,42 +51,47 @@ func (g *groupTracker) breakdown(l *streams.Layer, s *view.Snapshot, clients []v
 	return all
 }
 
-// rows shares out the missing streams: first to the groups that were lost, then by how far each has fallen.
-func (g *groupTracker) rows(label string, groups []*streams.Group, total view.Streams) (rows []view.Group) {
-	var weights []float64
-	var weight, open float64
-	left := orZero(total.Expected) - orZero(total.Active)
+// rows gives each group its own range. The estimates are then scaled to add up to the total's: first each
+// group's low end, and the rest by the groups' own estimates, or failing those by their size.
+func rows(label string, groups []*streams.Group, total view.Streams) (rows []view.Group) {
+	var own []estimator.Estimate
+	var low, likely, open float64
 	for _, group := range groups {
-		s := g.states[group]
-		if group.Label != label || s == nil {
+		m := group.Missing
+		if group.Label != label || (!group.Counted && m.Likely < 1 && group.ShedRate == nil) {
 			continue
 		}
-		row, fallen := view.Group{Label: label, Value: group.Value}, max(0, s.base-float64(group.Active))
+		row := view.Group{Label: label, Value: group.Value}
 		if group.ShedRate != nil {
 			row.ShedPerSecond = text.RoundRate(*group.ShedRate)
 		}
-		if !group.Counted && s.loss == nil && (left <= 0 || fallen == 0) && row.ShedPerSecond == nil {
-			continue
-		}
 		if total.Active != nil {
-			row.Active, row.Expected = new(group.Active), new(group.Active)
+			row.Active = new(group.Active)
 		}
-		if s.loss != nil && row.Expected != nil {
-			own := max(0, min(left, int64(math.Round(s.loss.missing))))
-			*row.Expected, left, fallen = *row.Expected+own, left-own, 0
-		}
-		rows, weights, weight, open = append(rows, row), append(weights, fallen), weight+fallen, open+float64(group.Active)+1
+		rows, own = append(rows, row), append(own, m)
+		low, likely, open = low+m.Low, likely+m.Likely, open+m.Open+1
 	}
-	var share float64
+	if total.Expected == nil || total.Missing == nil {
+		return rows
+	}
+	missing := float64(*total.Expected - orZero(total.Active))
+	var due float64
 	var given int64
-	for i := 0; i < len(rows) && left != 0; i++ {
-		if weight > 0 && left > 0 {
-			share += weights[i] / weight
-		} else {
-			share += float64(*rows[i].Active+1) / open
+	for i, m := range own {
+		switch {
+		case missing < low:
+			due += missing * m.Low / low
+		case missing < likely:
+			due += m.Low + (missing-low)*(m.Likely-m.Low)/(likely-low)
+		case likely >= 1:
+			due += missing * m.Likely / likely
+		default:
+			due += missing * (m.Open + 1) / open
 		}
-		due := int64(math.Round(share * float64(left)))
-		*rows[i].Expected, given = *rows[i].Expected+due-given, due
+		r := rangeOf(m)
+		r.Estimate, given = int64(math.Round(due))-given, int64(math.Round(due))
+		r.Low, r.High = min(r.Low, r.Estimate), max(min(r.High, total.Missing.High), r.Estimate)
+		rows[i].Missing, rows[i].Expected = &r, new(orZero(rows[i].Active)+r.Estimate)
 	}
 	return rows
 }
@@ -104,6 +112,10 @@ func bounded(rows []view.Group) []view.Group {
 	rest := view.Group{Label: rows[0].Label, Value: text.CountOf(len(rows)-maxGroupRows, "other"), Rest: true}
 	for _, row := range rows[maxGroupRows:] {
 		rest.Active, rest.Expected, rest.ShedPerSecond = plus(rest.Active, row.Active), plus(rest.Expected, row.Expected), plus(rest.ShedPerSecond, row.ShedPerSecond)
+		if m := row.Missing; m != nil {
+			sum := *cmp.Or(rest.Missing, &view.Range{})
+			rest.Missing = &view.Range{Low: sum.Low + m.Low, Estimate: sum.Estimate + m.Estimate, High: sum.High + m.High}
+		}
 		rest.Clients, rest.Converged = rest.Clients+row.Clients, rest.Converged+row.Converged
 	}
 	return append(rows[:maxGroupRows], rest)
@@ -121,17 +133,4 @@ func orZero[N int64 | float64](n *N) N {
 		return 0
 	}
 	return *n
-}
-
-// whereMissing names the group that carries the loss, if one does: the one that has lost most of itself.
-func whereMissing(s *view.Snapshot) (phrase string) {
-	expected := orZero(s.Streams.Expected)
-	missing, worst := expected-orZero(s.Streams.Active), material
-	for _, g := range s.Groups {
-		size := orZero(g.Expected)
-		if share := float64(lacking(g)) / float64(max(size, 1)); !g.Rest && lacking(g)*10 >= missing*7 && size*10 < expected*7 && share > worst && lacking(g) >= 5 {
-			worst, phrase = share, fmt.Sprintf("%s: %s of %s missing", groupName(g.Label, g.Value), text.Count(lacking(g)), text.Count(size))
-		}
-	}
-	return phrase
 }

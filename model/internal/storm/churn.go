@@ -27,12 +27,13 @@ func (s *storm) followChurn(t *Tracker, step observe.Millis) {
 		s.churningSince = 0
 		return
 	}
-	f, size := l.Flows(streams.Window, 0), max(t.ledger.expected, 1)
+	f, size, b := l.Flows(streams.Window, 0), max(t.wanted(), 1), l.Baseline()
+	open := t.missing.Open / max(1, float64(orZero(s.baseline)))
 	s.turnovers += f.Ended.Seen / size * seconds(step) / max(f.Seconds, seconds(streams.Window))
 	s.churningSince = cmp.Or(s.churningSince, t.run.Now)
 	lasted := t.run.Now.Since(s.churningSince)
-	if e := t.ledger.episode; e != nil && l.Coarse() { // by the third reading, the start of it is long past
-		s.early.judge(t.run.Now, e.level/max(e.expected, 1), f.Life)
+	if l.Cadence() > streams.LongWindow { // By the third reading, the start of it is long past.
+		s.early.judge(t.run.Now, open, f.Life)
 	}
 	if lasted < max(3*streams.Window/2, 5*l.Cadence()/2) || !l.CountsArrivals() || f.Accepted.Seen < f.Ended.Seen/2 {
 		return
@@ -41,19 +42,14 @@ func (s *storm) followChurn(t *Tracker, step observe.Millis) {
 		return // that is what was asked for
 	}
 	// Just after a start, no stream is old enough to have shown how long they live.
-	if f.Life >= workableLife || (f.Life >= 15 && l.Usual().Seconds < shortestLife) {
-		if lasted >= max(45*timeline.Second, 3*l.Cadence()) && !t.ledger.owed() && !t.trouble.keptOut {
-			t.streams.Relearn()
-		}
+	if f.Life >= 15 && b.Seconds < 30 {
 		return
 	}
 	s.churn = &view.Churn{Life: observe.Millis(f.Life * 1000), EndedPerSecond: f.Ended.Seen / f.Seconds, For: lasted, Queued: t.queuedSince != 0 || s.overloaded}
-	if h := l.Usual().Hazard; h > 0 {
-		s.churn.UsualLife = observe.Millis(min(1/h, longestETA) * 1000)
+	if closing := t.closing(); closing > 0 {
+		s.churn.UsualLife = millis(min(1/closing, longestETA))
 	}
-	if e := t.ledger.episode; e != nil {
-		s.churn.AllOpen = s.early.judge(t.run.Now, e.level/max(e.expected, 1), f.Life)
-	}
+	s.churn.AllOpen = s.early.judge(t.run.Now, open, f.Life)
 }
 
 // earlyChurn averages the start of a storm's churn. Its end says nothing: a queue that empties is a flood of streams.
@@ -79,8 +75,8 @@ func (s *storm) overloadIn(l *streams.Layer, now timeline.Instant, clients float
 	abandoning := f.Abandoned.Seen >= max(refusalFloor(level.Active), min(f.Attempts/5, f.Accepted.Seen/2))
 	// Each client waits for one answer, so a queue that is longer than they are many holds their retries.
 	abandoning = abandoning || (clients > 0 && level.Pending >= 20+1.5*clients)
-	retrying := f.Attempts >= 2*f.Accepted.Usual || !l.Usual().Known
-	if f.Seconds == 0 || !retrying || (!abandoning && (s.overloadSince[l] == 0 || !queued(level))) {
+	retrying := f.Attempts >= 2*f.Accepted.Usual || l.Baseline().Seconds == 0
+	if f.Seconds == 0 || !retrying || (!abandoning && (s.overloadSince[l] == 0 || !level.Queued())) {
 		delete(s.overloadSince, l)
 		return nil
 	}

@@ -2,29 +2,45 @@ package storm
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 
+	"stormwatch/model/internal/estimator"
 	"stormwatch/model/internal/streams"
 	"stormwatch/model/internal/text"
 	"stormwatch/model/internal/timeline"
 	"stormwatch/model/observe"
 )
 
-// Ordinary churn must not reach a threshold by chance: it is this many standard deviations away.
-const noiseMargin = 6
-
 // alarm is the evidence for a storm.
 type alarm struct {
 	onset timeline.Instant
 	cause string
-	// lost counts the streams that ended. It is 0 when clients were only kept out.
+	// lost counts the streams that were cut at once. It is 0 when clients are only missing, refused or queued.
 	lost float64
 }
 
-// lossFloor is the fewest ended streams, of so many, that can make a storm.
+// hold counts the readings in a row in which something has been so.
+type hold struct {
+	readings int
+	asOf     timeline.Instant
+}
+
+// step reports whether it has been so in enough readings. asOf is the time of the oldest reading of any instance.
+func (h *hold) step(so bool, asOf timeline.Instant, cadence observe.Millis, enough int) bool {
+	switch {
+	case !so:
+		*h = hold{}
+	case asOf.Since(h.asOf) >= cadence/2:
+		h.readings, h.asOf = h.readings+1, asOf
+	}
+	return h.readings >= enough
+}
+
+// lossFloor is the fewest streams, of so many, whose loss can make a storm.
 func lossFloor(l *streams.Layer, before float64) float64 {
 	floor := max(20, before/10)
-	if l.IsProbe() && !l.IsLog() { // it counts exactly, so half of a small fleet is enough
+	if l.IsProbe() && !l.IsLog() { // It counts exactly, so half of a small fleet is enough.
 		return min(floor, max(2, before/2))
 	}
 	return floor
@@ -33,27 +49,22 @@ func lossFloor(l *streams.Layer, before float64) float64 {
 // refusalFloor is the fewest refused or abandoned attempts that can.
 func refusalFloor(level float64) float64 { return max(10, level/50) }
 
-// queued reports whether too many attempts await an answer.
-func queued(level streams.Level) bool { return level.Pending >= max(20, level.Active/4) }
-
-// twoReadings is a span that takes in each instance's last two changes, or the window if that is longer.
-func twoReadings(l *streams.Layer) observe.Millis { return max(streams.Window, l.Cadence()*3/2) }
-
-// longSpan is the long window, or one reading if that is longer.
-func longSpan(l *streams.Layer) observe.Millis { return max(streams.LongWindow, l.Cadence()) }
-
-// alarm looks in every layer for a rush back in, or for clients who are kept out.
+// alarm looks in every layer for streams that were cut at once, and then for clients who are missing or turned away.
 func (t *Tracker) alarm() (found *alarm) {
 	primary := t.streams.Primary()
+	missing := t.missingAlarm(primary)
 	for _, l := range t.streams.Layers() {
 		var a *alarm
 		switch {
 		case l.IsLog() && primary == nil:
 			a = t.lossInLog(l)
+		case l.IsLog():
+		case l.IsProbe():
+			a = t.lossInProbe(l)
 		case l == primary:
-			a = cmp.Or(t.loss(l, streams.Window), t.loss(l, twoReadings(l)), t.rushFromDeparted(l), t.ledger.alarm(l, t.judgeAfter))
-		case l.IsProbe() && !l.IsLog() && !t.streams.Draining():
-			a = t.loss(l, streams.Window)
+			a = cmp.Or(t.cutAtOnce(l), t.serverWiped(l), t.groupCut(l))
+		case !t.streams.Draining() && primary != nil && !primary.CountsArrivals():
+			a = t.cutAtOnce(l)
 		}
 		if a != nil {
 			return a
@@ -62,71 +73,137 @@ func (t *Tracker) alarm() (found *alarm) {
 			found = t.keptOut(l)
 		}
 	}
-	return cmp.Or(t.groups.alarm(t), found)
+	return cmp.Or(t.allDownAlarm(primary), found, missing)
 }
 
-// loss finds streams that ended far beyond the usual, and then came back in a rush, went with a process,
-// or fell faster than demand does.
-func (t *Tracker) loss(l *streams.Layer, span observe.Millis) *alarm {
-	f, level := l.Flows(span, t.judgeAfter), l.Level()
-	before := level.Active + level.Unseen + max(f.Fell, 0)
-	floor := lossFloor(l, before)
-	if max(f.Ended.Seen, f.Emptied) < floor || (t.clients.Trickle && f.Emptied < floor) {
+// missingAlarm finds a low end that is large, in the whole or in a group, once clients have had time to reconnect.
+func (t *Tracker) missingAlarm(l *streams.Layer) *alarm {
+	if l == nil || l.IsProbe() || t.streams.Covered() {
 		return nil
 	}
-	rush := f.Accepted.Above(floor/2, 4)
-	// A proxy that reloads leaves its streams with the old process, where they cannot be seen.
-	crashed := f.Emptied >= floor && (!l.IsProxy() || rush || f.Shed.Above(refusalFloor(before), noiseMargin))
-	if t.streams.Draining() { // one drain runs into the next, and the streams of both look lost
-		if floor = max(floor, before/2); l.Coarse() {
-			floor = max(floor, 2*before)
+	m, of := t.streams.Missing(), ""
+	large := m.Overdue >= lossFloor(l, t.wanted())
+	if g := t.lostGroup(); !large && g != nil {
+		m, of = g.Missing, " of "+groupName(g.Label, g.Value)
+		large = m.Overdue >= max(10, (m.Open+m.Likely)/2)
+	}
+	if !t.overdue.step(large, l.Level().AsOf, l.Cadence(), 2) {
+		return nil
+	}
+	return &alarm{onset: max(l.Began(m), t.judgeAfter), cause: fmt.Sprintf("at least %s%s did not reconnect", text.CountOf(int64(m.Low), "client"), of)}
+}
+
+// allDownAlarm finds that no instance answers. One failed scrape may be the monitoring's own.
+func (t *Tracker) allDownAlarm(l *streams.Layer) *alarm {
+	if l == nil || !l.AllDown() || l.IsProbe() {
+		return nil
+	}
+	instances, failed := l.Down()
+	held := l.Level().Unseen
+	if failed < max(3, instances+1) || held < lossFloor(l, 0) || t.proxyHolds(l, held/2) {
+		return nil
+	}
+	return &alarm{onset: max(l.Departed().LastRead, t.judgeAfter), cause: allDownWords(instances, "went", held)}
+}
+
+// proxyHolds reports whether another layer still sees so many streams.
+func (t *Tracker) proxyHolds(primary *streams.Layer, streams float64) bool {
+	for _, l := range t.streams.Layers() {
+		if l != primary && l.Level().Known && l.Level().Active >= streams {
+			return true
 		}
 	}
-	lost := f.Ended.Above(max(floor, f.Ended.Usual), noiseMargin) && f.Emptied < floor
-	if !crashed && (!lost || (!rush && !l.IsProbe() && f.Fell < before*cliff(f.Longest))) {
-		return nil
-	}
-	onset := l.Onset(span, t.judgeAfter, true)
-	if l.Coarse() && level.AsOf < onset.Add(l.Cadence()*9/10) {
-		return nil // the instances yet to be read may show that it was a drain
-	}
-	return &alarm{onset, "at least " + text.CountOf(int64(f.Ended.Seen), "stream") + " ended", max(f.Ended.Excess(), f.Emptied)}
+	return false
 }
 
-// cliff is the share of the streams that must go between two readings for the fall alone to be a storm.
-// Demand can fall by less in that time.
-func cliff(gap observe.Millis) float64 {
-	if gap > 2*timeline.Minute {
-		return math.Inf(1)
-	}
-	return min(0.6, 0.1*float64(max(gap, streams.Window))/float64(streams.Window))
-}
-
-// rushFromDeparted finds the streams of an instance that went out of sight, arriving at the others.
-func (t *Tracker) rushFromDeparted(l *streams.Layer) *alarm {
-	darkened, delisted := l.Departures()
-	recent := func(d streams.Departure) bool {
-		return d.LastRead > t.judgeAfter && t.run.Now.Since(d.Noticed) <= l.Cadence()+30*timeline.Second
-	}
-	if l.Coarse() || !l.Level().Known || t.ramping || (!recent(darkened) && !recent(delisted)) {
+func (t *Tracker) cutAtOnce(l *streams.Layer) *alarm {
+	level := l.Level()
+	cut := l.CutAtOnce(lossFloor(l, max(level.Active+level.Unseen, t.wanted())), t.judgeAfter)
+	if cut == 0 {
 		return nil
 	}
-	f, floor := l.Flows(streams.Window, t.judgeAfter), lossFloor(l, l.Level().Active+l.Level().Unseen/2)
-	arrived := text.CountOf(int64(f.Accepted.Seen), "stream") + " arrived elsewhere"
-	switch {
-	case recent(darkened) && !t.streams.Draining() && !l.DrainCouldHide() && l.Level().Unseen > 0 && f.Longest <= 2*l.Cadence()*9/10 && f.Accepted.Above(max(floor, 0.4*float64(darkened.Streams)), noiseMargin) && -f.Fell >= floor/2:
-		return &alarm{darkened.LastRead, "an instance went dark and " + arrived, float64(darkened.Streams)}
-	case recent(delisted) && f.Accepted.Above(max(floor, 0.8*float64(delisted.Streams)), noiseMargin): // a drain takes longer
-		return &alarm{delisted.LastRead, "an instance left and " + arrived, float64(delisted.Streams)}
+	onset := l.Onset(max(streams.Window, l.Cadence()), t.judgeAfter, true)
+	return &alarm{onset, "about " + text.CountOf(int64(cut), "stream") + " ended at once" + carrier(l, cut), cut}
+}
+
+// serverWiped finds one server's streams cut at once, where the readings are close enough to tell that from a drain.
+// A server that was taken out of discovery was meant to go, so that is a storm only if it held most of the streams.
+func (t *Tracker) serverWiped(l *streams.Layer) *alarm {
+	if l.Cadence() > streams.Window*11/10 || t.starting {
+		return nil
+	}
+	f, floor := l.Flows(streams.Window, t.judgeAfter), lossFloor(l, t.wanted())
+	if f.Wiped >= floor && f.Ended.Seen >= floor {
+		return &alarm{l.Onset(streams.Window, t.judgeAfter, true), text.CountOf(int64(f.Wiped), "stream") + " ended at once", f.Wiped}
+	}
+	d := l.Departed()
+	held := float64(d.Streams)
+	if d.Delisted {
+		floor = max(floor, 0.45*t.wanted())
+	}
+	if d.LastRead <= t.judgeAfter || t.run.Now.Since(d.Noticed) > streams.LongWindow || held < floor || t.streams.Draining() ||
+		!f.Accepted.Above(0.6*held) || -f.Fell < 0.6*held || (!d.Delisted && l.Level().Unseen == 0) {
+		return nil
+	}
+	return &alarm{d.LastRead, "an instance was lost, and " + text.CountOf(int64(f.Accepted.Seen), "stream") + " arrived at the others", held}
+}
+
+// groupCut finds most of one group cut at once, while the other groups were spared.
+func (t *Tracker) groupCut(l *streams.Layer) *alarm {
+	total := t.streams.Missing()
+	for _, g := range l.Groups() {
+		m := g.Missing
+		size := m.Open + m.Likely
+		sudden := m.Quiet == 0 && m.Age <= 2.5*seconds(max(streams.Window, l.Cadence()))
+		if onset := l.Began(m); sudden && !g.Placed && onset > t.judgeAfter && m.Cut >= max(10, 0.6*size) && total.Cut/t.wanted() < m.Cut/size/2 {
+			return &alarm{onset, fmt.Sprintf("about %s of %s ended at once", text.CountOf(int64(m.Cut), "stream"), groupName(g.Label, g.Value)), m.Cut}
+		}
 	}
 	return nil
+}
+
+// carrier names the group that a cut fell on. Where no group's own figures show it, as when its clients are back
+// before the next reading and admissions have no label, it names the only one of that size.
+func carrier(l *streams.Layer, cut float64) string {
+	var alike []*streams.Group
+	for _, g := range l.Groups() {
+		size := g.Missing.Open + g.Missing.Likely
+		switch {
+		case g.Placed || size > 0.7*l.Level().Active+cut:
+		case g.Missing.Cut >= 0.7*cut:
+			return ", mostly of " + groupName(g.Label, g.Value)
+		case math.Abs(size-cut) <= size/10:
+			alike = append(alike, g)
+		}
+	}
+	if len(alike) != 1 {
+		return ""
+	}
+	return ", as many as " + groupName(alike[0].Label, alike[0].Value) + " holds"
+}
+
+// lossInProbe finds streams that a fleet or a tap saw end together.
+func (t *Tracker) lossInProbe(l *streams.Layer) *alarm {
+	f, level := l.Flows(streams.Window, t.judgeAfter), l.Level()
+	before := level.Active + level.Unseen + max(f.Fell, 0)
+	floor := lossFloor(l, before)
+	if t.streams.Draining() {
+		if l != t.streams.Primary() {
+			return nil
+		}
+		floor = max(floor, before/2)
+	}
+	if t.clients.Trickle || !f.Ended.Above(max(floor, f.Ended.Usual)) {
+		return nil
+	}
+	return &alarm{l.Onset(streams.Window, t.judgeAfter, true), text.CountOf(int64(f.Ended.Seen), "stream") + " ended at once", f.Ended.Excess()}
 }
 
 // lossInLog finds streams that ended together. With no count of the open ones, their usual turnover is the measure.
 func (t *Tracker) lossInLog(l *streams.Layer) *alarm {
 	const span = 2 * timeline.Second
 	f := l.Flows(span, t.judgeAfter)
-	if !f.Ended.Above(max(20, 15*f.Accepted.Usual, 3*f.Ended.Usual), noiseMargin) {
+	if !f.Ended.Above(max(20, 15*f.Accepted.Usual, 3*f.Ended.Usual)) {
 		return nil
 	}
 	return &alarm{l.Onset(span, t.judgeAfter, true), text.CountOf(int64(f.Ended.Seen), "stream") + " ended", f.Ended.Excess()}
@@ -134,19 +211,35 @@ func (t *Tracker) lossInLog(l *streams.Layer) *alarm {
 
 // keptOut finds attempts that are refused, abandoned or left waiting.
 func (t *Tracker) keptOut(l *streams.Layer) *alarm {
-	f, level := l.Flows(streams.Window, t.judgeAfter), l.Level()
-	floor := max(refusalFloor(level.Active+level.Unseen+max(f.Fell, 0)), f.Moved/2)
+	f, level, unknown := l.Flows(streams.Window, t.judgeAfter), l.Level(), l.Baseline().Seconds == 0
+	floor := refusalFloor(level.Active + level.Unseen + max(f.Fell, 0))
+	if t.streams.Draining() { // A server that drains refuses those who try it.
+		floor = max(floor, f.Ended.Excess()/2)
+	}
 	var cause string
 	switch {
-	case f.Shed.Above(max(floor, f.Shed.Usual), noiseMargin),
-		!l.Usual().Known && l.CountsArrivals() && f.Shed.Seen >= max(floor, f.Accepted.Seen): // it began before the run
-		cause = "at least " + text.CountOf(int64(f.Shed.Seen), "stream") + " shed"
-	case f.Abandoned.Seen >= floor && (f.Abandoned.Above(max(floor, f.Abandoned.Usual), noiseMargin) || (!l.Usual().Known && f.Abandoned.Seen*5 >= f.Attempts)):
-		cause = "at least " + text.CountOf(int64(f.Abandoned.Seen), "attempt") + " abandoned"
-	case t.queuedSince != 0 && queued(level) && level.AsOf.Since(t.queuedSince) >= streams.Window:
-		return &alarm{onset: max(t.queuedSince, t.judgeAfter), cause: text.CountOf(int64(level.Pending), "attempt") + " waiting for an answer"}
+	case f.Shed.Above(max(floor, f.Shed.Usual)) && t.ofStreams(l, f),
+		unknown && l.CountsArrivals() && f.Shed.Seen >= max(floor, f.Accepted.Seen): // It began before the run.
+		cause = "at least " + text.CountOf(int64(f.Shed.Seen), "arrival") + " shed"
+	case f.Abandoned.Seen >= floor && (f.Abandoned.Above(max(floor, f.Abandoned.Usual)) || (unknown && f.Abandoned.Seen*5 >= f.Attempts)):
+		cause = "at least " + text.CountOf(int64(f.Abandoned.Seen), "arrival") + " abandoned"
+	case t.queuedSince != 0 && level.Queued() && level.AsOf.Since(t.queuedSince) >= streams.Window:
+		return &alarm{onset: max(t.queuedSince, t.judgeAfter), cause: text.CountOf(int64(level.Pending), "arrival") + " waiting for an answer"}
 	default:
 		return nil
 	}
 	return &alarm{onset: l.Onset(streams.Window, t.judgeAfter, false), cause: cause}
+}
+
+// ofStreams reports whether refusals are those of streams. A proxy's may be an API's errors, which take the place
+// of its successes and leave the streams alone.
+func (t *Tracker) ofStreams(l *streams.Layer, f streams.Flows) bool {
+	primary, m := t.streams.Primary(), t.missing
+	if !l.IsProxy() || primary == nil || t.allDown() {
+		return true
+	}
+	fewerAccepted := -f.Accepted.Excess() > estimator.Chance(f.Accepted.Usual)
+	floor := lossFloor(primary, t.wanted())
+	return (l.Baseline().OfVisitors && !fewerAccepted && f.Shed.Seen > 2*f.Accepted.Usual) ||
+		m.Low >= floor/2 || (m.Quiet == 0 && max(m.Unseen, f.Accepted.Excess()) >= floor)
 }

@@ -17,109 +17,138 @@ const (
 	recoveredShare = 0.97
 	longestETA     = 24 * 3600
 	maxTrace       = 400
+	// A client that is still trying is taken to do so at least once in this many seconds.
+	longestBackoff = 60
 )
 
-// sample is the open streams at one moment of an episode.
+// trace is the open streams through a storm.
+type trace []sample
+
 type sample struct {
-	at             timeline.Instant
-	level, missing float64
-	returning      bool
+	at    timeline.Instant
+	level float64
 }
 
 // trendSpan is how far back the trend of a recovery is measured.
 func trendSpan(cadence observe.Millis) observe.Millis { return max(30*timeline.Second, 2*cadence) }
 
-func (e *episode) record(now timeline.Instant, cadence observe.Millis) {
-	if n := len(e.trace); n > 0 && now.Since(e.trace[n-1].at) < max(timeline.Second, cadence/20) {
+func (t *trace) record(now timeline.Instant, level float64, cadence observe.Millis) {
+	if n := len(*t); n > 0 && now.Since((*t)[n-1].at) < max(timeline.Second, cadence/20) {
 		return
 	}
-	if len(e.trace) == maxTrace {
-		e.trace = slices.Delete(e.trace, 0, maxTrace/2)
+	if len(*t) == maxTrace {
+		*t = slices.Delete(*t, 0, maxTrace/2)
 	}
-	e.trace = append(e.trace, sample{now, e.level, e.missing, e.returning})
+	*t = append(*t, sample{now, level})
 }
 
-// sampleAt is the last sample up to a time, and zero before the first.
-func (e *episode) sampleAt(at timeline.Instant) sample {
-	for _, s := range slices.Backward(e.trace) {
+// levelAt is that of the last sample up to a time, and zero before the first.
+func (t trace) levelAt(at timeline.Instant) float64 {
+	for _, s := range slices.Backward(t) {
 		if s.at <= at {
-			return s
+			return s.level
 		}
 	}
-	return sample{}
+	return 0
 }
 
-// owedAt is how many streams were missing at a time.
-func (e *episode) owedAt(at timeline.Instant) float64 { return max(0, e.sampleAt(at).missing) }
-
 // trend is the gain in streams per second since the low, over the last span at most, and the level that it
-// was measured at. ok is false until there has been time for one.
-func (e *episode) trend(now timeline.Instant, cadence, longest observe.Millis) (perSecond, level float64, span observe.Millis, ok bool) {
-	var from *sample
-	for i := range slices.Backward(e.trace) {
-		s := &e.trace[i]
-		if now.Since(s.at) > longest || s.level > e.level+material*e.expected {
+// was measured at. span is 0 until there has been time for one.
+func (t *Tracker) trend(level float64, longest observe.Millis) (perSecond, at float64, span observe.Millis) {
+	from := sample{at: t.run.Now}
+	for _, s := range slices.Backward(t.latest.trace) {
+		if t.run.Now.Since(s.at) > longest || s.level > level+t.wanted()/8 {
 			break
 		}
 		from = s
 	}
-	if from == nil || now.Since(from.at) < max(3*timeline.Second, 2*cadence) {
-		return 0, 0, 0, false
+	if span = t.run.Now.Since(from.at); span < max(3*timeline.Second, 2*t.streams.Cadence()) {
+		return 0, 0, 0
 	}
-	span = now.Since(from.at)
-	return (e.level - from.level) / seconds(span), (e.level + from.level) / 2, span, true
+	return (level - from.level) / seconds(span), (level + from.level) / 2, span
 }
 
 // outlook estimates the time to recovery, and says what limits it. Both are empty with no trend.
 func (t *Tracker) outlook(s *view.Snapshot) (eta *observe.Millis, words string) {
-	e := t.ledger.episode
-	if e == nil || s.Streams.Active == nil || e.level >= recoveredShare*e.expected || t.run.Faults.Any(observe.ActionOutage, observe.ActionAcceptClose) {
+	storm, level := t.latest, float64(orZero(s.Streams.Active))
+	target := recoveredShare * float64(orZero(s.Streams.Expected))
+	if !storm.raging || s.Streams.Active == nil || level >= target || t.run.Faults.Any(observe.ActionOutage, observe.ActionAcceptClose) {
 		return nil, ""
 	}
-	cadence, target := t.streams.Cadence(), recoveredShare*e.expected
-	gain, at, span, ok := e.trend(t.run.Now, cadence, trendSpan(cadence))
-	limit, keptOut := "the clients' backoff", t.run.Now.Since(e.refusedAt) <= max(streams.Window, cadence)
-	atCap := s.Streams.Cap != nil && e.level >= 0.97*float64(*s.Streams.Cap)
-	switch {
-	case atCap:
-		limit = "the cap of " + text.Count(*s.Streams.Cap)
-	case t.latest.overload != nil:
-		limit = "clients who give up before they are admitted"
-	case keptOut && s.Accepted.PerSecond != nil:
-		limit = "the admission rate, " + text.PerSecond(*s.Accepted.PerSecond)
-	case keptOut:
-		limit = "the admission rate"
-	case t.latest.churn != nil:
-		limit = "streams that end at once"
+	cadence := t.streams.Cadence()
+	gain, at, span := t.trend(level, trendSpan(cadence))
+	if span == 0 {
+		return nil, ""
 	}
-	if s.Streams.Cap != nil && float64(*s.Streams.Cap) < target { // only the cap's own rise will do
+	keptOut := t.run.Now.Since(storm.refusedAt) <= max(streams.Window, cadence)
+	atCap := s.Streams.Cap != nil && level >= 0.97*float64(*s.Streams.Cap)
+	if s.Streams.Cap != nil && float64(*s.Streams.Cap) < target { // Only the cap's own rise will do.
 		window := max(4*timeline.Second, 5*cadence/2)
 		// A rise that began late in the window would be taken for a far slower one.
-		justBegun := e.sampleAt(t.run.Now.Add(-window/2)).level <= e.sampleAt(t.run.Now.Add(-window)).level
-		if gain, at, _, _ = e.trend(t.run.Now, cadence, window); !atCap || justBegun || t.streams.Primary().Flows(timeline.Second, 0).Fell >= 0 {
+		justBegun := storm.trace.levelAt(t.run.Now.Add(-window/2)) <= storm.trace.levelAt(t.run.Now.Add(-window))
+		if gain, at, _ = t.trend(level, window); !atCap || justBegun || t.streams.Primary().Flows(timeline.Second, 0).Fell >= 0 {
 			gain = 0
 		}
 	}
-	if !ok {
-		return nil, ""
-	}
 	// The more streams are open, the more end, so a steady admission gains less and less.
-	left := (target - e.level) / gain
-	if h := e.usual.Hazard; h > 0 && keptOut {
-		ceiling := at + gain/h
-		left = math.Log((ceiling-e.level)/(ceiling-target)) / h
+	left := (target - level) / gain
+	if closing := t.closing(); closing > 0 && keptOut {
+		ceiling := at + gain/closing
+		left = math.Log((ceiling-level)/(ceiling-target)) / closing
 	}
-	rising := gain*seconds(span) >= max(3, e.expected/200) && (keptOut || e.gaining)
-	if t.latest.churn != nil || t.latest.overload != nil { // what is gained does not last
+	returning := t.missing.Returning || (t.streams.Covered() && -t.streams.Primary().Flows(streams.Window, 0).Fell >= max(1, t.wanted()/500))
+	rising := gain*seconds(span) >= max(3, t.wanted()/200) && (keptOut || returning)
+	limit := storm.limit(s, atCap, keptOut)
+	if storm.churn != nil || storm.overload != nil { // What is gained does not last.
 		rising, keptOut = false, true
 	}
 	switch {
+	case t.notReturning(s, keptOut) > (1-recoveredShare)*t.wanted():
 	case rising && left > 0 && left < longestETA:
 		left = max(1, left-seconds(t.run.Now.Since(t.streams.Primary().Level().AsOf)))
 		eta = new(observe.Millis(math.Ceil(left)) * timeline.Second)
 		return eta, fmt.Sprintf("back in about %s, limited by %s", eta, limit)
-	case keptOut && e.level > 0 && span*10 >= trendSpan(cadence)*9:
-		return nil, "not at this rate, limited by " + limit
+	case keptOut && level > 0 && span*10 >= trendSpan(cadence)*9:
+		return nil, "no recovery at this rate, limited by " + limit
 	}
 	return nil, ""
+}
+
+// closing is the share of the open streams that ends in a second. A counter that has them last under two
+// minutes may be counting an API's requests.
+func (t *Tracker) closing() float64 {
+	b := t.streams.Primary().Baseline()
+	if b.OfVisitors || (b.Counted && b.Closing < 1.0/120) {
+		return b.Closing
+	}
+	return b.Leaving
+}
+
+// notReturning counts the missing clients that show no sign of coming back: those that a probe saw give up, a
+// group that is silent, and any more than the attempts could be coming from.
+func (t *Tracker) notReturning(s *view.Snapshot, keptOut bool) float64 {
+	silent := float64(s.Clients.Gone)
+	if g := t.lostGroup(); g != nil && g.Missing.Quiet > 0 && !g.Missing.Returning {
+		silent = max(silent, g.Missing.Low)
+	}
+	if keptOut && !t.streams.Covered() && s.Attempts.PerSecond != nil && s.Shed.PerSecond != nil {
+		silent = max(silent, t.missing.Low-longestBackoff*max(*s.Attempts.PerSecond, *s.Shed.PerSecond))
+	}
+	return silent
+}
+
+func (s *storm) limit(snapshot *view.Snapshot, atCap, keptOut bool) string {
+	switch {
+	case atCap:
+		return "the cap of " + text.Count(*snapshot.Streams.Cap)
+	case s.overload != nil:
+		return "clients who give up before they are accepted"
+	case keptOut && snapshot.Accepted.PerSecond != nil:
+		return "the accept rate, " + text.PerSecond(*snapshot.Accepted.PerSecond)
+	case keptOut:
+		return "the accept rate"
+	case s.churn != nil:
+		return "streams that end at once"
+	}
+	return "the clients' backoff"
 }

@@ -2,7 +2,6 @@ package storm
 
 import (
 	"cmp"
-	"slices"
 
 	"stormwatch/model/internal/clients"
 	"stormwatch/model/internal/streams"
@@ -12,9 +11,8 @@ import (
 )
 
 const (
-	// A storm that is over at once still shows for this long.
-	minStormShown = 2 * timeline.Second
-	stuckAfter    = 45 * timeline.Second
+	// detected is the trigger of a storm that no action started.
+	detected = "onset"
 	// Client events are kept this long, so that a storm detected late still gets its first arrivals.
 	lookBack  = 15 * timeline.Second
 	maxOnsets = 32
@@ -28,6 +26,10 @@ type storm struct {
 	cause, trigger string
 	// anchored is set once the onset is exact: that of an action, or of a client's own loss.
 	anchored bool
+	// precision is the time between readings, or 0 once it is anchored.
+	precision observe.Millis
+	// lost counts the streams that it cut at once.
+	lost float64
 	// lossesEnded is set once streams have stopped ending, so that a further loss is a new storm.
 	lossesEnded bool
 	lastLoss    timeline.Instant
@@ -58,17 +60,26 @@ type storm struct {
 	bestStreams, bestConverged int64
 	// calmSince is when every sign of recovery was first seen together; 0 while one is missing.
 	calmSince timeline.Instant
-	over      bool
+	// raging is set while something keeps it going.
+	raging, over bool
+	// rushing is set while the latest reading accepted several times the baseline.
+	rushing bool
+	trace   trace
+	// refusedAt is when clients were last refused or queued, and floodedAt when too many streams began to come back.
+	refusedAt, floodedAt timeline.Instant
 }
 
 func (t *Tracker) open() bool { return t.latest != nil && !t.latest.over }
 
 func (t *Tracker) beginStorm(a alarm, trigger string) {
 	onset, cause := a.onset, a.cause
-	s := &storm{onset: onset, noticed: t.run.Latest, cause: cause, trigger: trigger, anchored: trigger != "onset", progressAt: t.run.Latest, unreturned: a.lost / 2}
+	s := &storm{onset: onset, noticed: t.run.Latest, cause: cause, trigger: trigger, anchored: trigger != detected, progressAt: t.run.Latest, unreturned: a.lost / 2}
+	if s.lost, s.raging = a.lost, true; !s.anchored {
+		s.precision = t.streams.Cadence()
+	}
 	s.shed, s.overloadSince = map[*streams.Layer]int64{}, map[*streams.Layer]timeline.Instant{}
 	s.baseline = t.streams.Before(onset)
-	if t.open() && t.latest.baseline != nil { // streams that the last storm lost are still owed
+	if t.open() && t.latest.baseline != nil { // The streams that the last storm lost are still missing.
 		s.baseline = new(max(orZero(s.baseline), *t.latest.baseline))
 	}
 	if t.latest != nil {
@@ -77,15 +88,15 @@ func (t *Tracker) beginStorm(a alarm, trigger string) {
 	}
 	t.storms++
 	s.number, s.clients.bin = t.storms, clientBin
-	t.latest, t.judgeAfter, t.peakArrivals = s, max(t.judgeAfter, onset), nil
-	t.streams.ResetPeaks()
-	t.ledger.storm(onset, a.lost, t.tracked)
+	t.latest, t.judgeAfter, t.peaks = s, max(t.judgeAfter, onset), peaks{}
 	t.onsets = append(t.onsets[max(0, len(t.onsets)-maxOnsets):], onset)
 
 	for _, page := range t.recent {
 		s.count(page)
 	}
-	t.streams.Increments(true, t.add)
+	for i := range t.streams.Recent {
+		t.add(i)
+	}
 	s.blame = t.blame(s)
 	t.run.Note(s.onset, view.LogStorm, "storm %d: %s", s.number, s.fullCause())
 }
@@ -98,7 +109,7 @@ func (s *storm) count(events []clients.Event) {
 			if !s.anchored && (s.clients.empty() || p.At <= s.noticed) {
 				s.onset, s.clients = p.At, histogram{bin: clientBin}
 			}
-			s.anchored, s.sawClients = true, true
+			s.anchored, s.sawClients, s.precision = true, true, 0
 		case p.At > s.onset || p.Returning:
 			s.clients.add(p.At.Since(s.onset), 1, p.Retry)
 		}
@@ -125,7 +136,7 @@ func (t *Tracker) add(i streams.Increment) {
 // blame says what happened to the instances around a storm's onset, in the first layer where anything did.
 func (t *Tracker) blame(s *storm) string {
 	for _, l := range t.streams.Layers() {
-		if cause := l.Cause(s.onset, s.noticed.Add(max(timeline.Minute, 3*l.Cadence()))); cause != "" && s.trigger == "onset" {
+		if cause := l.Cause(s.onset, s.noticed.Add(max(timeline.Minute, 3*l.Cadence()))); cause != "" && s.trigger == detected {
 			return cause
 		}
 	}
@@ -139,90 +150,12 @@ func (s *storm) fullCause() string {
 	return s.blame + "; " + s.cause
 }
 
-// end closes the open storm as of a time.
-func (t *Tracker) end(at timeline.Instant) {
-	s := t.latest
-	s.over, s.calmSince, s.churn, s.overload = true, at, nil, nil
-	t.groups.after = t.run.Now.Add(t.streams.Cadence())
-	// Readings from before the end were part of it, even those that arrive later.
-	t.judgeAfter = max(at.Add(-1), t.trouble.lastLoss.Add(-1))
+// lasted is the time from the onset to another, no finer than the onset is known.
+func (s *storm) lasted(until timeline.Instant) observe.Millis {
+	if s.precision >= timeline.Second {
+		return (until.Since(s.onset) + timeline.Second/2) / timeline.Second * timeline.Second
+	}
+	return until.Since(s.onset)
 }
 
-// follow tracks the open storm towards recovery, and describes the latest one.
-func (t *Tracker) follow(snapshot *view.Snapshot) {
-	t.recent = slices.DeleteFunc(t.recent, func(page []clients.Event) bool { return t.run.Now.Since(page[len(page)-1].At) > lookBack })
-	s := t.latest
-	if s == nil {
-		return
-	}
-	if !s.over {
-		s.track(t, snapshot)
-		if t.run.Now.Since(s.noticed) <= max(timeline.Minute, 3*t.streams.Cadence()) && t.run.Now.Since(t.blamedAt) >= timeline.Second {
-			s.blame, t.blamedAt = cmp.Or(t.blame(s), s.blame), t.run.Now
-		}
-		flooded, flooding := t.ledger.flooding()
-		switch {
-		case !t.recovered(snapshot), flooded > max(streams.Window, t.streams.Cadence()), t.trouble.lastLoss > s.calmSince && t.trouble.churning && s.calmSince != 0:
-			s.calmSince = 0
-		case s.calmSince == 0:
-			s.calmSince = t.run.Now
-		}
-		if s.calmSince != 0 && t.run.Now.Since(s.noticed) >= minStormShown && !t.trouble.churning && !flooding {
-			t.end(s.calmSince)
-			t.run.Note(s.calmSince, view.LogRecovered, "recovered after %s", s.calmSince.Since(s.onset))
-		}
-	}
-	snapshot.Storm = &view.Storm{Number: s.number, Onset: s.onset.Time(), Cause: s.fullCause(), Baseline: s.baseline, Low: s.low}
-	if shed, counted := s.shed[t.streams.Shedder()]; counted {
-		snapshot.Storm.Shed = &shed
-	}
-	if s.over {
-		snapshot.Storm.Recovered = new(s.calmSince.Since(s.onset))
-	} else {
-		snapshot.Storm.ETA, snapshot.Storm.Outlook = t.outlook(snapshot)
-	}
-}
-
-func (s *storm) track(t *Tracker, snapshot *view.Snapshot) {
-	if !hasData(snapshot) {
-		s.progressAt = t.run.Now // unknown is not stuck
-		return
-	}
-	gain := func(best *int64, now, whole int64) {
-		if now-*best >= max(1, whole/100) && (now-*best >= whole/10 || (s.churn == nil && s.overload == nil)) {
-			*best, s.progressAt = now, t.run.Now
-		}
-		*best = min(*best, now+whole/10) // after a deep fall, climbing back is progress too
-	}
-	if t.streams.Primary() == nil && s.overload == nil && orZero(snapshot.Accepted.PerSecond) > 0 {
-		s.progressAt = t.run.Now // with no count of the streams, admissions are the only sign
-	}
-	if snapshot.Streams.Active != nil {
-		if low := int64(t.streams.Primary().Level().Low); s.low == nil || low < *s.low {
-			s.low, s.bestStreams = &low, low
-		}
-		if expected := *snapshot.Streams.Expected; t.ledger.episode != nil { // afterwards, what comes is newcomers
-			gain(&s.bestStreams, min(*snapshot.Streams.Active, max(expected, orZero(s.baseline))), expected)
-		}
-	}
-	gain(&s.bestConverged, int64(snapshot.Clients.Converged), int64(snapshot.Clients.Total))
-}
-
-// recovered reports whether the streams are back, nobody is kept out, and no client is missing or stale.
-func (t *Tracker) recovered(snapshot *view.Snapshot) bool {
-	s, clients := t.latest, snapshot.Clients
-	if !hasData(snapshot) || t.trouble.keptOut || t.run.Faults.Any(observe.ActionOutage, observe.ActionAcceptClose, observe.ActionDrain) {
-		return false
-	}
-	if l := t.streams.Primary(); l != nil && (!l.Level().Known || l.Level().AsOf <= s.onset || t.ledger.owed() || t.groups.missing(l) > 0) {
-		return false
-	}
-	// A log cannot count the open streams, and a lull in it is not a recovery.
-	if t.streams.Primary() == nil && snapshot.Accepted.PerSecond != nil && s.unreturned > 0 && t.run.Now.Since(s.onset) < longestSilence {
-		return false
-	}
-	if clients.Total > 0 && timeline.InstantOf(clients.AsOf) <= s.onset {
-		return false
-	}
-	return t.clients.Recovered
-}
+func (s *storm) age(now timeline.Instant) string { return s.lasted(now).String() }

@@ -23,28 +23,28 @@ type trouble struct {
 func (t *Tracker) watchFlows() {
 	var now trouble
 	var queuedAsOf timeline.Instant
-	primary, size := t.streams.Primary(), t.ledger.expected
+	primary, size := t.streams.Primary(), t.wanted()
 	for _, l := range t.streams.Layers() {
 		if !t.streams.Refuses(l) {
 			continue
 		}
 		f, level := l.Flows(streams.Window, 0), l.Level()
-		if rate := l.ShedRate(); rate > 2*l.Usual().Shed && (rate*1000 >= size || t.ledger.covered()) {
+		if rate := l.ShedRate(); rate > 2*l.Baseline().Refused && (rate*1000 >= size || t.streams.Covered()) {
 			now.shedding = true
 		}
-		if queued(level) && !t.ramping {
+		if level.Queued() && !t.starting {
 			queuedAsOf = level.AsOf
 		}
 		abandoned := f.Abandoned
-		if !l.Usual().Known {
+		if l.Baseline().Seconds == 0 {
 			abandoned.Usual = 0
 		}
-		now.keptOut = now.keptOut || abandoned.Above(max(refusalFloor(size)/2, abandoned.Usual), 3)
+		now.keptOut = now.keptOut || abandoned.Above(max(refusalFloor(size)/2, abandoned.Usual))
 		if l == primary || (primary == nil && l.IsLog()) {
 			floor := lossFloor(l, max(size, level.Active)) / 2
 			now.lastLoss = f.LastLoss
-			ebbing := f.Accepted.Excess() < f.Ended.Excess()/2 && f.Ended.Excess() <= streams.FastestEbb*level.Active*f.Seconds
-			now.churning = f.Ended.Above(max(floor, f.Ended.Usual), 4) && !ebbing
+			// Streams that live for a while are a way of working, or demand that falls.
+			now.churning = f.Ended.Above(max(floor, f.Ended.Usual)) && (l.IsLog() || f.Life < workableLife) && (l.IsProbe() || !l.Draining())
 			now.churning = now.churning && !t.clients.Trickle && level.AsOf.Since(f.LastLoss) < t.churnHold()
 		}
 	}
@@ -83,11 +83,11 @@ func (t *Tracker) refusals(s *view.Snapshot) (list text.Phrases) {
 		if slices.Contains(t.shedding, l) {
 			need = 0.5
 		}
-		f, rate := l.Flows(max(2*streams.Window, 5*l.Cadence()/2), after), l.ShedRate()
+		f, rate := l.Flows(max(2*streams.Window, l.Cadence()), after), l.ShedRate()
 		shed := f.Shed.Seen
 		notable := (shed >= 2*need && shed >= need*f.Accepted.Seen/2) || (shed >= 15*need && shed >= need*f.Accepted.Seen/100)
 		switch {
-		case t.open() || !l.Usual().Known || f.Seconds < 3:
+		case t.open() || l.Baseline().Seconds == 0 || f.Seconds < 3:
 			notable = rate > 0
 		case notable && rate == 0:
 			rate = shed / f.Seconds

@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"stormwatch/model/internal/ledger"
 	"stormwatch/model/internal/timeline"
 	"stormwatch/model/observe"
 )
@@ -11,89 +12,69 @@ type change struct {
 	// from is 0 for an instance's first reading. seen is when the fold got it.
 	from, at, seen                      timeline.Instant
 	accepted, shed, attempts, abandoned int64
-	// ended is the streams that must have ended, and fell how many fewer are open.
-	ended, fell int64
-	// closed is fell, with the streams that a probe saw their own client hang up.
-	closed int64
-	// held is the mean of the streams at its two ends.
-	held float64
-	// emptied is how many of the ended streams went with a process.
-	emptied int64
-	// losses are the parts of ended that may belong to a drain.
-	losses []loss
-	// judged is set when it can be compared with the usual rates, and learned once they have taken it in.
-	judged, learned bool
+	// before is the open streams at its start, and fell how many fewer are open at its end.
+	before, fell int64
+	// ended is the streams that must have ended, less those that a probe saw their own client hang up, which are left.
+	ended, left int64
+	// restarted is set when the streams that were open before went with their process.
+	restarted bool
+	// wiped counts the streams of a server that lost most of what it held in this one reading, with no drain before.
+	wiped int64
+	// watched is set when it follows on from the reading before.
+	watched bool
 }
 
 func (c *change) seconds() float64 { return seconds(c.at.Since(c.from)) }
 
-// missedReading reports whether a reading of the instance is missing between its two.
-func (c *change) missedReading(cadence observe.Millis) bool { return c.at.Since(c.from) > cadence*3/2 }
-
-// movedBy is when the streams that it lost had all gone. A process that was unreadable and then new lost them at the start of that.
-func (c *change) movedBy(cadence observe.Millis) timeline.Instant {
-	if c.emptied > 0 && c.missedReading(cadence) {
-		return c.from.Add(cadence)
-	}
-	return c.at
-}
+// held is the open streams summed over its span, in stream-seconds.
+func (c *change) held() float64 { return (float64(c.before) - float64(c.fell)/2) * c.seconds() }
 
 func seconds(span observe.Millis) float64 { return float64(span) / 1000 }
+
+func secondsAt(at timeline.Instant) float64 { return float64(at) / 1000 }
 
 // measure works out what happened to an instance's streams. It runs before the instance takes the reading's gauges.
 func (in *instance) measure(at timeline.Instant, r *observe.Reading, grown *[counterCount]int64, logged int64, restarted, admissionsKnown bool) change {
 	l := in.layer
 	c := change{instance: in, from: in.read, at: at, accepted: grown[acceptedCounter], shed: grown[shedCounter], attempts: grown[attemptCounter]}
-	watched := c.from != 0 && !in.unwatched
-	in.unwatched = false
-	c.judged = watched && (l.usual.Known || restarted)
-	if l.rank == rankLog {
-		c.ended, c.closed = logged-grown[hungUpCounter], logged-c.accepted
+	c.watched, c.restarted, in.unwatched = c.from != 0 && !in.unwatched, restarted && !in.unwatched, false
+	if l.IsProbe() {
+		c.left = grown[hungUpCounter]
 	}
 	switch {
+	case l.IsLog():
+		c.ended = logged - c.left
 	case r.Active == nil:
 		in.unbalanced += c.accepted
-	case watched && in.hasActive:
-		in.balance(&c, *r.Active, restarted, admissionsKnown)
-		if l.IsProbe() { // a probe knows who left of their own accord
-			c.ended, c.fell = c.ended-grown[hungUpCounter], c.fell-grown[hungUpCounter]
+	case c.watched && in.hasActive:
+		// Not clamped at 0: a gauge that lags its counter gives the difference back in the next reading.
+		c.before, c.fell = in.level, in.level-*r.Active
+		if c.ended = c.fell - c.left; admissionsKnown {
+			c.ended += c.accepted + in.unbalanced
+		}
+		if in.unbalanced = 0; restarted {
+			c.ended = max(c.ended, c.before)
 		}
 	default:
-		in.level, in.unbalanced, in.decline = *r.Active, 0, nil
+		in.unbalanced = 0
 	}
-	in.readUpstreams(&c, r.Upstreams, watched && !restarted)
 	c.abandoned = in.abandonedIn(&c, r, grown)
-	if watched && !c.judged {
-		if float64(c.fell)*10 <= c.held && (l.usual.trusting || (c.shed+c.abandoned <= c.accepted && orZero(r.Pending)*4 <= int64(c.held)+80)) {
-			l.usual.learn(&c, l)
-		}
-		c.ended = c.fell // with nothing to compare, only a fall counts
-	}
-	c.learned = !c.judged
 	return c
 }
 
-// balance finds the streams that ended: those that were open or admitted, and are not open now.
-func (in *instance) balance(c *change, active int64, restarted, admissionsKnown bool) {
-	before := in.level
-	c.fell, c.closed, c.held = before-active, before-active, float64(before+active)/2
-	// Not clamped at 0: a gauge that lags its counter gives the difference back in the next reading.
-	if c.ended = c.fell; admissionsKnown {
-		c.ended += c.accepted + in.unbalanced
+// entry is the change as the ledger takes it.
+func (c *change) entry(open int64, counted, adopted bool) ledger.Entry {
+	e := ledger.Entry{
+		At: secondsAt(c.at), Open: float64(open), Refused: float64(c.shed), Abandoned: float64(c.abandoned),
+		Left: float64(c.left), Counted: counted, Restarted: c.restarted, Adopted: adopted,
 	}
-	in.unbalanced = 0
-	switch {
-	case in.layer.IsProbe() || len(in.upstreams) > 0:
-		in.level = active
-	case restarted:
-		in.layer.empty(&in.holder, c, false)
-		in.level = active
-	default:
-		in.layer.step(&in.holder, c, active, c.accepted)
+	if counted {
+		e.Opened = float64(c.accepted)
 	}
-	if restarted {
-		c.ended, c.emptied = max(c.ended, before), before
+	if c.instance.layer.IsLog() { // It has no gauge, so the streams that are still open are set aside.
+		e.Left = e.Opened - float64(c.ended)
 	}
+	return e
 }
 
 // abandonedIn counts the attempts whose client left without a stream.
@@ -105,7 +86,7 @@ func (in *instance) abandonedIn(c *change, r *observe.Reading, grown *[counterCo
 		return 0
 	case min(*in.pending, *r.Pending) >= max(10, orZero(r.Active)/10):
 		// Behind a standing queue, a proxy admits requests whose clients have left, and only then finds out.
-		return max(0, min(grown[hungUpCounter]-int64(in.layer.usual.Hazard*c.held*c.seconds()), c.attempts))
+		return max(0, min(grown[hungUpCounter]-int64(in.layer.Baseline().Closing*c.held()), c.attempts))
 	}
 	return max(0, min(grown[hungUpCounter], c.attempts-c.accepted-c.shed-(*r.Pending-*in.pending)))
 }
@@ -133,5 +114,5 @@ func (c *change) finished() int64 {
 	if c.from == 0 {
 		return 0
 	}
-	return max(0, c.ended, c.accepted+c.closed)
+	return max(0, c.ended+c.left)
 }

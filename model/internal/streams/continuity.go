@@ -88,6 +88,20 @@ func (t *Tiers) take(in *instance, at timeline.Instant, r *observe.Reading, rela
 	t.update(in, at, r, relation, probed{})
 }
 
+// checkFrozen doubts figures that have not moved while the baseline has many streams come and go. An exporter
+// that outlives its server repeats the last ones that it had.
+func (t *Tiers) checkFrozen(in *instance, c *change) {
+	const enoughEvents = 10
+	b := in.layer.Baseline()
+	if !c.watched || c.restarted || c.accepted != 0 || c.fell != 0 || b.Seconds < 60 || b.Closed*b.Seconds < 2*enoughEvents || in.layer.IsProbe() {
+		in.unmoved = 0
+		return
+	}
+	if in.unmoved += 2 * min(2*b.Leaving, b.Closing, b.Opened/max(1, float64(in.layer.gauges.active))) * c.held(); in.unmoved >= enoughEvents {
+		t.run.DoubtFor(c.at, in.cadence()*3/2, "%s: its figures have stopped changing", in.name)
+	}
+}
+
 // hold keeps an odd reading, and takes it once enough have followed on from it.
 func (t *Tiers) hold(in *instance, at timeline.Instant, r *observe.Reading, oddity string) {
 	c := &in.continuity
@@ -171,8 +185,12 @@ func (in *instance) plainlyRestarted(at timeline.Instant, r *observe.Reading) bo
 	switch {
 	case last == nil:
 		return false
+	case started != 0 && in.started == 0 && started > in.read: // The source learned a start time by seeing one.
+		return true
+	case !startMoved(last, r) && wentDown(last.Accepted, r.Accepted): // The start time may be that of an exporter.
+		return in.continuity.relapses == 0 && !slight(last, r) && in.looksNew(at, r)
 	case started == 0 || in.started == 0:
-		return in.continuity.relapses == 0 && wentDown(last.Accepted, r.Accepted) && sum(r.Accepted)*4 <= sum(last.Accepted) && in.looksNew(at, r)
+		return false
 	case started <= in.started || started < in.read.Add(-startWobble):
 		return false
 	}
@@ -185,7 +203,7 @@ func (in *instance) looksNew(at timeline.Instant, r *observe.Reading) bool {
 	if r.Active == nil {
 		return sum(r.Accepted)*10 <= sum(in.continuity.last.Accepted)
 	}
-	return sum(r.Accepted) <= 1.2*float64(*r.Active)+3*in.layer.usual.Accepted*seconds(at.Since(in.read))+20
+	return sum(r.Accepted) <= 1.2*float64(*r.Active)+3*in.layer.Baseline().Opened*seconds(at.Since(in.read))+20
 }
 
 func startOf(r *observe.Reading) timeline.Instant {

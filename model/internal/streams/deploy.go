@@ -1,7 +1,7 @@
 package streams
 
 import (
-	"slices"
+	"cmp"
 
 	"stormwatch/model/internal/text"
 	"stormwatch/model/internal/timeline"
@@ -11,57 +11,67 @@ import (
 // A deploy is over when no instance has drained for this long, or for three readings.
 const deployPause = 90 * timeline.Second
 
-// deploy follows a run of drains.
+// deploy follows a run of servers that give up their streams in turn. It is a label, and changes no count.
 type deploy struct {
-	began timeline.Instant
-	total int
-	// drained holds the latest drain of each instance, and logged how many of them the log has as done.
-	drained []*decline
-	logged  int
-	// replaced names the instances that restarted all but empty, some with too few streams to be seen draining.
-	replaced map[string]bool
+	began, last timeline.Instant
+	// finished says of each server that has had its turn whether that is over, and done counts those.
+	finished            map[string]bool
+	total, done, logged int
+	// lone is the latest server to be emptied between two readings, outside a deploy. By itself, that may be a crash.
+	lone turn
 }
 
-// drains takes a drain that has been confirmed.
-func (p *deploy) drains(l *Layer, d *decline, holders int) {
-	if p.began == 0 && l.troubled {
-		return // in a storm, servers empty for other reasons
-	}
+type turn struct {
+	name        string
+	at, started timeline.Instant
+}
+
+func (p *deploy) begin(l *Layer, at timeline.Instant, servers int) {
 	if p.began == 0 {
-		p.began, p.total, p.replaced = d.began, holders-l.spares(d.began), map[string]bool{}
-	}
-	if slices.ContainsFunc(p.drained, func(other *decline) bool { return other.holder.name == d.holder.name }) {
-		return // every proxy sees the same server
-	}
-	p.drained = append(p.drained, d)
-	if d.unseen {
-		l.note(d.began, "deploy or crash: the %s of %s moved between two readings", text.CountOf(d.top, "stream"), d.holder.name)
-	} else {
-		l.note(d.began, "deploy: %s is draining %s", d.holder.name, text.CountOf(d.top, "stream"))
+		*p = deploy{began: at, last: at, total: servers - l.spares(at), finished: map[string]bool{}}
 	}
 }
 
-// restarts takes an instance's restart, before its new streams are known.
-func (p *deploy) restarts(in *instance) {
-	if l := in.layer; p.began != 0 && !l.troubled && len(in.upstreams) == 0 && in.level*int64(p.total)*4 < l.gauges.active {
-		p.replaced[in.name] = true
+// drains takes a server that is seen to drain.
+func (p *deploy) drains(l *Layer, s *server, servers int) {
+	p.begin(l, s.decline.began, servers)
+	p.last = max(p.last, s.decline.last)
+	if _, known := p.finished[s.name]; !known { // Every proxy sees the same server.
+		p.finished[s.name] = false
+		l.note(s.decline.began, "deploy: %s is draining %s", s.name, text.CountOf(s.decline.top, "stream"))
+	}
+	if s.level == 0 {
+		p.finish(s.name, s.decline.last)
+	}
+}
+
+// turn takes a server that was emptied between two readings, which a drain would fit between. It takes a second
+// server, at another time, to make that a deploy.
+func (p *deploy) turn(l *Layer, name string, at, started timeline.Instant) {
+	first, apart := p.lone, at.Since(p.lone.at) > l.cadence
+	if first.started != 0 && started != 0 {
+		apart = max(started.Since(first.started), first.started.Since(started)) > together
+	}
+	if p.began == 0 && first.name != name && apart && at.Since(first.at) <= max(deployPause, 3*l.cadence) && at.Since(l.lastAllDown) > deployPause {
+		p.begin(l, cmp.Or(first.started, first.at), l.reporting)
+		l.note(p.began, "deploy: %s and then %s were replaced between two readings", first.name, name)
+		p.finish(first.name, at)
+	}
+	p.lone = turn{name, at, started}
+	p.finish(name, at)
+}
+
+// finish ends a server's turn, if there is a deploy.
+func (p *deploy) finish(name string, at timeline.Instant) {
+	if p.began != 0 && !p.finished[name] {
+		p.finished[name], p.done, p.last = true, p.done+1, max(p.last, at)
 	}
 }
 
 // spares counts the instances that were started shortly before a drain, to take its streams.
 func (l *Layer) spares(drain timeline.Instant) (n int) {
 	for _, in := range l.instances {
-		if in.joined.Since(l.first) > l.cadence && drain.Since(in.joined) <= deployPause && in.decline == nil {
-			n++
-		}
-	}
-	return n
-}
-
-func (p *deploy) done() int {
-	n := len(p.replaced)
-	for _, d := range p.drained {
-		if d.finished && !p.replaced[d.holder.name] {
+		if in.joined.Since(l.first) > l.cadence && drain.Since(in.joined) <= deployPause && !in.decline.steep {
 			n++
 		}
 	}
@@ -72,41 +82,22 @@ func (p *deploy) tick(l *Layer) {
 	if p.began == 0 {
 		return
 	}
-	now, last := l.run.Now, p.began
-	p.drained = slices.DeleteFunc(p.drained, func(d *decline) bool { return !d.drain })
-	for _, d := range p.drained {
-		last = max(last, d.last)
+	p.total = max(p.total, len(p.finished))
+	if p.done > p.logged {
+		p.logged = p.done
+		l.note(p.last, "deploy: %d of %s drained", p.done, text.CountOf(p.total, "instance"))
 	}
-	done := p.done()
-	p.total = max(p.total, len(p.drained), done)
-	if done > p.logged {
-		p.logged = done
-		l.note(last, "deploy: %d of %s drained", done, text.CountOf(p.total, "instance"))
-	}
-	if pause := now.Since(last); pause > max(deployPause, 3*l.cadence) || (done == p.total && pause > max(Window, l.cadence)) {
-		l.note(last, "deploy ended: %d of %s drained", done, text.CountOf(p.total, "instance"))
+	if pause := l.run.Now.Since(p.last); pause > max(deployPause, 3*l.cadence) || (p.done == p.total && pause > max(Window, l.cadence)) {
+		l.note(p.last, "deploy ended: %d of %s drained", p.done, text.CountOf(p.total, "instance"))
 		*p = deploy{}
 	}
-}
-
-// Deploying reports whether a run of drains is under way.
-func (l *Layer) Deploying() bool { return l.deploy.began != 0 }
-
-// BeforeDrains moves an onset back to before the drains that began after a time. A slow one takes a while to be sure of.
-func (l *Layer) BeforeDrains(onset, after timeline.Instant) timeline.Instant {
-	for _, d := range slices.Concat(l.declines, l.deploy.drained) {
-		if from := d.began.Add(-l.cadence); from > after && l.isDrain(d) {
-			onset = min(onset, from)
-		}
-	}
-	return onset
 }
 
 func (p *deploy) describe() *view.Deploy {
 	if p.began == 0 {
 		return nil
 	}
-	return &view.Deploy{Began: p.began.Time(), Done: p.done(), Total: p.total}
+	return &view.Deploy{Began: p.began.Time(), Done: p.done, Total: p.total}
 }
 
 // note logs a step of a deploy. A proxy sees the same deploy as its servers, so only one layer tells of it.

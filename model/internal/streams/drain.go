@@ -4,222 +4,218 @@ import (
 	"math"
 	"slices"
 
+	"stormwatch/model/internal/estimator"
+	"stormwatch/model/internal/ledger"
 	"stormwatch/model/internal/text"
 	"stormwatch/model/internal/timeline"
 	"stormwatch/model/observe"
 )
 
-// With readings further apart than this, a whole drain fits between two of them.
-const finestDrain = 15500
+// A server that a proxy keeps out of service for longer than this is no longer being drained.
+const longestDrain = 5 * timeline.Minute
 
-// holder is something that holds streams and can be drained: an instance, or a server behind a proxy.
-type holder struct {
+// server is something that holds streams and can be drained: an instance, or a server behind a proxy.
+// What this file says of it is for the event log, and changes no count.
+type server struct {
 	name    string
 	level   int64
-	out     bool
-	decline *decline
-	// dropped is when it last lost its streams in a way that was no drain.
-	dropped timeline.Instant
+	page    *ledger.Server
+	decline decline
+	// outSince is when a proxy took it out of service; 0 while it is in.
+	outSince timeline.Instant
 }
 
-// decline is a holder's present run of losing streams and taking few.
+// decline is a server's present run of losing streams and taking few.
 type decline struct {
-	holder *holder
-	// began is the reading that first showed it, steepened the first in which it could be a drain, and last the
-	// latest in which it went on.
-	began, steepened, last timeline.Instant
+	// began and last are its first and latest readings; began is 0 when there is none.
+	began, last timeline.Instant
+	// readings counts those in which it fell steeply.
+	readings int
 	// top is the level that it fell from, and ordinary how many would have ended anyway.
 	top, fallen, arrived int64
 	ordinary             float64
-	// among is how many streams the whole layer held then.
-	among int64
-	// pace is the share of top that it has lost in the last few seconds.
-	pace float64
-
-	// drain is set while it could be one: far beyond the ordinary, and not all at once. unseen is set when
-	// the holder went between two readings, so that a drain is only presumed.
-	drain, unseen bool
-	// confirmed is set once the other holders have been read since, and were not falling too.
-	confirmed bool
-	// finished is set once the holder is empty or gone, and started is when its new process began.
-	finished bool
-	// stalled is set when a drain has slowed to the pace at which all the holders ebb.
-	stalled bool
-	// delisted is set when the holder is no longer counted among the others.
-	delisted bool
-	// wasDark is set when readings were missed before it was found empty.
-	wasDark bool
-	started timeline.Instant
+	// steep is set when it is far beyond the ordinary, and drain once the other servers were seen not to fall too.
+	steep, drain bool
 }
 
-// loss is the part of a change's ended streams that one decline accounts for.
-type loss struct {
-	decline *decline
-	streams int64
-}
-
-// isDrain reports whether a decline is taken for a drain now: it was confirmed, or few others fall with it.
-func (l *Layer) isDrain(d *decline) bool { return d.drain && (d.confirmed || l.fewDrain) }
-
-func (l *Layer) moved(c *change) (streams float64) {
-	for _, loss := range c.losses {
-		if l.isDrain(loss.decline) {
-			streams += float64(loss.streams)
-		}
-	}
-	return min(streams, float64(max(0, c.ended)))
-}
-
-// step moves a holder to a new level.
-func (l *Layer) step(h *holder, c *change, level, arrived int64) {
-	before, d := h.level, h.decline
+// follow moves a server to a new level.
+func (l *Layer) follow(s *server, c *change, level, arrived int64) {
+	before, d := s.level, &s.decline
 	fell := before - level
-	if h.level = level; -fell >= 5+before/10 {
-		l.lastRise = c.at
-	}
-	if arrived*4 > fell && l.wasCut(c, max(before, level), fell+arrived) {
-		h.dropped = c.at
-	}
-	if d == nil && (fell <= 0 || arrived*4 > fell) {
-		return
-	}
-	if d == nil {
-		d = l.begin(h, c, before)
-	}
-	d.arrived += arrived
+	s.level = level
 	idle := fell == 0 && before > 0 && c.at.Since(d.last) > max(Window, l.cadence)
-	if fell < 0 || idle || d.stalled || d.arrived*4 > d.fallen+fell {
-		// One that turns round before it is half empty only lost streams. So did a process that was
-		// merely found empty, and fills again with no restart.
-		refilled := d.unseen && h == &c.instance.holder && c.instance.started != 0
-		d.finished = d.drain && before*2 <= d.top && !refilled
-		d.drain, d.confirmed, h.decline = d.finished, d.confirmed && d.finished, nil
-		return
-	}
-	if fell == 0 {
-		return
-	}
-	d.pace = d.pace*math.Exp(-seconds(c.at.Since(d.last))/seconds(Window)) + float64(fell)/float64(max(d.top, 1))
-	d.last, d.fallen, d.ordinary = c.at, d.fallen+fell, d.ordinary+l.usual.Hazard*float64(before)*c.seconds()
-	sudden := float64(fell) >= float64(d.top)*min(0.9, max(0.4, c.seconds()/3))
-	if sudden && !d.drain && !l.coarse(c) {
-		h.decline, h.dropped = nil, c.at
-		l.incidents.add(emptied, h.name, c.at)
-		return
-	}
-	if !d.drain && float64(d.fallen) <= d.ordinary {
-		h.decline = nil
-		return
-	}
-	if !d.drain && (h.out || float64(d.fallen) >= max(3, 2*d.ordinary+2*math.Sqrt(d.ordinary), float64(d.top)/20)) {
-		d.drain, d.unseen, d.steepened = true, sudden, c.at
-		l.declines = append(l.declines, d)
-	}
-	d.finished = level == 0
-	c.losses = append(c.losses, loss{d, fell + arrived})
-}
-
-// wasCut reports whether an instance that goes on taking streams lost a good part of those it held.
-func (l *Layer) wasCut(c *change, held, ended int64) bool {
-	if !l.usual.Known || l.coarse(c) || (l.Deploying() && c.seconds() > seconds(Window)) {
-		return false // it may have taken another's streams, and then begun its own drain
-	}
-	lost := Count{float64(ended), l.usual.Hazard * float64(held) * c.seconds()}
-	return l.loaded(held) && lost.Above(max(10, lost.Usual, float64(held)/4), 6)
-}
-
-// loaded reports whether an instance's streams are at least a quarter of an even share.
-func (l *Layer) loaded(streams int64) bool {
-	return streams > 0 && streams*4*int64(l.reporting) >= l.gauges.active
-}
-
-func (l *Layer) begin(h *holder, c *change, top int64) *decline {
-	h.decline = &decline{holder: h, began: c.at, steepened: c.at, last: c.at, top: top, among: l.gauges.active}
-	return h.decline
-}
-
-// empty ends all of a holder's streams, as its process is gone. With presumed set, it may have drained out of sight.
-func (l *Layer) empty(h *holder, c *change, presumed bool) {
-	d := h.decline
-	if (d == nil || !d.drain) && (presumed || l.coarse(c)) && h.level > 0 {
-		d = l.begin(h, c, h.level)
-		d.drain, d.unseen, d.wasDark = true, true, c.missedReading(l.cadence)
-		l.declines = append(l.declines, d)
-	}
-	if d != nil && d.drain {
-		d.delisted = c.instance.gone || h != &c.instance.holder
-		if d.finished, d.started = true, startOfNext(c); h.level > 0 {
-			d.last, d.fallen, d.pace = c.at, d.fallen+h.level, d.pace+float64(h.level)/float64(max(d.top, 1))
-			c.losses = append(c.losses, loss{d, h.level})
+	if fell < 0 || idle || (d.arrived+arrived)*4 > d.fallen+fell {
+		if d.drain && before*2 <= d.top {
+			l.deploy.finish(s.name, d.last)
 		}
-	} else if l.loaded(h.level) {
-		h.dropped = c.at
+		*d = decline{}
 	}
-	h.level, h.decline = 0, nil
+	if fell > 0 && !d.drain && d.fallen*4 < before && float64(fell) >= float64(before)*min(0.9, max(0.4, c.seconds()/3)) {
+		c.wiped += fell
+		l.wiped(s, c, 0)
+		return
+	}
+	if fell <= 0 || arrived*4 > fell {
+		return
+	}
+	if d.began == 0 {
+		*d = decline{began: c.at, top: before}
+	}
+	ordinary := l.Baseline().MostClosing() * float64(before) * c.seconds()
+	if float64(fell) > 2*ordinary+estimator.Chance(ordinary)/2 {
+		d.readings++
+	}
+	d.last, d.fallen, d.arrived = c.at, d.fallen+fell, d.arrived+arrived
+	if d.ordinary += ordinary; float64(d.fallen) <= d.ordinary && !d.drain {
+		*d = decline{}
+		return
+	}
+	steep := s.outSince != 0 || float64(d.fallen) >= max(3, 2*d.ordinary+estimator.Chance(d.ordinary), float64(d.top)/20)
+	if steep && !d.steep {
+		d.steep, l.declining = true, append(l.declining, s)
+	}
+	if d.drain {
+		l.deploy.last = max(l.deploy.last, c.at)
+		if level == 0 {
+			l.deploy.finish(s.name, c.at)
+		}
+	}
 }
 
-// startOfNext is when the process that took a holder's place began, or 0 if none did.
-func startOfNext(c *change) timeline.Instant {
-	if last := c.instance.continuity.last; last != nil && !c.instance.gone {
-		return startOf(last)
+// wiped takes a server that lost its streams between two readings. started is when its new process began, if that is known.
+func (l *Layer) wiped(s *server, c *change, started timeline.Instant) {
+	if s.decline = (decline{}); c.at.Since(c.from) > Window*11/10 {
+		l.deploy.turn(l, s.name, c.at, started)
 	}
-	return 0
-}
-
-// vacate books the streams of an instance that is no longer there. One that discovery drops while it
-// still answers has most likely been told to drain.
-func (l *Layer) vacate(in *instance, at timeline.Instant, how incidentKind) {
-	l.incidents.add(how, in.name, at)
-	l.lastRotation = at
-	c := change{instance: in, from: in.read, at: at, seen: l.run.Latest, ended: in.level, fell: in.level, emptied: in.level, learned: true}
-	if in.gone && in.up && in.level > 0 && !in.drained() {
-		l.delisted = Departure{in.read, at, in.level}
-	}
-	l.empty(&in.holder, &c, in.up)
-	if c.ended > 0 {
-		l.changes, l.lastMove = append(l.changes, c), max(l.lastMove, at)
+	if !c.restarted {
+		l.incidents.add(emptied, s.name, c.at)
 	}
 }
 
-// drained reports whether an instance was giving up its streams when it was last read.
-func (in *instance) drained() bool {
-	d := in.decline
-	return d != nil && in.layer.isDrain(d) && in.level*10 <= d.top*9
+// restart takes an instance's new process, before its streams.
+func (l *Layer) restart(in *instance, c *change, started timeline.Instant) {
+	planned := in.decline.steep && in.decline.fallen*4 >= in.decline.top
+	switch {
+	case planned || in.retired || (l.deploy.began != 0 && !l.loaded(in.level)):
+		l.deploy.finish(in.name, c.at)
+	default:
+		if in.crashes = append(in.crashes, c.at); c.at.Since(c.from) <= finestDrain {
+			c.wiped += in.level
+		}
+		l.wiped(&in.server, c, started)
+	}
+	in.level, in.decline = 0, decline{}
 }
+
+// judgeDrains decides which declines are drains. When most servers fall together, none is.
+func (l *Layer) judgeDrains() {
+	now, recent := l.run.Now, max(Window, l.cadence*3/2)
+	l.declining = slices.DeleteFunc(l.declining, func(s *server) bool {
+		s.decline.steep = s.decline.steep && (s.decline.drain || now.Since(s.decline.last) <= recent)
+		return !s.decline.steep || now.Since(s.decline.last) > recent
+	})
+	if l.fewDecline = false; len(l.declining) == 0 {
+		return
+	}
+	servers := 0
+	for _, in := range l.instances {
+		if !in.retired {
+			servers += max(1, len(in.upstreams))
+		}
+	}
+	var fastest float64
+	for _, s := range l.declining {
+		fastest = max(fastest, s.decline.pace(l.cadence))
+	}
+	falling := l.incidents.count(emptied, now.Add(-2*l.cadence))
+	for _, s := range l.declining {
+		if s.decline.pace(l.cadence) >= fastest/3 && s.level > 0 {
+			falling++
+		}
+	}
+	l.fewDecline = servers >= 2 && falling*10 <= servers*6
+	for _, s := range l.declining {
+		d := &s.decline
+		if !d.drain && !l.fewDecline {
+			d.readings = 0
+		}
+		if !d.drain && l.fewDecline && d.readings >= 2 && d.fallen*4 >= d.top && d.pace(l.cadence) >= fastest/3 && now.Since(d.began) >= l.cadence {
+			d.drain = true
+			l.deploy.drains(l, s, servers)
+		}
+	}
+}
+
+// pace is the share of its streams that it loses in a second.
+func (d *decline) pace(cadence observe.Millis) float64 {
+	return float64(d.fallen) / float64(max(1, d.top)) / seconds(d.last.Since(d.began)+cadence)
+}
+
+func (l *Layer) anyDeclines() bool { return len(l.declining) > 0 }
+
+// Draining reports whether some of the layer's servers are handing their streams to the others, or have just done so.
+func (l *Layer) Draining() bool {
+	if l.deploy.began != 0 && l.run.Now.Since(l.deploy.last) <= max(Window, 2*l.cadence) {
+		return true
+	}
+	return l.fewDecline && slices.ContainsFunc(l.declining, func(s *server) bool { return s.decline.fallen*10 >= s.decline.top })
+}
+
+// Draining reports whether any layer is, or a drain was asked for.
+func (t *Tiers) Draining() bool {
+	return slices.ContainsFunc(t.layers, (*Layer).Draining) || t.run.Faults.Any(observe.ActionDrain)
+}
+
+// rotating reports whether a proxy has lately taken a server out of service, and does not count that server's streams.
+func (l *Layer) rotating() bool { return l.rotatingUntil > l.stepped }
 
 // readUpstreams follows the servers behind a proxy.
-func (in *instance) readUpstreams(c *change, upstreams []observe.Upstream, watched bool) {
-	if len(upstreams) == 0 {
-		return
+func (in *instance) readUpstreams(c *change, upstreams []observe.Upstream) {
+	l, known := in.layer, make(map[string]*server, len(in.upstreams))
+	for _, s := range in.upstreams {
+		known[s.name] = s
 	}
-	l, known := in.layer, make(map[string]*holder, len(in.upstreams))
-	for _, h := range in.upstreams {
-		known[h.name] = h
-	}
-	earlier, turned := in.upstreams, 0
-	in.upstreams = make([]*holder, len(upstreams))
-	for i, u := range upstreams {
+	earlier := in.upstreams
+	in.upstreams = make([]*server, 0, len(upstreams))
+	for _, u := range upstreams {
 		name := text.Plain(u.Name)
-		h := known[name]
-		if delete(known, name); h == nil || !watched {
-			h = &holder{name: name, level: u.Active, out: u.Out}
+		s, listed := known[name]
+		if delete(known, name); !listed {
+			s = &server{name: name, level: u.Active, page: l.behind.Add()}
 		}
-		if u.Out && !h.out {
-			l.incidents.add(wentDark, name, c.at)
-		}
-		if u.Out != h.out && slices.ContainsFunc(upstreams, func(other observe.Upstream) bool { return !other.Out && other.Active > 0 }) {
-			turned++
-		}
-		l.step(h, c, u.Active, 0)
-		h.out, in.upstreams[i] = u.Out, h
+		l.rotate(s, c, u, listed)
+		s.page.Post(ledger.Entry{At: secondsAt(c.at), Open: float64(u.Active), Adopted: !listed || !c.watched || c.restarted})
+		l.follow(s, c, u.Active, 0)
+		in.upstreams = append(in.upstreams, s)
 	}
-	if turned > 0 && turned < len(upstreams) {
-		l.lastRotation = c.at
-	}
-	for _, h := range earlier {
-		if known[h.name] != nil && watched {
-			l.incidents.add(left, h.name, c.at)
-			l.empty(h, c, true)
+	for _, s := range earlier {
+		if known[s.name] == s {
+			s.page.Remove()
+			l.vacate(s, c.at, left)
 		}
 	}
+}
+
+// rotate takes a proxy's word on whether a server is in service.
+func (l *Layer) rotate(s *server, c *change, u observe.Upstream, listed bool) {
+	if u.Uncounted && (s.outSince != 0 || (u.Out && listed)) && (s.outSince == 0 || c.at.Since(s.outSince) < longestDrain) {
+		l.rotatingUntil = c.at.Add(timeline.Second)
+	}
+	switch {
+	case u.Out && s.outSince == 0 && listed:
+		s.outSince, l.lastRotation = c.at, c.at
+		l.incidents.add(wentDark, s.name, c.at)
+	case u.Out && s.outSince == 0:
+		s.outSince = timeline.Instant(math.MinInt32) // It went out before anyone looked.
+	case !u.Out && s.outSince != 0:
+		s.outSince, l.lastRotation = 0, c.at
+	}
+}
+
+// vacate takes a server that is no longer there. One that is dropped while it still answers has been told to drain.
+func (l *Layer) vacate(s *server, at timeline.Instant, how incidentKind) {
+	l.incidents.add(how, s.name, at)
+	l.lastRotation = at
+	l.deploy.finish(s.name, at)
+	s.decline = decline{}
 }

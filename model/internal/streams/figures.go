@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"stormwatch/model/internal/estimator"
 	"stormwatch/model/internal/text"
 	"stormwatch/model/internal/timeline"
 	"stormwatch/model/view"
@@ -17,28 +18,28 @@ func (t *Tiers) Describe(s *view.Snapshot, unheard bool) {
 	}
 	for i, flow := range [...]*view.Flow{signalAccepted: &s.Accepted, signalAttempts: &s.Attempts, signalAbandoned: &s.Abandoned, signalEnded: &s.Ended} {
 		if l := t.layerOf(signal(i)); flow != nil && l != nil {
-			*flow = l.flow(signal(i), &t.peaks[i], unheard)
+			*flow = l.flow(signal(i), unheard)
 		}
 	}
 	shedder := t.chooseShedder()
 	if shedder == nil {
 		return
 	}
-	s.Shed = shedder.flow(signalShed, &t.peaks[signalShed], unheard)
+	s.Shed = shedder.flow(signalShed, unheard)
 	s.ShedByLayer = []view.Flow{s.Shed}
 	for _, l := range t.layers {
 		if l.exports[signalShed] && l != shedder {
-			s.ShedByLayer = append(s.ShedByLayer, l.flow(signalShed, new(*float64), unheard))
+			s.ShedByLayer = append(s.ShedByLayer, l.flow(signalShed, unheard))
 		}
 	}
 }
 
 func (t *Tiers) gaugesOf(l *Layer, unheard bool) view.Streams {
 	g := l.gauges
-	s := view.Streams{Origin: view.Origin{Layer: l.name, Partial: g.read > 0 && (g.missing > 0 || unheard)}}
+	s := view.Streams{Origin: view.Origin{Layer: l.name, Partial: g.read > 0 && (g.missing > 0 || g.twice > 0 || l.moving() || unheard)}}
 	if g.read > 0 {
 		_, high := g.extremes()
-		s.Active, t.streamsPeak = new(g.active), higher(t.streamsPeak, high)
+		s.Active, t.streamsPeak = new(g.open()), higher(t.streamsPeak, high)
 	}
 	if g.read > 0 && g.capped == g.read { // one instance without a cap leaves the whole without one
 		s.Cap = new(g.limit)
@@ -53,6 +54,12 @@ func (t *Tiers) gaugesOf(l *Layer, unheard bool) view.Streams {
 	return s
 }
 
+// moving reports whether many streams were cut on one instance, and may be on another that has not been read since.
+func (l *Layer) moving() bool {
+	m := l.account.estimate
+	return m.InTransit >= estimator.MarginOf(m.Open+m.Likely)/2
+}
+
 func (l *Layer) route() string {
 	for _, in := range l.instances {
 		if in.route != "" {
@@ -60,13 +67,6 @@ func (l *Layer) route() string {
 		}
 	}
 	return ""
-}
-
-// Refuses reports whether a layer's refusals are known to be of streams, and not of anything that a proxy carries.
-func (t *Tiers) Refuses(l *Layer) bool {
-	primary := t.Primary()
-	allDown := primary != nil && primary.gauges.read == 0 && primary.gauges.dark > 0
-	return l == primary || l == t.layerOf(signalShed) || l.IsProbe() || l.route() != "" || allDown
 }
 
 // chooseShedder stays with a layer until it refuses nothing while another does. A proxy or a tap can
@@ -88,27 +88,23 @@ func (t *Tiers) chooseShedder() *Layer {
 // Shedder returns the layer that the refusals are taken from, or nil.
 func (t *Tiers) Shedder() *Layer { return cmp.Or(t.shedder, t.layerOf(signalShed)) }
 
-func (l *Layer) flow(s signal, peak **float64, unheard bool) view.Flow {
+// flow has as its peak the highest rate since the last tick.
+func (l *Layer) flow(s signal, unheard bool) view.Flow {
 	r := l.rates(s)
 	flow := view.Flow{Total: new(l.totals[s]), Origin: view.Origin{Layer: l.name, Partial: r.missing > 0 || unheard}}
 	if r.read > 0 {
-		flow.PerSecond = text.RoundRate(r.now)
-		*peak = higher(*peak, *text.RoundRate(r.highest))
+		flow.PerSecond, flow.PeakPerSecond = text.RoundRate(r.now), text.RoundRate(r.highest)
 	}
-	flow.PeakPerSecond = *peak
 	return flow
 }
 
 // higher never writes through peak, which earlier snapshots still point to.
-func higher[N int64 | float64](peak *N, value N) *N {
+func higher(peak *int64, value int64) *int64 {
 	if peak == nil || value > *peak {
 		return new(value)
 	}
 	return peak
 }
-
-// ResetPeaks starts the peak rates afresh, for a new storm.
-func (t *Tiers) ResetPeaks() { t.peaks, t.storms = [signalCount]*float64{}, t.storms+1 }
 
 func (t *Tiers) instances() []view.Instance {
 	described := []view.Instance{}
@@ -164,8 +160,9 @@ func (t *Tiers) point(previous timeline.Instant, s *view.Snapshot, arrivals *Lay
 	if s.Streams.Cap != nil {
 		p.Cap = float64(*s.Streams.Cap)
 	}
-	if s.Streams.Expected != nil {
-		p.Expected = float64(*s.Streams.Expected)
+	if s.Streams.Expected != nil && s.Streams.Missing != nil {
+		expected, m := float64(*s.Streams.Expected), s.Streams.Missing
+		p.Expected, p.ExpectedLow, p.ExpectedHigh = expected, expected-float64(m.Estimate-m.Low), expected+float64(m.High-m.Estimate)
 	}
 	p.Shed = t.Shedder().rates(signalShed).orGap()
 	p.Arrivals = arrivals.rates(signalAttempts).orGap()

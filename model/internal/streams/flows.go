@@ -4,6 +4,7 @@ import (
 	"math"
 	"sort"
 
+	"stormwatch/model/internal/estimator"
 	"stormwatch/model/internal/timeline"
 	"stormwatch/model/observe"
 )
@@ -13,36 +14,31 @@ const (
 	Window = 5 * timeline.Second
 	// LongWindow is the span over which a slower one is.
 	LongWindow = 20 * timeline.Second
-	// FastestEbb is the largest share of the streams that is taken to ebb in a second.
-	FastestEbb = 0.004
 )
 
-// Count is something seen over a span, beside what calm times would have given.
+// Count is something seen over a span, beside what the baseline would have given.
 type Count struct{ Seen, Usual float64 }
 
-// Excess is how much more was seen than is usual.
+// Excess is how much more was seen than the baseline has.
 func (c Count) Excess() float64 { return c.Seen - c.Usual }
 
-// Above reports whether the excess reaches a floor, and lies so many standard deviations from chance.
-func (c Count) Above(floor, deviations float64) bool {
-	return c.Excess() >= max(floor, deviations*math.Sqrt(c.Usual))
+// Above reports whether the excess is beyond chance by a floor. The floor says what is large enough to matter.
+func (c Count) Above(floor float64) bool {
+	return c.Excess() >= max(floor, floor/2+estimator.Chance(c.Usual))
 }
 
 // Flows is what happened to a layer's streams over the latest readings.
 type Flows struct {
 	// Seconds is the span of the readings, as a mean over the instances, and Longest the widest gap between two.
-	Seconds float64
-	Longest observe.Millis
-	// Ended leaves out the streams that Moved, as their instance was drained.
+	Seconds                          float64
+	Longest                          observe.Millis
 	Accepted, Shed, Abandoned, Ended Count
-	Attempts, Moved                  float64
-	// InTransit is those of Moved that may be counted nowhere yet, as some instance has not been read since.
-	InTransit float64
-	// Fell is how many fewer are open. Emptied counts those among Ended that went with a process.
-	Fell, Emptied float64
+	Attempts                         float64
+	// Fell is how many fewer are open. Wiped counts those of servers that lost most of theirs in one reading.
+	Fell, Wiped float64
 	// Life is the mean life of a stream in seconds, and infinite if none ended.
 	Life float64
-	// LastLoss is the latest reading in which an instance lost far more than is usual.
+	// LastLoss is the latest reading in which an instance lost far more than the baseline has.
 	LastLoss timeline.Instant
 }
 
@@ -61,49 +57,51 @@ func (l *Layer) since(span observe.Millis) []change {
 	return l.changes[sort.Search(len(l.changes), func(i int) bool { return l.changes[i].seen >= from }):]
 }
 
+// ends returns the streams that ended in a change, beside the baseline. With no baseline, only a fall counts.
+func (l *Layer) ends(c *change, b *estimator.Baseline) Count {
+	switch {
+	case b.Seconds == 0 && !c.restarted:
+		return Count{Seen: float64(c.fell - c.left)}
+	case l.IsLog():
+		return Count{float64(c.ended), b.Closed * c.seconds() / float64(max(1, l.reporting))}
+	}
+	return Count{float64(c.ended), b.Closing * c.held()}
+}
+
 // Flows sums each instance's changes over a span, but only those that began after a time.
 func (l *Layer) Flows(span observe.Millis, after timeline.Instant) Flows {
 	var f Flows
-	var streamSeconds float64
-	u, share := l.usual.Usual, 1/float64(max(1, l.reporting))
+	var held float64
+	b, share := l.Baseline(), 1/float64(max(1, l.reporting))
 	changes := l.since(span)
 	for i := range changes {
 		c := &changes[i]
 		if (c.from != 0 && c.from <= after) || c.at <= after || !l.within(c, span) {
 			continue
 		}
-		if c.from == 0 { // a new instance's first streams came from somewhere
+		if c.from == 0 { // A new instance's first streams came from somewhere.
 			f.Accepted.Seen += float64(c.accepted)
 			continue
 		}
-		moved := l.moved(c)
-		ended, elapsed := Count{Seen: float64(c.ended) - moved}, c.seconds()
-		f.Seconds, f.Longest = f.Seconds+elapsed*share, max(f.Longest, c.at.Since(c.from))
-		if c.judged {
-			ended.Usual, streamSeconds = u.Hazard*c.held*elapsed, streamSeconds+c.held*elapsed
-			if l.rank == rankLog {
-				ended.Usual = u.Ended * elapsed * share
-			}
-			f.Accepted.add(c.accepted, u.Accepted*elapsed*share)
-			f.Shed.add(c.shed, u.Shed*elapsed*share)
-			f.Abandoned.add(c.abandoned, u.Abandoned*elapsed*share)
+		elapsed, ended := c.seconds()*share, l.ends(c, &b)
+		f.Seconds, f.Longest, held = f.Seconds+elapsed, max(f.Longest, c.at.Since(c.from)), held+c.held()
+		if c.watched && (b.Seconds > 0 || c.restarted) {
+			f.Accepted.add(c.accepted, b.Opened*elapsed)
+			f.Shed.add(c.shed, b.Refused*elapsed)
+			f.Abandoned.add(c.abandoned, b.Abandoned*elapsed)
 		} else {
 			f.Accepted.add(c.accepted, float64(c.accepted))
 			f.Shed.add(c.shed, float64(c.shed))
 			f.Abandoned.add(c.abandoned, float64(c.abandoned))
 		}
-		f.Attempts += float64(c.attempts)
 		f.Ended.Seen, f.Ended.Usual = f.Ended.Seen+ended.Seen, f.Ended.Usual+ended.Usual
-		f.Moved, f.Fell, f.Emptied = f.Moved+moved, f.Fell+float64(c.fell), f.Emptied+max(0, float64(c.emptied)-moved)
-		if c.movedBy(l.cadence) > l.oldestRead {
-			f.InTransit += moved
-		}
-		if ended.Above(max(1, ended.Usual), 3) {
+		f.Attempts, f.Fell, f.Wiped = f.Attempts+float64(c.attempts), f.Fell+float64(c.fell-c.left), f.Wiped+float64(c.wiped)
+		if ended.Above(max(1, ended.Usual)) {
 			f.LastLoss = max(f.LastLoss, c.at)
 		}
 	}
 	if f.Life = math.Inf(1); f.Ended.Seen > 0 {
-		f.Life = streamSeconds / f.Ended.Seen
+		f.Life = held / f.Ended.Seen
 	}
 	return f
 }
@@ -113,12 +111,13 @@ func (c *Count) add(seen int64, usual float64) { c.Seen, c.Usual = c.Seen+float6
 // Onset is when the latest losses or refusals began: at the first change that is large beside the
 // largest, so that the ordinary churn before a storm does not move it earlier.
 func (l *Layer) Onset(span observe.Millis, after timeline.Instant, ofLoss bool) timeline.Instant {
+	b := l.Baseline()
 	size := func(c *change) float64 {
 		switch {
 		case c.from <= after || !l.within(c, span):
 			return -1
 		case ofLoss:
-			return max(0, float64(max(c.ended, c.fell))-l.moved(c)-l.usual.Hazard*c.held*c.seconds())
+			return max(0, l.ends(c, &b).Excess())
 		}
 		return float64(max(c.shed, c.abandoned, c.attempts-c.accepted))
 	}
@@ -142,20 +141,24 @@ type Increment struct {
 	Accepted, Shed, Attempts int64
 }
 
-// Increments yields those since the last call, or with all set every one that is still held.
-func (t *Tiers) Increments(all bool, yield func(Increment)) {
-	each := func(changes []change) {
-		for i := range changes {
-			c := &changes[i]
-			yield(Increment{c.at, c.instance.layer, c.accepted, c.shed, c.attempts})
-		}
-	}
-	if all {
-		for _, l := range t.layers {
-			each(l.changes)
-		}
-	} else {
-		each(t.fresh)
-	}
+func (c *change) increment() Increment {
+	return Increment{c.at, c.instance.layer, c.accepted, c.shed, c.attempts}
+}
+
+// Fresh returns the increments since the last call.
+func (t *Tiers) Fresh() []Increment {
+	fresh := t.fresh
 	t.fresh = t.fresh[:0]
+	return fresh
+}
+
+// Recent yields every increment that is still held.
+func (t *Tiers) Recent(yield func(Increment) bool) {
+	for _, l := range t.layers {
+		for i := range l.changes {
+			if !yield(l.changes[i].increment()) {
+				return
+			}
+		}
+	}
 }

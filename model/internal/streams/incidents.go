@@ -74,3 +74,13 @@ func few(names []string) string {
 	}
 	return names[0]
 }
+
+// count counts those of a kind since a time.
+func (list incidents) count(kind incidentKind, since timeline.Instant) (n int) {
+	for _, i := range list {
+		if i.kind == kind && i.at >= since {
+			n++
+		}
+	}
+	return n
+}

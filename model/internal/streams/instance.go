@@ -3,6 +3,7 @@ package streams
 import (
 	"cmp"
 
+	"stormwatch/model/internal/ledger"
 	"stormwatch/model/internal/sources"
 	"stormwatch/model/internal/text"
 	"stormwatch/model/internal/timeline"
@@ -12,11 +13,11 @@ import (
 
 // instance is one process that counts streams: a server, a proxy, or a probe.
 type instance struct {
-	key, name, preset, route string
-	source                   *sources.Source
-	layer                    *Layer
-	every                    observe.Millis
-	down                     string
+	key, preset, route string
+	source             *sources.Source
+	layer              *Layer
+	every              observe.Millis
+	down               string
 	// gone is set once it is delisted, and retired while it is down after handing over its streams.
 	up, gone, retired bool
 
@@ -26,18 +27,24 @@ type instance struct {
 	// started is the process's own start time, and watched when we first read this process.
 	started, watched timeline.Instant
 	restarts         int
-	lastShed         timeline.Instant
-	continuity       continuity
+	// crashes are the times of its restarts that no drain came before.
+	crashes []timeline.Instant
+	// unmoved is how many streams should have opened or closed since any last did.
+	unmoved float64
+	// failed counts the scrapes in a row that it has not answered.
+	failed     int
+	lastShed   timeline.Instant
+	continuity continuity
 
 	active, pending, limit *int64
 	// hasActive is set once it has exported its streams. low and high are their extremes since the last tick.
 	hasActive        bool
 	low, high        int64
 	peak, highestCap int64
-	// holder has its streams as last known, and unbalanced the admissions since then.
-	holder
+	// server has its streams as last known, and unbalanced the admissions since then.
+	server
 	unbalanced int64
-	upstreams  []*holder
+	upstreams  []*server
 	parts      []*part
 
 	counters [counterCount]counter
@@ -84,7 +91,7 @@ func (t *Tiers) Read(s *sources.Source, at timeline.Instant, r *observe.Reading)
 		if in.down == "" {
 			t.run.Note(at, view.LogWarning, "%s is down: %s", in.name, r.Down)
 		}
-		in.down = text.Plain(r.Down)
+		in.down, in.failed = text.Plain(r.Down), in.failed+1
 	default:
 		l := t.layerFor(r)
 		if in != nil && in.layer != l { // it has been recognised, or another program answers now
@@ -99,8 +106,7 @@ func (t *Tiers) Read(s *sources.Source, at timeline.Instant, r *observe.Reading)
 }
 
 func (t *Tiers) join(s *sources.Source, key string, l *Layer) *instance {
-	in := &instance{key: key, name: cmp.Or(text.Plain(key), s.Name), source: s, layer: l}
-	in.holder.name = in.name
+	in := &instance{key: key, server: server{name: cmp.Or(text.Plain(key), s.Name)}, source: s, layer: l}
 	if t.bySource[s] == nil {
 		t.bySource[s] = map[string]*instance{}
 	}
@@ -109,18 +115,20 @@ func (t *Tiers) join(s *sources.Source, key string, l *Layer) *instance {
 	return in
 }
 
-// delist books as ended the streams that left with an instance, and have not turned up on another.
+// delist takes an instance that discovery no longer lists.
 func (t *Tiers) delist(in *instance, at timeline.Instant) {
 	t.depart(in, at)
-	l, before := in.layer, t.Before(in.read)
-	if l != t.Primary() || l.IsProbe() || before == nil {
+	l := in.layer
+	if l.IsProbe() || in.retired {
 		return
 	}
-	if in.up {
-		l.gauges.active -= in.level
+	if in.up && in.level > 0 && !in.decline.drain {
+		l.departed = Departure{LastRead: in.read, Noticed: at, Streams: in.level, Delisted: true}
 	}
-	in.level = max(0, min(in.level, *before-l.gauges.active))
-	l.vacate(in, at, left)
+	if in.up && l.loaded(in.level) && l.reporting > 1 && !in.decline.drain {
+		l.deploy.turn(l, in.name, at, 0)
+	}
+	l.vacate(&in.server, at, left)
 }
 
 func (t *Tiers) depart(in *instance, at timeline.Instant) {
@@ -128,6 +136,7 @@ func (t *Tiers) depart(in *instance, at timeline.Instant) {
 		delete(t.bySource, in.source)
 	}
 	in.gone = true
+	in.leavePages((*ledger.Server).Remove)
 	if in.layer == t.Primary() && in.read != 0 {
 		t.load.departed(in, at)
 	}
@@ -145,7 +154,6 @@ func (t *Tiers) update(in *instance, at timeline.Instant, r *observe.Reading, re
 	if relation == restart {
 		in.restarts++
 		in.forgetSeries()
-		l.deploy.restarts(in)
 		t.run.Note(at, view.LogRestart, "%s restarted", in.name)
 		l.incidents.add(restarted, in.name, cmp.Or(min(started, at), at))
 	}
@@ -166,7 +174,7 @@ func (t *Tiers) update(in *instance, at timeline.Instant, r *observe.Reading, re
 		grown[i] = in.counters[i].read(at, values, baseline)
 	}
 	t.load.polled(at, in.read, grown[pollCounter], grown[originReadCounter], r.OriginReads != nil)
-	t.load.checkCap(in, r, t.storms)
+	t.load.checkCap(in, r, l.Began(l.account.estimate))
 
 	in.every = cmp.Or(r.Every, in.every)
 	l.cadence = max(l.cadence, in.cadence())
@@ -175,12 +183,42 @@ func (t *Tiers) update(in *instance, at timeline.Instant, r *observe.Reading, re
 	c.seen = t.run.Latest
 	in.count(&c, r, probe.unanswered)
 	in.readParts(at, r.Parts, baseline)
+	in.post(&c, r, beganInRun, relation == otherProcess && !first)
+	in.move(&c, r)
+	t.checkFrozen(in, &c)
 
-	in.read, in.started, in.down = at, cmp.Or(started, in.started), ""
+	in.read, in.started, in.down, in.failed = at, cmp.Or(started, in.started), "", 0
 	in.preset, in.route, in.version, in.hash = text.Plain(r.Preset), text.Plain(r.Route), r.Version, text.Plain(r.Hash)
 	in.setGauges(r)
 	l.absorb(c)
-	t.fresh = append(t.fresh, c)
+	t.fresh = append(t.fresh, c.increment())
+}
+
+// move takes an instance, and any servers behind it, to the streams of a reading.
+func (in *instance) move(c *change, r *observe.Reading) {
+	l := in.layer
+	if len(r.Upstreams)+len(in.upstreams) > 0 {
+		in.readUpstreams(c, r.Upstreams)
+	}
+	if r.Active == nil {
+		return
+	}
+	if c.from != 0 || l.first != 0 && c.at.Since(l.first) >= l.cadence {
+		l.overlap.gained += max(0, *r.Active-in.level)
+	}
+	switch {
+	case !c.watched || l.IsProbe() || (l.IsProxy() && !c.restarted):
+		in.level, in.decline = *r.Active, decline{}
+	case c.restarted:
+		var started timeline.Instant
+		if startOf(r) != in.started {
+			started = startOf(r)
+		}
+		l.restart(in, c, started)
+		in.level = *r.Active
+	default:
+		l.follow(&in.server, c, *r.Active, c.accepted)
+	}
 }
 
 func (in *instance) forgetSeries() {

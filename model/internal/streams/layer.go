@@ -2,9 +2,9 @@ package streams
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
+	"stormwatch/model/internal/ledger"
 	"stormwatch/model/internal/timeline"
 	"stormwatch/model/observe"
 )
@@ -18,10 +18,10 @@ type Layer struct {
 	run  *timeline.Run
 	name string
 	rank int
-	// primary is set when the open streams are taken from it, and troubled while a storm is open.
-	primary, troubled bool
-	instances         []*instance
-	exports           [signalCount]bool
+	// primary is set when the open streams are taken from it.
+	primary   bool
+	instances []*instance
+	exports   [signalCount]bool
 	// totals include instances that have since left.
 	totals [signalCount]int64
 	// first is the time of its first reading, and lastJoin that of its newest instance.
@@ -36,25 +36,34 @@ type Layer struct {
 
 	// changes are in the order that they arrived.
 	changes   []change
-	usual     baseline
 	incidents incidents
-	// darkened and delisted are the latest instances to go that way while they held streams.
-	darkened, delisted Departure
+	// departed is the latest instance to go out of sight with streams, and lastAllDown when none could be read.
+	departed    Departure
+	lastAllDown timeline.Instant
 
-	declines []*decline
-	// fewDrain is set while few enough instances decline for it to be a drain.
-	fewDrain bool
-	// lastRise is when a holder last gained many streams, lastMove when one gained or lost many, and lastRotation
-	// when one of several last went out of service or came back.
-	lastRise, lastMove, lastRotation timeline.Instant
-	deploy                           deploy
-	groups                           groups
+	account account
+	// behind is the ledger of the servers behind a proxy.
+	behind ledger.Book
+	// posted is set when the ledger has news, and stepped is when the account last took any.
+	posted  bool
+	stepped timeline.Instant
+	overlap overlap
+	groups  groups
+
+	// declining lists the servers that are losing streams steeply, and fewDecline is set while most are not.
+	declining  []*server
+	fewDecline bool
+	// lastRotation is when a server last went out of service or came back.
+	lastRotation, rotatingUntil timeline.Instant
+	deploy                      deploy
 }
 
 // Departure is an instance that went out of sight with its streams.
 type Departure struct {
 	LastRead, Noticed timeline.Instant
 	Streams           int64
+	// Delisted is set when discovery dropped it while it still answered.
+	Delisted bool
 }
 
 // Layers in order of preference.
@@ -114,8 +123,8 @@ func (l *Layer) CountsArrivals() bool { return l.exports[signalAccepted] }
 // CountsAbandoned reports whether it can tell that clients give up on an attempt.
 func (l *Layer) CountsAbandoned() bool { return l.exports[signalAbandoned] }
 
-// Departures returns the latest instances to go dark, and to be delisted, while they held streams.
-func (l *Layer) Departures() (darkened, delisted Departure) { return l.darkened, l.delisted }
+// Departed returns the latest instance to go out of sight while it held streams.
+func (l *Layer) Departed() Departure { return l.departed }
 
 func (l *Layer) absorb(c change) {
 	in := c.instance
@@ -133,9 +142,6 @@ func (l *Layer) absorb(c change) {
 		l.exports[s], l.totals[s] = l.exports[s] || now.exported, l.totals[s]+now.grown
 	}
 	l.first = cmp.Or(l.first, c.at)
-	if math.Abs(float64(c.fell)) >= 5+c.held/10 || c.emptied > 0 {
-		l.lastMove = max(l.lastMove, c.at)
-	}
 	l.changes = append(l.changes, c)
 	if c.shed >= 10 && !l.IsProbe() && c.at.Since(in.lastShed) > max(LongWindow, 2*l.cadence) {
 		l.incidents.add(shedding, in.name, c.at)
@@ -155,11 +161,15 @@ func (l *Layer) tick() {
 		wasUp := in.up
 		if in.up = up; up {
 			l.reporting, l.oldestRead, in.retired = l.reporting+1, min(l.oldestRead, in.read), false
-		} else if wasUp {
-			l.darken(in)
+		} else if wasUp || (in.level > 0 && in.source.Refused) {
+			l.darken(in, wasUp)
 		}
 		l.cadence = max(l.cadence, in.cadence())
 		l.gauges.add(in)
+	}
+	l.gauges.twice = l.overlap.twice(&l.gauges, &l.account.whole, now)
+	if l.gauges.read == 0 && l.gauges.dark > 0 {
+		l.lastAllDown = now
 	}
 	keep := max(LongWindow, 3*l.cadence)
 	l.changes = slices.DeleteFunc(l.changes, func(c change) bool { return !l.within(&c, keep) })
@@ -169,16 +179,14 @@ func (l *Layer) tick() {
 	l.groups.tick(l)
 }
 
-func (l *Layer) darken(in *instance) {
-	if len(l.instances) > 1 {
-		l.lastRotation = l.run.Now
-	}
-	switch {
-	case in.drained():
-		in.retired, in.unwatched = true, true
-		l.vacate(in, l.run.Now, wentDark)
+func (l *Layer) darken(in *instance, wasUp bool) {
+	switch in.loseSight(); {
+	case !wasUp:
+	case in.decline.drain:
+		in.retired = true
+		l.vacate(&in.server, l.run.Now, wentDark)
 	case in.level > 0:
-		l.darkened = Departure{in.read, l.run.Now, in.level}
+		l.departed = Departure{LastRead: in.read, Noticed: l.run.Now, Streams: in.level}
 		l.incidents.add(wentDark, in.name, l.run.Now)
 	}
 }

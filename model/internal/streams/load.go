@@ -19,7 +19,7 @@ const (
 // loadTracker builds the [view.Pressure] evidence.
 type loadTracker struct {
 	view.Pressure
-	overrunStorm int
+	overrunAt timeline.Instant
 
 	fullSince, lastFull            timeline.Instant
 	fullCap, shedBefore, lastTotal int64
@@ -62,8 +62,8 @@ func (p *loadTracker) polled(at, from timeline.Instant, polls, originReads int64
 	p.Polls, p.OriginReads, p.lastPolls = p.Polls+polls, p.OriginReads+originReads, at
 }
 
-// checkCap runs before the instance takes the reading's gauges.
-func (p *loadTracker) checkCap(in *instance, r *observe.Reading, storm int) {
+// checkCap runs before the instance takes the reading's gauges. A later loss that holds at the cap withdraws an overrun.
+func (p *loadTracker) checkCap(in *instance, r *observe.Reading, lastLoss timeline.Instant) {
 	if r.Active == nil || r.Cap == nil {
 		return
 	}
@@ -75,8 +75,8 @@ func (p *loadTracker) checkCap(in *instance, r *observe.Reading, storm int) {
 		if p.Overrun == nil || active-limit > p.Overrun.Active-p.Overrun.Cap {
 			p.Overrun = &view.Overrun{Instance: in.name, Active: active, Cap: limit}
 		}
-		p.overrunStorm = storm
-	case p.Overrun != nil && storm > p.overrunStorm && active == limit && in.name == p.Overrun.Instance:
+		p.overrunAt = in.heard
+	case p.Overrun != nil && in.layer.account.estimate.Cut > 0 && lastLoss > p.overrunAt && active == limit && in.name == p.Overrun.Instance:
 		p.Overrun = nil
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"stormwatch/model/internal/estimator"
 	"stormwatch/model/internal/sources"
 	"stormwatch/model/internal/text"
 	"stormwatch/model/internal/timeline"
@@ -20,16 +21,17 @@ type Tiers struct {
 	bySource map[*sources.Source]map[string]*instance
 	load     loadTracker
 	// fresh holds the changes that have not been handed on.
-	fresh  []change
-	storms int
+	fresh []Increment
+
+	missing estimator.Estimate
+	// covered is set while probes follow nearly every client, and troubledAt is when one of those was last away.
+	covered    bool
+	troubledAt timeline.Instant
 
 	// shedder is the layer that the headline refusals are those of, once another than the best has had them alone.
 	shedder     *Layer
 	streamsPeak *int64
-	peaks       [signalCount]*float64
 	history     view.History
-	// skews are the recent stretches in which the sum of the streams was skewed.
-	skews []stretch
 	// joined is when the last instance of the first round of readings did.
 	joined timeline.Instant
 }
@@ -131,8 +133,8 @@ func (t *Tiers) Remove(s *sources.Source, at timeline.Instant) {
 
 // LookAway keeps hours of ordinary drift, while Stormwatch was not running, from reading as one change.
 func (t *Tiers) LookAway() {
-	t.Relearn()
 	for _, l := range t.layers {
+		l.changes = nil
 		for _, in := range l.instances {
 			in.unwatched, in.continuity = true, continuity{}
 		}
@@ -152,7 +154,7 @@ func (t *Tiers) Tick() {
 func (t *Tiers) Close(previous timeline.Instant, s *view.Snapshot, arrivals *Layer) {
 	t.load.tick(t, s)
 	if t.run.Now > previous {
-		t.remember(previous, t.point(previous, s, arrivals))
+		t.remember(t.point(previous, s, arrivals))
 	}
 	for _, l := range t.layers {
 		l.resetExtremes()
@@ -182,9 +184,7 @@ func (t *Tiers) Versions() (versions []Version) {
 // Evidence fills in what the servers' figures showed.
 func (t *Tiers) Evidence(e *view.Evidence) {
 	e.Pressure = t.load.Pressure
-	if l := t.layerOf(signalAccepted); l != nil {
-		e.UsualArrivals = l.usual.Accepted
-	}
+	e.CrashLoop = t.crashLoop()
 }
 
 func orZero[N int64 | float64](n *N) N {

@@ -13,16 +13,24 @@ type gauges struct {
 	// unseen counts the streams that the other instances held when they were last read.
 	unseen                         int64
 	read, missing, capped, queuing int
-	// dark counts the instances that went out of sight with streams.
-	dark int
-	// oldest is the time of the oldest reading in the sum.
-	oldest timeline.Instant
+	// twice is how many of the active streams may be counted on two instances.
+	twice int64
+	// dark counts the instances that went out of sight with streams. Of all that are out of sight, silent counts
+	// those that nobody says are down, and failed the scrapes that the others have missed.
+	dark, silent, failed int
+	// refused is set when nothing listens on the port of one.
+	refused bool
+	// oldest and newest are the times of the readings in the sum.
+	oldest, newest timeline.Instant
 }
+
+// open is the streams that are surely there.
+func (g *gauges) open() int64 { return g.active - g.twice }
 
 func (g *gauges) add(in *instance) {
 	switch {
 	case in.up && in.active != nil:
-		g.read, g.oldest = g.read+1, min(g.oldest, in.read)
+		g.read, g.oldest, g.newest = g.read+1, min(g.oldest, in.read), max(g.newest, in.read)
 		g.active, g.below, g.above = g.active+*in.active, max(g.below, *in.active-min(in.low, *in.active)), max(g.above, in.high-*in.active)
 		if in.limit != nil {
 			g.capped, g.limit = g.capped+1, g.limit+*in.limit
@@ -36,12 +44,25 @@ func (g *gauges) add(in *instance) {
 		if !in.up && in.level > 0 {
 			g.dark++
 		}
+		switch {
+		case in.source.Refused && in.key == "":
+			g.failed, g.refused = g.failed+in.source.Failed, true
+		case in.failed > 0 && in.source.Up:
+			g.failed += in.failed
+		default:
+			g.silent++
+		}
 	}
 }
 
 // extremes returns the fewest and the most open streams since the last tick. Those of several instances may
 // be from different moments, so each sum takes only the instance that strayed furthest.
-func (g *gauges) extremes() (low, high int64) { return g.active - g.below, g.active + g.above }
+func (g *gauges) extremes() (low, high int64) {
+	if g.twice > 0 {
+		return g.open(), g.open()
+	}
+	return g.active - g.below, g.active + g.above
+}
 
 // Level is a layer's gauges at the latest tick.
 type Level struct {
@@ -58,7 +79,7 @@ type Level struct {
 func (l *Layer) Level() Level {
 	g := l.gauges
 	low, _ := g.extremes()
-	return Level{g.read > 0, float64(g.active), float64(low), float64(g.pending), float64(g.unseen), g.oldest}
+	return Level{g.read > 0, float64(g.open()), float64(low), float64(g.pending), float64(g.unseen), g.oldest}
 }
 
 // rates is the sum of one meter over the instances that answer.

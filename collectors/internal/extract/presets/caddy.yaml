@@ -7,6 +7,8 @@ shed: caddy_http_request_duration_seconds_count{code=~"429|50[234]"}
 route_label: handler
 nested_within: server
 wrapper: subroute
+upstream_label: upstream
+upstream_up: caddy_reverse_proxy_upstreams_healthy
 started: process_start_time_seconds
 created_on_use: [active, accepted, shed]
 while_unused: Caddy has counted no request yet; it counts none without the global option "metrics"
