@@ -9,19 +9,34 @@ import (
 )
 
 // bulletinRows is the room that would show every problem and all that is under way.
-func (d *dashboard) bulletinRows() int { return len(d.problems()) + len(d.underWay(d.width, true)) }
+func (d *dashboard) bulletinRows() int {
+	problems := d.problems()
+	return max(len(problems), len(loneProblem(problems, d.width))) + len(d.underWay(d.width, true))
+}
 
-// underWay has a row for each note of the situation, and one for the flows where they explain the state.
+// loneProblem gives the only problem in full, with what to do about it.
+func loneProblem(problems []problem, width int) []line {
+	if len(problems) != 1 {
+		return nil
+	}
+	p := problems[0]
+	lines := wrap(width, p.heading().and(normal, gap), normal, p.evidence)
+	if p.advice != "" {
+		lines = append(lines, wrap(width, p.adviceLead(), normal, p.advice)...)
+	}
+	return lines
+}
+
+// underWay has the rest of the reason, a row for each note of the situation, and one for the flows where they explain the state.
 // With long set, the first note, which is the storm's cause if there is one, may take two.
 func (d *dashboard) underWay(width int, long bool) (lines []line) {
 	s := d.shown
-	if flowsExplain(s) {
+	if lines = restOfReason(s, width); flowsExplain(s) {
 		lines = append(lines, flowLine(s, width))
 	}
-	state := stateLines(s, unbounded)[0]
 	for i, n := range situation(s) {
-		if n.text == "" || s.Storm != nil && n.text == s.Storm.Outlook && state.width() <= width && strings.Contains(s.Reason, n.text) {
-			continue // the second row says it already
+		if n.text == "" {
+			continue
 		}
 		if wrapped := wrap(width, n.label, normal, n.text); long && i == 0 && len(wrapped) > 1 && n.label.width() < width/2 {
 			rest := strings.TrimPrefix(n.text, wrapped[0][len(n.label)].text)
@@ -38,9 +53,13 @@ func (d *dashboard) underWay(width int, long bool) (lines []line) {
 func (d *dashboard) bulletin(width, rows int) []line {
 	problems, lines := d.problems(), d.underWay(width, d.bulletinRows() <= rows)
 	lines = lines[:min(len(lines), rows-min(len(problems), (rows+1)/2))]
-	lines = append(lines, problemLines(problems, rows-len(lines))...)
-	if len(problems) == 1 && len(lines) < rows && problems[0].advice != "" {
-		lines = append(lines, text(accent, gap+problems[0].label+": ").and(normal, problems[0].advice))
+	if whole := loneProblem(problems, width); whole != nil && len(lines)+len(whole) <= rows {
+		lines = append(lines, whole...)
+	} else {
+		lines = append(lines, problemLines(problems, rows-len(lines))...)
+		if len(problems) == 1 && len(lines) < rows && problems[0].advice != "" {
+			lines = append(lines, problems[0].adviceLead().and(normal, problems[0].advice))
+		}
 	}
 	var events []line
 	for _, entry := range slices.Backward(d.shown.Log) {

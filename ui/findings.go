@@ -17,7 +17,7 @@ type problem struct {
 	label, advice string
 }
 
-// problems lists the most pressing first: our own trouble, findings, doubts, warnings and open questions.
+// problems lists the most pressing first: our own trouble, findings, suspect readings, warnings and open questions.
 func (d *dashboard) problems() []problem {
 	s := d.shown
 	var list []problem
@@ -28,7 +28,7 @@ func (d *dashboard) problems() []problem {
 		list = append(list, problem{"finding", themes.GlyphBad, f.Title(), bad, f.Evidence, "fix", f.Fix})
 	}
 	for _, doubt := range s.Doubts {
-		list = append(list, problem{kind: "doubt", sign: themes.GlyphWarn, name: "doubt", style: warn, evidence: doubt})
+		list = append(list, problem{kind: "suspect reading", sign: themes.GlyphWarn, name: "suspect reading", style: warn, evidence: doubt})
 	}
 	if why := s.Clients.Ambiguous; why != "" {
 		list = append(list, problem{"warning", themes.GlyphWarn, "ambiguous ids", warn, why, "fix", "Give the tap a --client-id that is unique."})
@@ -39,10 +39,12 @@ func (d *dashboard) problems() []problem {
 		}
 	}
 	for _, f := range s.Undecided {
-		list = append(list, problem{"undecided finding", themes.GlyphUnknown, f.Title() + " undecided", normal, f.Evidence, "to tell", f.Fix})
+		list = append(list, problem{"undecided finding", themes.GlyphUnknown, f.Title() + " undecided", normal, f.Evidence, "to settle it", f.Fix})
 	}
 	return list
 }
+
+func (c problem) adviceLead() line { return text(accent, gap+c.label+": ") }
 
 func (c problem) heading() line { return text(c.style|bold, c.sign+" "+c.name) }
 
@@ -54,6 +56,9 @@ func (d *dashboard) findingsDocument(width int, full bool) document {
 	if full {
 		doc.lines = slices.Concat(stateLines(d.shown, width), stormLines(d.shown, width), []line{nil})
 	} else {
+		if _, rest := splitReason(d.shown, d.width); rest != "" {
+			doc.lines = wrap(width, text(muted, "… "), normal, rest)
+		}
 		for _, n := range situation(d.shown) {
 			doc.lines = append(doc.lines, n.lines(width)...)
 		}
@@ -62,7 +67,7 @@ func (d *dashboard) findingsDocument(width int, full bool) document {
 	for _, c := range problems {
 		doc.lines = append(append(doc.lines, c.heading()), wrap(width, indent, normal, c.evidence)...)
 		if c.advice != "" {
-			doc.lines = append(doc.lines, wrap(width, indent.and(accent, c.label+": "), normal, c.advice)...)
+			doc.lines = append(doc.lines, wrap(width, c.adviceLead(), normal, c.advice)...)
 		}
 		if full {
 			doc.lines = append(doc.lines, nil)
@@ -76,7 +81,7 @@ func (d *dashboard) findingsDocument(width int, full bool) document {
 
 func whyNoFindings(s *view.Snapshot) string {
 	if answered(s) && s.Arrivals.Source != view.FromClients && s.Clients.Logged == 0 {
-		return "No findings. Many need each client's own attempts: add --access-log, --probe, --stream or --tap."
+		return "No findings. Many need each client's own arrivals: add --access-log, --probe, --stream or --tap."
 	}
 	return "No findings."
 }

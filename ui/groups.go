@@ -42,10 +42,10 @@ func (d *dashboard) nextBreakdown() {
 }
 
 func missing(g view.Group) int64 {
-	if g.Active == nil || g.Expected == nil {
+	if g.Missing == nil || g.Expected == nil {
 		return 0
 	}
-	return max(0, *g.Expected-*g.Active)
+	return g.Missing.Estimate
 }
 
 func missingShare(g view.Group) float64 {
@@ -67,7 +67,7 @@ func (d *dashboard) groupsDocument(width int) document {
 	}
 	t := table{columns: []column{
 		{name: label}, {name: "streams", right: true}, {name: "expected", right: true, spare: 1}, {name: "missing", right: true},
-		{name: "", spare: 5}, {name: "shed", right: true, spare: 2},
+		{name: "range", right: true, spare: 3}, {name: "", spare: 5}, {name: "shed", right: true, spare: 2},
 	}}
 	hasClients := slices.ContainsFunc(d.shown.Groups, func(g view.Group) bool { return g.Clients > 0 })
 	if hasClients {
@@ -83,7 +83,7 @@ func (d *dashboard) groupsDocument(width int) document {
 }
 
 func groupRow(g view.Group, allClear bool) []span {
-	name, short := span{g.Value, normal}, span{absent, muted}
+	name, short, between := span{g.Value, normal}, span{absent, muted}, span{"", muted}
 	switch {
 	case g.Rest:
 		name = span{cmp.Or(g.Value, "(others)"), muted}
@@ -93,8 +93,11 @@ func groupRow(g view.Group, allClear bool) []span {
 	if g.Active != nil && g.Expected != nil {
 		short = span{model.Count(missing(g)), styleIf(!allClear && missing(g) > 0, warn)}
 	}
+	if m := g.Missing; m != nil && m.Low != m.High {
+		between.text = model.Count(m.Low) + "–" + model.Count(m.High)
+	}
 	return []span{
-		name, known(count(g.Active), normal), known(count(g.Expected), normal), short, {fillBar(g.Active, g.Expected), cmp.Or(short.style, accent)},
+		name, known(count(g.Active), normal), known(count(g.Expected), normal), short, between, {fillBar(g.Active, g.Expected), cmp.Or(short.style, accent)},
 		known(rate(g.ShedPerSecond), styleIf(positive(g.ShedPerSecond), bad)),
 		{model.Count(g.Clients), normal}, {model.Percent(g.Converged, g.Clients), styleIf(g.Converged < g.Clients, warn)},
 	}

@@ -124,8 +124,8 @@ func (d *dashboard) date() line {
 	return text(muted, d.shown.Time.UTC().Format(time.DateOnly))
 }
 
-// stateLines give the state in a word, and its reason.
-func stateLines(s *view.Snapshot, width int) []line {
+// stateBadge gives the state in a word.
+func stateBadge(s *view.Snapshot) line {
 	in, word := warn, strings.ToUpper(strings.ReplaceAll(string(s.State), "-", " "))
 	switch {
 	case s.AllClear:
@@ -137,10 +137,41 @@ func stateLines(s *view.Snapshot, width int) []line {
 	case s.State == view.StateNoData:
 		in = muted
 	}
-	return wrap(width, line{{" " + word + " ", in | badge}, {" ", normal}}, normal, s.Reason)
+	return line{{" " + word + " ", in | badge}, {" ", normal}}
 }
 
-// drawState gives the state one row, so that the panels stay put as its reason grows and shrinks.
+// stateLines give the state and all of its reason.
+func stateLines(s *view.Snapshot, width int) []line {
+	return wrap(width, stateBadge(s), normal, s.Reason)
+}
+
+// splitReason returns as much of the reason as fits beside the state, and the rest. It breaks after a whole phrase if it can.
+func splitReason(s *view.Snapshot, width int) (first, rest string) {
+	if stateBadge(s).and(normal, s.Reason).width() <= width {
+		return s.Reason, ""
+	}
+	row := stateLines(s, width-2)[0]
+	first = row[len(row)-1].text
+	if end := strings.LastIndex(first+" ", ", "); end > 0 {
+		first = first[:end+1]
+	}
+	return first, strings.TrimSpace(strings.TrimPrefix(s.Reason, first))
+}
+
+// drawState gives the state one row, so that the panels stay put as its reason grows and shrinks. On the
+// overview, what does not fit goes on below the panels.
 func (d *dashboard) drawState(c canvas) {
-	c.write(0, 0, stateLines(d.shown, unbounded)[0])
+	first, rest := splitReason(d.shown, c.width)
+	if rest != "" {
+		first += " …"
+	}
+	c.write(0, 0, stateBadge(d.shown).and(normal, first))
+}
+
+// restOfReason is what row 2 had no room for.
+func restOfReason(s *view.Snapshot, width int) []line {
+	if _, rest := splitReason(s, width); rest != "" {
+		return wrap(width, text(muted, "… "), normal, rest)
+	}
+	return nil
 }

@@ -86,7 +86,7 @@ func (d *dashboard) drawOverview(c canvas) {
 	rest.writeLines(d.bulletin(rest.width, rows))
 }
 
-// panels picks so many at most. Of those that the user asked for, the first takes the place of an empty Convergence.
+// panels picks so many at most. An empty Convergence gives its place to one that the user asked for, or else to the instances.
 func (d *dashboard) panels(most int) []func(canvas) {
 	s := d.shown
 	var asked []func(canvas)
@@ -101,9 +101,14 @@ func (d *dashboard) panels(most int) []func(canvas) {
 		panels = []func(canvas){d.drawStreams, d.drawArrivals}
 	}
 
-	if s.Clients.Total > 0 || s.Clients.Ambiguous != "" || tapAddress(s) != "" || len(asked) == 0 {
+	// An even number of panels keeps the charts to one width, and so to one time axis.
+	switch {
+	case s.Clients.Total > 0 || s.Clients.Ambiguous != "" || tapAddress(s) != "":
 		panels = append(panels, d.drawConvergence)
-	} else if len(asked)%2 == 0 { // an even number of panels keeps the charts to one width, and so to one time axis
+	case len(asked)%2 == 1:
+	case len(s.Instances) > 0 && !d.roomy():
+		asked = append(asked, func(c canvas) { instancesDocument(s, c.width).draw(c, 0) })
+	case len(s.Instances) == 0 || len(asked) > 0:
 		asked = append(asked, d.drawConvergence)
 	}
 	panels = append(panels, asked...)

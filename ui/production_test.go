@@ -21,7 +21,7 @@ func flowOf(perSecond float64) view.Flow {
 	return view.Flow{Total: new(int64(100 * perSecond)), PerSecond: &perSecond, PeakPerSecond: &perSecond, Origin: view.Origin{Layer: "haproxy"}}
 }
 
-// overloadScene is a proxy read through its metrics alone, while retries keep its queue full and demand ebbs.
+// overloadScene is a proxy read through its metrics alone, while retries keep its queue full and demand falls.
 func overloadScene() *view.Snapshot {
 	s := &view.Snapshot{
 		Time: after(90), Target: "prom:9090", State: view.StateStuck, Reason: "1m30s since the drop, tenant acme: 61 of 80 missing, 112/s abandoned",
@@ -43,6 +43,7 @@ func overloadScene() *view.Snapshot {
 		p.Expected, p.ActiveHigh, p.Shed = 240, 240, 0
 		if t >= 0 {
 			p.Expected, p.ActiveHigh = 240-t/5, min(48, 2*t)
+			p.ExpectedLow, p.ExpectedHigh = p.Expected-t/2, p.Expected+t/3
 		}
 		p.ActiveLow = p.ActiveHigh
 		s.History = append(s.History, p)
@@ -54,7 +55,8 @@ func overloadScene() *view.Snapshot {
 func brokenDownScene() *view.Snapshot {
 	s := overloadScene()
 	group := func(label, value string, active, expected int64) view.Group {
-		return view.Group{Label: label, Value: value, Rest: value == "", Active: &active, Expected: &expected, ShedPerSecond: new(0.0)}
+		return view.Group{Label: label, Value: value, Rest: value == "", Active: &active, Expected: &expected,
+			Missing: &view.Range{Low: expected - active - 5, Estimate: expected - active, High: expected - active + 6}, ShedPerSecond: new(0.0)}
 	}
 	s.Groups = []view.Group{
 		group("zone", "b", 23, 111), group("zone", "a", 25, 111),
@@ -78,7 +80,7 @@ func deployScene() *view.Snapshot {
 	s.Log = []view.LogEntry{{At: onset, Kind: view.LogDeploy, Text: "deploy: push-0 drains"}}
 	for i := range s.History {
 		p := &s.History[i]
-		p.ActiveLow, p.ActiveHigh, p.Expected = 238, 238, 240
+		p.ActiveLow, p.ActiveHigh, p.Expected, p.ExpectedLow, p.ExpectedHigh = 238, 238, 240, 238, 246
 	}
 	return s
 }
@@ -95,13 +97,13 @@ func tapScene() *view.Snapshot {
 func TestAnOverloadIsExplainedAt80x24(t *testing.T) {
 	s := overloadScene()
 	s.Doubts = []string{"a counter went back"}
-	s.Undecided = []view.Finding{{ID: "stranded", Evidence: "Demand may have ebbed."}}
+	s.Undecided = []view.Finding{{ID: "stranded", Evidence: "Demand may have fallen."}}
 	newSession(t, s, 80, 24).expect(t,
-		"48 streams", "+170 pending", "·expected·", "route be_events", "120/s attempts", "8/s admitted", "112/s abandoned", "7.5/s ended",
-		"push-0 and push-1 restarted", "not at this rate", "× retry-overload", "! doubt  a counter went back", "? stranded undecided")
+		"48 streams", "+170 pending", "·expected·", "route be_events", "120/s arrivals", "8/s accepted", "112/s abandoned", "7.5/s ended",
+		"push-0 and push-1 restarted", "not at this rate", "× retry-overload", "! suspect reading  a counter went back", "? stranded undecided")
 
 	s.Findings = slices.Repeat(s.Findings, 9)
-	newSession(t, s, 80, 24).expect(t, "1 doubt, 1 undecided finding", "112/s abandoned")
+	newSession(t, s, 80, 24).expect(t, "1 suspect reading, 1 undecided finding", "112/s abandoned")
 }
 
 func TestADeployShowsItsProgress(t *testing.T) {

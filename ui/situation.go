@@ -56,7 +56,11 @@ func stormNote(s *view.Snapshot) note {
 	if s.Storm.Recovered != nil {
 		sign.style = muted
 	}
-	return note{line{sign, {" storm " + model.Count(s.Storm.Number) + " at " + stamp(s.Storm.Onset, s.Time) + ": ", muted}}, s.Storm.Cause}
+	at := stamp(s.Storm.Onset, s.Time)
+	if p := s.Storm.Precision; p > 1000 { // It began at some time between two readings.
+		at += "–" + clock(s.Storm.Onset.Add(p.Duration()))
+	}
+	return note{line{sign, {" storm " + model.Count(s.Storm.Number) + " at " + at + ": ", muted}}, s.Storm.Cause}
 }
 
 // hasFlows reports whether there is more to the flows than the headline numbers say.
@@ -67,7 +71,7 @@ func flowsExplain(s *view.Snapshot) bool {
 	return hasFlows(s) && s.State != view.StateNoData && (s.State != view.StateSteady || len(s.Findings) > 0)
 }
 
-// flowParts say what becomes of the attempts, and how many streams end. What is not measured is left out.
+// flowParts say what becomes of the arrivals, and how many streams end. What is not measured is left out.
 func flowParts(s *view.Snapshot) []line {
 	part := func(value string, o view.Origin, in style, name string) line {
 		if value == "" {
@@ -82,7 +86,7 @@ func flowParts(s *view.Snapshot) []line {
 		return part(rate(f.PerSecond), f.Origin, styleIf(positive(f.PerSecond), in), name)
 	}
 	return []line{
-		flow(s.Attempts, normal, "attempts"), flow(s.Accepted, normal, "admitted"), flow(s.Shed, bad, "refused"), flow(s.Abandoned, bad, "abandoned"),
+		flow(s.Attempts, normal, "arrivals"), flow(s.Accepted, normal, "accepted"), flow(s.Shed, bad, "shed"), flow(s.Abandoned, bad, "abandoned"),
 		part(count(s.Streams.Pending), s.Streams.Origin, styleIf(positive(s.Streams.Pending), warn), "pending"), flow(s.Ended, normal, "ended"),
 	}
 }
@@ -93,7 +97,7 @@ func flowLine(s *view.Snapshot, width int) line {
 	if all := fit(unbounded, dot, parts...); all.width() <= width {
 		return all
 	}
-	parts = slices.DeleteFunc(parts, func(l line) bool { return strings.TrimSuffix(l[0].text, "/s") == "0" && l[1].text != " admitted" })
+	parts = slices.DeleteFunc(parts, func(l line) bool { return strings.TrimSuffix(l[0].text, "/s") == "0" && l[1].text != " accepted" })
 	return fit(width, gap, parts...)
 }
 

@@ -11,6 +11,7 @@ import (
 const (
 	capGlyph      = "╌"
 	expectedGlyph = "·"
+	rangeGlyph    = "▒"
 	noAnswer      = "No source has answered yet."
 )
 
@@ -56,7 +57,7 @@ func answered(s *view.Snapshot) bool {
 	return false
 }
 
-// drawStreams charts the open streams against those expected and their cap.
+// drawStreams charts the open streams against those expected, with their range, and their cap.
 func (d *dashboard) drawStreams(c canvas) {
 	s := d.shown
 	title := panelTitle("1", "Active streams")
@@ -76,7 +77,7 @@ func (d *dashboard) drawStreams(c canvas) {
 		}
 	}
 	limit, capped := highest(caps)
-	wanted, _ := highest(expected)
+	wanted, _ := highest(expected, t.series(func(p view.Point) float64 { return p.ExpectedHigh }))
 	scale := newScale(max(peak, limit, wanted), plot.height)
 	scale.label(labels)
 	active := scale.plotRange(plot, t.points, accent|bold)
@@ -94,10 +95,27 @@ func (d *dashboard) drawStreams(c canvas) {
 	t.mark(plot, s.Log)
 	nameExpected(plot)
 	scale.shade(plot, active, faint)
+	banded := scale.band(plot, t.points)
 	t.label(below(c, plot))
-	if capped {
-		c.part(1, c.height-1, gutter, 1).write(0, 0, text(warn, capGlyph+" cap "))
+	if legend := c.part(1, c.height-1, gutter, 1); capped {
+		legend.write(0, 0, text(warn, capGlyph+" cap "))
+	} else if banded {
+		legend.write(0, 0, text(second, rangeGlyph).and(muted, "range"))
 	}
+}
+
+// band fills the range of the expected streams, where it is wide enough to matter. It reports whether it drew any.
+func (s scale) band(c canvas, points []view.Point) (drawn bool) {
+	for x, p := range points {
+		if !measured(p.ExpectedHigh) || p.ExpectedHigh-p.ExpectedLow < p.ExpectedHigh/10 {
+			continue
+		}
+		for y := s.y(p.ExpectedHigh); y <= s.y(p.ExpectedLow); y++ {
+			c.underlay(x, y, rangeGlyph, second)
+			drawn = drawn || c.row(y)[x].glyph == rangeGlyph
+		}
+	}
+	return drawn
 }
 
 // nameExpected writes the name of the expected line into its last stretch that is long enough.
