@@ -1,12 +1,15 @@
 package protocol
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 )
 
 // Agreement is what a real client has asked for on one connection, and what the handshake has promised.
@@ -16,7 +19,7 @@ type Agreement struct {
 	topics map[string]string
 	// Denied counts those of Topics that are not held after all: the server refused them, or the client left one that cannot be named.
 	Denied int
-	// Restored is set if the server says that it has kept the subscriptions of an earlier connection.
+	// Restored is set if the connection goes on with the subscriptions of an earlier one.
 	Restored bool
 	// Leaving is set once the client has said goodbye, though the server may be the first to close the connection.
 	Leaving   bool
@@ -88,51 +91,91 @@ func (a *Agreement) declare(h Heartbeat) {
 }
 
 var (
-	joinWord  = regexp.MustCompile(`(?i)subscri|join|listen|watch|follow|addtogroup|\bsub\b`)
-	leaveWord = regexp.MustCompile(`(?i)un(subscri|join|listen|watch|follow|sub\b)|leave`)
+	joinWord   = regexp.MustCompile(`(?i)subscri|join|listen|watch|follow|addtogroup|\bsub\b`)
+	leaveWord  = regexp.MustCompile(`(?i)un(subscri|join|listen|watch|follow|sub\b)|leave`)
+	resumeWord = regexp.MustCompile(`(?i)resume|restore|recover`)
 	// stompHeartbeat finds the two intervals, in milliseconds, at which one side can send and wants to hear.
 	stompHeartbeat = regexp.MustCompile(`^(?:CONNECT|STOMP|CONNECTED)\r?\n(?:.+\n)*?heart-beat:(\d{1,9}),(\d{1,9})`)
 )
 
 // call notes a message of a protocol that has no subscriptions of its own, if its name says that it is one.
-func (a *Agreement) call(name, topic string) {
-	switch {
-	case a == nil:
-	case leaveWord.MatchString(name):
-		for id := range a.topics {
-			if strings.HasSuffix(id, " "+topic) {
-				delete(a.topics, id)
-			}
+func (a *Agreement) call(name string, argument gjson.Result) {
+	if a == nil {
+		return
+	}
+	topics := listedIn(argument)
+	if topics == nil {
+		topics = []string{cmp.Or(argument.Str, argument.Get("room").Str, argument.Get("channel").Str)}
+	}
+	for _, topic := range topics {
+		switch {
+		case leaveWord.MatchString(name):
+			maps.DeleteFunc(a.topics, func(id, _ string) bool { return strings.HasSuffix(id, " "+topic) })
+		case joinWord.MatchString(name):
+			a.subscribe(name+" "+topic, strings.TrimSpace(name+" "+topic))
 		}
-	case joinWord.MatchString(name):
-		a.subscribe(name+" "+topic, strings.TrimSpace(name+" "+topic))
 	}
 }
 
-// PlainFromClient notes a message in no known protocol. Its name is the value of a usual key, or its first word.
+// listedIn returns the items of an array, or of the longest one in an object. A client that has subscribed to its
+// topics one by one may subscribe to them all at once when it comes back.
+func listedIn(value gjson.Result) (items []string) {
+	value.ForEach(func(_, member gjson.Result) bool {
+		if value.IsArray() {
+			items = append(items, member.String())
+		} else if member.IsArray() || (member.IsObject() && len(member.Raw) < 4096) {
+			if inner := listedIn(member); len(inner) > len(items) {
+				items = inner
+			}
+		}
+		return len(items) < maxRequests
+	})
+	return items
+}
+
+// PlainFromClient notes a message in no known protocol.
 func (a *Agreement) PlainFromClient(message []byte) {
 	if a == nil {
 		return
 	}
 	a.stomp(message, true)
-	name, _, _ := strings.Cut(strings.Join(strings.Fields(string(message[:min(len(message), 64)])), " "), " ")
-	if body := parse(message); body.IsObject() || body.IsArray() {
-		name = body.Get("0").Str
-		for key, value := range body.Map() {
-			if slices.Contains([]string{"type", "action", "op", "event", "method", "command", "cmd"}, strings.ToLower(key)) {
-				key = value.Str
-			}
-			if joinWord.MatchString(key) || leaveWord.MatchString(key) {
-				name = max(name, key)
-			}
-		}
+	items := 1
+	if body := parse(message); body.IsObject() {
+		items = max(len(listedIn(body)), 1)
 	}
-	switch {
+	switch name := nameOf(message); {
 	case leaveWord.MatchString(name):
-		a.Denied++
+		a.Denied += items
 	case joinWord.MatchString(name):
-		a.subscribe(string(message[:min(len(message), 1024)]), name) // the rest may hold a token
+		for i := range items {
+			a.subscribe(strconv.Itoa(i)+string(message[:min(len(message), 1024)]), name) // the rest may hold a token, and is not shown
+		}
+	case resumeWord.MatchString(name):
+		a.Restored = true
 	}
+}
+
+// nameOf finds what kind of message this is: by its first word, or in JSON by a key or the value of a usual one.
+func nameOf(message []byte) (name string) {
+	body := parse(message)
+	switch {
+	case body.IsArray():
+		return body.Get("0").Str
+	case !body.IsObject():
+		return append(strings.Fields(string(message[:min(len(message), 64)])), "")[0]
+	}
+	kinds := []string{"type", "action", "op", "event", "method", "command", "cmd"}
+	body.ForEach(func(key, value gjson.Result) bool {
+		if slices.Contains(kinds, strings.ToLower(key.Str)) && value.Type == gjson.String {
+			name = value.Str
+			return false
+		}
+		if joinWord.MatchString(key.Str) || leaveWord.MatchString(key.Str) {
+			name = key.Str
+		}
+		return true
+	})
+	return name
 }
 
 // PlainFromServer notes a message in no known protocol.

@@ -18,7 +18,7 @@ func TestAFollowedSessionKeepsWhatIsStillSubscribed(t *testing.T) {
 		"graphql-ws": {
 			`{"id":"1","type":"subscribe","payload":{"query":"a"}}`, `{"id":"2","type":"subscribe","payload":{"query":"{me}"}}`, `<{"id":"2","type":"complete"}`,
 		},
-		"socket.io": {"40", `42["join","a"]`, `42["join","b"]`, `42["typing","c"]`, `42["leave","b"]`},
+		"socket.io": {"40", `42["join",["a","b"]]`, `42["typing","c"]`, `42["leave","b"]`},
 		"signalr":   {`{"type":1,"target":"JoinGroup","arguments":["a"]}` + recordEnd + `{"type":1,"target":"Send","arguments":["b"]}` + recordEnd},
 	} {
 		p, _ := Lookup(name)
@@ -40,6 +40,7 @@ func TestAFollowedSessionKeepsWhatIsStillSubscribed(t *testing.T) {
 func TestSubscriptionsInNoKnownProtocol(t *testing.T) {
 	for message, want := range map[string]int{
 		`{"type":"subscribe","channel":"a"}`: 1, `{"op":"SUB"}`: 1, `{"subscribe":["a"]}`: 1, `["join","a"]`: 1, "SUBSCRIBE\nid:1\n\n\x00": 1,
+		`{"method":"SUBSCRIBE","params":["a","b","c"]}`: 3, `{"type":"auth","subscriberId":7}`: 0,
 		`{"type":"chat","text":"please subscribe"}`: 0, `{"type":"unsubscribe"}`: 0, "ping": 0, "": 0,
 	} {
 		var notes Agreement

@@ -87,7 +87,7 @@ func (s *signalRSession) Follow(frame []byte, _ Client) error {
 	for record := range bytes.SplitSeq(frame, []byte(recordEnd)) {
 		switch message := parse(record); message.Get("type").Int() {
 		case invocation:
-			s.agreement.call(message.Get("target").Str, message.Get("arguments.0").String())
+			s.agreement.call(message.Get("target").Str, message.Get("arguments.0"))
 		case streamInvocation:
 			s.agreement.subscribe(message.Get("invocationId").Str, message.Get("target").Str)
 		case cancellation:

@@ -172,7 +172,7 @@ func (s *socketIOSession) Follow(message []byte, to Client) error {
 		}
 		s.agreement.unsubscribe(socketIONamespace(message))
 	case '2':
-		s.agreement.call(body.Get("0").Str, cmp.Or(body.Get("1").Str, body.Get("1.room").Str, body.Get("1.channel").Str))
+		s.agreement.call(body.Get("0").Str, body.Get("1"))
 	}
 	return nil
 }

@@ -48,6 +48,8 @@ func (in *inference) resubscribes() {
 		in.pass(name, "made its %s again on each of %s", model.CountOf(topics, "subscription"), model.CountOf(streams, "new stream"))
 	case subscribed:
 		in.notLearned(name, ": it never came back to a server that had forgotten it")
+	case looked && slices.ContainsFunc(in.trials, func(t Trial) bool { return t.Steps[0].subscriptions() > 0 }):
+		in.notLearned(name, ": it subscribes too long after it has connected")
 	case looked:
 		in.note(name, "the client sent no subscription that the audit recognises")
 	default:

@@ -170,7 +170,7 @@ func (x *exchange) asksForStream(streamPath string) bool {
 		return false
 	}
 	return x.isUpgrade() || x.isNegotiation() || (x.isEngineIO() && !x.request.URL.Query().Has("sid")) || strings.Contains(accept, "text/event-stream") ||
-		(x.request.URL.Path == streamPath && !strings.Contains(accept, "text/html"))
+		(x.request.URL.Path == streamPath && x.request.Header.Get("Upgrade-Insecure-Requests") == "") // which a browser sends when it loads a page
 }
 
 func (x *exchange) carrier() audit.Carrier {
