@@ -21,6 +21,8 @@ type Agreement struct {
 	Denied int
 	// Restored is set if the connection goes on with the subscriptions of an earlier one.
 	Restored bool
+	// Pinged is set if a client with no known protocol has sent a heartbeat of its own, to which it may expect an answer.
+	Pinged bool
 	// Leaving is set once the client has said goodbye, though the server may be the first to close the connection.
 	Leaving   bool
 	Heartbeat Heartbeat
@@ -94,6 +96,7 @@ var (
 	joinWord   = regexp.MustCompile(`(?i)subscri|join|listen|watch|follow|addtogroup|\bsub\b`)
 	leaveWord  = regexp.MustCompile(`(?i)un(subscri|join|listen|watch|follow|sub\b)|leave`)
 	resumeWord = regexp.MustCompile(`(?i)resume|restore|recover`)
+	pingWord   = regexp.MustCompile(`(?i)\bping|heart.?beat|keep.?alive`)
 	// stompHeartbeat finds the two intervals, in milliseconds, at which one side can send and wants to hear.
 	stompHeartbeat = regexp.MustCompile(`^(?:CONNECT|STOMP|CONNECTED)\r?\n(?:.+\n)*?heart-beat:(\d{1,9}),(\d{1,9})`)
 )
@@ -139,6 +142,7 @@ func (a *Agreement) PlainFromClient(message []byte) {
 		return
 	}
 	a.stomp(message, true)
+	a.Pinged = a.Pinged || matches(pingWord, message)
 	items := 1
 	if body := parse(message); body.IsObject() {
 		items = max(len(listedIn(body)), 1)

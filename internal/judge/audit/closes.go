@@ -7,13 +7,13 @@ import (
 
 // The close codes that are tried. On SSE and TCP, GoingAway is the usual clean end.
 const (
-	NormalClosure = 1000
-	GoingAway     = 1001
-	// NoStatus is a close frame with no code, and Abnormal a connection that is closed with no goodbye.
-	NoStatus, Abnormal = 1005, 1006
-	InternalError      = 1011
-	ServiceRestart     = 1012
-	TryAgainLater      = 1013
+	NormalClosure  = 1000
+	GoingAway      = 1001
+	NoStatus       = 1005 // a close frame with no code
+	Abnormal       = 1006 // a connection that is closed with no goodbye
+	InternalError  = 1011
+	ServiceRestart = 1012
+	TryAgainLater  = 1013
 )
 
 var closeCodes = []int{NormalClosure, GoingAway, NoStatus, Abnormal, InternalError, ServiceRestart, TryAgainLater}
@@ -35,15 +35,11 @@ func (in *inference) closeName(code int) string {
 func (in *inference) cleanClose() {
 	const name = "clean-close"
 	by, prefix := map[finding][]int{}, map[Carrier]string{WebSocket: "close "}[in.traits.Carrier]
-	var stop Step
 	var atOnce []int
 	for _, code := range closeCodesOf(in.traits.Carrier) {
 		found := unknown
 		for _, s := range in.steps(CleanClose, func(s Step) bool { return s.CloseCode == code }) {
-			if found = in.returned(s, 0); found == no {
-				stop = s
-			}
-			if found == yes && in.skippedDelay(s) {
+			if found = in.returned(s, 0); found == yes && in.skippedDelay(s) {
 				atOnce = append(atOnce, code)
 			}
 			in.reacted(prefix+in.closeName(code), found, s)
@@ -65,7 +61,7 @@ func (in *inference) cleanClose() {
 	}
 	switch measured := sorted(by, in.closeName); {
 	case len(by[no]) > 0:
-		in.fail(name, stopsOnClose, "%s (%s)", measured, howItStopped(stop))
+		in.fail(name, stopsOnClose, "%s", measured)
 	case len(by[yes]) == 0:
 		in.undecided(name, in.steps(CleanClose, anyStep))
 	case len(by[unknown]) > 0:

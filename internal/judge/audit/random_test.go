@@ -81,6 +81,17 @@ func agrees(key, got, want string) bool {
 	return a >= 0.8*b && a <= 1.2*b
 }
 
+// nothingChangesLater is true of every profile: none has other ways later in its life.
+func nothingChangesLater(t *testing.T, result *Result, profile string) {
+	t.Helper()
+	for _, c := range result.Checks {
+		afterStream := c.Outcome == observe.Fail && strings.Contains(c.Measured, "stream of") && c.Name != "backoff-reset"
+		if afterStream || c.Change == backoffLost.change || c.Change == ceilingLost.change {
+			t.Errorf("%+v\n%s", c, profile)
+		}
+	}
+}
+
 // tryRandom fails on any value that is wrong, and counts the profiles that came back whole.
 func tryRandom(t *testing.T, from, profiles uint64, slow bool, on machine) (whole int) {
 	t.Helper()
@@ -99,12 +110,7 @@ func tryRandom(t *testing.T, from, profiles uint64, slow bool, on machine) (whol
 				t.Errorf("seed %d: %s is %s, want %s\n%s\n%v", seed, key, got, settings[key], profile, result.Profile)
 			}
 		}
-		// None of these clients changes its ways later in its life.
-		for _, c := range result.Checks {
-			if slices.Contains([]string{backoffLost.change, ceilingLost.change}, c.Change) || (c.Outcome == observe.Fail && strings.Contains(c.Measured, "stream of") && c.Name != "backoff-reset") {
-				t.Errorf("seed %d: %+v\n%s", seed, c, profile)
-			}
-		}
+		nothingChangesLater(t, result, profile)
 		all := true
 		for key := range visible {
 			if _, learned := result.Profile[key]; !learned {

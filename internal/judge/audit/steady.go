@@ -20,6 +20,9 @@ func (in *inference) staysConnected() {
 		for _, s := range t.Steps {
 			switch {
 			case s.Kind != Stream:
+			case s.Lost != nil && s.Lost.WrongServer:
+				in.notLearned(name, ": it hung up after %s, perhaps because the reference server does not answer its heartbeats. Give the URL of its own server", words(s.Lasted.Seconds()))
+				return
 			case in.clientsFault(s) != "":
 				faults = append(faults, s)
 			case s.Lost != nil:

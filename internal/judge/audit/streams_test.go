@@ -14,6 +14,8 @@ import (
 
 const second = time.Second
 
+func times(seconds int) time.Duration { return time.Duration(seconds) * second }
+
 // judged gives a check steps of one situation, and wants an outcome with some words. No outcome means no check.
 func judged(t *testing.T, check string, situation Situation, steps []Step, want observe.Result, says string) {
 	t.Helper()
@@ -52,17 +54,17 @@ func TestResubscribe(t *testing.T) {
 	}
 }
 
-func keepalive(seconds time.Duration) protocol.Heartbeat {
-	return protocol.Heartbeat{Declared: true, Every: seconds * second, DeadAfter: 2 * seconds * second, FromClient: true}
+func keepalive(seconds int) protocol.Heartbeat {
+	return protocol.Heartbeat{Declared: true, Every: times(seconds), DeadAfter: times(2 * seconds), FromClient: true}
 }
 
 func TestStaysConnected(t *testing.T) {
 	var none protocol.Heartbeat
-	stream := func(beat protocol.Heartbeat, lasted, mute time.Duration, lost *Loss) Step {
+	stream := func(beat protocol.Heartbeat, lasted, mute int, lost *Loss) Step {
 		if lost != nil {
-			lost.Mute = mute * second
+			lost.Mute = times(mute)
 		}
-		return Step{Reaction: Reaction{Carrier: WebSocket, Partial: true, Heartbeat: beat, Lasted: lasted * second, Mute: mute * second, Lost: lost}}
+		return Step{Reaction: Reaction{Carrier: WebSocket, Partial: true, Heartbeat: beat, Lasted: times(lasted), Mute: times(mute), Lost: lost}}
 	}
 	twice := func(s Step) []Step { return []Step{s, s} }
 	for name, c := range map[string]struct {
@@ -79,6 +81,7 @@ func TestStaysConnected(t *testing.T) {
 		"is cut for its silence":      {twice(stream(none, 20, 20, &Loss{CloseCode: 1011})), observe.Fail, "the server cut it"},
 		"hangs up":                    {twice(stream(none, 8, 8, &Loss{ByClient: true})), observe.Fail, "hung up after 8 s"},
 		"hangs up on its longest":     {[]Step{stream(none, 70, 0, &Loss{ByClient: true}), stream(none, 35, 0, nil)}, observe.Fail, ""},
+		"pings the reference server":  {twice(stream(none, 8, 3, &Loss{ByClient: true, WrongServer: true})), observe.Inconclusive, "its own server"},
 		"has one accident":            {[]Step{stream(none, 3, 0, &Loss{ByClient: true}), stream(none, 100, 0, nil)}, observe.Pass, "once it hung up"},
 		"the server limits its age":   {twice(stream(none, 30, 30, &Loss{CloseCode: GoingAway})), observe.Pass, "the server ended 2"},
 		"is cut though it talks":      {twice(stream(keepalive(10), 12, 2, &Loss{Why: "taken over"})), observe.Inconclusive, "taken over"},
@@ -88,8 +91,8 @@ func TestStaysConnected(t *testing.T) {
 }
 
 func TestADeclaredHeartbeatBoundsTheReadTimeout(t *testing.T) {
-	silent := func(beat protocol.Heartbeat, quiet time.Duration, left bool) []Step {
-		r := Reaction{Heartbeat: beat, Quiet: quiet * second, Ended: quiet * second, Left: left, Partial: !left}
+	silent := func(beat protocol.Heartbeat, quiet int, left bool) []Step {
+		r := Reaction{Heartbeat: beat, Quiet: times(quiet), Ended: times(quiet), Left: left, Partial: !left}
 		return []Step{{Answer{End: Silence}, r, Arrival{At: r.Ended + second, Came: left}}}
 	}
 	judged(t, "read-timeout", Silent, silent(keepalive(10), 20, true), observe.Pass, "20 s")

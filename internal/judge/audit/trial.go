@@ -128,6 +128,8 @@ type Reaction struct {
 // Loss is an end of a stream that the audit did not cause.
 type Loss struct {
 	ByClient bool
+	// WrongServer is set if the client may have waited for an answer that the reference server does not give.
+	WrongServer bool
 	// Why and CloseCode are what the server said.
 	Why       string
 	CloseCode int

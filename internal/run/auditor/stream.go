@@ -113,7 +113,10 @@ func (s *stream) loss() (*audit.Loss, error) {
 	defer s.mu.Unlock()
 	loss := &audit.Loss{ByClient: s.err == nil, Why: s.serversWords, CloseCode: s.closeCode, Quiet: time.Since(s.lastByte), Mute: time.Since(s.clientsLastByte)}
 	if s.follower != nil {
-		s.follower.Agreement(func(a *protocol.Agreement) { loss.ByClient = loss.ByClient || a.Leaving })
+		hasProtocol := s.follower.Protocol() != nil
+		s.follower.Agreement(func(a *protocol.Agreement) {
+			loss.ByClient, loss.WrongServer = loss.ByClient || a.Leaving, s.front.upstream.reference != nil && (hasProtocol || a.Pinged)
+		})
 	}
 	switch {
 	case loss.ByClient:

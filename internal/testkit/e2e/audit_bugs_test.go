@@ -47,7 +47,7 @@ func sideBySide(t *testing.T, audits map[string]verdictOn) {
 	running.Wait()
 }
 
-func (v verdictOn) check(t *testing.T) { //nolint:thelper // it is the test
+func (v verdictOn) check(t *testing.T) {
 	args := strings.Fields("--start-timeout=1m " + v.flags)
 	for check := range v.want {
 		args = append(args, "--only", check)
