@@ -31,11 +31,13 @@ type cohortState struct {
 	churn
 	// unnoticed is from the latest blackhole, and outlasts it.
 	unnoticed view.Unnoticed
+	// cycling and cycleEnd are from the latest review of recurrent flags.
+	cycling  view.Symptom
+	cycleEnd observe.Outcome
 
-	// size and streaming are from the latest tick, and missing and cycles are used during one.
+	// size and streaming are from the latest tick, and missing is used during one.
 	size, streaming int
 	missing         []*group
-	cycles          []*trouble
 }
 
 // stateOf returns a cohort's state. Past the limit, and for applications that only report a version, it is

@@ -46,6 +46,7 @@ func (r *Roster) Tick(servers []streams.Version) {
 	}
 	r.endLoops(r.run.Now)
 	r.reviewPending(r.run.Now)
+	r.reviewRecurrent(r.run.Now)
 	r.excuseVisitors(r.run.Now)
 	r.gather(r.run.Now, r.count(r.run.Now))
 	r.judgeCondition(r.run.Now)

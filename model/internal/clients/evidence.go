@@ -48,8 +48,7 @@ func (r *Roster) gather(now timeline.Instant, place map[string]int) {
 		if e.Held.Clients > 0 {
 			s.unnoticed = e.Unnoticed
 		}
-		e.Cycling, e.CycleEnd = commonCycle(s.cycles)
-		e.AcceptClose, s.cycles = s.acceptClose, nil
+		e.AcceptClose, e.Cycling, e.CycleEnd = s.acceptClose, s.cycling, s.cycleEnd
 		e.Waves, e.Forgotten, e.Endings, e.Unnoticed = s.waves, s.forgotten, s.endings, s.unnoticed
 	}
 }
@@ -169,9 +168,6 @@ func countRecurrent(e *view.CohortEvidence, g *group) {
 	t := g.first.trouble
 	if g.has(takenOver) {
 		note(&e.TakenOver, g.size, t.period, g.first.id)
-	}
-	for c := g.first; c != nil && g.has(cycling); c = c.next {
-		g.state.cycles = append(g.state.cycles, c.trouble)
 	}
 	if g.has(losesSessions) {
 		noteAnswer(&e.LostSessions, g.size, 0, "", t.sessionStatus)

@@ -54,12 +54,6 @@ type trouble struct {
 	expires timeline.Instant
 }
 
-// keep sets a recurrent flag until some time.
-func (c *client) keep(f flags, until timeline.Instant) {
-	c.conduct |= f
-	c.trouble.expires = max(c.trouble.expires, until)
-}
-
 func (c *client) troubled() *trouble {
 	if c.trouble == nil {
 		c.trouble = &trouble{}
@@ -169,7 +163,7 @@ func (c *client) countRedial(wait observe.Millis) {
 
 // endLoops takes out of their loops the clients that have held a stream, or have stopped.
 func (r *Roster) endLoops(now timeline.Instant) {
-	var ended, expired []*client
+	var ended []*client
 	for _, g := range r.groups {
 		after := loopMemory
 		if g.transport == observe.Streaming {
@@ -180,16 +174,6 @@ func (r *Roster) endLoops(now timeline.Instant) {
 				ended = append(ended, c)
 			}
 		}
-		for c := g.first; c != nil && g.has(recurrent); c = c.next {
-			if now > c.trouble.expires {
-				expired = append(expired, c)
-			}
-		}
-	}
-	for _, c := range expired {
-		c.conduct &^= recurrent
-		c.trouble.takeovers, c.trouble.refusedSessions = 0, 0
-		r.place(c, c.withConduct(c.group.groupKey), now)
 	}
 	for _, c := range ended {
 		c.countStream(false)
