@@ -110,13 +110,21 @@ func runOne(t *testing.T, stream, profile string) running {
 
 func (r running) page() observe.ProbePage { return r.Clients("", "") }
 
-// await waits until every client is as wanted, and returns one of them.
+// accepted is cheap enough to ask for in a loop, which a whole page is not.
+func (r running) accepted() int64 { return r.Page("", "", 1).Accepted }
+
+// await waits until every client is as wanted, and returns one of them. It looks at the clients in place: copying the
+// journal fifty times a second takes the CPU that a large fleet in the same process needs for its heartbeats.
 func (r running) await(what string, wanted func(observe.ClientReport) bool) (one observe.ClientReport) {
 	r.tb.Helper()
+	unwanted := func(c *client) bool {
+		c.mu.Lock()
+		one = c.state()
+		c.mu.Unlock()
+		return !wanted(one)
+	}
 	testkit.Eventually(r.tb, "clients that are "+what, func() bool {
-		clients := r.page().Clients
-		one = clients[0]
-		return !slices.ContainsFunc(clients, func(c observe.ClientReport) bool { return !wanted(c) })
+		return !slices.ContainsFunc(r.cohorts, func(group *cohort) bool { return slices.ContainsFunc(group.members, unwanted) })
 	})
 	return one
 }
