@@ -15,12 +15,13 @@ const (
 
 var benchmarks = []benchmark{
 	{fleet, "Storm", "1x", []row{
-		{"a fleet's memory for each of 10,000 SSE clients, held", "{held-KB} KB; a `net/http` fleet takes {held-KB-net/http} KB, so {held-KB-ratio}", "0.10"},
-		{"its memory at a storm's peak", "{peak-KB} KB beside {peak-KB-net/http} KB, so {peak-KB-ratio}", "0.20"},
-		{"its CPU for each reconnect", "{reconnect-µs} µs beside {reconnect-µs-net/http} µs, so {reconnect-µs-ratio}", "0.55"},
-	}},
-	{fleet, "TLS", "1x", []row{
-		{"a fleet's memory for each client, held over TLS", "{held-KB} KB beside {held-KB-net/http} KB, so {held-KB-ratio}", "0.50"},
+		{"**a fleet that dials a host name over TLS**: memory for each of 10,000 SSE clients, held",
+			"{tls held-KB} KB; a `net/http` fleet takes {tls held-KB-net/http} KB, so {tls held-KB-ratio}", "0.22"},
+		{"its memory at a storm's peak", "{tls peak-KB} KB beside {tls peak-KB-net/http} KB, so {tls peak-KB-ratio}", ""},
+		{"its CPU for each reconnect", "{tls reconnect-µs} µs beside {tls reconnect-µs-net/http} µs, so {tls reconnect-µs-ratio}", ""},
+		{"without TLS: memory for each client, held", "{name held-KB} KB beside {name held-KB-net/http} KB, so {name held-KB-ratio}", "0.10"},
+		{"its memory at a storm's peak", "{name peak-KB} KB beside {name peak-KB-net/http} KB, so {name peak-KB-ratio}", "0.20"},
+		{"its CPU for each reconnect", "{name reconnect-µs} µs beside {name reconnect-µs-net/http} µs, so {name reconnect-µs-ratio}", "0.45"},
 	}},
 	{fleet, "Protocols", "1x", []row{
 		{"a held client of each protocol, as a multiple of a plain WebSocket's memory",

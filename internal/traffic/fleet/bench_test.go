@@ -11,7 +11,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"os"
 	"os/exec"
@@ -32,32 +31,32 @@ import (
 	"stormwatch/model/observe"
 )
 
-const benchClients, benchStorms = 10000, 5
+const benchClients = 10000
+
+// route is how a benchmark's clients reach their server, and how many drops they go through.
+type route struct {
+	scheme, host string
+	storms       int
+}
 
 // BenchmarkStorm runs the fleet and a plain net/http one, each in its own process, through the same drops
 // on the reference server. Memory is resident size above the idle process, without the kernel's sockets.
-func BenchmarkStorm(b *testing.B) { compareFleets(b, nil, benchStorms) }
-
-// BenchmarkTLS compares the memory held over TLS. It has no drop, whose cost would be the handshakes'.
-func BenchmarkTLS(b *testing.B) {
-	borrowed := httptest.NewTLSServer(nil)
-	borrowed.Close()
-	compareFleets(b, &tls.Config{Certificates: borrowed.TLS.Certificates}, 0)
+// CPU is the process's own, so it holds on a busy machine. A real game day takes the first route.
+func BenchmarkStorm(b *testing.B) {
+	b.Run("tls", func(b *testing.B) { compareFleets(b, route{"https", "localhost", 2}) })
+	b.Run("name", func(b *testing.B) { compareFleets(b, route{"http", "localhost", 5}) })
 }
 
-func compareFleets(b *testing.B, secure *tls.Config, storms int) {
+func compareFleets(b *testing.B, r route) {
 	b.Helper()
 	var ours, plain cost
 	for b.Loop() {
-		plain, ours = measure(b, "net/http", secure, storms), measure(b, "fleet", secure, storms)
+		plain, ours = measure(b, "net/http", r), measure(b, "fleet", r)
 	}
 	b.ReportMetric(0, "ns/op")
 	for unit, pair := range map[string][2]float64{
 		"held-KB": {ours.held, plain.held}, "peak-KB": {ours.peak, plain.peak}, "reconnect-µs": {ours.cpu, plain.cpu},
 	} {
-		if storms == 0 && unit != "held-KB" {
-			continue
-		}
 		b.ReportMetric(pair[0], unit)
 		b.ReportMetric(pair[1], unit+"-net/http")
 		b.ReportMetric(pair[0]/pair[1], unit+"-ratio")
@@ -110,32 +109,35 @@ func serveReference(b *testing.B, config server.Config) (*server.Server, string)
 	return reference, listener.Addr().String()
 }
 
-func measure(b *testing.B, role string, secure *tls.Config, storms int) (c cost) {
+func measure(b *testing.B, role string, r route) (c cost) {
 	b.Helper()
-	config, scheme, certificate := server.DefaultConfig(), "http", ""
-	if config.TLS = secure; secure != nil {
-		scheme, certificate = "https", hex.EncodeToString(secure.Certificates[0].Certificate[0])
+	config, certificate := server.DefaultConfig(), ""
+	if r.scheme == "https" {
+		chain, root := chainFor(r.host, time.Now().Add(time.Hour))
+		config.TLS, certificate = &tls.Config{Certificates: []tls.Certificate{chain}}, hex.EncodeToString(root.Raw)
 	}
 	server, address := serveReference(b, config)
 	defer server.Close()
-	child := startSubject(b, role, scheme+"://"+address+"/flags/stream", strconv.Itoa(benchClients), certificate, "", "")
+	child := startSubject(b, role, r.scheme+"://"+strings.Replace(address, "127.0.0.1", r.host, 1)+"/flags/stream", strconv.Itoa(benchClients), certificate, "", "")
 	defer child.Kill()
 	settle := func() {
-		testkit.Eventually(b, "every stream", func() bool { return server.Streams() == benchClients })
-		time.Sleep(time.Second) // for the clients to read what they were sent
+		for _, streams := range []int{benchClients / 4, benchClients / 2, benchClients} {
+			testkit.Eventually(b, "every stream", func() bool { return server.Streams() >= streams })
+		}
+		time.Sleep(2 * time.Second) // for the clients to read what they were sent
 	}
 	settle()
 	held, _ := child.memory()
 
 	before := must(child.proc.Stat()).CPUTime()
-	for range storms {
+	for range r.storms {
 		must(server.Act(observe.Action{Kind: observe.ActionDrop}))
 		must(server.Act(observe.Action{Kind: observe.ActionPublish}))
 		testkit.Eventually(b, "the drop", func() bool { return server.Streams() < benchClients })
 		settle()
 	}
 	_, peak := child.memory()
-	return cost{held / benchClients, peak / benchClients, (must(child.proc.Stat()).CPUTime() - before) * 1e6 / float64(storms) / benchClients}
+	return cost{held / benchClients, peak / benchClients, (must(child.proc.Stat()).CPUTime() - before) * 1e6 / float64(r.storms) / benchClients}
 }
 
 // BenchmarkProtocols measures a held client of each protocol on its real server, beside a plain WebSocket
@@ -198,7 +200,7 @@ func BenchmarkLargeEvent(b *testing.B) {
 func playRole(role string, args []string) {
 	stream, clients := args[0], must(strconv.Atoi(args[1]))
 	config := Config{Stream: must(url.Parse(stream)), RootCAs: x509.NewCertPool()}
-	config.Cohorts = []Cohort{must(ParseCohort(fmt.Sprint("reset_after=0s,clients=", clients), policy.DefaultProfile, nil))}
+	config.Cohorts = []Cohort{must(ParseCohort(fmt.Sprint("reset_after=0s,connect_timeout=none,read_timeout=none,clients=", clients), policy.DefaultProfile, nil))}
 	if args[2] != "" {
 		config.RootCAs.AddCert(must(x509.ParseCertificate(must(hex.DecodeString(args[2])))))
 		config.Ramp = new(30 * time.Second)                                                                   // as fast as the server can shake hands

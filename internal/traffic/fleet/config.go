@@ -4,6 +4,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -62,6 +63,11 @@ type Config struct {
 	// Method, Body and HTTP2 say how an SSE stream is asked for. A body makes the method POST by default.
 	Method, Body string
 	HTTP2        bool
+
+	// resolver is nil for the system's, except in tests.
+	resolver *net.Resolver
+	// joinGrace replaces protocol.JoinGrace in tests.
+	joinGrace time.Duration
 }
 
 // Cohort is clients that behave alike.

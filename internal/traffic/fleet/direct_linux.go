@@ -12,17 +12,23 @@ import (
 
 // connect opens a call's socket straight in a poller, and reports whether it did. That spares the goroutine
 // and the second registration that net.Dialer takes, which are a quarter of a reconnect's CPU. It is for plain
-// HTTP/1.1 to an IP address: names, TLS and any failure to begin are left to the dialer.
+// HTTP/1.1 to a known address: look-ups, TLS and any failure to begin are left to the dialer.
 func (ps *pollers) connect(c *call) bool {
 	r := c.request
-	if ps == nil || len(ps.each) == 0 || !r.to.literal.IsValid() || r.to.secure || r.endpoint.http2 || r.endpoint.overTCP() {
+	if ps == nil || len(ps.each) == 0 || r.to.secure || r.endpoint.http2 || r.endpoint.overTCP() {
 		return false
+	}
+	to, known := r.to.literal, r.to.literal.IsValid()
+	if !known {
+		if to, known = r.to.answers.take(); !known {
+			return false
+		}
 	}
 	var source netip.Addr
 	if sources := c.fleet.config.SourceAddresses; len(sources) > 0 {
 		source = sources[c.number%len(sources)]
 	}
-	fd, ok := beginConnect(source, r.to.literal, c.fleet.config.webSocket())
+	fd, ok := beginConnect(source, to, c.fleet.config.webSocket())
 	if !ok {
 		return false
 	}
@@ -77,6 +83,13 @@ func (c *call) sendOnceConnected(operation int) {
 	switch sent, err := unix.Write(int(t.fd), request); {
 	case wouldBlock(err):
 		events = unix.EPOLLOUT
+	case err != nil && !c.request.to.literal.IsValid():
+		// The name may have other addresses, which a real client would try next.
+		c.request.to.answers.forget()
+		c.socket.close(false)
+		c.socket = nil
+		c.fleet.busy.Go(c.connect)
+		return
 	case err != nil:
 		c.handler.ended(os.NewSyscallError("connect", err))
 		return

@@ -18,8 +18,8 @@ type tcpConn struct {
 	*net.TCPConn
 	poller *poller
 	fd     int32
-	// readable allows one read for each of the poller's events, so that a busy stream cannot starve the rest.
-	readable bool
+	// reads is how many are allowed until the poller's next event, so that a busy stream cannot starve the rest.
+	reads int8
 	// connecting is set until such a socket has taken the request.
 	connecting bool
 }
@@ -28,10 +28,10 @@ func (t *tcpConn) Read(p []byte) (int, error) {
 	if t.poller == nil {
 		return t.TCPConn.Read(p)
 	}
-	if !t.readable {
+	if t.reads == 0 {
 		return 0, unix.EAGAIN
 	}
-	t.readable = false
+	t.reads--
 	switch n, err := unix.Read(int(t.fd), p); {
 	case wouldBlock(err):
 		return 0, unix.EAGAIN
@@ -144,12 +144,7 @@ func (ps *pollers) park(c *call) (parked bool) {
 		p.set(t.fd, nil)
 		return false
 	}
-	if t.poller = p; c.socket.secure != nil {
-		// The handshake may have read more than its own bytes.
-		buffer, _ := readBuffers.Get().(*[readSize]byte)
-		defer readBuffers.Put(buffer)
-		c.readParked(buffer[:])
-	}
+	t.poller = p
 	return true
 }
 
@@ -185,7 +180,6 @@ func (p *poller) run() {
 			case c.socket.connecting:
 				c.sendOnceConnected(unix.EPOLL_CTL_MOD)
 			default:
-				c.socket.readable = true
 				c.readParked(buffer)
 			}
 			c.mu.Unlock()
@@ -194,6 +188,9 @@ func (p *poller) run() {
 }
 
 func (c *call) readParked(buffer []byte) {
+	if c.socket.reads = 1; c.socket.secure != nil {
+		c.socket.reads = 2 // a record's header and its body
+	}
 	for conn := c.socket.conn(); !c.done; {
 		n, err := conn.Read(buffer)
 		if wouldBlock(err) {

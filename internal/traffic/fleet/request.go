@@ -37,6 +37,7 @@ type dialTarget struct {
 	// literal is the address, if its host is no name.
 	literal netip.AddrPort
 	secure  bool
+	answers answers
 }
 
 func newDialTarget(u *url.URL) *dialTarget {

@@ -22,9 +22,11 @@ func (s *stream) isRefused() bool { return s.refusal != nil }
 
 func (s *stream) Live() { s.becomesLive = s.becomesLive || !s.isRefused() }
 
+// Joined gives a server that has been slow to connect as long again to say no.
 func (s *stream) Joined() {
-	if !s.live {
-		s.graceEnds = s.fleet.now() + protocol.JoinGrace
+	if s.attempt != nil {
+		now := s.fleet.now()
+		s.graceEnds = now + max(protocol.JoinGrace, s.fleet.config.joinGrace, (s.fleet.offset(now)-s.attempt.At).Duration())
 		s.setAlarm()
 	}
 }

@@ -73,21 +73,21 @@ func readOnGoroutine(read func([]byte) (int, error), c *call) {
 type dialer struct {
 	// sources has one element for each source address, or one for the system's choice.
 	sources []net.Dialer
-	tls     tls.Config
+	tls     securer
 	ctx     context.Context
 	abort   context.CancelFunc
 }
 
 func newDialer(config Config) *dialer {
-	d := &dialer{tls: tls.Config{RootCAs: config.RootCAs}}
+	d := &dialer{tls: securer{roots: config.RootCAs, burst: max(500, config.size()/4)}}
 	d.ctx, d.abort = context.WithCancel(context.Background())
 	// No TCP keep-alive: it would notice a dead stream for a profile that has no way to.
 	for _, address := range config.SourceAddresses {
 		local := &net.TCPAddr{IP: address.AsSlice(), Zone: address.Zone()}
-		d.sources = append(d.sources, net.Dialer{KeepAlive: -1, LocalAddr: local, Control: sharePorts})
+		d.sources = append(d.sources, net.Dialer{KeepAlive: -1, LocalAddr: local, Resolver: config.resolver, Control: sharePorts})
 	}
 	if d.sources == nil {
-		d.sources = []net.Dialer{{KeepAlive: -1}}
+		d.sources = []net.Dialer{{KeepAlive: -1, Resolver: config.resolver}}
 	}
 	return d
 }
@@ -96,7 +96,7 @@ func newDialer(config Config) *dialer {
 func (d *dialer) dial(n int, to *dialTarget, alpn string, deadline time.Time) (*socket, error) {
 	source := d.sources[n%len(d.sources)]
 	source.Deadline = deadline
-	conn, err := source.DialContext(d.ctx, "tcp", to.address)
+	conn, err := d.connect(&source, to)
 	if err != nil {
 		return nil, err
 	}
@@ -104,11 +104,8 @@ func (d *dialer) dial(n int, to *dialTarget, alpn string, deadline time.Time) (*
 	if s.TCPConn, _ = conn.(*net.TCPConn); !to.secure {
 		return s, nil
 	}
-	config := d.tls.Clone()
-	if config.ServerName = to.url.Hostname(); alpn != "" {
-		config.NextProtos = []string{alpn}
-	}
-	s.secure = tls.Client(&s.tcpConn, config)
+	defer d.tls.shookHands()
+	s.secure = tls.Client(&recordReader{tcpConn: &s.tcpConn}, d.tls.config(to.url.Hostname(), alpn))
 	_ = conn.SetReadDeadline(deadline) // cannot fail on an open connection
 	if err := s.secure.HandshakeContext(d.ctx); err != nil {
 		s.close(false)
@@ -116,4 +113,21 @@ func (d *dialer) dial(n int, to *dialTarget, alpn string, deadline time.Time) (*
 	}
 	_ = conn.SetReadDeadline(time.Time{})
 	return s, nil
+}
+
+// connect leaves to net.Dialer the choice among a name's addresses, unless recent connections have made it.
+func (d *dialer) connect(source *net.Dialer, to *dialTarget) (net.Conn, error) {
+	if address, ok := to.answers.take(); ok {
+		if conn, err := source.DialContext(d.ctx, "tcp", address.String()); err == nil {
+			return conn, nil
+		}
+		to.answers.forget()
+	}
+	began := time.Now()
+	conn, err := source.DialContext(d.ctx, "tcp", to.address)
+	if err == nil && !to.literal.IsValid() {
+		remote, _ := conn.RemoteAddr().(*net.TCPAddr)
+		to.answers.add(remote.AddrPort(), began)
+	}
+	return conn, err
 }
