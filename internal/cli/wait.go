@@ -83,6 +83,9 @@ func (w *wait) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	if w.needsPreset && len(config.Metrics) == 0 && config.Prometheus == "" {
+		return errNoRightVersion
+	}
 	s, err := session.New(session.Options{Settings: w.reference.settings(config), Interval: readEvery(config), RecordTo: string(w.record)})
 	if err != nil {
 		return err
@@ -123,8 +126,5 @@ func (w *wait) complete(command *cobra.Command, config collectors.Config) error 
 	c.StreamsOnly = (c.MinStreams > 0 || c.Recovered > 0) && !aboutClients
 	c.ServerVersion = !wanted && (selfReported || config.ServerVersion != "")
 	w.needsPreset = c.ServerVersion && config.ServerVersion == ""
-	if w.needsPreset && len(config.Metrics) == 0 && config.Prometheus == "" {
-		return errNoRightVersion
-	}
 	return nil
 }

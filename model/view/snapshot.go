@@ -205,6 +205,8 @@ type Finding struct {
 	Cohort   string `json:"cohort"`
 	Evidence string `json:"evidence"`
 	Fix      string `json:"fix"`
+	// Group is set when it is about one group of the breakdown, as in "transport sse".
+	Group string `json:"-"`
 }
 
 // Title is the finding's id, with its cohort if it has one.

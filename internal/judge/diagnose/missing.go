@@ -58,7 +58,7 @@ func strandedByMetrics(f *facts) ruling {
 		last.Status = f.Logged.LastAnswers[0].Status
 		last.Sender = f.senderOf(last.Status)
 	}
-	r.finding.Fix = StrandedAdvice(last)
+	r.finding.Fix, r.finding.Group = StrandedAdvice(last), a.Group
 	return r
 }
 

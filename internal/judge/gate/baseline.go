@@ -29,7 +29,7 @@ func (c Condition) Baseline(s *view.Snapshot) Ruling {
 	}
 	reason := model.CountOf(expected-missing.Estimate, "stream") + " open"
 	if missing.Low > 0 {
-		reason += ", " + model.Missing(*missing)
+		reason += ", " + missing.String()
 	}
 	return Ruling{observe.Pass, reason}
 }

@@ -29,12 +29,12 @@ func Recovery(s *view.Snapshot, share observe.Share) Ruling {
 	back, allowed := int(expected-missing.Estimate), expected-int64(share.Of(int(expected)))
 	reason := fmt.Sprintf("%s of %s (%s) are back", model.Count(back), model.CountOf(expected, "stream"), model.Percent(back, int(expected)))
 	if missing.High > 0 {
-		reason += ", " + model.Missing(*missing)
+		reason += ", " + missing.String()
 	}
 	switch {
 	case missing.Low > allowed:
 		return Ruling{observe.Fail, reason + whereMissing(s)}
-	case missing.Estimate <= allowed && (missing.High <= allowed || missing.High-missing.Low <= expected/20 /*MARGIN*/):
+	case missing.Estimate <= allowed && (missing.High <= allowed || missing.High-missing.Low <= s.Streams.Margin):
 		return Ruling{observe.Pass, reason}
 	}
 	return Ruling{observe.Inconclusive, fmt.Sprintf("%s: the range is too wide to tell whether %s are back", reason, share)}
@@ -72,7 +72,7 @@ func whereMissing(s *view.Snapshot) string {
 	slices.SortStableFunc(all, func(a, b short) int { return cmp.Compare(b.missing.Estimate, a.missing.Estimate) })
 	var text strings.Builder
 	for _, g := range all[:min(len(all), namedGroups)] {
-		fmt.Fprintf(&text, "; %s: %s", g.name, model.Missing(g.missing))
+		fmt.Fprintf(&text, "; %s: %s", g.name, g.missing.String())
 	}
 	if more := len(all) - namedGroups; more > 0 {
 		fmt.Fprintf(&text, "; and %s", model.CountOf(more, "more group"))

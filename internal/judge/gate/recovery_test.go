@@ -13,7 +13,7 @@ import (
 func missing(second int, low, estimate, high int64) *view.Snapshot {
 	s := converged(second, second)
 	s.Clients = view.Clients{}
-	s.Streams = view.Streams{Active: new(1000 - estimate), Expected: new(int64(1000)), Missing: &view.Range{Low: low, Estimate: estimate, High: high}} //MARGIN
+	s.Streams = view.Streams{Active: new(1000 - estimate), Expected: new(int64(1000)), Missing: &view.Range{Low: low, Estimate: estimate, High: high}, Margin: 50}
 	return s
 }
 

@@ -256,3 +256,27 @@ func TestLossesAfterARequestRestartTheClockUnlessTheDropCausedThem(t *testing.T)
 		}
 	}
 }
+
+func TestMetricsAloneFailADrillThatStrandsClients(t *testing.T) {
+	for stranded, want := range map[int]observe.Result{0: observe.Pass, 59: observe.Fail} {
+		r, analyzer := &rehearsal{evidence: NewEvidence()}, monitor.NewAnalyzer()
+		r.World = sim.New(1, func(o observe.Observation) {
+			r.evidence.Observe(o)
+			if analyzer.Apply(o); o.Tick {
+				r.evidence.Add(analyzer.Snapshot())
+			}
+		}, sim.Cohort{Name: "sdk", Clients: 120 - stranded, Delay: sim.Jittered(1000, 0)}, sim.Cohort{Name: "web", Clients: stranded, Delay: sim.Fixed(500), StopsOnRefusal: true})
+		r.Probe = ""
+		r.Run(8 * time.Second)
+		r.evidence.Begin()
+		r.Outage(2 * time.Second)
+		expect := parse[Expectations](t, "no_findings: [stranded]")
+		for watch := (Watch{Expect: *expect, Began: r.Now()}); !watch.Over(r.evidence); {
+			r.Run(time.Second)
+		}
+		r.evidence.Freeze()
+		if v := expect.Verdict(r.evidence, nil); v.Outcome != want {
+			t.Errorf("%d of 120 stranded: %+v", stranded, v.Checks)
+		}
+	}
+}

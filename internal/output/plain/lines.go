@@ -99,7 +99,7 @@ func figures(s *view.Snapshot) string {
 // missing is empty when all is clear, or nobody can be missing.
 func missing(s *view.Snapshot) string {
 	if r := s.Streams.Missing; r != nil && r.High > 0 && !s.AllClear {
-		return model.Missing(*r)
+		return r.String()
 	}
 	return ""
 }

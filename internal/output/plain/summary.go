@@ -45,7 +45,7 @@ func Summary(w io.Writer, s *view.Snapshot) error {
 	}
 	for i, g := range s.Groups {
 		if worst := i == 0 || g.Label != s.Groups[i-1].Label; worst && !s.AllClear && format.Missing(g) > 0 {
-			row("worst", "%s %s: %s open, %s", g.Label, format.GroupName(g), count(g.Active, false), model.Missing(*g.Missing))
+			row("worst", "%s %s: %s open, %s", g.Label, format.GroupName(g), count(g.Active, false), g.Missing.String())
 		}
 	}
 	if s.Clients.Total > 0 {

@@ -88,7 +88,7 @@ var (
 	arrivalSignal  = signal{title: "Arrivals per second", class: "first", summary: peak, of: func(p view.Point) (float64, float64) { return arrivalsOf(p), arrivalsOf(p) }}
 	bandSignal     = signal{
 		class: "band", summary: func(_, _ float64) string { return "margin of error" },
-		of: func(p view.Point) (float64, float64) { return p.Expected, p.Expected }, //BAND
+		of: func(p view.Point) (float64, float64) { return p.ExpectedLow, p.ExpectedHigh },
 	}
 	shareSignal = signal{
 		title: "Clients converged", class: "converged", percent: true,

@@ -120,7 +120,7 @@ func compareStorms(after, before *storm, several bool) (s section, differences [
 func (r *Run) everFound() (found []view.Finding) {
 	all := slices.Clone(r.last.Findings)
 	for _, f := range r.findings {
-		if !slices.Contains(revisable, f.ID) {
+		if !r.withdrawn(f.ID) {
 			f.Evidence = f.worst
 			all = append(all, f.Finding)
 		}

@@ -45,7 +45,10 @@ const (
 
 // measures returns the same figures, in the same order, for every storm. Sheds are those of one layer.
 func (s *storm) measures(shedLayer string) []measure {
-	before, fewest, missing := counted("Streams before", s.Baseline), counted("Fewest streams", s.fewest()), ranged(mostMissing, s.whole.worst.Missing)
+	before, fewest, missing := counted("Streams before", s.Baseline), counted("Fewest streams", s.fewest()), counted(mostMissing, nil)
+	if s.whole.short() {
+		missing = ranged(mostMissing, s.whole.worst.Missing)
+	}
 	before.neutral, fewest.neutral, missing.neutral = true, true, true
 	return []measure{
 		s.timeTo(timeToRecover, s.Recovered), s.timeToConverge(), missing, s.lost(), s.leftStale(),
@@ -62,7 +65,7 @@ func (s *storm) timeTo(name string, took *observe.Millis) measure {
 	case s.settled:
 		m.low = m.high
 	}
-	m.chance = 0 //PRECISION
+	m.chance = float64(s.Precision)
 	return m
 }
 
@@ -96,10 +99,13 @@ func (s *storm) leftStale() measure {
 	return m.soFar(s)
 }
 
-// fewest is nil when the readings missed the fall, as they do when servers restart between two scrapes.
+// fewest is nil when the readings missed the fall, as they do when clients are back before the next scrape.
 func (s *storm) fewest() *int64 {
+	if s.Low != nil && *s.Low == 0 { // also when every server was down, which the chart shows as a gap
+		return s.Low
+	}
 	low := s.extremes().ActiveLow
-	if math.IsNaN(low) || (s.restartedAll && low > 0) || (s.Baseline != nil && low > float64(*s.Baseline)) {
+	if math.IsNaN(low) || (s.restartedAll && low > 0) || (s.whole.missing != nil && !s.whole.short()) || (s.Baseline != nil && low > float64(*s.Baseline)) {
 		return nil
 	}
 	return new(int64(low))

@@ -22,6 +22,11 @@ type part struct {
 	// gaveUp counts those that will not return, and back is when the rest had; zero while they have not.
 	gaveUp *view.Range
 	back   time.Time
+	// estimatedAt is when gaveUp was estimated, and zero when a probe counted them.
+	estimatedAt time.Time
+	// stranded is the latest count of them, from the time strandedAt.
+	stranded   int64
+	strandedAt time.Time
 }
 
 // An estimate within this share of a part's size is taken for nobody, when the range allows for nobody.
@@ -35,20 +40,35 @@ func (p *part) follow(now view.Group, gaveUp *view.Range, at time.Time) {
 	if now.Missing == nil {
 		return
 	}
-	if p.missing = now.Missing; p.worst.Missing == nil || now.Missing.Estimate > p.worst.Missing.Estimate {
+	before := *cmp.Or(p.worst.Missing, now.Missing)
+	if p.missing = now.Missing; p.worst.Missing == nil || now.Missing.Estimate > before.Estimate {
 		p.worst = now
 	}
 	// The most that were missing is no less than the highest low end, whenever that was.
-	if most := *p.worst.Missing; now.Missing.Low > most.Low {
-		most.Low = now.Missing.Low
-		p.worst.Missing = &most
-	}
-	p.gaveUp = gaveUp
+	most := *p.worst.Missing
+	most.Low = max(before.Low, now.Missing.Low)
+	p.worst.Missing = &most
+	p.followStranded(gaveUp, at)
 	switch {
 	case now.Missing.Low > 0 || float64(now.Missing.Estimate) > negligible*float64(p.size()):
 		p.back = time.Time{}
 	case p.back.IsZero():
 		p.back = at
+	}
+}
+
+// followStranded keeps the most that gave up. That count fades as their visits would have ended, and the
+// finding goes with it. Only a sudden fall means that they came back after all.
+func (p *part) followStranded(gaveUp *view.Range, at time.Time) {
+	const sudden = time.Minute
+	switch {
+	case gaveUp != nil:
+		if p.gaveUp == nil || gaveUp.Estimate > p.gaveUp.Estimate || 3*gaveUp.Estimate < p.stranded {
+			p.gaveUp, p.estimatedAt = gaveUp, at
+		}
+		p.stranded, p.strandedAt = gaveUp.Estimate, at
+	case at.Sub(p.strandedAt) <= sudden && 3*p.missing.Estimate < p.stranded:
+		p.gaveUp = nil
 	}
 }
 
@@ -58,33 +78,48 @@ func (p *part) size() int64 { return *cmp.Or(p.worst.Expected, &p.worst.Missing.
 // short reports whether some of the part's clients were certainly missing.
 func (p *part) short() bool { return p.worst.Missing != nil && p.worst.Missing.Low > 0 }
 
-func (s *storm) followParts(now *view.Snapshot) {
-	strandedIn := func(name string, missing *view.Range) *view.Range {
-		named := func(f view.Finding) bool {
-			return f.ID == stranded && (f.Cohort == "" || name == "" || f.Cohort == name)
-		}
-		if missing == nil || missing.Low == 0 || !slices.ContainsFunc(now.Findings, named) {
-			return nil
-		}
-		return missing
-	}
+// followAll follows the part that is all of the clients.
+func (p *part) followAll(now *view.Snapshot) {
 	all := view.Group{Active: now.Streams.Active, Expected: now.Streams.Expected, Missing: now.Streams.Missing}
 	if c := now.Clients.Tally; probed(c) {
 		counted, gone := countedGroup(c)
 		if all.Missing == nil || all.Missing.Estimate <= counted.Missing.Estimate {
 			all = counted
 		}
-		s.whole.follow(all, gone, now.Time)
-	} else {
-		s.whole.follow(all, strandedIn("", all.Missing), now.Time)
+		p.follow(all, nil, now.Time)
+		p.gaveUp, p.estimatedAt = gone, time.Time{}
+		return
 	}
+	gaveUp := strandedIn(now, all)
 	for _, g := range now.Groups {
-		s.part(g.Label, format.GroupName(g)).follow(g, strandedIn(g.Value, g.Missing), now.Time)
+		gaveUp = cmp.Or(gaveUp, strandedIn(now, g))
+	}
+	p.follow(all, gaveUp, now.Time)
+}
+
+// strandedIn is a group's missing clients, if a finding says that they gave up. Without a probe, nothing else
+// tells them from clients who are still trying.
+func strandedIn(s *view.Snapshot, g view.Group) *view.Range {
+	about := func(f view.Finding) bool {
+		return f.ID == stranded && (f.Group == "" || f.Group == g.Label+" "+format.GroupName(g))
+	}
+	if g.Missing == nil || g.Missing.Low == 0 || !slices.ContainsFunc(s.Findings, about) {
+		return nil
+	}
+	return g.Missing
+}
+
+func (s *storm) followParts(now *view.Snapshot) {
+	s.whole.followAll(now)
+	for _, g := range now.Groups {
+		s.part(g.Label, format.GroupName(g)).follow(g, strandedIn(now, g), now.Time)
 	}
 	for _, c := range now.Clients.Cohorts {
 		if probed(c.Tally) && c.Name != "" {
 			counted, gone := countedGroup(c.Tally)
-			s.part("", c.Name).follow(counted, gone, now.Time)
+			p := s.part("", c.Name)
+			p.follow(counted, nil, now.Time)
+			p.gaveUp, p.estimatedAt = gone, time.Time{}
 		}
 	}
 }

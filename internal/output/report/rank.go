@@ -139,6 +139,9 @@ func (r *Run) worstOf(name string) measure {
 			worst = m
 		}
 	}
+	if gaveUp := r.whole.gaveUp; name == clientsLost && gaveUp != nil && float64(gaveUp.Low) > worst.low { // outside any storm, as in a slow deploy
+		worst = ranged(name, gaveUp)
+	}
 	if name == clientsLost && !worst.known && r.cutShort() { // those still missing may yet be lost
 		worst = counted(name, new(int64(0)))
 	}

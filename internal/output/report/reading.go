@@ -15,18 +15,25 @@ type lastReading struct {
 	snapshot *view.Snapshot
 	// storm is a copy of the latest storm as it stood then.
 	storm      *storm
+	whole      part
 	unmeasured time.Duration
 }
 
 func (r *Run) noteReading(s *view.Snapshot) {
 	sampled := newestSample(s)
-	if s.State == view.StateNoData || !sampled.After(r.read.sampled) {
+	if r.silent(s) || !sampled.After(r.read.sampled) {
 		return
 	}
-	r.read = lastReading{sampled: sampled, snapshot: s, unmeasured: r.unmeasured}
+	r.read = lastReading{sampled: sampled, snapshot: s, whole: r.whole, unmeasured: r.unmeasured}
 	if n := len(r.storms); n > 0 {
 		r.read.storm = r.storms[n-1].clone()
 	}
+}
+
+// silent reports whether a snapshot has no data, or has lost track of streams that were counted before.
+func (r *Run) silent(s *view.Snapshot) bool {
+	counted := r.read.snapshot != nil && r.read.snapshot.Streams.Active != nil
+	return s.State == view.StateNoData || (counted && s.Streams.Active == nil && s.Streams.Missing == nil)
 }
 
 func newestSample(s *view.Snapshot) time.Time {
@@ -51,11 +58,12 @@ func newestSample(s *view.Snapshot) time.Time {
 // because its verdict comes last.
 func (r *Run) measured() *Run {
 	end := r.read.snapshot
-	if r.last.State != view.StateNoData || r.last.Drill != nil || r.last.Verdict != nil || end == nil {
+	if !r.silent(r.last) || r.last.Drill != nil || r.last.Verdict != nil || end == nil {
 		return r
 	}
 	short := *r
 	short.last, short.silentEnd, short.unmeasured, short.storms = end, r.last.Time.Sub(end.Time), r.read.unmeasured, nil
+	short.whole = r.read.whole
 	if latest := r.read.storm; latest != nil {
 		short.storms = append(slices.DeleteFunc(slices.Clone(r.storms), func(s *storm) bool { return s.Number >= latest.Number }), latest)
 	}

@@ -38,8 +38,9 @@ type Run struct {
 	read      lastReading
 	silentEnd time.Duration
 	sheds     shedTotals
-	// worst is the snapshot in which the most clients were certainly missing.
-	worst *view.Snapshot
+	// whole follows all the clients, in storms and out of them. deployed is when the first deploy began.
+	whole    part
+	deployed time.Time
 	// route is the latest that was named.
 	route string
 
@@ -89,10 +90,11 @@ func (r *Run) Add(s *view.Snapshot) {
 	r.addLog(s.Log)
 	r.sheds.add(s)
 	r.addStorm(s)
-	r.noteReading(s)
-	if missing := s.Streams.Missing; missing != nil && missing.Low > 0 && (r.worst == nil || missing.Estimate > r.worst.Streams.Missing.Estimate) {
-		r.worst = s
+	r.whole.followAll(s)
+	if s.Deploy != nil {
+		r.deployed = cmp.Or(r.deployed, s.Deploy.Began)
 	}
+	r.noteReading(s)
 	for _, f := range s.Findings {
 		r.addFinding(f, s)
 	}

@@ -28,14 +28,21 @@ func (r *Run) findingsSection() section {
 		s.Findings = append(s.Findings, finding{Finding: f})
 	}
 	for _, f := range r.findings {
-		if !among(r.last.Findings, f.Finding) && !among(r.last.Undecided, f.Finding) {
+		if !among(r.last.Findings, f.Finding) && (!among(r.last.Undecided, f.Finding) || !r.withdrawn(f.ID)) {
 			s.Findings = append(s.Findings, r.pastFinding(f))
 		}
 	}
 	if len(s.Findings) == 0 {
 		s.Lead = "None. A finding needs evidence, so faults that this run did not test may still be there."
 	}
-	s.Findings = append(s.Findings, r.undecided()...)
+	for _, f := range r.undecided() {
+		if !slices.ContainsFunc(s.Findings, func(told finding) bool { return same(told.Finding, f.Finding) }) {
+			s.Findings = append(s.Findings, f)
+		}
+	}
+	if len(r.storms) > 0 && !r.staged && r.last.Drill == nil {
+		s.Footnote = "To see which change would have helped most, run stormwatch plan on the same recording or window."
+	}
 	return s
 }
 
@@ -55,10 +62,16 @@ func (r *Run) undecided() (list []finding) {
 // describes is over, and its fix still belongs in a post-mortem.
 var revisable = []string{"stranded", "lockstep", "narrow-jitter", "burst", "no-backoff"}
 
+// withdrawn reports whether a finding that has gone was wrong. Clients who gave up are forgotten as their
+// visits would have ended, and that does not make it wrong.
+func (r *Run) withdrawn(id string) bool {
+	return slices.Contains(revisable, id) && (id != stranded || r.whole.gaveUp == nil)
+}
+
 func (r *Run) pastFinding(f findingSpan) finding {
-	if !slices.Contains(revisable, f.ID) {
+	if !r.withdrawn(f.ID) {
 		f.Evidence = f.worst // the last wording is of its tail
-		return finding{f.Finding, cell{fmt.Sprintf("over: first seen %s, last %s", r.clock(f.from), r.clock(f.to)), warn}}
+		return finding{f.Finding, cell{fmt.Sprintf("first seen %s, last seen %s", r.clock(f.from), r.clock(f.to)), warn}}
 	}
 	f.Fix = ""
 	return finding{f.Finding, cell{fmt.Sprintf("withdrawn: stood from %s to %s", r.clock(f.from), r.clock(f.to)), faint}}

@@ -38,6 +38,8 @@ type storm struct {
 	parts []part
 	// restartedAll is set once every server has restarted, perhaps between two readings.
 	restartedAll bool
+	// wentDown is the number of servers, if the storm began with all of them going down.
+	wentDown int
 
 	clients view.Tally
 	// judged is set once clients were compared with a version, and fellBehind once some did not hold it.
@@ -82,6 +84,9 @@ func (s *storm) follow(now *view.Snapshot) {
 	}
 	s.clients, s.settled = now.Clients.Tally, nobodyIsComing(now)
 	s.restartedAll = s.restartedAll || restartedAll(now, s.Onset)
+	if s.wentDown == 0 && now.Time.Sub(s.Onset) <= max(time.Minute, 3*s.Precision.Duration()) {
+		s.wentDown = s.allWentDown(now)
+	}
 	s.followFlows(now)
 	s.followParts(now)
 	for _, f := range now.Findings {
@@ -128,11 +133,30 @@ func restartedAll(s *view.Snapshot, since time.Time) (all bool) {
 		if in.Layer != s.Streams.Layer {
 			continue
 		}
-		if all = in.Restarts > 0 && (in.Uptime == nil || in.Uptime.Duration() <= s.Time.Sub(since)); !all {
+		if all = restarted(in, s.Time.Sub(since)); !all {
 			break
 		}
 	}
 	return all
+}
+
+func restarted(in view.Instance, within time.Duration) bool {
+	return in.Restarts > 0 && (in.Uptime == nil || in.Uptime.Duration() <= within)
+}
+
+// allWentDown counts the servers if each has restarted since the onset, or is down with its streams, and is else 0.
+func (s *storm) allWentDown(now *view.Snapshot) (servers int) {
+	emptied := s.Low != nil && *s.Low == 0
+	for _, in := range now.Instances {
+		switch {
+		case in.Layer != "server":
+		case in.Up && in.Uptime != nil && restarted(in, now.Time.Sub(s.Onset)), !in.Up && emptied:
+			servers++
+		default:
+			return 0
+		}
+	}
+	return servers
 }
 
 // supersede ends the storm's charts where the next one begins.

@@ -43,12 +43,21 @@ func (r *Run) story() (paragraphs []string) {
 		paragraphs[opening] = fmt.Sprintf("%s, of which these are the longest. %s", model.CountOf(r.storms[n-1].Number, "storm"), paragraphs[opening])
 	case n > 0:
 		paragraphs[opening] = model.CountOf(n, "storm") + ". " + paragraphs[opening]
-	case r.worst != nil:
-		closing = fmt.Sprintf("No storm, but streams were lost. The worst was at %s, with %s. ", r.zoned(r.worst.Time), model.Missing(*r.worst.Streams.Missing))
 	case s.State != view.StateNoData:
-		closing = "No storm. "
+		closing = "No storm. " + r.lossWithoutStorm()
 	}
 	return append(paragraphs, closing+"At the end: "+sentence(s.Reason))
+}
+
+// lossWithoutStorm tells of clients who were lost too slowly for a storm, as in a deploy.
+func (r *Run) lossWithoutStorm() (said string) {
+	if !r.deployed.IsZero() {
+		said = "A deploy began at " + r.zoned(r.deployed) + ". "
+	}
+	if r.whole.gaveUp != nil {
+		said += r.gaveUp(r.whole) + " "
+	}
+	return said
 }
 
 func sentence(text string) string { return strings.TrimSuffix(text, ".") + "." }
@@ -82,7 +91,9 @@ func (r *Run) tell(s *storm) string {
 	}
 	switch {
 	case s.Recovered != nil && len(parts) == 0 && s.whole.short() && s.whole.gaveUp == nil:
-		said = append(said, fmt.Sprintf("At worst there were %s. The system had recovered by %s, after %s.", model.Missing(*s.whole.worst.Missing), r.clock(s.end), s.Recovered))
+		said = append(said, fmt.Sprintf("At worst there were %s. The system had recovered by %s, after %s.", s.whole.worst.Missing.String(), r.clock(s.end), s.Recovered))
+	case s.Recovered != nil && len(parts) == 0 && s.whole.gaveUp != nil:
+		said = append(said, r.fate(s, s.whole), fmt.Sprintf("The number of streams was back to normal by %s.", r.clock(s.end)))
 	case s.Recovered != nil:
 		said = append(said, fmt.Sprintf("The system had recovered by %s, after %s.", r.clock(s.end), s.Recovered))
 	case len(parts) == 0 && s.whole.short():
@@ -97,7 +108,12 @@ func (r *Run) tell(s *storm) string {
 }
 
 func (r *Run) opening(s *storm) string {
-	if !s.caused() {
+	switch {
+	case s.caused():
+	case s.wentDown > 0 && s.Baseline != nil:
+		servers := cmp.Or(map[int]string{1: "the only instance", 2: "both instances"}[s.wentDown], "all "+model.CountOf(s.wentDown, "instance"))
+		return fmt.Sprintf("At %s %s, %s went down with %s.", r.onset(s), r.last.Zone(), servers, model.CountOf(*s.Baseline, "stream"))
+	default:
 		return fmt.Sprintf("At %s %s, %s", r.onset(s), r.last.Zone(), sentence(s.Cause))
 	}
 	said := fmt.Sprintf("At %s %s, Stormwatch cut streams on purpose (%s)", r.onset(s), r.last.Zone(), s.Cause)
@@ -175,26 +191,41 @@ func (s *storm) toldParts() []part {
 	return short
 }
 
+// some names a number of the part's clients, as the subject of a sentence.
+func (p *part) some(n view.Range) string {
+	clients := model.CountOf(p.size(), strings.TrimSpace(p.name+" client"))
+	if p.all(n) {
+		return "The " + clients
+	}
+	return format.Range(n) + " of the " + clients
+}
+
+// all reports whether a count is of the whole part, within the usual noise.
+func (p *part) all(n view.Range) bool {
+	return n.Estimate >= p.size() && float64(n.Low) >= (1-noise)*float64(p.size())
+}
+
+// gaveUp dates an estimate, because it lacks those whose visits would have ended by then.
+func (r *Run) gaveUp(p part) string {
+	if p.estimatedAt.IsZero() || p.all(*p.gaveUp) {
+		return p.some(*p.gaveUp) + " gave up."
+	}
+	return fmt.Sprintf("Some clients gave up: %s were still missing at %s.", p.some(*p.gaveUp), r.clock(p.estimatedAt))
+}
+
 // fate says what became of a part's clients.
 func (r *Run) fate(s *storm, p part) string {
-	some := func(n view.Range) string {
-		clients := strings.Join(strings.Fields(fmt.Sprint(model.Count(p.size()), " ", p.name, " client")), " ")
-		if p.size() != 1 {
-			clients += "s"
-		}
-		if n.Low >= p.size() {
-			return "The " + clients
-		}
-		return format.Range(n) + " of the " + clients
-	}
 	at, back := s.backAt(p)
 	switch {
 	case p.gaveUp != nil:
-		return some(*p.gaveUp) + " gave up."
-	case back && p.worst.Missing.Low < p.size():
-		return fmt.Sprintf("%s lost their streams, and were back by %s.", some(*p.worst.Missing), r.clock(at))
+		return r.gaveUp(p)
+	case back && !p.all(*p.worst.Missing):
+		return fmt.Sprintf("%s lost their streams, and were back by %s.", p.some(*p.worst.Missing), r.clock(at))
 	case back:
-		return fmt.Sprintf("%s %s back by %s.", some(*p.worst.Missing), were(p.size()), r.clock(at))
+		return fmt.Sprintf("%s %s back by %s.", p.some(*p.worst.Missing), were(p.size()), r.clock(at))
+	case p.missing.Low == 0:
+		return fmt.Sprintf("It is not certain that all came back: at %s, up to %s may still have been missing.",
+			r.clock(s.end), model.CountOf(p.missing.High, strings.TrimSpace(p.name+" client")))
 	}
-	return fmt.Sprintf("%s %s still missing at %s.", some(*p.missing), were(p.missing.Estimate), r.clock(s.end))
+	return fmt.Sprintf("%s %s still missing at %s.", p.some(*p.missing), were(p.missing.Estimate), r.clock(s.end))
 }

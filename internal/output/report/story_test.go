@@ -22,7 +22,7 @@ func mixedClients() *Run {
 			s.Logged.Refusals = []view.StatusCount{{Status: 502, Count: 657}, {Status: 503, Count: int64(shed)}}
 			s.Undecided = []view.Finding{{ID: "lockstep", Cohort: "node", Evidence: "too few to tell", Fix: "Repeat with 300 clients or more."}}
 			if since > 3*time.Minute {
-				s.Findings = []view.Finding{{ID: stranded, Cohort: "sse"}}
+				s.Findings = []view.Finding{{ID: stranded, Group: "transport sse"}}
 			}
 		}
 		group := func(name string, size, missing int) view.Group {
@@ -48,7 +48,7 @@ func TestAReportBeginsWithTheStory(t *testing.T) {
 	contains(t, opening, "At 09:01:00 UTC, all 3 instances went down with 240 streams. 650 attempts got 502 from the proxy, and 240 got 503. "+
 		"The 150 ws clients were back by 09:06:15. The 90 sse clients gave up.")
 	contains(t, rest, "| 09:05:00 | shedding | shedding ended", "| 09:06:15 | back | transport ws recovered after 5m15s |",
-		"| Clients lost | 90 (81 to 99) |", "| Missing at the end | 90 (81 to 99) |", "too few to tell")
+		"| Clients lost | 90 |", "| Missing at the end | 90 (81 to 99) |", "too few to tell")
 	lacks(t, rest, "Repeat with", "transport sse recovered", "n/a", "ot measured")
 }
 
@@ -63,4 +63,35 @@ func TestADrillKeepsItsAdviceToRepeat(t *testing.T) {
 func TestTheStoryTellsCohortsApart(t *testing.T) {
 	contains(t, render(t, Markdown, stage("run", lockstep, browsers).restart().run, nil),
 		"with 425 streams open. 825 attempts were shed. The 400 sdk clients were back by 14:00:06. The 25 browser clients gave up.")
+}
+
+func TestClientsWhoGaveUpStayInTheStoryAfterTheirCountFades(t *testing.T) {
+	play := func(missingAfter func(minutes int) int) string {
+		run := NewRun("deploy")
+		for minute := range 20 {
+			missing := missingAfter(minute)
+			s := &view.Snapshot{Time: monday.Add(time.Duration(minute) * time.Minute), State: view.StateSteady}
+			s.Streams = view.Streams{Active: new(int64(250 - missing)), Expected: new(int64(250)), Missing: exactly(missing)}
+			if missing > 30 {
+				s.Findings = []view.Finding{{ID: stranded, Fix: "Make them retry."}}
+			}
+			run.Add(s)
+		}
+		return render(t, Markdown, run, nil)
+	}
+	contains(t, play(func(minute int) int { return 100 - 5*minute }), "No storm. Some clients gave up: 100 of the 250 clients were still missing at 09:00:00.", "(first seen ", "Make them retry.")
+	returned := play(func(minute int) int { return map[bool]int{true: 100}[minute < 5] })
+	contains(t, returned, "(withdrawn: ")
+	lacks(t, returned, "gave up")
+}
+
+func TestServersThatRestartBetweenScrapesWentDown(t *testing.T) {
+	p := newPods(3, 80, 15)
+	p.scrapes(20)
+	for i := range p.servers {
+		p.restart(i, 10)
+	}
+	p.scrapes(4)
+	contains(t, render(t, Markdown, p.run, nil), "At about 09:04:4", "all 3 instances went down with 240 streams.")
+	contains(t, render(t, HTML, p.run, nil), `class="trace band`, "margin of error")
 }

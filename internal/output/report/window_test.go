@@ -61,7 +61,7 @@ func TestAWeekWithNoClients(t *testing.T) {
 	contains(t, text,
 		"route be_events", "for 7d00h", "There was no data for 3h00m", "Began at Jan 7 09:00:00 UTC: push-1 restarted.",
 		"At its busiest, 09:01:00: arrivals 138/s, abandoned 69/s.", "| tenant | acme | 11 | 80 | 69 |", "| Time in storms | 10m00s |",
-		"(over: first seen Jan 7 09:01:00, last Jan 7 09:09:00)", "69 are kept out.", "Fix: Refuse early.", "| deploy | 3 instances replaced |", "-0.25 to 0.75",
+		"(first seen Jan 7 09:01:00, last seen Jan 7 09:09:00)", "69 are kept out.", "Fix: Refuse early.", "| deploy | 3 instances replaced |", "-0.25 to 0.75",
 		"Suspect reading between Jan 8 09:00:00 and Jan 8 09:00:00 UTC: a counter went back.")
 	if fences := strings.Count(text, "```"); fences != 4 {
 		t.Errorf("%d fences around the charts of the storm and of the week", fences)

@@ -139,7 +139,7 @@ func TestTheGateOnRealPodsBehindNginx(t *testing.T) {
 	}
 	finish()
 	for _, gate := range gates {
-		expectEnd(t, gate, 0, "done: 200 of 200 streams (100%) are back")
+		expectEnd(t, gate, 0, "baseline: 200 streams open", "done: ")
 	}
 
 	// With every pod replaced at once nginx answers 502, after which an EventSource does not retry.
@@ -154,6 +154,14 @@ func TestTheGateOnRealPodsBehindNginx(t *testing.T) {
 	r.awaitAudience("150 connected, 50 gave up")
 	finish()
 	for _, gate := range gates {
-		expectEnd(t, gate, 1, "not recovered within 15s: 150 of 200 streams (75%) are back", "transport sse: 50 missing")
+		expectEnd(t, gate, 1, "not recovered within 15s: 150 of ", "; transport sse: ")
+		_, named, _ := strings.Cut(gate.Stderr.String(), "; transport sse: ")
+		var estimate, low, high int
+		if n, _ := fmt.Sscanf(named, "%d missing (%d to %d)", &estimate, &low, &high); n == 1 {
+			low, high = estimate, estimate
+		}
+		if low > 50 || high < 50 || strings.Contains(named, "transport ws") {
+			t.Errorf("50 EventSources gave up, and the gate says: %s", &gate.Stderr)
+		}
 	}
 }

@@ -53,13 +53,11 @@ func Arrivals(s *view.Snapshot, arrivals view.Flow) view.Flow {
 
 // Onset gives the time of day at which a storm began, no finer than it is known.
 func Onset(clock string, storm *view.Storm) string {
-	if precision(storm) > 2000 {
+	if storm.Precision > 2000 {
 		return "about " + clock
 	}
 	return clock
 }
-
-func precision(*view.Storm) int { return 0 } //PRECISION
 
 // AtLeast marks a figure that is only a lower bound.
 func AtLeast(figure string, partial bool) string {
