@@ -68,6 +68,9 @@ func (r *Replay) explain(given Settings) {
 	} else if !has("retry_after") && (q.Limits.AcceptRate > 0 || q.Limits.MaxStreams > 0) {
 		assumed("a shed has a Retry-After of %s", spanText(q.Pacing.RetryAfter))
 	}
+	if maybe := in.Course.MaybeStranded; maybe > 0 {
+		assumed("no client gave up. Up to %s may have: metrics cannot tell them from visitors who left", model.Count(maybe))
+	}
 	r.explainClients(slices.ContainsFunc(given, func(s Setting) bool { return s.OfClients }))
 	if given = slices.DeleteFunc(given, func(s Setting) bool { return s.OfClients }); len(given) > 0 {
 		assumed("as your flags say: {%s}", given)
@@ -176,9 +179,14 @@ func (a *Answer) writeReplay(b *strings.Builder, chart Chart) {
 }
 
 func (r *Replay) howToMatch() string {
-	if r.incident.PolicySource == "" {
-		return "Nothing showed how the clients retry. Add the proxy's log with --access-log, or describe them with --profile or --cohort, " +
+	if in := r.incident; in.PolicySource == "" {
+		text := "Nothing showed how the clients retry. Add the proxy's log with --access-log, or describe them with --profile or --cohort, " +
 			"and the proxy with --while-down."
+		if gaveUp := in.Course.Stranded; gaveUp > 0 && gaveUp < in.Clients && r.outcome.Stranded == 0 {
+			text += fmt.Sprintf(" Those that gave up need a cohort of their own, as in --cohort name=stays,clients=%d --cohort name=stops,clients=%d,max_attempts=1",
+				in.Clients-gaveUp, gaveUp)
+		}
+		return text
 	}
 	return "The model has one loss of streams, and settings that stay the same until the end. A second failure, a rolling restart " +
 		"or a change by hand is beyond it. --print today gives the fitted drill, for you to edit."

@@ -149,7 +149,7 @@ func (in *Incident) measureClients(source observe.ProbeKind) {
 	if c := &in.Course; in.eventsCoverAll() && !in.countedExactly() {
 		counted := max(int(math.Round(stranded)), in.surelyStranded)
 		c.Stranded, c.Retrying = counted, max(c.Retrying+c.Stranded-counted, 0)
-		if c.Ended {
+		if c.MaybeStranded = 0; c.Ended {
 			c.Retrying = 0
 		}
 	}

@@ -25,6 +25,8 @@ type Course struct {
 	OnlyAtServers bool
 	// Stranded counts the clients that gave up, and Retrying those who had no stream yet when the observations end.
 	Stranded, Retrying int
+	// MaybeStranded is how many may have given up, where nothing could tell them from visitors who left.
+	MaybeStranded int
 	// Length is how much of the storm and the calm after it was observed.
 	Length time.Duration
 }
@@ -99,10 +101,15 @@ func (in *Incident) followVisitors(ticks []tick) (settled float64) {
 	}
 	back, fewest := in.open.at(in.over), in.open.at(lowest)
 	c.Ended = in.end-in.over > max(2*in.every, in.longestWait()/2) || back >= MostAreBack*float64(in.Clients)
-	if missing := tickAt(ticks, in.over+2*in.every).missing; c.Ended && missing != nil && missing.Low > 0 {
+	after := tickAt(ticks, in.over+2*in.every)
+	switch missing := after.missing; {
+	case !c.Ended || missing == nil:
+	case missing.Low > after.margin:
 		// Some of those who gave up would have left by now.
 		c.Stranded = min(int(float64(missing.Estimate)*math.Exp(in.leaving(in.over))), in.Lost)
 		in.surelyStranded = int(missing.Low)
+	case missing.High > after.margin:
+		c.MaybeStranded = int(missing.High)
 	}
 	return in.open.reaches(fewest+MostAreBack*(back-fewest), lowest)
 }

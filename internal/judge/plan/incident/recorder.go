@@ -106,8 +106,10 @@ type probe struct {
 type tick struct {
 	at      float64
 	missing *view.Range
-	gone    int
-	groups  []view.Group
+	// margin is the most missing clients that the fold takes for none.
+	margin int64
+	gone   int
+	groups []view.Group
 }
 
 // storm is one that the fold saw. recovered is 0 until it is over.
@@ -162,7 +164,7 @@ func (r *Recorder) Observe(o observe.Observation) {
 // Tick takes the fold's snapshot, for its storms and its count of missing clients.
 func (r *Recorder) Tick(s *view.Snapshot) {
 	now := unix(s.Time)
-	r.ticks = append(r.ticks, tick{at: now, missing: s.Streams.Missing, gone: s.Clients.Gone, groups: s.Groups})
+	r.ticks = append(r.ticks, tick{at: now, missing: s.Streams.Missing, margin: s.Streams.Margin, gone: s.Clients.Gone, groups: s.Groups})
 	if s.Storm != nil {
 		latest := storm{number: s.Storm.Number, onset: unix(s.Storm.Onset)}
 		if s.Storm.Recovered != nil {
