@@ -28,10 +28,11 @@ type reporter struct {
 	reports  []observe.ClientReport
 	events   []observe.ClientEvent
 	// versions holds the text of each, so that a report allocates none.
-	versions       []string
-	ramping        bool
-	accepted, shed int64
-	healthChecks   int
+	versions []string
+	ramping  bool
+	// These count as a real fleet does.
+	attempts, accepted, shed, abandoned, left int64
+	healthChecks                              int
 }
 
 type reportedClient struct {
@@ -97,6 +98,9 @@ func (r *reporter) attempted(i int, answer refusal) {
 	if c.attempts > 1 {
 		e.Planned = e.At // no simulated client runs late
 	}
+	if r.attempts++; answer.abandoned {
+		r.abandoned++
+	}
 	switch answer.outcome {
 	case observe.Accepted:
 		r.accepted++
@@ -120,6 +124,8 @@ func (r *reporter) ended(i int, how observe.Outcome) {
 	w := r.world
 	c := &w.clients[i]
 	switch how {
+	case observe.Left:
+		r.left++
 	case observe.Closed:
 		r.reported[i].lastError = "stream closed by the server"
 	case observe.Silent:
@@ -156,6 +162,7 @@ func (r *reporter) flush() {
 	w := r.world
 	page := &observe.ProbePage{
 		Kind: observe.ProbeFleet, Epoch: "simulated", Now: offset(w.now), Streams: int64(w.totals.Streams), Accepted: r.accepted, Shed: r.shed,
+		Attempts: new(r.attempts), Abandoned: new(r.abandoned), Left: new(r.left),
 		ProbeState: observe.ProbeState{Ramping: r.ramping}, Clients: r.reports[:0], Events: r.events,
 	}
 	for _, i := range r.dirty {
