@@ -45,7 +45,7 @@ type class struct {
 	status          int
 	retryAfter      observe.Millis
 
-	abandoned, untimed, coarse, unended bool
+	abandoned, untimed, coarse, unended, lostSession bool
 	// byAddress is set for a client without the id that was asked for, and nameless if it has no address either.
 	byAddress, nameless, agentless bool
 }
@@ -174,7 +174,8 @@ func (p *parser) record(r *request, e *endpoint) record {
 		agent = r.header("User-Agent")
 	}
 	c := class{
-		endpoint: e, chosen: len(p.paths) > 0, answer: answerOf(r), cohort: p.cohort(r.header(flagset.HeaderCohort), agent), outcome: r.outcome(), status: r.status,
+		lostSession: r.lostSession(),
+		endpoint:    e, chosen: len(p.paths) > 0, answer: answerOf(r), cohort: p.cohort(r.header(flagset.HeaderCohort), agent), outcome: r.outcome(), status: r.status,
 		abandoned: r.abandoned, coarse: r.coarse, agentless: agent == "",
 	}
 	if p.showsBreaks = p.showsBreaks || r.brokenOff; p.showsBreaks && r.finished {

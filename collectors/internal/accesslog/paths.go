@@ -80,6 +80,11 @@ func (r *request) mayAskForStream() bool {
 	return !slices.ContainsFunc(healthCheckers, func(name string) bool { return strings.HasPrefix(r.agent, name) })
 }
 
+// lostSession reports whether a server refused a request of a Socket.IO session, which it does for one that it did not open.
+func (r *request) lostSession() bool {
+	return r.status == http.StatusBadRequest && strings.Contains(r.target, "EIO=") && strings.Contains(r.target, "sid=")
+}
+
 // answer is how much a line looks like a stream.
 type answer uint8
 

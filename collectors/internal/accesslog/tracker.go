@@ -86,6 +86,9 @@ func (t *tracker) attempt(r record) (ends bool) {
 		Kind: observe.EventAttempt, Client: t.report(r, c, r.start), At: r.start,
 		Outcome: k.outcome, Status: k.status, Abandoned: k.abandoned, RetryAfter: k.retryAfter,
 	}
+	if k.lostSession {
+		e.Reason = observe.ReasonSessionRefused
+	}
 	if k.outcome != observe.Accepted {
 		e.Took = observe.Millis(r.duration)
 		t.pending++

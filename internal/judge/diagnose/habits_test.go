@@ -43,13 +43,13 @@ func (c *casebook) never(ids ...string) {
 }
 
 func TestATakeoverIsNamedHoweverFewIDsAreShared(t *testing.T) {
-	for _, kind := range []observe.ProbeKind{observe.ProbeTap, observe.ProbeLog} {
+	for _, kind := range []observe.ProbeKind{observe.ProbeTap, observe.ProbeLog, pastLog} {
 		for _, c := range []struct {
 			shared int
 			// The old stream is closed evict after the new attempt began, which is before or after that is accepted.
 			redial, evict ms
 		}{{10, 1000, 1}, {10, 1000, 8}, {1, 1000, 1}, {100, 1000, 1}, {3, 5000, 200}} {
-			if kind == observe.ProbeLog && c.shared == 100 {
+			if kind != observe.ProbeTap && c.shared == 100 {
 				continue // until the second streams are logged, these are only streams that all end at one age
 			}
 			t.Run(fmt.Sprint(kind, c), func(t *testing.T) {
@@ -95,6 +95,7 @@ func TestClientsThatHangUpOnATimerAreNamed(t *testing.T) {
 		"a timeout on the request": {observe.ProbeTap, hungUp, false, "30 of 100 clients hang up about every 8"},
 		"a timer by the clock":     {observe.ProbeTap, hungUp, true, "the client ends the stream"},
 		"a read timeout":           {observe.ProbeTap, observe.ClientEvent{Outcome: observe.Left, Idle: 7990}, false, "read timeout, or raise"},
+		"in a past log":            {pastLog, observe.ClientEvent{Outcome: observe.Ended}, false, "which side"},
 		"in a log":                 {observe.ProbeLog, hungUp, false, "the client ends the stream"},
 		"in a log without sides":   {observe.ProbeLog, observe.ClientEvent{Outcome: observe.Ended}, false, "which side"},
 	} {
@@ -188,7 +189,7 @@ func TestClientsThatKeepFailingWhileOthersAreServedAreNamed(t *testing.T) {
 		status  int
 		words   string
 	}{{observe.Rejected, 500, "got 500"}, {observe.Shed, 502, "got 502"}, {observe.Shed, 503, "got 503"}, {observe.Failed, 0, "got no answer"}, {observe.Failed, 101, "before they had subscribed"}} {
-		s := newStage(t, observe.ProbeTap, 1)
+		s := newStage(t, map[bool]observe.ProbeKind{true: pastLog, false: observe.ProbeTap}[c.status == 500], 1)
 		s.steady(10, 100)
 		for user := range 10 {
 			at := s.upTo(1000)
@@ -202,6 +203,28 @@ func TestClientsThatKeepFailingWhileOthersAreServedAreNamed(t *testing.T) {
 		if s.playUntil(35_000); s.evidence("refused-loop") != "" {
 			t.Errorf("once they are in: %+v", s.findings)
 		}
+	}
+}
+
+func TestRefusedSessionsInALogAreALoopAndARestartIsNot(t *testing.T) {
+	for apart, want := range map[ms]string{2000: "refused-loop", 60_000: ""} {
+		s := newStage(t, pastLog, 1)
+		for user := range 20 {
+			for at := s.upTo(1000); at < 6*apart; at += apart {
+				s.stream(user, at, at+20, observe.ClientEvent{Outcome: observe.Ended}) // an upgrade that reached the right server
+				for _, request := range []ms{30, 35, 40} {
+					s.add(at+request, user, observe.ClientEvent{
+						Kind: observe.EventAttempt, At: at + request, Outcome: observe.Rejected, Status: 400, Reason: observe.ReasonSessionRefused,
+					})
+				}
+			}
+		}
+		if s.playUntil(6 * apart); want == "" {
+			s.never("refused-loop")
+			continue
+		}
+		s.says(want, "20 of 20 clients keep getting 400", "sticky sessions")
+		s.never("flapping")
 	}
 }
 
@@ -257,6 +280,7 @@ func TestAPingThatRacesAnIdleLimitStandsWhileItsCauseDoes(t *testing.T) {
 		"the server's pings":   {observe.ProbeTap, func(*stage) ms { return limit }, 0.3},
 		"rarely":               {observe.ProbeTap, func(*stage) ms { return limit }, 0.1},
 		"the client's pings":   {observe.ProbeTap, func(s *stage) ms { return s.upTo(1000) }, 0.3},
+		"nginx tells no side":  {pastLog, func(*stage) ms { return 0 }, 0.3},
 		"a log has no silence": {observe.ProbeLog, func(*stage) ms { return 0 }, 0.3},
 	} {
 		for seed := range uint64(3) {
@@ -272,7 +296,7 @@ func TestAPingThatRacesAnIdleLimitStandsWhileItsCauseDoes(t *testing.T) {
 						if end > 200_000 {
 							break
 						}
-						s.stream(user, at, end, observe.ClientEvent{Outcome: observe.Closed, Idle: c.idle(s)})
+						s.stream(user, at, end, observe.ClientEvent{Outcome: map[bool]observe.Outcome{true: observe.Ended, false: observe.Closed}[c.kind == pastLog], Idle: c.idle(s)})
 						at = end
 					}
 					s.stream(user, at, forever, closed)

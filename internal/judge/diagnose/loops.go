@@ -82,8 +82,9 @@ func duplicateStreams(_ *facts, c *view.CohortEvidence) ruling {
 }
 
 // flappingClients leaves out clients that slow down under an accept-close fault, which is all that it asks of them.
+// Sessions that are refused explain brief streams, and so does a heartbeat race.
 func flappingClients(f *facts, c *view.CohortEvidence) ruling {
-	if !c.Flaps() || heartbeatRace(f, c).outcome == raised || (c.AcceptClose && redialing(f, c).outcome != raised) {
+	if !c.Flaps() || c.LostSessions.Clients > 0 || heartbeatRace(f, c).outcome == raised || (c.AcceptClose && redialing(f, c).outcome != raised) {
 		return ruling{}
 	}
 	return raise("flapping", "%s lost three streams in a row or more, each within 1.5s of its opening", clients(c.Flapping.Clients))
@@ -91,7 +92,7 @@ func flappingClients(f *facts, c *view.CohortEvidence) ruling {
 
 // redialing is no-backoff for clients that are never refused.
 func redialing(_ *facts, c *view.CohortEvidence) ruling {
-	if !c.Flaps() || c.Redialing.Clients*2 < c.Flapping.Clients {
+	if !c.Flaps() || c.LostSessions.Clients > 0 || c.Redialing.Clients*2 < c.Flapping.Clients {
 		return ruling{}
 	}
 	r := raise("no-backoff", "%s still reconnect about every %s after six very short streams: connecting resets their backoff too soon",

@@ -83,14 +83,17 @@ func (r race) beats(e view.Ending) observe.Millis { return max(1, (e.Lifetime+r.
 // anyBeatCanLose reports whether the first heartbeat ends streams as often as the others do. If each loses with
 // chance p, a share p of streams end at the first, and a stream lasts 1/p heartbeats. A limit on age spares the young.
 func (r race) anyBeatCanLose(endings []view.Ending) bool {
-	var atFirst, beats float64
+	var atFirst, atSecond, beats float64
 	for _, e := range endings {
-		if beats += float64(r.beats(e)); r.beats(e) == 1 {
+		switch beats += float64(r.beats(e)); r.beats(e) {
+		case 1:
 			atFirst++
+		case 2:
+			atSecond++
 		}
 	}
 	n := float64(len(endings))
-	if n-atFirst < 5 {
+	if n-atFirst < 5 || atSecond < 3 {
 		return false
 	}
 	expected := n * n / beats

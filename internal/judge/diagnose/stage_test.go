@@ -17,7 +17,9 @@ type ms = observe.Millis
 type stage struct {
 	*casebook
 	*rand.Rand
-	kind  observe.ProbeKind
+	kind observe.ProbeKind
+	// live is set for a log that shows a stream only when it ends.
+	live  bool
 	steps []step
 	now   ms
 	// clients and totals are as of now.
@@ -34,8 +36,14 @@ type step struct {
 
 func newStage(t *testing.T, kind observe.ProbeKind, seed uint64) *stage {
 	t.Helper()
-	return &stage{casebook: newCasebook(t), Rand: rand.New(rand.NewPCG(seed, 9)), kind: kind, clients: map[string]*observe.ClientReport{}}
+	s := &stage{casebook: newCasebook(t), Rand: rand.New(rand.NewPCG(seed, 9)), kind: kind, clients: map[string]*observe.ClientReport{}}
+	if s.live = kind == observe.ProbeLog; kind == pastLog {
+		s.kind = observe.ProbeLog
+	}
+	return s
 }
+
+const pastLog observe.ProbeKind = "past log"
 
 const forever ms = 1 << 40
 
@@ -46,10 +54,10 @@ func (s *stage) add(known ms, user int, e observe.ClientEvent) {
 	s.steps = append(s.steps, step{known: known, event: e})
 }
 
-// stream is accepted 3 ms after it is asked for. A log shows it only when it ends.
+// stream is accepted 3 ms after it is asked for.
 func (s *stage) stream(user int, from, until ms, end observe.ClientEvent) {
 	known := from + 3
-	if s.kind == observe.ProbeLog {
+	if s.live {
 		known = until
 	}
 	s.add(known, user, observe.ClientEvent{Kind: observe.EventAttempt, At: from, Outcome: observe.Accepted, Status: 200})
@@ -91,7 +99,7 @@ func (s *stage) playUntil(end ms, each ...func()) {
 
 func (s *stage) page() *observe.ProbePage {
 	page := &observe.ProbePage{Kind: s.kind, Epoch: "stage", Now: s.now}
-	page.LateAccepts = s.kind == observe.ProbeLog
+	page.LateAccepts = s.live
 	var changed []string
 	for ; len(s.steps) > 0 && s.steps[0].known <= s.now; s.steps = s.steps[1:] {
 		e := s.steps[0].event
@@ -115,6 +123,9 @@ func (s *stage) page() *observe.ProbePage {
 		page.Clients = append(page.Clients, report)
 	}
 	page.Streams, page.Accepted, page.Shed, page.Left = s.totals.Streams, s.totals.Accepted, s.totals.Shed, s.totals.Left
+	if s.kind == observe.ProbeLog {
+		page.Streams, page.Ended = 0, new(page.Accepted-page.Streams)
+	}
 	return page
 }
 

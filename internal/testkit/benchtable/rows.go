@@ -55,6 +55,9 @@ var benchmarks = []benchmark{
 	{"./collectors/internal/accesslog", "Parse", "300ms", []row{
 		{"parsing a line of an access log", "nginx {nginx ns/op}, HAProxy {HAProxy ns/op}, Envoy {Envoy ns/op}, ALB {ALB ns/op}, Caddy {Caddy ns/op}", ""},
 	}},
+	{"./collectors/internal/accesslog", "AttemptsWithinOneSecond", "3x", []row{
+		{"reading a log with 12,000 and 120,000 attempts in one second", "{12000 ns/op} and {120000 ns/op}", "linear"},
+	}},
 	{e2e, "AccessLogBesideGoAccess", "1x", []row{
 		{"`report` on a log of 1,000,000 lines", "{cpu-s/op} s of CPU; `goaccess` takes {goaccess-cpu-s/op} s, so {times-as-fast} times as fast", "3 times"},
 	}},

@@ -20,7 +20,7 @@ func (c *client) studyCycle(at timeline.Instant) {
 search:
 	for back := uint8(1); back < maxEvents && found < len(ends); back++ {
 		switch e := c.eventBefore(back); {
-		case e.is(observe.EventEnd, observe.Left, observe.Ended) && !c.group.state.inMassOf(e):
+		case e.is(observe.EventEnd, observe.Left, observe.Ended):
 			ends[found], found = e, found+1
 		case back == 1 || entryKinds[e.kind] == observe.EventEnd:
 			break search
@@ -36,7 +36,7 @@ search:
 	period := ends[0].span.wide()
 	if !alike(period, ends[1].span.wide()) || !alike(period, ends[2].span.wide()) {
 		period = ends[0].at.Since(ends[1].at)
-		if found < 4 || !alike(period, ends[1].at.Since(ends[2].at)) || !alike(period, ends[2].at.Since(ends[3].at)) {
+		if found < 4 || c.group.state.inMassOf(ends[0]) || !alike(period, ends[1].at.Since(ends[2].at)) || !alike(period, ends[2].at.Since(ends[3].at)) {
 			return
 		}
 	}

@@ -8,8 +8,10 @@ import (
 const (
 	// A client that has failed for this long, while others are served, is not just waiting for a restart.
 	failingFor = 15 * timeline.Second
-	// A restart costs a client one session. So many in a row, each this young, went to the wrong server.
-	loopSessions, youngSession = 3, 30 * timeline.Second
+	// A restart costs a client one session. So many, no further apart than this, went to the wrong server.
+	loopSessions, sessionsApart = 3, 35 * timeline.Second
+	// A log has a line for each request of a session that is refused, and they come this close together.
+	sameSession = timeline.Second / 2
 )
 
 // admissions is what tells a client that keeps failing from one that waits its turn.
@@ -27,7 +29,7 @@ func (r *Roster) countFailure(c *client, at, previous timeline.Instant, e *obser
 		}
 	}
 	failed := e.Outcome == observe.Failed || ((e.Outcome == observe.Shed || e.Outcome == observe.Rejected) && !denied(e) && e.RetryAfter+e.RetryHint == 0)
-	othersServed := r.tally.Streaming > 0 || (c.source.isLog() && r.admissions.latest > previous)
+	othersServed := r.tally.Streaming > 0 || (c.source.isLog() && (c.source.probe.open > 0 || r.admissions.latest > previous))
 	if !failed || c.tries < 2 || !othersServed || r.run.Faults.Around(at, timeline.Second, func(observe.Action) bool { return true }) {
 		if c.conduct &^= failing; c.trouble != nil {
 			c.trouble.failingSince = 0
@@ -48,17 +50,20 @@ func (r *Roster) admitsRetries(t *trouble) bool {
 }
 
 // countSession reports whether an event is a session that the server refused to go on with.
-func (c *client) countSession(at timeline.Instant, e *observe.ClientEvent) (refused bool) {
-	if refused = e.Reason == observe.ReasonSessionRefused; !refused || e.Lifetime > youngSession {
-		if c.trouble != nil && e.Kind == observe.EventEnd {
-			c.trouble.refusedSessions = 0
-		}
-		return refused
+func (c *client) countSession(at timeline.Instant, e *observe.ClientEvent) bool {
+	if e.Reason != observe.ReasonSessionRefused {
+		return false
 	}
 	t := c.troubled()
-	if t.refusedSessions++; t.refusedSessions >= loopSessions {
+	switch since := at.Since(t.sessionRefused); {
+	case since < sameSession:
+		return true
+	case since > sessionsApart:
+		t.refusedSessions = 0
+	}
+	if t.refusedSessions, t.sessionRefused = t.refusedSessions+1, at; t.refusedSessions >= loopSessions {
 		t.sessionStatus = e.Status
-		c.keep(losesSessions, at.Add(2*youngSession))
+		c.keep(losesSessions, at.Add(2*sessionsApart))
 	}
 	return true
 }

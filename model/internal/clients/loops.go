@@ -47,6 +47,7 @@ type trouble struct {
 
 	// takeovers and refusedSessions count those in a row.
 	takeovers, refusedSessions, sessionStatus int
+	sessionRefused                            timeline.Instant
 	// period is the time from one takeover or hang-up to the next, and cycleEnd how each stream of a cycle ends.
 	period   observe.Millis
 	cycleEnd observe.Outcome

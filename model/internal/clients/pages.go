@@ -15,6 +15,8 @@ type probe struct {
 	kind  observe.ProbeKind
 	epoch string
 	state observe.ProbeState
+	// open counts the streams that a log has shown to begin, and not yet to end.
+	open int64
 	// origin is the time on our clock at which the probe's clock read 0.
 	origin timeline.Instant
 	// awayAtStart holds the attempts of each client that was already away when a run began from now, such as
@@ -97,7 +99,9 @@ func (r *Roster) beginPage(s *source, at timeline.Instant, page *observe.ProbePa
 	if listing := r.newListing(); !p.more || page.Full {
 		p.listing, p.full = listing, page.Full
 	}
-	p.synchronise(at, page)
+	if p.synchronise(at, page); page.Ended != nil {
+		p.open = page.Accepted - *page.Ended
+	}
 	if page.Error != "" && p.state.Error == "" {
 		r.run.Note(at, view.LogWarning, "%s: %s", s.Name, page.Error)
 	}

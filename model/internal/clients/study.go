@@ -123,8 +123,8 @@ func (r *Roster) studyArrival(c *client, at, previous timeline.Instant, e *obser
 	c.countSession(at, e)
 	r.countFailure(c, at, previous, e)
 	state, waited := c.group.state, at.Since(c.lostAt)
-	if c.idle > 0 && at.Since(previous) < longSilence {
-		// It hung up only to come back, as when its own read timeout ran out.
+	if (c.idle > 0 || c.eventBefore(1).is(observe.EventEnd, observe.Ended)) && c.lifetime > 0 && at.Since(previous) < longSilence {
+		// It was no visitor who left: it hung up only to come back, as when its own read timeout ran out, or it was cut.
 		state.noteEnding(previous, c.lifetime.wide(), c.idle.wide())
 	}
 	if c.trouble != nil && c.trouble.briefStreams > 0 && c.lostAt != 0 && c.tries == 0 {
@@ -149,7 +149,7 @@ func (r *Roster) studyArrival(c *client, at, previous timeline.Instant, e *obser
 
 // studyEnd reports whether the end of a stream was a loss that the client should return from.
 func (r *Roster) studyEnd(c *client, at timeline.Instant, e *observe.ClientEvent) bool {
-	if c.streams--; c.streams > 0 && c.group.transport == observe.Streaming {
+	if c.streams--; c.streams > 0 && (c.group.transport == observe.Streaming || c.source.isLog()) {
 		if c.takenOverAtEnd(at, e) {
 			r.routineLoss = max(r.routineLoss, at)
 		}
@@ -203,7 +203,7 @@ func (r *Roster) studyEnd(c *client, at timeline.Instant, e *observe.ClientEvent
 	default:
 		r.otherLoss = max(r.otherLoss, at)
 	}
-	if !prompted && e.Lifetime > 0 {
+	if !prompted && e.Lifetime > 0 && e.Outcome != observe.Ended {
 		state.noteEnding(at, e.Lifetime, e.Idle)
 	}
 	c.wave = r.waveFor(c, at, true)
