@@ -17,7 +17,11 @@ func periodicDrop(f *facts, c *view.CohortEvidence) ruling {
 // clientsHangUp needs more clients than visitors make who happen to stay equally long on three pages.
 func clientsHangUp(c *view.CohortEvidence) ruling {
 	s := c.Cycling
-	if s.Clients == 0 || s.Clients < max(min(3, size(c)), size(c)/50) {
+	enough := size(c) / 50
+	if c.CycleEnd == observe.Ended {
+		enough = size(c) / 10 // a server that closes all streams by the clock gives some of them equal lengths too
+	}
+	if s.Clients == 0 || s.Clients < max(min(3, size(c)), enough) {
 		return ruling{}
 	}
 	r := raise("periodic-drop", "%s of %s hang up about every %s and reconnect: the client ends the stream, not the server",

@@ -26,11 +26,15 @@ search:
 			break search
 		}
 	}
-	if found < 3 {
+	if found < 3 || c.expectsTakeover(0) {
 		return
 	}
 	alike := func(a, b observe.Millis) bool {
-		return max(a-b, b-a) <= 150+a/200+c.source.probe.state.Resolution
+		margin := 150 + a/200 + c.source.probe.state.Resolution
+		if c.conduct.has(cycling) {
+			margin *= 4 // one late timer does not end a cycle
+		}
+		return max(a-b, b-a) <= margin
 	}
 	// Its timer may start with each stream, or run by the clock.
 	period := ends[0].span.wide()
