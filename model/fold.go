@@ -35,6 +35,9 @@ type Fold struct {
 	beside  streams.Beside
 	// tickSpan is the time between the last two ticks.
 	tickSpan observe.Millis
+	// firstReading is the time of the first from a server. accepted is set once Settings.AcceptAt has been applied.
+	firstReading         timeline.Instant
+	awaitsPast, accepted bool
 
 	settings observe.Settings
 	warning  string
@@ -79,9 +82,7 @@ func (f *Fold) ApplyWith(o observe.Observation, judge Judge) {
 	case o.Beside != nil:
 		f.beside.Take(at, o.Beside)
 	case o.AcceptLevel:
-		f.log.Accept()
-		f.streams.Accept()
-		f.storms.Accept(at)
+		f.accept(at)
 	case o.Mark != "":
 		f.run.Note(at, view.LogMark, "%s", o.Mark)
 	case o.Warning != "":
@@ -119,6 +120,7 @@ func (f *Fold) read(s *sources.Source, at timeline.Instant, o *observe.Observati
 			f.labels.Take(s, nil)
 		}
 	case o.Reading != nil:
+		f.firstReading = cmp.Or(f.firstReading, at)
 		f.clients.Sight(o.Reading.Version, at)
 		f.streams.Read(s, at, o.Reading)
 		f.storms.Count(nil, f.streams.Fresh())
@@ -148,6 +150,7 @@ func (f *Fold) acted(at timeline.Instant, acted *observe.Acted) {
 }
 
 func (f *Fold) tick(at timeline.Instant, judge Judge) {
+	f.acceptWhenDue(f.snapshot)
 	run, previous := f.run, f.run.Now
 	run.Now = max(run.Now, at)
 	f.tickSpan = cmp.Or(run.Now.Since(previous), f.tickSpan)
@@ -167,6 +170,7 @@ func (f *Fold) tick(at timeline.Instant, judge Judge) {
 	if s.Log = run.Entries(); judge != nil {
 		f.diagnose(s, judge)
 	}
+	f.describePast(s)
 	f.storms.Explain(s)
 	f.snapshot = s
 }

@@ -79,6 +79,7 @@ func (w *watch) run(command *cobra.Command, args []string) error {
 // watch ends early, and returns what there is to choose from, if config turns out to have no known server.
 func (w *watch) watch(command *cobra.Command, config collectors.Config) (found collectors.Found, _ error) {
 	settings := w.reference.settings(config)
+	settings.Watching = true
 	defer w.probes.close()
 	if err := w.probes.open(command); err != nil {
 		return found, err

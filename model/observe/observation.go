@@ -43,6 +43,10 @@ type Settings struct {
 	WantSame bool `json:"want_same,omitempty"`
 	// FromNow leaves out what a probe saw before the run, and the clients that a tap had already lost.
 	FromNow bool `json:"from_now,omitempty"`
+	// Watching is set for a watch, which is trusted to know the time before it began, or to say that it does not.
+	Watching bool `json:"watching,omitempty"`
+	// AcceptAt is when the number of streams is to be accepted as normal, as by [Observation.AcceptLevel].
+	AcceptAt time.Time `json:"accept_at,omitzero"`
 	// ForgetAfter is how long a vanished client stays unknown before it is retired; 0 means a minute.
 	ForgetAfter Millis `json:"forget_after_ms,omitempty"`
 	// By lists the labels that figures are broken down by.

@@ -22,6 +22,7 @@ type Snapshot struct {
 	// AllClear is set when the state is steady, few clients can be missing, and nothing else is wrong. Nothing else
 	// may be shown as green.
 	AllClear bool `json:"all_clear"`
+	Past     Past `json:"past,omitempty"`
 	// Simulated is set when the figures come from a simulation.
 	Simulated bool `json:"simulated"`
 

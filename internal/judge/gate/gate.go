@@ -199,5 +199,8 @@ func unread(s *view.Snapshot) string {
 			return in.Name + ": " + in.Error
 		}
 	}
+	if s.Past == view.PastReading {
+		return "the past is still being read"
+	}
 	return ""
 }

@@ -94,7 +94,7 @@ func (c Condition) recovery(s *view.Snapshot) Ruling {
 // unreliable is [unread], except that a server which has stopped answering is left to the range: a deploy
 // removes servers on purpose.
 func unreliable(s *view.Snapshot) string {
-	if !slices.ContainsFunc(s.Sources, func(source view.Source) bool { return source.Up }) {
+	if s.Past == view.PastReading || !slices.ContainsFunc(s.Sources, func(source view.Source) bool { return source.Up }) {
 		return unread(s)
 	}
 	for _, source := range s.Sources {

@@ -58,13 +58,10 @@ func interleave(held, others []observe.Observation) []observe.Observation {
 	return slices.Concat(all, others)
 }
 
-// preview tells the stopgap fold that its picture is not complete, and shows it the present of the sources.
+// preview shows the present of the sources to the stopgap fold.
 func (m *Monitor) preview(ctx context.Context, sources []collectors.Collector) (end func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	sink := stopgap{m, ctx}
-	if len(sources) > 0 {
-		sink.Observe(observe.Observation{At: m.Now(), Source: "history", Contact: &observe.Contact{State: observe.ContactPending}})
-	}
 	var running sync.WaitGroup
 	for _, source := range sources {
 		if p, ok := source.(collectors.Previewer); ok {

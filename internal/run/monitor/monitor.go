@@ -77,6 +77,9 @@ func (m *Monitor) Start(sources []collectors.Collector) (stop func() *view.Snaps
 	if len(late) == 0 {
 		m.backfill(ctx, nil)
 	} else {
+		m.mu.Lock()
+		m.analyzer.AwaitPast()
+		m.mu.Unlock()
 		running.Go(func() {
 			m.backfill(ctx, late)
 			collect(late)

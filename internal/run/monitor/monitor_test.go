@@ -9,6 +9,7 @@ import (
 
 	"stormwatch/collectors"
 	"stormwatch/model/observe"
+	"stormwatch/model/view"
 )
 
 func sample(source string, at time.Time, active int64) []observe.Observation {
@@ -66,7 +67,7 @@ func TestBackfillHoldsNothingUpAndReplaysAlike(t *testing.T) {
 		m := New(Options{Settings: observe.Settings{Target: "prod"}, Interval: time.Second, Record: replay.Apply})
 		stop := m.Start([]collectors.Collector{archive{"prometheus"}, steady("direct")})
 		time.Sleep(2 * time.Second)
-		if s := m.Snapshot(); *s.Streams.Active != 200 || !s.Streams.Partial || s.AllClear {
+		if s := m.Snapshot(); *s.Streams.Active != 200 || s.Past != view.PastReading || s.Streams.Missing != nil || s.AllClear {
 			t.Errorf("while the past is fetched: %+v, all clear %v", s.Streams, s.AllClear)
 		}
 		time.Sleep(10 * time.Second)

@@ -37,7 +37,7 @@ func (p pod) Run(ctx context.Context, sink collectors.Sink) {
 func watchFor(t *testing.T, dir, target string, length time.Duration, pods ...collectors.Collector) (*Session, *view.Snapshot) {
 	t.Helper()
 	s, err := New(Options{
-		Settings: observe.Settings{Target: target}, Interval: time.Second,
+		Settings: observe.Settings{Target: target, Watching: true}, Interval: time.Second,
 		Storms: StormRecordings{Dir: dir, Limit: 1 << 30, Resume: true, Began: func(string) {}},
 	})
 	if err != nil {
@@ -114,6 +114,18 @@ func TestARestartOfAHealthyWatchIsNoStorm(t *testing.T) {
 		_, last = watchFor(t, dir, "a", 5*time.Minute, pod{"a", full}, pod{"c", full})
 		if got := stateAndCount(last); got != "steady with 2000, all clear true" || len(last.Sources) != 2 {
 			t.Errorf("%s: %s; %+v", got, last.Reason, last.Sources)
+		}
+	})
+}
+
+func TestAWatchHasNoPastOnlyAtFirst(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		dir, a := t.TempDir(), losing(time.Hour)
+		for i, want := range []view.Past{view.PastNone, "", ""} {
+			if _, last := watchFor(t, dir, "a", 3*time.Minute, a); last.Past != want || strings.Contains(last.Reason, "no past") != (want != "") {
+				t.Errorf("watch %d has the past %q: %s", i+1, last.Past, last.Reason)
+			}
 		}
 	})
 }

@@ -11,7 +11,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -76,7 +75,7 @@ func watchUntilThePastIsRead(t *testing.T, args ...string) view.Snapshot {
 	var found view.Snapshot
 	testkit.Eventually(t, "a snapshot with the past", func() bool {
 		for _, s := range wholeSnapshots(t, watch.Stdout.String()) {
-			if !slices.ContainsFunc(s.Sources, func(source view.Source) bool { return !source.Up }) && len(s.Sources) > 0 {
+			if s.Past != view.PastReading && s.State != view.StateNoData {
 				found = s
 				return true
 			}
@@ -106,6 +105,27 @@ func TestALateStartKnowsWhatAnEarlyOneDoes(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAnAcceptedLevelSurvivesARestart(t *testing.T) {
+	t.Parallel()
+	now := time.Now().Truncate(time.Second)
+	prometheus := storedPods(t, now, map[string]func(time.Duration) int{"app": strandedSince(40 * time.Minute)})
+	for ago, want := range map[time.Duration]string{10 * time.Minute: "steady, all clear true", 45 * time.Minute: "stuck, 150 of 240", 48 * time.Hour: "stuck, 150 of 240"} {
+		s := watchUntilThePastIsRead(t, "--prometheus", prometheus, "--accept-level", now.Add(-ago).UTC().Format(time.DateTime))
+		if got := stateAndCount(s); got != want || s.Past != "" {
+			t.Errorf("accepted %s ago: %s with the past %q, want %s", ago, got, s.Past, want)
+		}
+	}
+	runExpecting(t, []string{"watch", "--prometheus", prometheus, "--accept-level", "now"}, 2, "write the time itself")
+}
+
+func TestAWatchWithNoPastSaysSo(t *testing.T) {
+	t.Parallel()
+	page := serveEditablePage(t, "stormwatch_streams_active 40\n")
+	export := start(t, "watch", page.address, "--interval=100ms", "--export=0").Announced("export")
+	awaitPage(t, export+"/", "no past")
+	awaitPage(t, export+"/snapshot.json", `"past":"none"`)
 }
 
 func TestAWatchThatStartsBeforePrometheusStillReadsThePast(t *testing.T) {

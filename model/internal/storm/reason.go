@@ -26,6 +26,7 @@ func (t *Tracker) Explain(s *view.Snapshot) {
 	case len(reasons) == 0:
 		reasons, s.AllClear = t.allClear(s), s.State == view.StateSteady
 	}
+	reasons.If(s.Past == view.PastNone && s.Storm == nil && s.State == view.StateSteady, "no past: an earlier loss would not show")
 	s.Reason = reasons.String()
 }
 
@@ -35,6 +36,7 @@ func (t *Tracker) wrong(s *view.Snapshot) text.Phrases {
 	if !t.open() {
 		list = append(list, t.clients.Unconnected...)
 	}
+	list.If(s.Past == view.PastReading, "still reading the past, which may hold a storm")
 	down, incomplete := t.streams.Unread()
 	if !t.allDown() {
 		list.Count(count(s.Sources, func(s view.Source) bool { return !s.Up }), "source", "not answering")
@@ -146,6 +148,9 @@ func whyNoData(s *view.Snapshot) string {
 		if source.Up {
 			return source.Name + ": " + cmp.Or(source.Warning, "answers, but reports no streams or clients")
 		}
+	}
+	if s.Past == view.PastReading {
+		return "reading the past"
 	}
 	return "waiting for the first reading"
 }
