@@ -3,8 +3,7 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-# The image has no zone files, so timetzdata builds them in for TZ.
-RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -tags timetzdata -o /stormwatch . && mkdir -p -m 1777 /root-fs/tmp
+RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /stormwatch . && mkdir -p -m 1777 /root-fs/tmp
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/

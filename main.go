@@ -3,6 +3,7 @@ package main
 
 import (
 	"os"
+	_ "time/tzdata" // TZ must work where there are no zone files, as in the container image.
 
 	"stormwatch/internal/cli"
 )

@@ -128,6 +128,21 @@ func TestAWatchWithNoPastSaysSo(t *testing.T) {
 	awaitPage(t, export+"/snapshot.json", `"past":"none"`)
 }
 
+func TestAKilledWatchResumesItsStorm(t *testing.T) {
+	t.Parallel()
+	page, dir := serveEditablePage(t, "stormwatch_streams_active 240\nstormwatch_streams_accepted_total 240\n"), t.TempDir()
+	first := startJSONWatch(t, page.address, "--record-dir", dir)
+	first.until("green", func(s view.Snapshot) bool { return s.AllClear })
+	page.text.Store("stormwatch_streams_active 60\nstormwatch_streams_accepted_total 240\n")
+	onset := first.until("a storm", func(s view.Snapshot) bool { return s.Storm != nil }).Storm.Onset
+	testkit.Eventually(t, "its recording", func() bool { return strings.Contains(first.Stderr.String(), "recording the storm") })
+	first.Kill()
+	s := watchUntilThePastIsRead(t, page.address, "--record-dir", dir)
+	if s.AllClear || s.Storm == nil || !s.Storm.Onset.Equal(onset) || *s.Streams.Expected != 240 {
+		t.Errorf("%s: %s; the storm is %+v, and began at %s", s.State, s.Reason, s.Storm, onset)
+	}
+}
+
 func TestAWatchThatStartsBeforePrometheusStillReadsThePast(t *testing.T) {
 	t.Parallel()
 	prometheus := storedPods(t, time.Now(), map[string]func(time.Duration) int{"app": strandedSince(40 * time.Minute)})
