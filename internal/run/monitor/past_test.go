@@ -50,7 +50,10 @@ func TestALargeFleetsLeadInIsTickedLessOften(t *testing.T) {
 		}
 	}
 	shownFrom, ticks := noon.Add(time.Minute), map[bool]int{}
-	for o := range WithTicks(streamOf(past), shownFrom, noon.Add(2*time.Minute)) {
+	for o, err := range WithTicks(streamOf(past), shownFrom, noon.Add(2*time.Minute)) {
+		if err != nil {
+			t.Fatal(err)
+		}
 		if o.Tick {
 			ticks[o.At.Before(shownFrom)]++
 		}

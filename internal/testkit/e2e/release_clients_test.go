@@ -53,7 +53,7 @@ func TestAReleasedProtocolIsStillSpoken(t *testing.T) {
 		if err != nil {
 			return
 		}
-		defer conn.CloseNow()
+		defer func() { _ = conn.CloseNow() }() // the client may have left
 		say := func(messages ...string) {
 			for _, message := range messages {
 				_ = conn.Write(r.Context(), websocket.MessageText, []byte(message)) // the next read fails too
