@@ -28,6 +28,9 @@ type Reading struct {
 	Pending *int64 `json:"pending,omitempty"`
 	Active  *int64 `json:"active,omitempty"`
 	Cap     *int64 `json:"cap,omitempty"`
+	// ShortLived is how many of Active are usually connections that end too soon to be streams, where a source
+	// cannot tell which they are.
+	ShortLived int64 `json:"short_lived,omitempty"`
 
 	Accepted Counters `json:"accepted,omitzero"`
 	Shed     Counters `json:"shed,omitzero"`

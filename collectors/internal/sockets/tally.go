@@ -1,7 +1,6 @@
 package sockets
 
 import (
-	"maps"
 	"time"
 
 	"stormwatch/model/observe"
@@ -12,12 +11,14 @@ const Preset = "port"
 
 // tally turns one table after another into the gauges and counters that a server would export.
 type tally struct {
-	// reads numbers the tables.
+	// reads numbers the tables, and last is the time of the latest.
 	reads int
+	last  time.Time
 	// drops has the count of each listener of the last table that had any.
 	drops       map[cookie]uint32
 	connections map[cookie]sighting
 	totals
+	brief briefTime
 	// started is when a new server was first seen. It is zero for the one that was there at the first read.
 	started time.Time
 }
@@ -27,7 +28,9 @@ type totals struct{ connected, accepted, abandoned, dropped float64 }
 
 // sighting is what has been counted of a connection, and the number of the last table that had it.
 type sighting struct {
-	read                int
+	read int
+	// since is when it was first seen accepted. It is zero for one that was there at the first read.
+	since               time.Time
 	accepted, abandoned bool
 }
 
@@ -36,9 +39,9 @@ func (t *tally) take(now table, at time.Time) *observe.Reading {
 	if t.reads++; t.reads > 1 && t.isNewServer(now) {
 		t.totals, t.started = totals{}, at
 	}
-	pending, active := t.countListeners(now.listeners), t.countConnections(now.connections)
+	pending, active := t.countListeners(now.listeners), t.countConnections(now.connections, at)
 	return &observe.Reading{
-		Preset: Preset, Active: &active, Pending: &pending, Started: t.started,
+		Preset: Preset, Active: &active, Pending: &pending, Started: t.started, ShortLived: t.brief.mean(at),
 		Accepted:  observe.Counters{"sockets": t.accepted},
 		Shed:      observe.Counters{"drops": t.dropped},
 		Attempts:  observe.Counters{"sockets": t.connected, "drops": t.dropped},
@@ -80,7 +83,7 @@ func (t *tally) countListeners(listeners []listener) (pending int64) {
 
 // countConnections returns the open streams. The kernel does not stop while it lists its sockets, so a table may
 // have one twice, or miss one that the next table has again.
-func (t *tally) countConnections(connections []connection) (active int64) {
+func (t *tally) countConnections(connections []connection, at time.Time) (active int64) {
 	if t.connections == nil {
 		t.connections = make(map[cookie]sighting, len(connections))
 	}
@@ -96,7 +99,9 @@ func (t *tally) countConnections(connections []connection) (active int64) {
 		case c.accepted && !c.hungUp:
 			if active++; !s.accepted {
 				s.accepted = true
-				t.accepted++
+				if t.accepted++; t.reads > 1 {
+					s.since = at
+				}
 			}
 		case c.hungUp && !c.accepted && !s.abandoned:
 			s.abandoned = true
@@ -105,6 +110,12 @@ func (t *tally) countConnections(connections []connection) (active int64) {
 		s.read = t.reads
 		t.connections[c.id] = s
 	}
-	maps.DeleteFunc(t.connections, func(_ cookie, s sighting) bool { return s.read < t.reads-1 })
+	for id, s := range t.connections {
+		if s.read < t.reads-1 {
+			delete(t.connections, id)
+			t.brief.add(t.last.Sub(s.since))
+		}
+	}
+	t.last = at
 	return active
 }

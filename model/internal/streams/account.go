@@ -18,6 +18,8 @@ type account struct {
 	// known is what was known beside the ledger at any tick of the open round.
 	known    estimator.Round
 	estimate estimator.Estimate
+	// others is how many of the streams were other connections, in the last calm.
+	others float64
 }
 
 // step brings the estimate up to date. behind holds a proxy's servers, whose cuts count where they are the larger.
@@ -190,7 +192,7 @@ func (t *Tiers) combine() estimator.Estimate {
 	if l == nil {
 		return estimator.Estimate{}
 	}
-	m := l.account.estimate
+	m := l.widen(l.account.estimate)
 	for _, proxy := range t.layers {
 		if p := proxy.account.estimate; proxy != l && proxy.IsProxy() && proxy.Level().Known && l.gauges.unseen > 0 && p.Doubt != estimator.Unread {
 			m.Low, m.Overdue = max(m.Low, min(p.Low, m.High)), max(m.Overdue, min(p.Overdue, m.High))
