@@ -46,7 +46,7 @@ func (l *Layer) CutAtOnce(floor float64, after timeline.Instant) (streams float6
 			serving++
 		}
 	}
-	if struck*4 < serving*3 || streams < floor || (last != 0 && last.Since(first) > together) {
+	if struck*4 < serving*3 || streams-l.account.others < floor || (last != 0 && last.Since(first) > together) {
 		return 0
 	}
 	return streams
