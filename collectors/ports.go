@@ -12,6 +12,9 @@ import (
 	"stormwatch/collectors/internal/source"
 )
 
+// PortCaveat says what a port's sockets cannot tell.
+const PortCaveat = sockets.Caveat
+
 // PortsName names c's ports for a heading, such as "port 3000", or is empty when it has none.
 func (c Config) PortsName() string {
 	numbers, _ := parsePorts(c.Ports) // a mistake is reported where the sources are built

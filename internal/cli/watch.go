@@ -108,6 +108,9 @@ func (w *watch) watch(command *cobra.Command, config collectors.Config) (found c
 		settings.Shown["tap"] = w.probes.clientsConnect
 		fmt.Fprintln(command.ErrOrStderr(), "point the clients at", w.probes.clientsConnect)
 	}
+	if len(config.Ports) > 0 && !display.screen && !display.json { // which both have it among the sources
+		fmt.Fprintf(command.ErrOrStderr(), "On a port, %s.\n", collectors.PortCaveat)
+	}
 	options := session.Options{Settings: settings, Interval: readEvery(config)}
 	defer w.unattended.close()
 	if err := w.unattended.open(command, display, &options); err != nil {

@@ -11,8 +11,8 @@ import (
 	"stormwatch/model/observe"
 )
 
-// caveat is what sockets cannot tell, in one line of a small screen.
-const caveat = "idle keep-alives count as streams, and brief requests are missed"
+// Caveat is what sockets cannot tell, in one line of a small screen.
+const Caveat = "idle keep-alives count as streams, and brief requests are missed"
 
 // Options say which ports to read, and how.
 type Options struct {
@@ -81,7 +81,7 @@ func (p *port) Read(ctx context.Context, now func() time.Time) (source.Result, e
 	if p.Options.MaxStreams > 0 {
 		r.Cap = new(int64(p.Options.MaxStreams))
 	}
-	result := source.Result{Observations: []observe.Observation{{At: at, Reading: r}}, Advice: caveat}
+	result := source.Result{Observations: []observe.Observation{{At: at, Reading: r}}, Advice: Caveat}
 	if len(sockets.listeners) == 0 {
 		result.Warnings = []string{"nothing listens on it now"}
 	}

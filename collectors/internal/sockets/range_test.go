@@ -85,8 +85,26 @@ func watchBusyPort(seed uint64, apiRate float64, event func(p *busyPort, now flo
 	}
 }
 
+// score counts seconds. In those that are held, the range has the truth.
+type score struct{ seconds, held, green, falseGreen, alarmed float64 }
+
+func (c *score) add(s *view.Snapshot, missing int64) {
+	const manyMissing = 36 // 15% of the streams
+	count := func(n *float64, happened bool) {
+		if happened {
+			*n++
+		}
+	}
+	m := s.Streams.Missing
+	c.seconds++
+	count(&c.held, m != nil && m.Low <= missing && missing <= m.High)
+	count(&c.green, s.AllClear)
+	count(&c.falseGreen, s.AllClear && missing >= manyMissing)
+	count(&c.alarmed, s.State != view.StateSteady)
+}
+
 func TestTheRangeHoldsTheTruthThoughAnAPISharesThePort(t *testing.T) {
-	const busy, noAPI, manyMissing = 3, 0.001, 36
+	const busy, noAPI = 3, 0.001
 	isAPI := func(v *visit) bool { return !v.stream }
 	for name, c := range map[string]struct {
 		apiRate float64
@@ -104,26 +122,12 @@ func TestTheRangeHoldsTheTruthThoughAnAPISharesThePort(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			var seconds, held, green, alarmed float64
+			var got score
 			for seed := range uint64(3) {
-				watchBusyPort(seed, c.apiRate, c.event, func(s *view.Snapshot, missing int64) {
-					seconds++
-					if m := s.Streams.Missing; m != nil && m.Low <= missing && missing <= m.High {
-						held++
-					}
-					if s.State != view.StateSteady {
-						alarmed++
-					}
-					if s.AllClear {
-						green++
-					}
-					if s.AllClear && missing >= manyMissing {
-						t.Fatalf("with seed %d, it is green while %d are missing", seed, missing)
-					}
-				})
+				watchBusyPort(seed, c.apiRate, c.event, got.add)
 			}
-			if held < 0.9*seconds || green < c.green*seconds || (alarmed > 0) != c.alarms {
-				t.Errorf("of %g seconds, the range held the truth in %g, %g were green and %g not steady", seconds, held, green, alarmed)
+			if got.falseGreen > 0 || got.held < 0.9*got.seconds || got.green < c.green*got.seconds || (got.alarmed > 0) != c.alarms {
+				t.Errorf("got %+v", got)
 			}
 		})
 	}

@@ -28,7 +28,7 @@ func groupingLabels(gauge *trace, match series.Matchers) (labels []string) {
 	type pair struct{ instance, value string }
 	values, pairs, instances := map[string]map[string]bool{}, map[string]map[pair]bool{}, map[string]bool{}
 	for _, s := range gauge.series {
-		if _, most := extent(s.Values); most == 0 {
+		if highest(s.Values) == 0 {
 			continue
 		}
 		instances[s.Instance] = true

@@ -35,13 +35,9 @@ func shareEvidence(all []Candidate) {
 // Order sorts candidates, the best first. Of the jobs that have the same gauge, production and the largest lead,
 // and each of the others stands a little further back, so that one common gauge does not fill the list.
 func Order(all []Candidate) []Candidate {
-	size := func(c Candidate) float64 {
-		_, most := extent(c.History)
-		return most
-	}
 	rehearsal := func(c Candidate) float64 { return points(parseName(c.Job).has(rehearsalWords), 1) }
 	slices.SortStableFunc(all, func(a, b Candidate) int {
-		return cmp.Or(cmp.Compare(rehearsal(a), rehearsal(b)), cmp.Compare(size(b), size(a)))
+		return cmp.Or(cmp.Compare(rehearsal(a), rehearsal(b)), cmp.Compare(highest(b.History), highest(a.History)))
 	})
 	ahead := map[string]float64{}
 	for i, c := range all {

@@ -144,13 +144,14 @@ func (t *trace) follow(values []float64, restarts []bool) {
 
 func (t *trace) family() string { return t.selector[0].Family }
 
-// extent returns the least and the most of the known values, or zeros when there are none.
-func extent(values []float64) (least, most float64) {
-	values = slices.DeleteFunc(slices.Clone(values), math.IsNaN)
-	if len(values) == 0 {
-		return 0, 0
+// highest returns the most of the known values, or zero when there are none.
+func highest(values []float64) (most float64) {
+	for _, value := range values {
+		if value > most {
+			most = value
+		}
 	}
-	return slices.Min(values), slices.Max(values)
+	return most
 }
 
 // summarise works out once what is asked of every pair of traces.
@@ -161,7 +162,7 @@ func (t *trace) summarise() {
 			t.moments, levels = append(t.moments, i), append(levels, total/t.instances[i])
 		}
 	}
-	_, t.peak = extent(t.total)
+	t.peak = highest(t.total)
 	t.usual, t.swing = quantile(levels, 0.5), quantile(levels, 0.9)-quantile(levels, 0.1)
 }
 
