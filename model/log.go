@@ -12,6 +12,7 @@ func (f *Fold) readLog(at timeline.Instant, page *observe.ProbePage) {
 		return
 	}
 	f.log.Page(page)
+	f.storms.Logged(at, f.log.Estimate())
 	for _, notice := range page.Notices {
 		kind := view.LogInfo
 		if notice.Trouble {

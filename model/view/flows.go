@@ -27,12 +27,13 @@ type Doubt int
 
 // The explanations.
 const (
-	MayBeDemand  Doubt = iota + 1 // demand fell
-	MayBeReload                   // a proxy's old process still holds them
-	MayBeWaiting                  // the clients are in a long backoff
-	MayBeUnread                   // an instance that cannot be read holds them
-	MayBeBack                     // as many have arrived since, who may be new clients
-	MayBeChance                   // visitors came and went meanwhile, so the count is not exact
+	MayBeDemand   Doubt = iota + 1 // demand fell
+	MayBeReload                    // a proxy's old process still holds them
+	MayBeWaiting                   // the clients are in a long backoff
+	MayBeUnread                    // an instance that cannot be read holds them
+	MayBeBack                      // as many have arrived since, who may be new clients
+	MayBeChance                    // visitors came and went meanwhile, so the count is not exact
+	MayBeUnlogged                  // they have streams that are still open, and so in no access log
 )
 
 // Surplus is streams that came back from a loss on top of those that were lost.

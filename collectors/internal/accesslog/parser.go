@@ -114,7 +114,11 @@ func (p *parser) writer(t *tally, keep func(record)) *lineWriter {
 			return
 		}
 		p.order[0].lines++
-		r.start, r.end = r.start+t.shift, r.end+t.shift
+		shift := t.shift
+		if r.coarse && !r.brokenOff {
+			shift += second - 1 // the end of its second, so that nothing is shown before it happened
+		}
+		r.start, r.end = r.start+shift, r.end+shift
 		t.latest = r.end
 		if p.add(r.end); t.dated != nil {
 			t.dated(r.end)

@@ -163,7 +163,7 @@ func TestWholeSecondsDoNotPutAReturnBeforeItsLoss(t *testing.T) {
 		return fmt.Sprintf(`10.1.2.3 - - [05/Jan/2026:12:00:%02d +0000] "GET /events HTTP/1.1" 200 9 "-" "-" 1 "r" "s" %dms`+"\n", second, lasts)
 	}
 	s := readWhole(t, byUser(logFile(t, line(0, 5400), line(5, 3000))))
-	expect(t, s.story(), "0 attempt accepted, 5.4 end ended, 5.4 attempt accepted, 8 end ended")
+	expect(t, s.story(), "0.999 attempt accepted, 6.399 end ended, 6.399 attempt accepted, 8.999 end ended")
 	expect(t, s.page.Resolution, second)
 }
 

@@ -21,6 +21,10 @@ var doubts = map[view.Doubt]struct{ because, next string }{
 		"the count has recovered. The clients who came may be these, or new ones",
 		"Add an access log or a tap: they tell returning clients from new ones." + orAccept,
 	},
+	view.MayBeUnlogged: {
+		"a log shows a stream only when it ends. They may be connected, or may have left",
+		"Add the proxy's or the servers' metrics, which count open streams. Or wait for more streams to end." + orAccept,
+	},
 	view.MayBeWaiting: {"they may still be waiting to retry", "Wait: a long backoff ends within three minutes."},
 	view.MayBeUnread: {
 		"a server that cannot be read may still hold them",

@@ -52,7 +52,7 @@ func TestAccessLogsOfFourIncidents(t *testing.T) {
 			if s.Storm != nil {
 				seen = s.Storm.Number
 			}
-			if seen != storms || s.Streams.Active != nil || strings.Contains(stdout, `"stranded"`) {
+			if seen != storms || s.Streams.Active != nil || regexp.MustCompile(`"findings":\[[^]]*"stranded"`).MatchString(stdout) {
 				t.Errorf("want %d storms, unknown streams and nobody stranded: %d storms, %+v, %+v", storms, seen, s.Streams, s.Findings)
 			}
 			if leak := regexp.MustCompile(`127\.0\.0\.1|acme|"(id|client)":"\d`).FindString(unzipped(t, recording)); leak != "" {

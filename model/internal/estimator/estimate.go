@@ -38,6 +38,8 @@ const (
 	DemandRose
 	// Unread: a server that cannot be read may still hold them.
 	Unread
+	// Unlogged: the only source is an access log, which has no line for a stream until it ends.
+	Unlogged
 )
 
 // Estimate returns the range after the latest round.

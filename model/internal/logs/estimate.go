@@ -32,8 +32,11 @@ type Estimate struct {
 	// Cut counts the streams that have just ended at once, and CutAgo is the time since the first did.
 	Cut    float64
 	CutAgo observe.Millis
-	// Quiet is the time since a client was last cut off or refused, beyond the baseline.
-	Quiet observe.Millis
+	// Retrying clients were refused, and are due to try again. Queued is set while attempts wait long to fail.
+	Retrying int64
+	Queued   bool
+	// Quiet is the time since a client was last cut off or refused, beyond the baseline, and Age since the first was.
+	Quiet, Age observe.Millis
 }
 
 // Estimate returns the estimate at the latest page.
@@ -101,7 +104,7 @@ func (e *Estimator) weigh() (worst outlook) {
 	var latest observe.Millis
 	for c, l := range e.losses() {
 		latest = max(latest, l.to, l.lastRefusal)
-		est.Quiet = e.now - latest
+		est.Quiet, est.Age = e.now-latest, max(est.Age, e.now-l.from)
 		// An old stream is likely to last long, so those that were cut outlast the average one.
 		if l.lost() >= fewestLost {
 			most = min(max(most, l.ages/l.clients), longestLife)
@@ -110,8 +113,9 @@ func (e *Estimator) weigh() (worst outlook) {
 		if c != refused && l.span <= LongestBackoff && !e.lives.known() {
 			least = min(max(least, l.lost()/max(e.surges[ended].allowed(), e.endRate())), most)
 		}
+		// Clients that hang up together were cut off further out only if they come back.
 		if c != refused && e.now-l.from < atOnce {
-			est.Cut, est.CutAgo = est.Cut+l.lost(), max(est.CutAgo, e.now-l.from+l.span)
+			est.Cut, est.CutAgo = est.Cut+l.lost()-max(0, l.hungUp-l.back), max(est.CutAgo, e.now-l.from+l.span)
 		}
 	}
 	low, high, highest, worstShare := math.Inf(1), 0.0, 0.0, -1.0
@@ -132,12 +136,24 @@ func (e *Estimator) weigh() (worst outlook) {
 		high, est.Clients = highest, est.Clients*highest/high
 	}
 	if e.surges[refused].confirmed > 0 {
-		low = max(low, float64(e.stillRetrying()))
+		est.Retrying, est.Queued = e.stillRetrying(), e.now-e.queuedUntil < LongestBackoff/2
 	}
-	high = max(low, high)
-	est.Missing, est.Clients = view.Range{Low: round(low), Estimate: round(min(max(low, e.likely(worst, least, most)), high)), High: round(high)}, max(est.Clients, high)
-	e.estimate = est
+	retrying := float64(est.Retrying)
+	high = max(high, low, retrying)
+	likely := retrying + e.likely(worst, least, most)*(1-retrying/max(high, 1))
+	e.publish(est, max(low, retrying), likely, high)
 	return worst
+}
+
+// publish lets the high end creep up only with a new loss, or the state would flicker as it fades.
+func (e *Estimator) publish(est Estimate, low, likely, high float64) {
+	est.Clients = max(est.Clients, high)
+	share, before := high/max(est.Clients, 1), float64(e.estimate.Missing.High)/max(e.estimate.Clients, 1)
+	if est.Quiet > LongestBackoff && share > before && share < before*lifeStep {
+		high, est.Clients = max(low, float64(e.estimate.Missing.High)), e.estimate.Clients
+	}
+	est.Missing = view.Range{Low: round(low), Estimate: round(min(max(low, likely), high)), High: round(high)}
+	e.estimate = est
 }
 
 // likely takes the life in the middle of its bounds, where the log has lives.

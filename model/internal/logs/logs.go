@@ -19,6 +19,8 @@ import (
 const (
 	// LongestBackoff is how long a client that means to come back may wait before it tries.
 	LongestBackoff = timeline.Minute
+	// An attempt that took this long to fail was in a queue.
+	slowAnswer = 2 * timeline.Second
 	// Past this many absent clients, those that the source forgets are forgotten here too.
 	maxAbsent = 250_000
 	// Lines of one client that are this close tell of one moment, as when its two tabs are cut off.
@@ -79,6 +81,8 @@ type Estimator struct {
 	lives          lives
 	// admitted is when the latest stream that is known began.
 	admitted observe.Millis
+	// queuedUntil is when the latest attempt that waited long failed.
+	queuedUntil observe.Millis
 	// idsLast is set once a lost client has been seen again. An id may be a new one on each connection.
 	idsLast bool
 
@@ -188,7 +192,9 @@ func (e *Estimator) end(id client, event *observe.ClientEvent, calm bool) {
 		e.returned(a, a.lastLine, false)
 	}
 	c := causeOf(event)
-	e.surges[c].count(event.Lifetime)
+	if l := e.surges[c].count(event.Lifetime); event.Outcome == observe.Left {
+		l.hungUp++
+	}
 	e.absent[id] = absence{since: e.now, lastLine: event.At, cause: c}
 }
 
@@ -219,7 +225,9 @@ func (e *Estimator) returned(a absence, at observe.Millis, sampled bool) {
 }
 
 func (e *Estimator) refusal(id client, event *observe.ClientEvent) {
-	e.refusals[event.Status]++
+	if e.refusals[event.Status]++; event.Took >= slowAnswer {
+		e.queuedUntil = max(e.queuedUntil, event.At+event.Took)
+	}
 	a, wasAbsent := e.absence(id)
 	var l *loss
 	wait := timeline.Second

@@ -12,6 +12,8 @@ type loss struct {
 	from, to, at, span observe.Millis
 	// ordinary is how many of the clients the baseline explains, and ages sums their streams' in seconds.
 	clients, ordinary, ages float64
+	// hungUp counts the streams that their own client ended.
+	hungUp float64
 
 	// back clients got a stream, and retried ones were refused, which moved them to another loss. Of the first,
 	// sampled ones showed only because their new stream happened to end.
@@ -48,6 +50,7 @@ func (l *loss) join(next *loss) {
 	l.waits += next.waits + (next.back+next.retried)*seconds(next.from-l.from)
 	l.to, l.span, l.lastRefusal = next.to, l.span+next.span, max(l.lastRefusal, next.lastRefusal)
 	l.clients, l.ordinary, l.ages = l.clients+next.clients, l.ordinary+next.ordinary, l.ages+next.ages
+	l.hungUp += next.hungUp
 	l.back, l.retried, l.sampled = l.back+next.back, l.retried+next.retried, l.sampled+next.sampled
 	for status, n := range next.answers {
 		l.addAnswers(status, n)

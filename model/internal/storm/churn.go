@@ -18,7 +18,7 @@ func (s *storm) followChurn(t *Tracker, step observe.Millis) {
 	s.churn, s.overload = nil, nil
 	for _, l := range t.streams.Layers() {
 		if s.overload == nil && l.CountsAbandoned() && t.streams.Refuses(l) {
-			s.overload = s.overloadIn(l, t.run.Now, float64(orZero(s.baseline)))
+			s.overload = s.overloadIn(l, t.run.Now, float64(orZero(s.baseline)), l.IsLog() && t.log.Queued && t.surelyOut())
 		}
 	}
 	s.overloaded = s.overloaded || s.overload != nil
@@ -70,13 +70,14 @@ func (c *earlyChurn) judge(now timeline.Instant, open, life float64) bool {
 
 // overloadIn measures a layer's attempts while its clients give up on them. A queue that stands is the same
 // overload, even once the proxy times its requests out before it learns that their clients have left.
-func (s *storm) overloadIn(l *streams.Layer, now timeline.Instant, clients float64) *view.Overload {
+func (s *storm) overloadIn(l *streams.Layer, now timeline.Instant, clients float64, stillQueued bool) *view.Overload {
 	f, level := l.Flows(streams.Window, 0), l.Level()
 	abandoning := f.Abandoned.Seen >= max(refusalFloor(level.Active), min(f.Attempts/5, f.Accepted.Seen/2))
 	// Each client waits for one answer, so a queue that is longer than they are many holds their retries.
 	abandoning = abandoning || (clients > 0 && level.Pending >= 20+1.5*clients)
 	retrying := f.Attempts >= 2*f.Accepted.Usual || l.Baseline().Seconds == 0
-	if f.Seconds == 0 || !retrying || (!abandoning && (s.overloadSince[l] == 0 || !level.Queued())) {
+	goesOn := s.overloadSince[l] != 0 && (stillQueued || (retrying && level.Queued()))
+	if overloaded := goesOn || (retrying && abandoning); f.Seconds == 0 || !overloaded {
 		delete(s.overloadSince, l)
 		return nil
 	}

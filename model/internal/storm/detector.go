@@ -57,7 +57,7 @@ func (t *Tracker) alarm() (found *alarm) {
 		var a *alarm
 		switch {
 		case l.IsLog() && primary == nil:
-			a = t.lossInLog(l)
+			a = t.lossInLog(t.logCut)
 		case l.IsLog():
 		case l.IsProbe():
 			a = t.lossInProbe(l)
@@ -81,7 +81,7 @@ func (t *Tracker) missingAlarm(l *streams.Layer) *alarm {
 	if l == nil || l.IsProbe() || t.streams.Covered() {
 		return nil
 	}
-	m, of := t.streams.Missing(), ""
+	m, of := t.estimate(), ""
 	large := m.Overdue >= lossFloor(l, t.wanted())
 	if g := t.lostGroup(); !large && g != nil {
 		m, of = g.Missing, " of "+groupName(g.Label, g.Value)
@@ -150,7 +150,7 @@ func (t *Tracker) serverWiped(l *streams.Layer) *alarm {
 
 // groupCut finds most of one group cut at once, while the other groups were spared.
 func (t *Tracker) groupCut(l *streams.Layer) *alarm {
-	total := t.streams.Missing()
+	total := t.estimate()
 	for _, g := range l.Groups() {
 		m := g.Missing
 		size := m.Open + m.Likely
@@ -197,16 +197,6 @@ func (t *Tracker) lossInProbe(l *streams.Layer) *alarm {
 		return nil
 	}
 	return &alarm{l.Onset(streams.Window, t.judgeAfter, true), text.CountOf(int64(f.Ended.Seen), "stream") + " ended at once", f.Ended.Excess()}
-}
-
-// lossInLog finds streams that ended together. With no count of the open ones, their usual turnover is the measure.
-func (t *Tracker) lossInLog(l *streams.Layer) *alarm {
-	const span = 2 * timeline.Second
-	f := l.Flows(span, t.judgeAfter)
-	if !f.Ended.Above(max(20, 15*f.Accepted.Usual, 3*f.Ended.Usual)) {
-		return nil
-	}
-	return &alarm{l.Onset(span, t.judgeAfter, true), text.CountOf(int64(f.Ended.Seen), "stream") + " ended", f.Ended.Excess()}
 }
 
 // keptOut finds attempts that are refused, abandoned or left waiting.

@@ -14,7 +14,7 @@ const stillOut = 0.05
 
 // count returns the missing clients. Probes count theirs one by one, so with all of them followed the range is a point.
 func (t *Tracker) count() estimator.Estimate {
-	m, away := t.streams.Missing(), float64(t.clients.Away)
+	m, away := t.estimate(), float64(t.clients.Away)
 	if t.streams.Covered() {
 		m = estimator.Estimate{Open: m.Open}
 	}
@@ -44,13 +44,13 @@ func (t *Tracker) outage() bool { return t.allDown() && t.streams.Primary().Outa
 // fewMissing reports whether the range proves that few clients are missing. The clients that probes follow
 // speak for themselves, as some may be between two streams.
 func (t *Tracker) fewMissing() bool {
-	m := t.streams.Missing()
+	m := t.estimate()
 	return t.streams.Covered() || (m.High <= estimator.MarginOf(t.wanted()) && m.Low < estimator.Notable(t.wanted()) && t.lostGroup() == nil)
 }
 
 // surelyOut reports whether the streams alone keep a storm going.
 func (t *Tracker) surelyOut() bool {
-	m, floor := t.streams.Missing(), max(estimator.Notable(0), stillOut*t.wanted())
+	m, floor := t.estimate(), max(estimator.Notable(0), stillOut*t.wanted())
 	return !t.streams.Covered() && (max(m.Low, m.Unseen) >= floor || (m.Returning && m.Likely >= floor && t.raging()) || t.lostGroup() != nil)
 }
 
@@ -83,7 +83,7 @@ func rangeOf(m estimator.Estimate) view.Range {
 
 func (t *Tracker) describeMissing(s *view.Snapshot) {
 	active := s.Streams.Active
-	if active == nil && !t.allDown() && t.followed == 0 {
+	if active == nil && !t.allDown() && t.followed == 0 && (!t.logAlone() || !t.log.Known) {
 		return
 	}
 	missing := rangeOf(t.missing)
@@ -102,8 +102,8 @@ func (t *Tracker) describeMissing(s *view.Snapshot) {
 
 // absence is the evidence of clients who are not coming back. There is none while streams are still cut or refused.
 func (t *Tracker) absence() *view.Absence {
-	l, m, a := t.streams.Primary(), t.streams.Missing(), &view.Absence{}
-	if t.fewMissing() || l == nil || !l.Level().Known || t.surplus != nil {
+	l, m, a := t.streams.Primary(), t.estimate(), &view.Absence{}
+	if t.fewMissing() || (!t.logAlone() && (l == nil || !l.Level().Known)) || t.surplus != nil {
 		return nil
 	}
 	floor := max(estimator.Notable(0), stillOut*t.wanted())
@@ -124,6 +124,9 @@ func (t *Tracker) absence() *view.Absence {
 }
 
 func doubtOf(m estimator.Estimate, l *streams.Layer) view.Doubt {
+	if m.Doubt == estimator.Unlogged {
+		return view.MayBeUnlogged
+	}
 	if down, _ := l.Down(); m.Doubt == estimator.Unread && l.IsProxy() && down == 0 {
 		return view.MayBeReload
 	}

@@ -60,11 +60,12 @@ func (t *Tracker) wrong(s *view.Snapshot) text.Phrases {
 
 // doubtWords finish "0 to 47 of 256 may be missing".
 var doubtWords = map[view.Doubt]string{
-	view.MayBeDemand: "or demand fell",
-	view.MayBeReload: "or the proxy only reloaded",
-	view.MayBeUnread: "or on a server that is not read",
-	view.MayBeBack:   "those who came may be new clients",
-	view.MayBeChance: "too soon to tell",
+	view.MayBeDemand:   "or demand fell",
+	view.MayBeReload:   "or the proxy only reloaded",
+	view.MayBeUnread:   "or on a server that is not read",
+	view.MayBeBack:     "those who came may be new clients",
+	view.MayBeUnlogged: "an open stream is in no log",
+	view.MayBeChance:   "too soon to tell",
 }
 
 // missingWords give the range, where it keeps the state from green.
@@ -75,6 +76,8 @@ func (t *Tracker) missingWords(s *view.Snapshot) (list text.Phrases) {
 		list = append(list, allDownWords(instances, "are", l.Level().Unseen))
 	}
 	switch {
+	case t.logAlone() && !t.log.Known:
+		list = append(list, "learning the log's baseline")
 	case m == nil || m.High == 0:
 	case t.streams.Covered():
 		list.If(t.raging(), m.String())
@@ -158,6 +161,8 @@ func whyNoData(s *view.Snapshot) string {
 func (t *Tracker) allClear(s *view.Snapshot) (list text.Phrases) {
 	if d := s.Deploy; d != nil {
 		list = append(list, fmt.Sprintf("deploy: %d of %s drained", d.Done, text.CountOf(d.Total, "instance")))
+	} else if s.Storm != nil && t.logAlone() { // A log shows a return late.
+		list = append(list, "recovered within "+s.Storm.Recovered.String())
 	} else if s.Storm != nil {
 		list = append(list, "recovered in "+s.Storm.Recovered.String())
 	}
@@ -166,7 +171,7 @@ func (t *Tracker) allClear(s *view.Snapshot) (list text.Phrases) {
 		return append(list, text.CountOf(c.Converged, "client")+" on version "+c.Reference.Version)
 	case s.Streams.Active != nil:
 		return append(list, text.CountOf(*s.Streams.Active, "stream")+" open")
-	case s.Arrivals.PerSecond != nil:
+	case s.Arrivals.PerSecond != nil || t.logAlone():
 		return append(list, "normal rates", "open streams are not counted")
 	}
 	return append(list, "open streams are not exported")

@@ -64,8 +64,7 @@ func (t *Tracker) holds(snapshot *view.Snapshot) bool {
 	switch {
 	case !t.hasData(snapshot), t.trouble.keptOut, t.run.Faults.Any(observe.ActionOutage, observe.ActionAcceptClose, observe.ActionDrain):
 	case l != nil && (!l.Level().Known || l.Level().AsOf <= s.onset || t.surelyOut()):
-	// A log cannot count the open streams, and a lull in it is not a recovery.
-	case l == nil && snapshot.Accepted.PerSecond != nil && s.unreturned > 0 && t.run.Now.Since(s.onset) < 150*timeline.Second:
+	case t.logAlone() && (t.surelyOut() || !t.log.Known):
 	case clients.Total > 0 && timeline.InstantOf(clients.AsOf) <= s.onset:
 	default:
 		return !t.clients.Recovered
@@ -99,7 +98,11 @@ func (s *storm) track(t *Tracker, snapshot *view.Snapshot) {
 		}
 		*best = min(*best, level+whole/10) // After a deep fall, climbing back is progress too.
 	}
-	if t.streams.Primary() == nil && s.overload == nil && orZero(snapshot.Accepted.PerSecond) > 0 {
+	switch {
+	case t.logAlone():
+		s.trend.add(now, t.log.Missing.Low)
+		gain(&s.bestStreams, -s.trend.out(), int64(t.log.Clients))
+	case t.streams.Primary() == nil && s.overload == nil && orZero(snapshot.Accepted.PerSecond) > 0:
 		s.progressAt = now // With no count of the streams, admissions are the only sign.
 	}
 	if active := snapshot.Streams.Active; active != nil {

@@ -45,7 +45,7 @@ func (s *storm) state(t *Tracker, snapshot *view.Snapshot) view.State {
 	case t.run.Faults.Any(observe.ActionOutage, observe.ActionAcceptClose), t.run.Now.Since(s.noticed) < timeline.Second:
 		return view.StateStorm
 	case s.baseline == nil || s.low == nil || snapshot.Streams.Active == nil:
-		if t.clients.Away > c.Streaming || age <= streams.Window {
+		if t.clients.Away > c.Streaming || (t.logAlone() && (!s.trend.eased || !t.log.Known)) || age <= streams.Window {
 			return view.StateStorm
 		}
 		return view.StateRecovering

@@ -39,8 +39,8 @@ type storm struct {
 
 	baseline, low *int64
 	shed          map[*streams.Layer]int64
-	// unreturned is half of the streams that it ended, less those that a log has since seen admitted.
-	unreturned float64
+	// trend is that of the low end, while a log is the only source.
+	trend logTrend
 	// turnovers is how many times over its streams have ended.
 	turnovers     float64
 	churningSince timeline.Instant
@@ -73,7 +73,7 @@ func (t *Tracker) open() bool { return t.latest != nil && !t.latest.over }
 
 func (t *Tracker) beginStorm(a alarm, trigger string) {
 	onset, cause := a.onset, a.cause
-	s := &storm{onset: onset, noticed: t.run.Latest, cause: cause, trigger: trigger, anchored: trigger != detected, progressAt: t.run.Latest, unreturned: a.lost / 2}
+	s := &storm{onset: onset, noticed: t.run.Latest, cause: cause, trigger: trigger, anchored: trigger != detected, progressAt: t.run.Latest}
 	if s.lost, s.raging = a.lost, true; !s.anchored {
 		s.precision = t.streams.Cadence()
 	}
@@ -123,9 +123,6 @@ func (t *Tracker) add(i streams.Increment) {
 		return
 	}
 	s.shed[i.Layer] += i.Shed
-	if i.Layer.IsLog() {
-		s.unreturned -= float64(i.Accepted)
-	}
 	if bin := binOf(i.Layer); i.Layer == t.streams.ArrivalLayer(true) && !i.Layer.IsProbe() {
 		s.metrics.bin = cmp.Or(s.metrics.bin, bin)
 		// A reading counts what came before it; half an interval back is clear of jitter in its time.

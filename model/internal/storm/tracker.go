@@ -10,6 +10,7 @@ import (
 
 	"stormwatch/model/internal/clients"
 	"stormwatch/model/internal/estimator"
+	"stormwatch/model/internal/logs"
 	"stormwatch/model/internal/streams"
 	"stormwatch/model/internal/text"
 	"stormwatch/model/internal/timeline"
@@ -30,6 +31,9 @@ type Tracker struct {
 	// missing is the range at the latest tick, and overdue how long its low end has been large.
 	missing estimator.Estimate
 	overdue hold
+	// log is what an access log says, and logCut the streams that it saw end at once since the last tick.
+	log     logs.Estimate
+	logCut  *alarm
 	trouble trouble
 	surplus *surplus
 	// queuedSince is when too many attempts were first seen waiting, and shedding lists the layers that shed.
@@ -88,7 +92,7 @@ func (t *Tracker) Accept(at timeline.Instant) {
 	if t.open() {
 		t.end(at)
 	}
-	t.judgeAfter, t.surplus = at, nil
+	t.judgeAfter, t.surplus, t.log.Missing = at, nil, view.Range{}
 }
 
 // Detect starts a storm when the data shows one.
@@ -114,7 +118,7 @@ func (t *Tracker) Detect(c view.Clients, condition clients.Condition) {
 		t.latest.followChurn(t, now.Since(t.ticked))
 	}
 	t.followSurplus()
-	t.ticked = now
+	t.ticked, t.logCut = now, nil
 }
 
 // Judge fills in the missing clients, the storm and the state. It returns the layer that the arrivals come from.

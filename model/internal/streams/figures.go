@@ -69,10 +69,15 @@ func (l *Layer) route() string {
 	return ""
 }
 
-// chooseShedder stays with a layer until it refuses nothing while another does. A proxy or a tap can
+// chooseShedder takes an access log that has seen the most refusals. Otherwise it stays with
+// a layer until it refuses nothing while another does. A proxy or a tap can
 // refuse streams that the server never hears of.
 func (t *Tiers) chooseShedder() *Layer {
 	current := t.Shedder()
+	if log := t.Log(); current != nil && log != nil && t.refusedMost(log) {
+		t.shedder = log
+		return log
+	}
 	if current == nil || len(t.layers) == 1 || current.ShedRate() > 0 {
 		return current
 	}
@@ -83,6 +88,18 @@ func (t *Tiers) chooseShedder() *Layer {
 		}
 	}
 	return current
+}
+
+// Log returns the layer of an access log, or nil.
+func (t *Tiers) Log() *Layer {
+	if n := len(t.layers); n > 0 && t.layers[n-1].IsLog() {
+		return t.layers[n-1]
+	}
+	return nil
+}
+
+func (t *Tiers) refusedMost(l *Layer) bool {
+	return !slices.ContainsFunc(t.layers, func(other *Layer) bool { return other != l && other.totals[signalShed] >= l.totals[signalShed] })
 }
 
 // Shedder returns the layer that the refusals are taken from, or nil.

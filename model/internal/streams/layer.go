@@ -108,6 +108,9 @@ func (l *Layer) Name() string { return l.name }
 // IsProbe reports whether the layer sees each client: a tap, a fleet or a log.
 func (l *Layer) IsProbe() bool { return l.rank >= rankTap }
 
+// Reporting reports whether any of its instances is up.
+func (l *Layer) Reporting() bool { return l.reporting > 0 }
+
 // IsLog reports whether the layer is an access log, which cannot count open streams.
 func (l *Layer) IsLog() bool { return l.rank == rankLog }
 
