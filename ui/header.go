@@ -113,7 +113,7 @@ func (d *dashboard) clock() line {
 	if d.shown.Time.Unix() <= 0 {
 		return nil
 	}
-	return text(normal, clock(d.shown.Time)).and(muted, " UTC")
+	return text(normal, clock(d.shown.Time)).and(muted, " "+d.shown.Zone())
 }
 
 // date is for a replay, which may be of any day.

@@ -52,14 +52,28 @@ func TestAccessLogsOfFourIncidents(t *testing.T) {
 			if s.Storm != nil {
 				seen = s.Storm.Number
 			}
-			if seen != storms || s.Streams.Active != nil || regexp.MustCompile(`"findings":\[[^]]*"stranded"`).MatchString(stdout) {
+			if seen != storms || s.Streams.Active != nil || strings.Contains(spellsOf("stranded", stdout), "1") {
 				t.Errorf("want %d storms, unknown streams and nobody stranded: %d storms, %+v, %+v", storms, seen, s.Streams, s.Findings)
+			}
+			if spells := strings.Count(spellsOf("retry-overload", stdout), "01"); name == "overload" && spells != 2 {
+				t.Errorf("retry-overload was raised %d times in two overloads", spells)
 			}
 			if leak := regexp.MustCompile(`127\.0\.0\.1|acme|"(id|client)":"\d`).FindString(unzipped(t, recording)); leak != "" {
 				t.Errorf("the recording holds %s", leak)
 			}
 		})
 	}
+}
+
+// spellsOf has a digit for each snapshot: 1 while a finding stands.
+func spellsOf(id, snapshots string) string {
+	var spells strings.Builder
+	for line := range strings.Lines(snapshots) {
+		_, findings, _ := strings.Cut(line, `"findings":`)
+		findings, _, _ = strings.Cut(findings, `"undecided":`)
+		fmt.Fprint(&spells, min(1, strings.Count(findings, `"id":"`+id+`"`)))
+	}
+	return spells.String()
 }
 
 func TestWatchReadsALogThatAConfigFileNames(t *testing.T) {
