@@ -101,3 +101,15 @@ func TestEachCheckAloneAgreesWithAWholeAudit(t *testing.T) {
 		}
 	}
 }
+
+// A WebSocket has the most trials, and each takes longer for a client that waits seconds before it comes back.
+func TestASlowWebSocketClientGetsThroughEveryCodeAndStatus(t *testing.T) {
+	for _, profile := range []string{"reconnecting-websocket", "partysocket", "conservative retry_on=any"} {
+		r := setup{traits: Traits{Carrier: WebSocket}}.audit(t, profile)
+		for _, check := range []string{"clean-close", "statuses", "refused-port", "retry-after"} {
+			if slices.Contains(named(r, observe.Inconclusive), check) {
+				t.Errorf("%s: %s: %s", profile, check, measured(r, check))
+			}
+		}
+	}
+}

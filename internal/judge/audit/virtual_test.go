@@ -46,6 +46,7 @@ type virtual struct {
 	exits, single bool
 	chance        *rand.Rand
 	bug           bug
+	traits        Traits
 	life          life
 
 	now             time.Duration
@@ -57,7 +58,7 @@ type virtual struct {
 
 func (v *virtual) Now() time.Duration { return v.now }
 
-func (*virtual) Traits() Traits { return Traits{} }
+func (v *virtual) Traits() Traits { return v.traits }
 
 func (v *virtual) Start() (bool, error) {
 	if v.single && v.started && v.next.Step != policy.GiveUp {
@@ -163,6 +164,7 @@ type setup struct {
 	copies int
 	seed   uint64
 	bug    bug
+	traits Traits
 	only   []string
 }
 
@@ -189,7 +191,7 @@ func (s setup) audit(t *testing.T, profile string) *Result {
 	copies := make([]*virtual, s.copies)
 	for i := range copies {
 		copies[i] = &virtual{
-			machine: s.machine, bug: s.bug, profile: &p, exits: s.seed%2 == 1, single: s.copies == 1,
+			machine: s.machine, bug: s.bug, traits: s.traits, profile: &p, exits: s.seed%2 == 1, single: s.copies == 1,
 			chance: rand.New(rand.NewPCG(s.seed, uint64(i))), now: time.Duration(i) * 150 * time.Millisecond,
 		}
 	}
@@ -202,5 +204,5 @@ func (s setup) audit(t *testing.T, profile string) *Result {
 		played, _ := task.Play(free, s.total)
 		trials = append(trials, played...)
 	}
-	return Infer(trials, Traits{}, s.blur)
+	return Infer(trials, s.traits, s.blur)
 }
