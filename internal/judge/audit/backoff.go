@@ -52,6 +52,8 @@ func (in *inference) jitter() {
 		in.fail(name, lockstep, "%s", late)
 	case s.jitter == "full", least < narrowFrom*top && first.spread() > 3*in.blur && s.jitter == "":
 		in.pass(name, "full: %s", seen)
+	case in.isBusy() && least < in.blur && first.spread() > BusyFrom.Seconds() && (least >= narrowFrom*top || first.tight(in.blur)):
+		in.notLearned(name, ": %s, which this busy machine may have spread out or held up", seen)
 	case first.tight(in.blur):
 		meant := intended(least, in.blur)
 		within, share := first.most()-meant, "all"

@@ -11,8 +11,12 @@ import (
 	"stormwatch/model/observe"
 )
 
-// LeastBlur is how late an idle machine may make an attempt.
-const LeastBlur = 30 * time.Millisecond
+const (
+	// LeastBlur is how late an idle machine may make an attempt.
+	LeastBlur = 30 * time.Millisecond
+	// BusyFrom is the lateness above which short delays cannot be measured.
+	BusyFrom = 3 * LeastBlur
+)
 
 // Result is what an audit learned.
 type Result struct {
@@ -111,7 +115,7 @@ func Infer(trials []Trial, traits Traits, blur time.Duration) *Result {
 		sound = min(sound, fall.at)
 	}
 	in.schedule = learnSchedule(upTo(in.runs, sound), in.rows[:sound], in.blur)
-	if in.blur > 3*LeastBlur.Seconds() {
+	if in.isBusy() {
 		in.schedule.forgetShortDelays(in.blur)
 	}
 	for _, c := range checks {
@@ -123,6 +127,8 @@ func Infer(trials []Trial, traits Traits, blur time.Duration) *Result {
 	in.Narrow(nil, nil)
 	return &in.Result
 }
+
+func (in *inference) isBusy() bool { return in.blur > BusyFrom.Seconds() }
 
 // comparableRuns leaves out the delays whose place in the backoff is unknown.
 func (in *inference) comparableRuns() (runs []run) {

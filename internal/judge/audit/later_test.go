@@ -73,7 +73,7 @@ func TestHealthyClientsFailNothing(t *testing.T) {
 	testkit.Slow(t)
 	for _, settings := range []string{"", "ceiling=2s", "base=100ms ceiling=1s", "base=2s ceiling=20s", "jitter=decorrelated ceiling=10s", "reset_after=30s"} {
 		for seed := range uint64(12) {
-			r := setup{seed: seed, machine: []machine{idle, busy}[seed%3/2]}.audit(t, "recommended "+settings)
+			r := setup{seed: seed, machine: []machine{idle, busy, swamped}[seed%3]}.audit(t, "recommended "+settings)
 			for _, c := range r.Checks {
 				// Decorrelated jitter has a narrow first delay, and piles up at its ceiling.
 				if c.Outcome == observe.Fail && (!strings.Contains(settings, "decorrelated") || (c.Name != "jitter" && c.Name != "ceiling")) {

@@ -42,7 +42,7 @@ func TestResubscribe(t *testing.T) {
 		"all again":                  {[]Step{with("a", "b"), with("a", "b")}, observe.Pass, "2 subscriptions"},
 		"under a new name":           {[]Step{with("reply.1"), with("reply.2")}, observe.Pass, ""},
 		"but for one that is denied": {[]Step{denied, with("a")}, observe.Pass, ""},
-		"none":                       {[]Step{with("a"), with()}, observe.Fail, "0 of its 1"},
+		"none":                       {[]Step{with("a"), with()}, observe.Fail, "0 subscriptions, and not 1"},
 		"only some":                  {[]Step{with("a", "b"), with("a")}, observe.Fail, `"b" is missing`},
 		"only the first time":        {[]Step{with("a"), with("a"), {Answer: hangUp}, with()}, observe.Fail, "failed attempt"},
 		"more each time":             {[]Step{with("a"), with("a", "a"), with("a", "a", "a")}, observe.Fail, "1, then 2, then 3"},

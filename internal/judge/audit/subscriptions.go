@@ -37,8 +37,8 @@ func (in *inference) resubscribes() {
 					return
 				}
 			case !s.Partial && !s.Doubled:
-				in.fail(name, staysUnsubscribed, "%s, it held %d of its %s after %s%s",
-					howItCameBack(t.Steps[n]), s.subscriptions(), model.CountOf(topics, "subscription"), atLeast(s.Lasted.Seconds()), firstMissing(first, s))
+				in.fail(name, staysUnsubscribed, "%s after coming back from %s, it had %s, and not %d as at first%s",
+					atLeast(s.Lasted.Seconds()), lossIn(t.Steps[n]), model.CountOf(s.subscriptions(), "subscription"), topics, firstMissing(first, s))
 				return
 			}
 		}
@@ -61,14 +61,14 @@ func rising(counts []int) bool {
 	return slices.IsSorted(counts) && len(slices.Compact(slices.Clone(counts))) == len(counts)
 }
 
-func howItCameBack(before Step) string {
+func lossIn(before Step) string {
 	switch {
 	case before.Kind == HangUp:
-		return "back from a failed attempt"
+		return "a failed attempt"
 	case before.End == Close:
-		return "back from a clean close"
+		return "a clean close"
 	}
-	return "back from a reset"
+	return "a reset"
 }
 
 func firstMissing(first, later Step) string {

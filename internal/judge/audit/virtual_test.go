@@ -14,16 +14,17 @@ import (
 
 // machine is how a virtual audit is disturbed.
 type machine struct {
-	// late is the mean lateness of an attempt. One attempt in hiccupEvery is up to half a second later still.
-	late        time.Duration
+	// late is the mean lateness of an attempt, on top of least. One attempt in hiccupEvery is up to half a second later still.
+	late, least time.Duration
 	hiccupEvery int
 	// blur is what the audit measures of that.
 	blur time.Duration
 }
 
 var (
-	idle = machine{late: 3 * time.Millisecond, hiccupEvery: 500}
-	busy = machine{late: 40 * time.Millisecond, hiccupEvery: 30, blur: 120 * time.Millisecond}
+	idle    = machine{late: 3 * time.Millisecond, hiccupEvery: 500}
+	swamped = machine{least: 80 * time.Millisecond, late: 120 * time.Millisecond, hiccupEvery: 5, blur: 700 * time.Millisecond}
+	busy    = machine{late: 40 * time.Millisecond, hiccupEvery: 30, blur: 120 * time.Millisecond}
 )
 
 // life is what a process has been through.
@@ -71,7 +72,7 @@ func (v *virtual) Start() (bool, error) {
 }
 
 func (v *virtual) lateness() time.Duration {
-	late := time.Duration(v.chance.ExpFloat64() * float64(v.late))
+	late := v.least + time.Duration(v.chance.ExpFloat64()*float64(v.late))
 	if v.chance.IntN(v.hiccupEvery) == 0 {
 		late += time.Duration(v.chance.Int64N(int64(time.Second / 2)))
 	}

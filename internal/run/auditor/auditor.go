@@ -136,7 +136,7 @@ func Run(ctx context.Context, config Config) (*audit.Result, error) {
 	if len(a.spoiled) > 0 {
 		a.Say(fmt.Sprintf("%s ended early, the first because %v", model.CountOf(len(a.spoiled), "trial"), masked{a.spoiled[0], a.secrets}))
 	}
-	if late > 3*audit.LeastBlur {
+	if late > audit.BusyFrom {
 		a.Say(fmt.Sprintf("this machine is busy: times may be late by %s, so less is learned", late.Round(time.Millisecond)))
 	}
 	return audit.Infer(a.trials, a.known.Load().Traits, late), nil

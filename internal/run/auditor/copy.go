@@ -163,7 +163,9 @@ func (c *clientCopy) launch() error {
 
 func (c *clientCopy) whyNoAttempt(exited bool, waited time.Duration) error {
 	instead, lastWords := c.front.strays(), c.process.lastWords(c.secrets)
-	switch {
+	switch suspicion := c.front.suspected(); {
+	case suspicion != nil && instead == "" && !c.isProven() && c.browser == nil:
+		return fmt.Errorf("%w%s", suspicion, lastWords)
 	case exited:
 		return fmt.Errorf("%w (%s)%s%s", errExited, c.process.status(), instead, lastWords)
 	case c.browser != nil:

@@ -202,13 +202,10 @@ func (f *front) presentsCursor(x *exchange) bool {
 func (f *front) strays() string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	switch {
-	case f.others > 0:
-		return fmt.Sprintf(" (it made %s, but none for a stream)", model.CountOf(f.others, "request"))
-	case f.suspicion != nil:
-		return fmt.Sprintf(" (%v)", f.suspicion)
+	if f.others == 0 {
+		return ""
 	}
-	return ""
+	return fmt.Sprintf(" (it made %s, but none for a stream)", model.CountOf(f.others, "request"))
 }
 
 func (x *exchange) forget() {

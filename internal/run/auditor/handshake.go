@@ -65,3 +65,9 @@ func (f *front) suspect(reason error) {
 	defer f.mu.Unlock()
 	f.suspicion = reason
 }
+
+func (f *front) suspected() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.suspicion
+}
