@@ -4,8 +4,9 @@ import "time"
 
 // Play puts a new process of the client through the task, and is done by end. An error leaves the trials so far.
 func (t Task) Play(subject Subject, end time.Duration) ([]Trial, error) {
-	p := &player{Task: t, subject: subject, end: min(end, subject.Now()+t.limit)}
+	p := &player{Task: t, subject: subject, end: end}
 	if (t.suits == nil || t.suits(subject.Traits())) && subject.Now()+t.needs < end && p.restart() {
+		p.end = min(end, subject.Now()+t.limit) // a slow start does not count against it
 		t.play(p)
 	}
 	return p.trials, p.err

@@ -149,14 +149,14 @@ func TestAnInterruptedAuditLeavesNothingRunning(t *testing.T) {
 
 func TestAuditWaitsForAClientThatItDidNotStart(t *testing.T) {
 	t.Parallel()
-	p := start(t, "audit", "--time=4s", "--websocket")
+	p := start(t, "audit", "--time=4s", "--websocket", "--only=reconnect")
 	var url string
 	testkit.Eventually(t, "the URL", func() (found bool) {
 		_, url, found = strings.Cut(p.Stderr.String(), "point one client at ")
 		return found && strings.HasSuffix(url, "\n")
 	})
 	start(t, "fleet", strings.TrimSpace(url), "--clients=1", "--control=127.0.0.1:0", "--profile=fixed", "--set=base=100ms")
-	if code, table := p.Wait(), p.Stdout.String(); code != 3 || !strings.Contains(table, "came back after 1 of 1 reset") {
+	if code, table := p.Wait(), p.Stdout.String(); code != 0 || !strings.Contains(table, "came back after 1 of 1 reset") {
 		t.Errorf("exit code %d:\n%s%s", code, table, p.Stderr.String())
 	}
 }
