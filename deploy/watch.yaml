@@ -56,6 +56,7 @@ spec:
           # Ready whatever the state: the page is needed most when it is not green.
           readinessProbe:
             httpGet: {path: /snapshot.json, port: export}
+          # 10,000 targets need about 500Mi while the past is read: raise the limit for a fleet of that size.
           resources:
             requests: {cpu: 100m, memory: 256Mi}
             limits: {memory: 512Mi}
