@@ -21,6 +21,8 @@ import (
 const (
 	// A wait in which nothing changes still shows a sign of life this often.
 	progressEvery = 10 * time.Second
+	// With less of a past than this, the range after a deploy is often too wide to decide on.
+	learnFor = 15 * time.Second
 	// An interrupted deploy command has this long to end before it is killed.
 	deployGrace = 10 * time.Second
 )
@@ -68,7 +70,8 @@ func (w *waiting) perform(ctx context.Context) error {
 
 // learn returns once there is a baseline to measure the deploy from.
 func (w *waiting) learn(ctx context.Context) error {
-	ruling, err := w.follow(ctx, w.condition.Baseline, "learning", "baseline")
+	baseline := func(s *view.Snapshot) gate.Ruling { return w.condition.Baseline(s, min(learnFor, w.timeout/2)) }
+	ruling, err := w.follow(ctx, baseline, "learning", "baseline")
 	switch {
 	case err != nil:
 		return err

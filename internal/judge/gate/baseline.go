@@ -3,14 +3,16 @@ package gate
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"stormwatch/model"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
 )
 
-// Baseline rules on whether enough has been read for a deploy to start. It never fails.
-func (c Condition) Baseline(s *view.Snapshot) Ruling {
+// Baseline rules on whether enough has been read for a deploy to start. It never fails. Streams that are
+// estimated must have been watched for a while, which shows how fast visitors come and go.
+func (c Condition) Baseline(s *view.Snapshot, while time.Duration) Ruling {
 	if c.Recovered == 0 {
 		// The deploy may be what starts the clients, or makes them report a version.
 		if why := unreliable(s); why != "" {
@@ -27,6 +29,9 @@ func (c Condition) Baseline(s *view.Snapshot) Ruling {
 	case missing == nil || expected == 0:
 		return Recovery(s, c.Recovered)
 	}
+	if s.Clients.Followed() == 0 && (len(s.History) == 0 || s.Time.Sub(s.History[0].From) < while) {
+		return Ruling{observe.Inconclusive, fmt.Sprintf("watching the streams for %s, to see how they come and go", observe.ToMillis(while))}
+	}
 	reason := model.CountOf(expected-missing.Estimate, "stream") + " open"
 	if missing.Low > 0 {
 		reason += ", " + missing.String()
@@ -37,8 +42,7 @@ func (c Condition) Baseline(s *view.Snapshot) Ruling {
 // EarlierLoss describes the clients that had given up before a deploy began, which are not held against it. It
 // is empty when there are none, and while a loss is still going on: that may be the deploy's own start.
 func EarlierLoss(s *view.Snapshot) string {
-	stranded := slices.ContainsFunc(s.Findings, func(f view.Finding) bool { return f.ID == "stranded" })
-	if !stranded || s.State != view.StateStuck || s.Deploy != nil || s.Streams.Missing == nil {
+	if !stranded(s) || s.State != view.StateStuck || s.Deploy != nil || s.Streams.Missing == nil {
 		return ""
 	}
 	return fmt.Sprintf("%s had given up before the command, and are not counted", model.CountOf(s.Streams.Missing.Estimate, "client"))

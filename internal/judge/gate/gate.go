@@ -37,6 +37,8 @@ type Gate struct {
 	held time.Time
 	// versioned names the instances that have reported a version.
 	versioned map[string]bool
+	stranding stranding
+	drains    drains
 }
 
 // New returns a gate that trusts no reading from before started.
@@ -46,7 +48,7 @@ func New(c Condition, started time.Time) *Gate {
 
 // Judge takes the next snapshot.
 func (g *Gate) Judge(s *view.Snapshot) Ruling {
-	r := g.condition.judge(s)
+	r := g.judge(s)
 	if name := g.lostVersion(s); name != "" && r.Result != observe.Inconclusive {
 		r = Ruling{observe.Inconclusive, r.Reason + ", but " + name + " no longer reports its version"}
 	}
@@ -98,11 +100,15 @@ func oldestReading(s *view.Snapshot) time.Time {
 	return s.Time.Add(-age.Duration())
 }
 
-func (c Condition) judge(s *view.Snapshot) Ruling {
+func (g *Gate) judge(s *view.Snapshot) Ruling {
+	c := g.condition
 	if c.Recovered == 0 {
 		return c.counts(s)
 	}
-	r := c.recovery(s)
+	r := g.stranding.uphold(s, c.recovery(s))
+	if why := g.drains.unfinished(s); why != "" && r.Result == observe.Pass {
+		r = Ruling{observe.Inconclusive, r.Reason + ", but " + why}
+	}
 	if c.StreamsOnly && c.MinStreams == 0 {
 		return r
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"stormwatch/model"
 	"stormwatch/model/observe"
@@ -80,7 +81,35 @@ func whereMissing(s *view.Snapshot) string {
 	return text.String()
 }
 
-// recovery is [Recovery], with the pass withheld while a source or an unfinished deploy could still undo it.
+func stranded(s *view.Snapshot) bool {
+	return slices.ContainsFunc(s.Findings, func(f view.Finding) bool { return f.ID == "stranded" })
+}
+
+// stranding remembers that too many clients gave up. The count of missing clients falls as their visits would
+// have ended, and a gate must not be passed by waiting for that.
+type stranding struct {
+	// reason is that of the first failure, and missing the count at the time of the latest.
+	reason  string
+	missing int64
+	at      time.Time
+}
+
+// uphold turns a ruling into a failure, unless the count fell so suddenly that the clients must have returned.
+func (g *stranding) uphold(s *view.Snapshot, r Ruling) Ruling {
+	const sudden = time.Minute
+	switch missing := s.Streams.Missing; {
+	case missing == nil:
+	case r.Result == observe.Fail && stranded(s):
+		*g = stranding{cmp.Or(g.reason, r.Reason), missing.Estimate, s.Time}
+	case s.Time.Sub(g.at) <= sudden && 3*missing.Estimate < g.missing:
+		*g = stranding{}
+	case g.reason != "" && r.Result != observe.Fail:
+		return Ruling{observe.Fail, "clients gave up, and only new ones have taken their place. When that was first seen, " + g.reason}
+	}
+	return r
+}
+
+// recovery is [Recovery], with the pass withheld while a source cannot be trusted.
 func (c Condition) recovery(s *view.Snapshot) Ruling {
 	r := Recovery(s, c.Recovered)
 	if why := unreliable(s); why != "" && s.Streams.Missing == nil {

@@ -3,8 +3,11 @@ package gate_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"stormwatch/internal/judge/gate"
+	"stormwatch/internal/run/monitor"
+	"stormwatch/internal/testkit/production"
 	"stormwatch/model/observe"
 	"stormwatch/model/view"
 )
@@ -88,5 +91,68 @@ func TestOnlyALossThatWasOverIsNotHeldAgainstADeploy(t *testing.T) {
 	deploying.Deploy, overloaded.Findings = &view.Deploy{Done: 1, Total: 3}, []view.Finding{{ID: "retry-overload"}}
 	if got := gate.EarlierLoss(&deploying) + gate.EarlierLoss(&overloaded); got != "" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAGateIsNotPassedByWaitingForStrandedVisitsToEnd(t *testing.T) {
+	for want, left := range map[observe.Result]func(second int) int64{
+		observe.Fail: func(second int) int64 { return int64(max(0, 250-second/2)) },
+		observe.Pass: func(second int) int64 { return map[bool]int64{true: 250}[second < 300] },
+	} {
+		g := gate.New(gate.Condition{Recovered: 0.95, StreamsOnly: true}, started)
+		var got gate.Ruling
+		for second := 1; second < 900 && got.Result != observe.Pass; second++ {
+			s := missing(second, left(second), left(second), left(second))
+			if left(second) > 50 {
+				s.Findings = []view.Finding{{ID: "stranded"}}
+			}
+			got = g.Judge(s)
+		}
+		if got.Result != want {
+			t.Errorf("%+v, want %s", got, want)
+		}
+	}
+}
+
+func TestRollingDeploysAmongVisitors(t *testing.T) {
+	for seed := range uint64(5) {
+		for giveUp, want := range map[float64]observe.Result{0: observe.Pass, 0.25: observe.Fail} {
+			analyzer, condition := monitor.NewAnalyzer(), gate.Condition{Recovered: 0.95, StreamsOnly: true}
+			tier := production.New(seed, 5000, 300, 3, 5, analyzer.Apply)
+			for condition.Baseline(analyzer.Snapshot(), 15*time.Second).Result != observe.Pass {
+				tier.Step()
+			}
+			tier.GiveUp = giveUp
+			for _, server := range tier.Servers {
+				tier.Drain(server, 15, 5, false)
+				for range 25 {
+					tier.Step()
+				}
+			}
+			g := gate.New(condition, tier.Now())
+			var got gate.Ruling
+			for second := 0; second < 900 && got.Result != observe.Pass; second++ {
+				tier.Step()
+				got = g.Judge(analyzer.Snapshot())
+			}
+			if got.Result != want {
+				t.Errorf("seed %d, with %v giving up: %+v", seed, giveUp, got)
+			}
+		}
+	}
+}
+
+func TestAGateWaitsForTheLastDrainButNotForTheRestOfACanary(t *testing.T) {
+	for drainsFor, passesAfter := range map[int]int{0: 10, 60: 60} {
+		g, second := gate.New(gate.Condition{Recovered: 0.95, StreamsOnly: true}, started), 0
+		for got := (gate.Ruling{}); got.Result != observe.Pass && second < 100; {
+			second++
+			s := missing(second, 0, 0, 0)
+			s.Deploy, s.Instances = &view.Deploy{Done: 1, Total: 3}, []view.Instance{{Name: "old", Up: true, Active: new(int64(5 * max(0, drainsFor-second)))}}
+			got = g.Judge(s)
+		}
+		if second < passesAfter || second > passesAfter+5 {
+			t.Errorf("with a drain of %d s, the gate opened after %d s", drainsFor, second)
+		}
 	}
 }
