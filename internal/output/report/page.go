@@ -169,6 +169,9 @@ func (r *Run) span() string {
 func (r *Run) outcome() cell {
 	s := r.last
 	state := strings.ToUpper(string(s.State))
+	if missing := s.Streams.Missing; s.State == view.StateSteady && !s.AllClear && missing != nil && missing.High > s.Streams.Margin {
+		state += ", NOT ALL CLEAR"
+	}
 	switch {
 	case s.Verdict != nil:
 		return result(s.Verdict.Outcome)

@@ -55,8 +55,8 @@ func (r *Run) stormTable() *table {
 
 func (r *Run) describe(s *storm) string {
 	said := fmt.Sprintf("Began at %s %s: %s.", r.onset(s), r.last.Zone(), s.Cause)
-	// Another layer's arrivals can be above the storm's peak, and would contradict it.
-	if peak := s.arrivalPeak(); s.flows != "" && (!peak.known || s.most <= peak.low+0.01) {
+	// These rates may be another layer's, and are left out where they would contradict the storm's peak.
+	if peak := s.arrivalPeak(); s.flows != "" && (!peak.known || (s.most <= peak.low+0.01 && s.most >= (1-noise)*peak.low)) {
 		said += fmt.Sprintf(" At its busiest, %s: %s.", clock(s.busiestAt), s.flows)
 	}
 	if len(s.findings) > 0 {

@@ -113,7 +113,7 @@ var benchmarks = []benchmark{
 			"{checkpoints s-slowest} s at worst, from {checkpoints MB-of-checkpoints} MB of checkpoints; {from-the-start s-slowest} s with one an hour", "0.3 s"},
 	}},
 	{e2e, "ReportOnAMillionClients", "1x", []row{
-		{"`report` on a recording of 1,000,000 clients", "{ns/op} and {MB-peak} MB", "15.5 s, 800 MB"},
+		{"`report` on a recording of 1,000,000 clients", "{ns/op} and {MB-peak} MB", "15.5 s, 600 MB"},
 	}},
 
 	{"./internal/drill", "SimulatedDrop", "1x", []row{

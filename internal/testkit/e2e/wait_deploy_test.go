@@ -13,7 +13,7 @@ import (
 	"stormwatch/internal/testkit"
 )
 
-// startGate starts a wait whose command runs until finish is called, and returns once that command has begun.
+// startGate starts a wait whose command runs until finish is called.
 func startGate(t *testing.T, args ...string) (gate *testkit.Process, finish func()) {
 	t.Helper()
 	command := exec.Command(binary, append(args, "--", "sh", "-c", "echo deploying; cat")...)
@@ -21,9 +21,7 @@ func startGate(t *testing.T, args ...string) (gate *testkit.Process, finish func
 	if err != nil {
 		t.Fatal(err)
 	}
-	gate = testkit.Start(t, command)
-	awaitPrinted(t, gate, "deploying", 1)
-	return gate, func() { stdin.Close() }
+	return testkit.Start(t, command), func() { stdin.Close() }
 }
 
 func expectEnd(t *testing.T, p *testkit.Process, code int, says ...string) {
@@ -55,6 +53,7 @@ func TestWaitRunsACommand(t *testing.T) {
 	}
 
 	interrupted, _ := startGate(t, append(current, "--timeout=80s")...)
+	awaitPrinted(t, interrupted, "deploying", 1)
 	interrupted.Stop()
 	expectEnd(t, interrupted, 143, "terminated")
 }
@@ -118,11 +117,13 @@ func (r *pushTier) awaitAudience(count string) {
 	testkit.Eventually(r.t, count, func() bool { return strings.Contains(r.audience.Stdout.String()[from:], count+"\n") })
 }
 
-// gates starts one gate that reads Prometheus, and one that reads the pods.
+// gates starts one gate that reads Prometheus, and one that reads the pods. It returns once their commands run.
 func (r *pushTier) gates(timeout string) (gates []*testkit.Process, finish func()) {
 	flags := []string{"wait", "--preset=testdata/incidents/push.yaml", "--by=transport", "--interval=500ms", "--recovered=95%", "--timeout=" + timeout}
 	first, finishFirst := startGate(r.t, append(flags, "--prometheus", string(r.prometheus), "--match", `job="push"`)...)
 	second, finishSecond := startGate(r.t, append(flags, r.addresses...)...)
+	awaitPrinted(r.t, first, "deploying", 1)
+	awaitPrinted(r.t, second, "deploying", 1)
 	return []*testkit.Process{first, second}, func() { finishFirst(); finishSecond() }
 }
 
