@@ -14,8 +14,8 @@ func TestNothingPassesWhileThePastIsBeingRead(t *testing.T) {
 			Streams: view.Streams{Active: new(int64(150)), Expected: new(int64(150)), Missing: &view.Range{}},
 		}
 		for name, r := range map[string]Ruling{
-			"--min-streams": Condition{StreamsOnly: true, MinStreams: 100}.judge(s),
-			"the baseline":  Condition{StreamsOnly: true, Recovered: 0.95}.Baseline(s),
+			"--min-streams": Condition{StreamsOnly: true, MinStreams: 100}.counts(s),
+			"the baseline":  Condition{StreamsOnly: true, Recovered: 0.95}.Baseline(s, 0),
 		} {
 			if r.Result != want {
 				t.Errorf("%s with the past %q: %+v", name, past, r)

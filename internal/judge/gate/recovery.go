@@ -42,16 +42,7 @@ func Recovery(s *view.Snapshot, share observe.Share) Ruling {
 }
 
 // expectedStreams is 0 when it is not known.
-func expectedStreams(s *view.Snapshot) int64 {
-	if s.Streams.Expected != nil {
-		return *s.Streams.Expected
-	}
-	if s.Streams.Missing == nil {
-		return 0
-	}
-	// An access log cannot count the open streams, but it names the clients.
-	return max(int64(s.Clients.Logged), s.Streams.Missing.Estimate)
-}
+func expectedStreams(s *view.Snapshot) int64 { return *cmp.Or(s.Streams.Expected, &s.Streams.Wanted) }
 
 // whereMissing names the groups and cohorts that certainly lack streams, the worst first.
 func whereMissing(s *view.Snapshot) string {

@@ -59,6 +59,9 @@ func TestRecoveryRulings(t *testing.T) {
 		{back, func(s snapshot) { s.Sources[0] = view.Source{Name: "prom", Error: "refused"} }, observe.Inconclusive, "prom: refused"},
 		{back, func(s snapshot) { s.Streams.Missing = nil }, observe.Inconclusive, "no source tells"},
 		{back, func(s snapshot) { s.Streams.Expected = new(int64(0)) }, observe.Inconclusive, "no stream is open"},
+		{back, func(s snapshot) { // an access log, which has named many more clients than are there now
+			s.Streams, s.Clients.Logged = view.Streams{Wanted: 240, Missing: &view.Range{Low: 30, Estimate: 40, High: 50}}, 5000
+		}, observe.Fail, "200 of 240 streams"},
 		{gate.Condition{Recovered: 0.95, StreamsOnly: true, MinStreams: 1001}, func(snapshot) {}, observe.Fail, "of the 1,001 required"},
 		{gate.Condition{Recovered: 0.95, Converged: 1}, func(snapshot) {}, observe.Inconclusive, "no clients were found"},
 		{back, func(s snapshot) {

@@ -80,7 +80,7 @@ func (p *part) short() bool { return p.worst.Missing != nil && p.worst.Missing.L
 
 // followAll follows the part that is all of the clients.
 func (p *part) followAll(now *view.Snapshot) {
-	all := view.Group{Active: now.Streams.Active, Expected: now.Streams.Expected, Missing: now.Streams.Missing}
+	all := view.Group{Active: now.Streams.Active, Expected: cmp.Or(now.Streams.Expected, new(now.Streams.Wanted)), Missing: now.Streams.Missing}
 	if c := now.Clients.Tally; probed(c) {
 		counted, gone := countedGroup(c)
 		if all.Missing == nil || all.Missing.Estimate <= counted.Missing.Estimate {

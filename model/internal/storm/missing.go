@@ -88,6 +88,7 @@ func (t *Tracker) describeMissing(s *view.Snapshot) {
 	}
 	missing := rangeOf(t.missing)
 	s.Streams.Missing, s.Streams.Margin = &missing, int64(estimator.MarginOf(t.wanted()))
+	s.Streams.Wanted = max(int64(math.Round(t.wanted())), missing.Estimate)
 	expected := orZero(active) + missing.Estimate
 	switch {
 	case t.streams.Covered() && active == nil:
