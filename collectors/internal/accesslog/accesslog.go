@@ -93,7 +93,7 @@ func (l *Log) contact(at time.Time, c observe.Contact) observe.Observation {
 }
 
 // up is the state of a log that can be read. What its format lacks is only advice.
-func (l *Log) up(warnings []string) observe.Contact {
-	text := strings.Join(slices.Concat(warnings, l.parser.notes()), "; ")
+func (l *Log) up(warnings []string, advice ...string) observe.Contact {
+	text := strings.Join(slices.Concat(warnings, advice, l.parser.notes()), "; ")
 	return observe.Contact{State: observe.ContactUp, Warning: text, Advice: text != "" && len(warnings) == 0}
 }

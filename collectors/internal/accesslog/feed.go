@@ -23,6 +23,8 @@ const (
 	minUnreadable = 20
 )
 
+const lateLines = "lines come up to %s late, and the figures lag by as much"
+
 // feed is a file or a pipe that is being followed.
 type feed struct {
 	*input
@@ -38,6 +40,8 @@ type feed struct {
 	// fresh holds the records of the present read, and grew is set if it had any line.
 	fresh []record
 	grew  bool
+	// heard is set once a line has come while we watched.
+	heard bool
 }
 
 func newFeed(in *input, p *parser, began observe.Millis) *feed {
@@ -61,7 +65,7 @@ func (f *feed) date(at observe.Millis) {
 		f.lag.add(late)
 	}
 	f.pulse.beat(at)
-	f.grew = true
+	f.grew, f.heard = true, f.heard || f.polled != 0
 }
 
 // read returns the records that are new.
@@ -113,10 +117,11 @@ func (f *feed) correctClock(now observe.Millis) {
 }
 
 // completeUntil is the time up to which the file has given every line. A silence that its rhythm does not
-// explain is lines on their way, until they are overdue.
+// explain is lines on their way, until they are overdue. So is any silence before the first new line, which
+// shows whether the file is written in batches.
 func (f *feed) completeUntil(now observe.Millis) observe.Millis {
 	lag := f.lag.at(now)
-	if !f.pulse.hasRhythm() || f.err != nil {
+	if (!f.pulse.hasRhythm() && f.heard) || f.err != nil {
 		return now - lag
 	}
 	return min(now-lag, max(f.pulse.last+f.pulse.usualQuiet(), now-lag-patience))
@@ -148,7 +153,7 @@ func (f *feed) warnings(now observe.Millis) (list []string) {
 	const clock = "new lines are dated %s %s: check the proxy's clock, and set TZ to its zone"
 	warn(f.shift < 0, clock, roughly(-f.shift), "ahead")
 	warn(f.shift > 0, clock, roughly(f.shift), "ago")
-	warn(lag > patience, "lines come up to %s late, and so does all that they show", roughly(lag))
+	warn(lag > patience, lateLines, roughly(lag))
 	warn(f.pulse.last != 0 && quiet > usual, "no line since %s: check that the proxy runs and still writes this log",
 		timeOf(f.pulse.last).Format(time.DateTime))
 	warn(f.recentUnreadable*unreadableOneIn > f.recent, "more than 5%% of the latest lines could not be read")

@@ -88,6 +88,20 @@ func TestLinesInBatchesCountAtTheirOwnTime(t *testing.T) {
 	}
 }
 
+func TestTheFirstBatchOfAnEmptyLogCountsAtItsOwnTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := logFile(t)
+		s := watchFromNoon(t, path)
+		for at := 10.0; at <= 40; at += 10 {
+			time.Sleep(10 * time.Second)
+			appendTo(t, path, refusals(after(at-10), after(at), nil))
+		}
+		expectEvenPages(t, s, noon, after(25))
+		expectPart(t, s.state().Warning, "lines come up to 11s late")
+		expect(t, s.state().Advice, true)
+	})
+}
+
 func TestWorkersWithABufferEachCountAtTheirOwnTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path := logFile(t)

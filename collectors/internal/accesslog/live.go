@@ -3,6 +3,7 @@ package accesslog
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"slices"
 	"sort"
@@ -198,5 +199,11 @@ func (l *Log) state(now observe.Millis) observe.Contact {
 	if problem := l.parser.problem(); problem != nil {
 		warnings = append(warnings, "so far, "+problem.Error())
 	}
-	return l.up(slices.Concat(failures, warnings))
+	var advice []string
+	for _, f := range v.feeds {
+		if lag := f.lag.at(now); lag > 0 && lag <= patience {
+			advice = append(advice, l.about(f.input, fmt.Sprintf(lateLines, roughly(lag))))
+		}
+	}
+	return l.up(slices.Concat(failures, warnings), advice...)
 }
