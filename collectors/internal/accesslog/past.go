@@ -56,6 +56,12 @@ func (l *Log) past(ctx context.Context, from, to time.Time) (iter.Seq[observe.Ob
 	if l.Alone {
 		p.zone.leaveAsWritten()
 	}
+	var beat pulse
+	for _, in := range l.inputs {
+		if line.to != 0 {
+			in.dated = beat.beat
+		}
+	}
 	warnings, err := l.readInputs(ctx, line.add, -1)
 	if err != nil {
 		return nil, err
@@ -66,7 +72,11 @@ func (l *Log) past(ctx context.Context, from, to time.Time) (iter.Seq[observe.Ob
 
 	// Counters count from the first page, so that comes before the first attempt.
 	first := max(line.earliest(p.first)-second, p.first-maxLeadIn, line.from)
-	last := min(p.last, cmp.Or(line.to, p.last))
+	last := p.last
+	if beat.hasRhythm() { // a window may end in a pause that is usual for this log
+		last += beat.usualQuiet()
+	}
+	last = min(last, cmp.Or(line.to, last))
 	layout := time.RFC3339
 	if p.zone.guessed {
 		layout = time.DateTime
@@ -81,7 +91,16 @@ func (l *Log) past(ctx context.Context, from, to time.Time) (iter.Seq[observe.Ob
 	s := p.summary()
 	l.tracker.late = s.untimed*20 > s.accepted // fewer do not change a rate
 	l.tracker.lines = span{max(p.first, line.from), p.last}
-	return l.tell(line, first, last, warnings), nil
+	return func(yield func(observe.Observation) bool) {
+		for o := range l.tell(line, first, last, warnings) {
+			if !yield(o) {
+				return
+			}
+		}
+		if ended := secondOf(last) + second; ended < line.to {
+			yield(l.contact(timeOf(ended), observe.Contact{State: observe.ContactDown, Error: "its last line is of " + timeOf(p.last).Format(layout)}))
+		}
+	}, nil
 }
 
 func (l *Log) wrap(err error) error { return wrap(strings.Join(l.Paths, ", "), err) }

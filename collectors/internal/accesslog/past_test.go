@@ -88,6 +88,15 @@ func TestAWindowKeepsTheEndsOfEarlierStreams(t *testing.T) {
 	expect(t, s.all[len(s.all)-1].At, after(15))
 }
 
+func TestAWindowThatOutlastsTheLog(t *testing.T) {
+	path := logFile(t, refusals(noon, after(600), func(n int64) bool { return n%200 == 0 }))
+	for to, want := range map[float64]string{640: "up ", 3600: "down its last line is of 2026-01-05T12:10:00Z"} {
+		s, err := readPast(t, byUser(path), noon, after(to))
+		must(t, err)
+		expect(t, string(s.contact.State)+" "+s.contact.Error, want)
+	}
+}
+
 func TestAStreamFromDaysBeforeTheLogCountsWithoutStretchingIt(t *testing.T) {
 	s := readWhole(t, byUser(logFile(t, haproxyLine(noon.Add(-72*time.Hour), 72*time.Hour, 200, "SD--", "/events?u=1"))))
 	expect(t, s.all[0].At, noon.Add(-15*time.Minute))
