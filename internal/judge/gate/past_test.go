@@ -10,7 +10,7 @@ import (
 func TestNothingPassesWhileThePastIsBeingRead(t *testing.T) {
 	for past, want := range map[view.Past]observe.Result{"": observe.Pass, view.PastReading: observe.Inconclusive} {
 		s := &view.Snapshot{
-			State: view.StateSteady, Past: past, Sources: []view.Source{{Name: "prom", Up: true}},
+			State: view.StateSteady, Past: past, History: view.History{{}}, Sources: []view.Source{{Name: "prom", Up: true}},
 			Streams: view.Streams{Active: new(int64(150)), Expected: new(int64(150)), Missing: &view.Range{}},
 		}
 		for name, r := range map[string]Ruling{
