@@ -2,8 +2,13 @@ package diagnose
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
+)
+
+// HTTP statuses.
+const (
+	badRequest, unauthorized, forbidden, notFound, tooManyRequests = 400, 401, 403, 404, 429
+	serverError, badGateway, unavailable, gatewayTimeout           = 500, 502, 503, 504
 )
 
 // Sender is who answered a client.
@@ -40,11 +45,11 @@ func (s Stranding) prevention() string {
 		return "make clients reconnect after a clean close too"
 	case s.Status == 0:
 		return "make clients reconnect after every close and every error, with backoff and no limit on attempts"
-	case s.Status == http.StatusUnauthorized || s.Status == http.StatusForbidden:
+	case s.Status == unauthorized || s.Status == forbidden:
 		return fmt.Sprintf("make clients get a new token after a %d, and then reconnect", s.Status)
-	case s.Status < http.StatusBadRequest:
+	case s.Status < badRequest:
 		return fmt.Sprintf("find what answers %d with no stream, such as a login page, and make clients retry that too", s.Status)
-	case s.Status < http.StatusInternalServerError && s.Status != http.StatusTooManyRequests:
+	case s.Status < serverError && s.Status != tooManyRequests:
 		return fmt.Sprintf("find why they got a %d, and make clients retry it if it can pass", s.Status)
 	case s.NotSSE:
 		return retry
@@ -57,7 +62,7 @@ func (s Stranding) prevention() string {
 }
 
 func (s Stranding) sender() Sender {
-	if s.Sender == SenderUnknown && slices.Contains([]int{http.StatusBadGateway, http.StatusGatewayTimeout}, s.Status) {
+	if s.Sender == SenderUnknown && slices.Contains([]int{badGateway, gatewayTimeout}, s.Status) {
 		return SenderProxy
 	}
 	return s.Sender
@@ -65,7 +70,7 @@ func (s Stranding) sender() Sender {
 
 // senderOf says who sent a status, as far as the servers' own count of sheds tells.
 func (f *facts) senderOf(status int) Sender {
-	if status != http.StatusServiceUnavailable && status != http.StatusTooManyRequests {
+	if status != unavailable && status != tooManyRequests {
 		return SenderUnknown
 	}
 	for _, shed := range f.ShedByLayer {

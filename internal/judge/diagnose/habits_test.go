@@ -54,7 +54,7 @@ func TestATakeoverIsNamedHoweverFewIDsAreShared(t *testing.T) {
 			}
 			t.Run(fmt.Sprint(kind, c), func(t *testing.T) {
 				s := newStage(t, kind, 1)
-				s.steady(c.shared, 100)
+				s.steady(c.shared)
 				for user := range c.shared {
 					at := s.upTo(1000)
 					for ; at < 40_000; at += c.redial + c.evict {
@@ -101,7 +101,7 @@ func TestClientsThatHangUpOnATimerAreNamed(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStage(t, c.kind, 1)
-			s.steady(30, 100)
+			s.steady(30)
 			for user := range 30 {
 				at := s.upTo(8000)
 				for end := at + 8000; at < 80_000; at = end + s.upTo(1000) {
@@ -124,12 +124,15 @@ func TestClientsThatHangUpOnATimerAreNamed(t *testing.T) {
 }
 
 func TestVisitorsWhoMoveFromPageToPageKeepNoTime(t *testing.T) {
-	for seed := range uint64(5) {
-		s := newStage(t, observe.ProbeTap, seed)
+	for seed := range uint64(6) {
+		s, end, shortest := newStage(t, observe.ProbeTap, seed), hungUp, ms(2000)
+		if seed%2 == 1 {
+			s, end, shortest = newStage(t, pastLog, seed), observe.ClientEvent{Outcome: observe.Ended}, 5
+		}
 		for user := range 200 {
 			for at := s.upTo(1000); at < 300_000; at += s.upTo(1000) {
-				stay := 2000 + ms(s.ExpFloat64()*10_000)
-				s.stream(user, at, at+stay, hungUp)
+				stay := shortest + ms(s.ExpFloat64()*10_000)
+				s.stream(user, at, at+stay, end)
 				at += stay
 			}
 		}
@@ -190,7 +193,7 @@ func TestClientsThatKeepFailingWhileOthersAreServedAreNamed(t *testing.T) {
 		words   string
 	}{{observe.Rejected, 500, "got 500"}, {observe.Shed, 502, "got 502"}, {observe.Shed, 503, "got 503"}, {observe.Failed, 0, "got no answer"}, {observe.Failed, 101, "before they had subscribed"}} {
 		s := newStage(t, map[bool]observe.ProbeKind{true: pastLog, false: observe.ProbeTap}[c.status == 500], 1)
-		s.steady(10, 100)
+		s.steady(10)
 		for user := range 10 {
 			at := s.upTo(1000)
 			for ; at < 30_000; at += 1000 {
@@ -244,7 +247,7 @@ func TestClientsThatWaitTheirTurnAreInNoLoop(t *testing.T) {
 func TestAttemptsThatWaitForEver(t *testing.T) {
 	play := func(subscribing bool, giveUpAfter ms) *stage {
 		s := newStage(t, observe.ProbeTap, 1)
-		s.steady(20, 100)
+		s.steady(20)
 		for user := range 20 {
 			if s.pend(user, 1000, subscribing); giveUpAfter > 0 {
 				s.add(1000+giveUpAfter, user, observe.ClientEvent{Kind: observe.EventAttempt, At: 1000, Outcome: observe.Failed, Took: giveUpAfter, Abandoned: true})
@@ -270,6 +273,23 @@ func TestAttemptsThatWaitForEver(t *testing.T) {
 	s.never("no-connect-timeout")
 }
 
+// race has a user's streams lose to an idle limit at each ping, with some chance, for 200 s.
+func (s *stage) race(user int, limit ms, loses float64, idle func(*stage) ms, sideUnknown bool) {
+	how := map[bool]observe.Outcome{true: observe.Ended, false: observe.Closed}[sideUnknown]
+	for at := s.upTo(3000); ; at += s.upTo(3000) {
+		end := at + limit
+		for s.Float64() > loses {
+			end += limit + s.upTo(3) - 2
+		}
+		if end > 200_000 {
+			s.stream(user, at, forever, closed)
+			return
+		}
+		s.stream(user, at, end, observe.ClientEvent{Outcome: how, Idle: idle(s)})
+		at = end
+	}
+}
+
 func TestAPingThatRacesAnIdleLimitStandsWhileItsCauseDoes(t *testing.T) {
 	const limit = 5000
 	for name, c := range map[string]struct {
@@ -287,19 +307,7 @@ func TestAPingThatRacesAnIdleLimitStandsWhileItsCauseDoes(t *testing.T) {
 			t.Run(fmt.Sprint(name, seed), func(t *testing.T) {
 				s := newStage(t, c.kind, seed)
 				for user := range 100 {
-					at := s.upTo(3000)
-					for ; at < 200_000; at += s.upTo(3000) {
-						end := at + limit
-						for s.Float64() > c.loses {
-							end += limit + s.upTo(3) - 2
-						}
-						if end > 200_000 {
-							break
-						}
-						s.stream(user, at, end, observe.ClientEvent{Outcome: map[bool]observe.Outcome{true: observe.Ended, false: observe.Closed}[c.kind == pastLog], Idle: c.idle(s)})
-						at = end
-					}
-					s.stream(user, at, forever, closed)
+					s.race(user, limit, c.loses, c.idle, c.kind == pastLog)
 				}
 				s.playUntil(200_000, func() {
 					if s.ever["periodic-drop"] || float64(s.now) > 3*limit/c.loses {

@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"cmp"
-	"net/http"
 
 	"stormwatch/model"
 	"stormwatch/model/view"
@@ -33,7 +32,7 @@ func deniedClients(c *view.CohortEvidence) ruling {
 	}
 	r := raise("refused-loop", "%s of %s got %s four times in a row or more, and keep trying", model.Count(s.Clients), clients(size(c)), s.Detail)
 	// Socket.IO answers 400 to a session that it does not know, and SignalR 404.
-	if s.Status == http.StatusBadRequest || s.Status == http.StatusNotFound {
+	if s.Status == badRequest || s.Status == notFound {
 		r.finding.Fix = "Check the URL that these clients ask for. If each client must stay on one server, as with Socket.IO or SignalR, turn on sticky sessions."
 	}
 	return r
@@ -41,7 +40,7 @@ func deniedClients(c *view.CohortEvidence) ruling {
 
 func failingClients(f *facts, c *view.CohortEvidence) ruling {
 	s := c.Failing
-	sheds := s.Status == http.StatusServiceUnavailable || s.Status == http.StatusTooManyRequests
+	sheds := s.Status == unavailable || s.Status == tooManyRequests
 	// A server with a cap is meant to shed, and an overload has a finding of its own.
 	if s.Clients == 0 || (sheds && f.Streams.Cap != nil) || retryOverload(f).outcome == raised {
 		return ruling{}

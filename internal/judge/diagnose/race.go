@@ -23,7 +23,7 @@ func heartbeatRace(f *facts, c *view.CohortEvidence) ruling {
 	// It takes less to keep the finding than to raise it, so that it stands while streams go on ending so.
 	standing := slices.ContainsFunc(f.evidence.Raised, func(before view.Finding) bool { return before.ID == "periodic-drop" && before.Cohort == c.Name })
 	silence := percentile(latest, 50, func(e view.Ending) observe.Millis { return e.Idle })
-	bySilence := race{limit: silence, standing: standing, fits: func(e view.Ending) bool { return near(e.Idle, silence, silence) }}
+	bySilence := race{limit: silence, standing: standing, fits: func(e view.Ending) bool { return max(e.Idle-silence, silence-e.Idle) <= 100+silence/25 }}
 	if n, oldest := bySilence.lostBy(f, c.Endings, true); n > 0 {
 		return raise("periodic-drop", "%s of the latest %s ended after a silence of about %s, at ages up to %s: the heartbeat races an idle limit, or is slower",
 			model.Count(n), model.CountOf(len(latest), "stream"), silence, oldest)
@@ -32,7 +32,9 @@ func heartbeatRace(f *facts, c *view.CohortEvidence) ruling {
 	byAge := race{limit: age, standing: standing}
 	byAge.fits = func(e view.Ending) bool {
 		beats := byAge.beats(e)
-		return near(e.Lifetime, beats*age, min(beats, 3)*age)
+		// Any age is close to some multiple of a short limit, so the margin is at most a small share of the limit.
+		off := e.Lifetime - beats*age
+		return max(off, -off) <= min(100+beats*age/50, age/12)
 	}
 	if n, _ := byAge.lostBy(f, c.Endings, false); n > 0 {
 		return raise("periodic-drop", "%s of the latest %s ended at an age of %s or a multiple of it: the heartbeat races an idle limit of that length",
@@ -102,9 +104,6 @@ func (r race) anyBeatCanLose(endings []view.Ending) bool {
 	}
 	return atFirst-1.5*math.Sqrt(atFirst) >= expected/2
 }
-
-// near reports whether two spans differ by no more than timers and a busy machine make of one that long.
-func near(a, b, long observe.Millis) bool { return max(a-b, b-a) <= 100+long/25 }
 
 func percentile(endings []view.Ending, p int, of func(view.Ending) observe.Millis) observe.Millis {
 	spans := make([]observe.Millis, len(endings))

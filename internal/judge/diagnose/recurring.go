@@ -15,19 +15,32 @@ const explainsWithin observe.Millis = 2000
 func recurringStorm(f *facts) ruling {
 	onsets := slices.DeleteFunc(slices.Clone(f.evidence.Onsets), f.explainsOnset)
 	storms, period := f.longestSeries(onsets)
+	if len(onsets) > 3 {
+		// The latest storm may have another cause.
+		if before, then := f.longestSeries(onsets[:len(onsets)-1]); before > storms {
+			storms, period, onsets = before, then, onsets[:len(onsets)-1]
+		}
+	}
 	if storms < 3 || f.since(onsets[len(onsets)-1]) > 2*period+f.onsetError(period) {
 		return ruling{}
 	}
 	r := raise("recurring-storm", "%d storms began at regular intervals, about every %s", storms, roundPeriod(period, f.Arrivals.Bin))
-	if storms == 3 && !f.cutMost() {
+	if storms == 3 && !f.cutNearlyAll() {
 		return r.unproven("a rolling deploy of three servers looks the same", "Wait for one more interval, and see whether it happens again.")
 	}
 	return r
 }
 
-func (f *facts) cutMost() bool {
+// cutNearlyAll judges the latest storm. The last of three servers to be deployed can hold three quarters of the streams.
+func (f *facts) cutNearlyAll() bool {
+	lost := 0
+	for _, c := range f.evidence.Cohorts {
+		if n := len(c.Waves); n > 0 && f.Storm != nil && !c.Waves[n-1].LastLoss.Before(f.Storm.Onset) {
+			lost += c.Waves[n-1].Lost
+		}
+	}
 	s := f.Storm
-	return s != nil && s.Baseline != nil && s.Low != nil && *s.Low*2 < *s.Baseline
+	return (lost > 0 && lost*100 >= 85*(f.Clients.Total+f.Clients.Logged)) || (s != nil && s.Baseline != nil && s.Low != nil && *s.Low*100 < 15**s.Baseline)
 }
 
 // onsetError is how far an onset may be from its place in a series. One from metrics is known only to a reading.
@@ -35,7 +48,7 @@ func (f *facts) onsetError(period observe.Millis) observe.Millis {
 	return min(period/4, period/25+max(f.Arrivals.Bin, 250))
 }
 
-// longestSeries returns the most storms at one interval that end with the latest, and that interval. A third of
+// longestSeries returns the most storms at one interval that end with the latest, and that interval. A quarter of
 // the storms in that time may have other causes.
 func (f *facts) longestSeries(onsets []time.Time) (most int, period observe.Millis) {
 	last := len(onsets) - 1

@@ -75,9 +75,9 @@ func (s *stage) pend(user int, at ms, subscribing bool) {
 	}})
 }
 
-// steady gives the users in a range a stream that never ends.
-func (s *stage) steady(from, to int) {
-	for user := from; user < to; user++ {
+// steady gives the rest of 100 users a stream that never ends.
+func (s *stage) steady(from int) {
+	for user := from; user < 100; user++ {
 		s.stream(user, s.upTo(1000), forever, observe.ClientEvent{})
 	}
 }

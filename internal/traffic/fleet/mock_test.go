@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -156,37 +157,22 @@ func (s *mock) serveEvents(w http.ResponseWriter, r *http.Request, n int) {
 	}
 }
 
+// mockSocket is the nth connection of a mock.
+type mockSocket struct {
+	*mock
+	conn *websocket.Conn
+	n    int
+}
+
 func (s *mock) serveSocket(w http.ResponseWriter, r *http.Request, n int) {
 	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{"graphql-transport-ws", "mqtt"}})
 	if err != nil {
 		return
 	}
-	defer conn.CloseNow()
-	say := func(message string) {
-		if kind := map[bool]websocket.MessageType{true: websocket.MessageBinary, false: websocket.MessageText}[conn.Subprotocol() == "mqtt"]; message != "" {
-			_ = conn.Write(r.Context(), kind, []byte(message))
-		}
-	}
-	misbehave := func(id string) {
-		switch say(strings.ReplaceAll(s.mishap.say, "ID", id)); {
-		case s.mishap.code != 0:
-			conn.Close(websocket.StatusCode(s.mishap.code), "bye")
-		case s.mishap.say == "":
-			conn.CloseNow()
-		}
-	}
-	live := func(id string) {
-		if s.subscribed(n) {
-			return
-		}
-		if time.Sleep(settling); s.strikes(whileLive, n) {
-			misbehave(id)
-		} else {
-			conn.CloseNow()
-		}
-	}
-	if say(s.dialect.greeting); s.dialect.hear == nil {
-		live("")
+	socket := mockSocket{s, conn, n}
+	defer socket.cut()
+	if socket.say(s.dialect.greeting); s.dialect.hear == nil {
+		socket.live("")
 	}
 	var unread string
 	for {
@@ -195,23 +181,59 @@ func (s *mock) serveSocket(w http.ResponseWriter, r *http.Request, n int) {
 			return
 		}
 		// MQTT.js sends a packet in many frames. These are all short, so their second byte is their length.
-		if unread += string(message); s.dialect.hear == nil || (conn.Subprotocol() == "mqtt" && (len(unread) < 2 || len(unread) < 2+int(unread[1]))) {
-			continue
+		unread += string(message)
+		if s.dialect.hear != nil && (conn.Subprotocol() != "mqtt" || (len(unread) >= 2 && len(unread) >= 2+int(unread[1]))) {
+			socket.answer(unread)
+			unread = ""
 		}
-		// Centrifuge sends several commands in one frame, one to a line.
-		for command := range strings.SplitAfterSeq(unread, "}\n") {
-			step, id, grant := s.dialect.hear(command)
-			if step != "" && s.strikes(step, n) {
-				misbehave(id)
-				break
-			}
-			if say(grant); step == atSubscribe {
-				live(id)
-			}
-		}
-		unread = ""
 	}
 }
+
+// answer takes a message. Centrifuge sends several commands in one, each on a line.
+func (s mockSocket) answer(message string) {
+	for command := range strings.SplitAfterSeq(message, "}\n") {
+		step, id, grant := s.dialect.hear(command)
+		if step != "" && s.strikes(step, s.n) {
+			s.misbehave(id)
+			return
+		}
+		if s.say(grant); step == atSubscribe {
+			s.live(id)
+		}
+	}
+}
+
+func (s mockSocket) live(id string) {
+	if s.subscribed(s.n) {
+		return
+	}
+	if time.Sleep(settling); s.strikes(whileLive, s.n) {
+		s.misbehave(id)
+	} else {
+		s.cut()
+	}
+}
+
+func (s mockSocket) misbehave(id string) {
+	switch s.say(strings.ReplaceAll(s.mishap.say, "ID", id)); {
+	case s.mishap.code != 0:
+		s.conn.Close(websocket.StatusCode(s.mishap.code), "bye")
+	case s.mishap.say == "":
+		s.cut()
+	}
+}
+
+func (s mockSocket) say(message string) {
+	kind := websocket.MessageText
+	if s.conn.Subprotocol() == "mqtt" {
+		kind = websocket.MessageBinary
+	}
+	if message != "" {
+		_ = s.conn.Write(context.Background(), kind, []byte(message))
+	}
+}
+
+func (s mockSocket) cut() { _ = s.conn.CloseNow() }
 
 var (
 	plainSocket = &dialect{greeting: "hello"}

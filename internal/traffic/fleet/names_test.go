@@ -143,7 +143,8 @@ func TestAVerifiedChainVouchesForNoOther(t *testing.T) {
 			return s.config(host, "").VerifyConnection(state) == nil
 		}
 		good := sent("a.test", 3*time.Second, true)
-		equal(t, "its own host, twice", accepts("a.test", good) && accepts("a.test", good), true)
+		equal(t, "its own host", accepts("a.test", good), true)
+		equal(t, "from memory", accepts("a.test", good), true)
 		equal(t, "another host", accepts("b.test", good), false)
 		equal(t, "without its intermediate", accepts("a.test", tls.ConnectionState{PeerCertificates: good.PeerCertificates[:1]}), false)
 		equal(t, "another authority", accepts("a.test", sent("a.test", time.Hour, false)), false)

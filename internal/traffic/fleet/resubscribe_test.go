@@ -16,7 +16,7 @@ func TestOnlyTheRefusedTopicIsJoinedAgainOnTheSameSocket(t *testing.T) {
 	joins := make(chan string, 100)
 	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		conn := must(websocket.Accept(w, r, nil))
-		defer conn.CloseNow()
+		defer func() { _ = conn.CloseNow() }()
 		for crashes := 2; ; {
 			_, message, err := conn.Read(r.Context())
 			if err != nil {

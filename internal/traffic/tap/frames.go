@@ -88,11 +88,16 @@ func (f *frames) carry(chunk []byte) error {
 	f.down.scan(chunk, func(head []byte) {
 		id = cmp.Or(protocol.Plain{}.CursorInHead(head), id)
 	})
-	if wasClosed := f.upstreamClosed.Swap(f.down.closed); f.down.closed && !wasClosed {
-		f.closedAt = time.Now()
-	}
+	f.upstreamClosed.Store(f.down.closed)
 	f.follower.Frames(follow.Server, chunk)
 	f.settle() // first, so that the client's next attempt cannot overtake a refusal
+	if f.down.closed && f.client != nil && !f.closedFirst.Load() {
+		// The stream ends here. A quick client is back before its socket has closed.
+		if id != "" {
+			f.deliver(id)
+		}
+		f.endStream(endings[observe.Closed])
+	}
 	if err := f.write(chunk); err != nil {
 		return err
 	}

@@ -42,13 +42,18 @@ func (r *relay) settle() {
 	switch refusal := news.Refusal; {
 	case refusal == nil || j.refused:
 	case r.client != nil:
-		r.tap.roster.ended(r.client, r, r.endEvent(observe.Closed), refusal.Reason)
-		r.client, j.refused = nil, true
+		r.endStream(refusal.Reason)
 	case refusal.Outcome == observe.Closed:
 		r.refuseJoin(observe.ClientEvent{Outcome: observe.Failed}, "not subscribed: "+refusal.Reason)
 	default:
 		r.refuseJoin(observe.ClientEvent{Outcome: refusal.Outcome, Reason: refusal.Reason}, refusal.Reason)
 	}
+}
+
+// endStream reports that the server has ended a stream whose socket is still open.
+func (r *relay) endStream(reason string) {
+	r.tap.roster.ended(r.client, r, r.endEvent(observe.Closed), reason)
+	r.client, r.joining.refused = nil, true
 }
 
 func (r *relay) recordJoin(event observe.ClientEvent, problem string) *client {

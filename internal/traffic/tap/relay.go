@@ -42,8 +42,6 @@ type relay struct {
 	joining  joining
 	cursor   string
 	opened   time.Time
-	// closedAt is when the upstream sent a close frame. A quick client is back before the socket has closed.
-	closedAt time.Time
 	pauses
 	// hasContent is set once the upstream has sent a byte that the client can decode.
 	hasContent bool

@@ -210,7 +210,7 @@ func (r *roster) delivered(c *client, id string) {
 }
 
 func (r *roster) ended(c *client, stream *relay, event observe.ClientEvent, problem string) {
-	at := cmp.Or(stream.closedAt, time.Now())
+	at := time.Now()
 	event.Kind, event.At = observe.EventEnd, r.journal.Offset(at)
 	r.mu.Lock()
 	defer r.mu.Unlock()

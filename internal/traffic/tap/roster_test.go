@@ -1,7 +1,6 @@
 package tap
 
 import (
-	"cmp"
 	"net/http"
 	"strconv"
 	"strings"
@@ -34,7 +33,7 @@ func (s *scene) connect(id string) *client {
 }
 
 func (s *scene) end(c *client, how observe.Outcome) {
-	s.ended(c, cmp.Or(c.latest, &relay{}), observe.ClientEvent{Outcome: how}, "")
+	s.ended(c, c.latest, observe.ClientEvent{Outcome: how}, "")
 }
 
 func (s *scene) lose(id string) { s.end(s.connect(id), observe.Reset) }

@@ -163,13 +163,7 @@ func (r *Roster) studyEnd(c *client, at timeline.Instant, e *observe.ClientEvent
 		state.unnoticed = view.Unnoticed{} // the next tick counts those that are still held
 	}
 	if e.Outcome == observe.Left {
-		if c.source.isTap() {
-			c.lifetime, c.idle = spanOf(e.Lifetime), spanOf(e.Idle)
-		}
-		if c.source.isTap() && !c.conduct.has(cycling) {
-			state.departed(at)
-			r.depart(c)
-		}
+		r.studyHangUp(c, at, e)
 		return false
 	}
 	around := func(matches func(observe.ActionKind) bool) bool {
@@ -209,4 +203,15 @@ func (r *Roster) studyEnd(c *client, at timeline.Instant, e *observe.ClientEvent
 	c.wave = r.waveFor(c, at, true)
 	c.studyLoss(at, e, prompted)
 	return true
+}
+
+// studyHangUp takes a real client that ends its own stream for a visitor who left, unless it does so regularly.
+func (r *Roster) studyHangUp(c *client, at timeline.Instant, e *observe.ClientEvent) {
+	if !c.source.isTap() {
+		return
+	}
+	if c.lifetime, c.idle = spanOf(e.Lifetime), spanOf(e.Idle); !c.conduct.has(cycling) {
+		c.group.state.departed(at)
+		r.depart(c)
+	}
 }
