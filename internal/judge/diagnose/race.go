@@ -102,7 +102,7 @@ func (r race) anyBeatCanLose(endings []view.Ending) bool {
 	if r.standing {
 		return atFirst >= expected/3
 	}
-	return atFirst-1.5*math.Sqrt(atFirst) >= expected/2
+	return atFirst-1.5*math.Sqrt(atFirst) >= 0.4*expected
 }
 
 func percentile(endings []view.Ending, p int, of func(view.Ending) observe.Millis) observe.Millis {
