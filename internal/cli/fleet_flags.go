@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"net/http"
@@ -94,7 +95,7 @@ func (f *fleetFlags) config(streamURL string) (config fleet.Config, err error) {
 			config.SourceAddresses = append(config.SourceAddresses, address)
 		}
 	}
-	config.Cohorts, err = f.mix(config.Protocol)
+	config.Cohorts, err = f.mix(cmp.Or(config.Protocol, fleet.ProtocolOfScheme(config.Stream.Scheme)))
 	return config, err
 }
 

@@ -195,10 +195,14 @@ func placed(n *input.Node, err error) error {
 
 // followProtocol gives a cohort that names no profile that of the target's protocol, as the fleet command does.
 func (d *Drill) followProtocol() {
-	if d.target == nil || d.target.Protocol == "" {
+	if d.target == nil {
 		return
 	}
-	p, _ := fleet.LoadProtocol(d.target.Protocol) // the target has been checked
+	scheme, _, _ := strings.Cut(d.target.Stream, "://")
+	p := fleet.ProtocolOfScheme(scheme)
+	if d.target.Protocol != "" {
+		p, _ = fleet.LoadProtocol(d.target.Protocol) // the target has been checked
+	}
 	for i := range d.fleet {
 		c := &d.fleet[i]
 		if settings := c.settings; p != nil && p.Profile != "" && !c.chosen && c.useProfile(p.Profile, c.node.Beside) == nil {

@@ -42,15 +42,23 @@ func LoadProtocol(text string) (*protocol.Protocol, error) {
 	return protocol.ParseCustom(text, data)
 }
 
+// ProtocolOfScheme returns the protocol that a URL's scheme names, such as mqtts, or nil.
+func ProtocolOfScheme(scheme string) *protocol.Protocol {
+	name, known := map[string]string{"mqtt": "mqtt", "mqtts": "mqtt", "nats": "nats"}[word(scheme)]
+	if !known {
+		return nil
+	}
+	p, _ := protocol.Lookup(name) // these are built in
+	return p
+}
+
 // completeForProtocol does what the protocol's own clients do with a URL and a token.
 func (c *Config) completeForProtocol() {
 	c.Header = c.Header.Clone()
 	if c.Header == nil {
 		c.Header = http.Header{}
 	}
-	if c.Protocol == nil && isOverTCP(c.Stream) {
-		c.Protocol, _ = protocol.Lookup(c.Stream.Scheme[:4]) // mqtt or nats
-	}
+	c.Protocol = cmp.Or(c.Protocol, ProtocolOfScheme(c.Stream.Scheme))
 	p := cmp.Or(c.Protocol, new(protocol.Protocol))
 	if c.Stream = p.Complete(c.Stream); c.Protocol != nil {
 		c.Stream.Scheme = strings.Replace(c.Stream.Scheme, "http", "ws", 1)
