@@ -1,6 +1,7 @@
 package estimator
 
 import (
+	"cmp"
 	"math"
 	"slices"
 )
@@ -114,7 +115,7 @@ func learn(rounds []calm, counted bool) Baseline {
 	b.jitter = jitter * max(1, rounds[len(rounds)-1].open/open)
 
 	span := sum(recent, secondsOf)
-	trend, variance := sum(recent, gainedIn)/span, b.jitter/span
+	trend, variance := steadyGain(recent)/span, b.jitter/span
 	if trend = shrunk(trend, Chance(variance)); trend != 0 && len(recent) >= 3 {
 		b.trend, b.trendError = trend, math.Sqrt(variance)
 	}
@@ -136,6 +137,16 @@ func ordinary(rounds []calm) []calm {
 		usual := max(0, rates[(len(rates)-1)/2]) * c.seconds
 		return busy(c) > steepestRise*usual+max(c.open*notable, 2*Chance(usual+1))
 	})
+}
+
+// steadyGain is the rounds' gain, with the one round that added most to it held to the others' pace. One jump is no trend.
+func steadyGain(rounds []calm) float64 {
+	total := sum(rounds, gainedIn)
+	jump := slices.MaxFunc(rounds, func(a, b calm) int { return cmp.Compare(a.gained*total, b.gained*total) })
+	if seconds := sum(rounds, secondsOf); seconds > jump.seconds {
+		return (total - jump.gained) * seconds / (seconds - jump.seconds)
+	}
+	return total
 }
 
 // rateOf is a rate over all the rounds, or over the latest where that differs beyond chance. It also returns the span.

@@ -1,7 +1,12 @@
 package estimator
 
-// slowestFall is the share of the streams that a day's ordinary curve may take away in a second: 12% in ten minutes.
-const slowestFall = 0.0002
+// These are the shares of the streams that a day's ordinary curve may take away in a second.
+const (
+	// slowestFall, 12% in ten minutes, is for streams that are seen only as one sum, which could hide a slow deploy.
+	slowestFall = 0.0002
+	// evenFall is for a fall on all servers alike, which no deploy of those servers could cause.
+	evenFall = 3 * slowestFall
+)
 
 // fall is a drop in the clients that no cut explains. Demand fell, or a slow loss went unseen, so it is all width.
 //
@@ -35,11 +40,14 @@ func (f fall) step(fell float64, r Round, base Baseline) fall {
 	f = f.aged(r.Seconds)
 	if f.streams += fell; f.held == 0 {
 		slack := slowestFall * r.Open * r.Seconds
+		if r.Compared && !f.returned {
+			slack = evenFall * r.Open * r.Seconds
+		}
 		f.streams, f.slack = f.streams-slack, f.slack+slack
 	}
 	if f.closed += fell; r.Counted && b.Counted {
 		f.closed += r.Closed - b.Closing*r.Held - fell
-		f = f.admitted(r)
+		f = f.admitted(r, base)
 	}
 	if f.deepest = max(f.deepest, f.streams); f.held == 0 {
 		f.stood = 0
@@ -56,7 +64,7 @@ func (f fall) step(fell float64, r Round, base Baseline) fall {
 }
 
 // admitted holds a round's admissions against the baseline's.
-func (f fall) admitted(r Round) fall {
+func (f fall) admitted(r Round, now Baseline) fall {
 	b, span := f.base, r.Seconds
 	if r.Partial { // Only some servers have been read.
 		span = min(span, r.Held/max(r.Open, 1))
@@ -66,6 +74,9 @@ func (f fall) admitted(r Round) fall {
 	// A server that admits nobody at all is draining or out of reach, which is no fall in demand.
 	if usual := b.Opened * f.watched; usual > 0 && !f.returned && f.fewer < 0.95*usual {
 		demand := f.top * beyond(f.fewer, b.openedChance(f.watched)) / usual
+		if span := now.openedSeconds; span > 0 && span < f.watched { // While demand keeps falling, the latest rate is the lowest.
+			demand = max(demand, f.top*beyond((b.Opened-now.Opened)*span, b.openedChance(span))/(b.Opened*span))
+		}
 		if f.held > 0 { // Demand that falls now does not explain the streams that went before.
 			demand = min(demand, f.demand+max(0, f.streams-f.deepest))
 		}

@@ -117,14 +117,14 @@ func (l loss) step(r Round, disturbed bool) loss {
 	nobodyGetsIn := r.Open*10 < l.wanted && -ahead > max(chance, fewStreams)
 	r.Blocked = r.Blocked || nobodyGetsIn
 	usual := l.base.arrivals(l.wanted) * r.Seconds
-	rush := r.Gained > (steepestRise-1)*usual+max(l.base.chance(l.wanted, r.Seconds), Notable(l.wanted))
+	rush := r.Gained > (steepestRise-1)*usual+max(l.base.chance(l.wanted, r.Seconds), fewStreams)
 	waiting := l.since.seconds <= l.silence()
 	switch {
 	case disturbed || nobodyGetsIn:
 		return l.extend(r, true, rush)
 	case waiting && (rush || l.spell.quiet+l.since.seconds <= reconnectTime || (l.spell.gap > 0 && ahead > max(chance, 1))):
 		return l.extend(r, false, rush)
-	case rush && l.estimate() >= Notable(l.wanted):
+	case rush && min(r.Gained, l.estimate()) >= Notable(l.wanted):
 		l.since = before
 		l = l.carried(l.base, r.Open-r.Gained)
 		l.since = latest
@@ -142,7 +142,7 @@ func (l loss) extend(r Round, disturbed, rush bool) loss {
 	if r.Blocked { // New clients are missing too, though nobody cut them.
 		lost, s.blocked = max(lost, -since.gained), s.blocked+since.seconds
 	}
-	if disturbed || rush {
+	if disturbed || rush || (l.delisted > 0 && s.gap > 0) { // A server that left discovery may still be draining.
 		s.quiet = 0
 	}
 	// Clients who trickle in long after the cut may all be new.

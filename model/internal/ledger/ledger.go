@@ -45,6 +45,8 @@ type Round struct {
 
 	// Counted is set when every server counts the streams that it opens.
 	Counted bool
+	// Compared is set when there are several servers, so that a cut on one of them would show.
+	Compared bool
 	// Staggered is set when the servers were read at different moments.
 	Staggered bool
 	// Partial is set for a round that is still open.
@@ -196,6 +198,7 @@ func (b *Book) round(leaving float64, partial bool) Round {
 	for _, s := range b.servers {
 		r.Closed, r.Held, r.Counted = r.Closed+s.row.closed, r.Held+s.row.held, r.Counted && (s.counted || s.at == 0)
 		if peers = peers.with(s, 1); !s.unread && s.at != 0 {
+			r.Compared = r.Compared || (r.Open > 0 && s.open > 0)
 			r.Open, earliest = r.Open+s.open, min(earliest, s.at)
 		}
 	}

@@ -3,7 +3,6 @@ package storm
 import (
 	"cmp"
 	"fmt"
-	"math"
 
 	"stormwatch/model/internal/estimator"
 	"stormwatch/model/internal/streams"
@@ -123,7 +122,7 @@ func (t *Tracker) cutAtOnce(l *streams.Layer) *alarm {
 		return nil
 	}
 	onset := l.Onset(max(streams.Window, l.Cadence()), t.judgeAfter, true)
-	return &alarm{onset, "about " + text.CountOf(int64(cut), "stream") + " ended at once" + carrier(l, cut), cut}
+	return &alarm{onset, "about " + text.CountOf(int64(cut), "stream") + " ended at once" + t.carrier(l, cut), cut}
 }
 
 // serverWiped finds one server's streams cut at once, where the readings are close enough to tell that from a drain.
@@ -162,24 +161,17 @@ func (t *Tracker) groupCut(l *streams.Layer) *alarm {
 	return nil
 }
 
-// carrier names the group that a cut fell on. Where no group's own figures show it, as when its clients are back
-// before the next reading and admissions have no label, it names the only one of that size.
-func carrier(l *streams.Layer, cut float64) string {
-	var alike []*streams.Group
+// carrier names the group that a cut fell on, if one did.
+func (t *Tracker) carrier(l *streams.Layer, cut float64) string {
 	for _, g := range l.Groups() {
-		size := g.Missing.Open + g.Missing.Likely
-		switch {
-		case g.Placed || size > 0.7*l.Level().Active+cut:
-		case g.Missing.Cut >= 0.7*cut:
+		if !g.Placed && g.Missing.Cut >= 0.7*cut && g.Missing.Open+g.Missing.Likely < 0.7*t.wanted() {
 			return ", mostly of " + groupName(g.Label, g.Value)
-		case math.Abs(size-cut) <= size/10:
-			alike = append(alike, g)
 		}
 	}
-	if len(alike) != 1 {
-		return ""
+	if g := l.Lookalike(t.judgeAfter); g != nil && cut < 0.7*t.wanted() {
+		return ", as many on each instance as " + groupName(g.Label, g.Value) + " held"
 	}
-	return ", as many as " + groupName(alike[0].Label, alike[0].Value) + " holds"
+	return ""
 }
 
 // lossInProbe finds streams that a fleet or a tap saw end together.

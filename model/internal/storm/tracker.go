@@ -108,7 +108,7 @@ func (t *Tracker) Detect(c view.Clients, condition clients.Condition) {
 	case !t.open():
 	case found != nil && found.lost > 0 && s.lossesEnded:
 		t.beginStorm(*found, detected)
-	case t.trouble.churning || t.queuedSince != 0 || (found != nil && found.lost > 0) || t.outage():
+	case (t.trouble.churning && !s.lossesEnded) || t.queuedSince != 0 || (found != nil && found.lost > 0) || t.outage():
 		// What a queue lets go later is no new loss, and nor is the restart of a server that was down.
 		s.lossesEnded, s.lastLoss = false, now
 	case !s.lossesEnded && now.Since(max(s.noticed, s.lastLoss)) > max(streams.Window, 2*t.streams.Cadence()):

@@ -32,7 +32,8 @@ func (a *account) step(known estimator.Round, closing bool, behind *ledger.Book)
 	}
 	r.Round = take(&a.book, base.MostClosing())
 	if behind != nil {
-		if servers := take(behind, min(base.Leaving, base.MostClosing())); servers.Cut+servers.Delisted > r.Cut {
+		servers := take(behind, min(base.Leaving, base.MostClosing()))
+		if r.Compared = r.Compared || servers.Compared; servers.Cut+servers.Delisted > r.Cut {
 			r.Cut, r.CutFor = servers.Cut+servers.Delisted, servers.CutFor
 		}
 	}

@@ -49,9 +49,10 @@ type groups struct {
 
 // part is one instance's share of a group.
 type part struct {
-	group           *Group
-	page            *ledger.Server
-	active          int64
+	group *Group
+	page  *ledger.Server
+	// before is its streams at the reading before the latest.
+	active, before  int64
 	counted, listed bool
 	accepted, shed  counter
 	// opened and refused are how far those have grown at the latest reading.
@@ -79,6 +80,7 @@ func (in *instance) readParts(at timeline.Instant, parts []observe.Part, baselin
 	}
 	known, all := make(map[*Group]*part, len(in.parts)), &in.layer.groups
 	for _, p := range in.parts {
+		p.before = p.active
 		known[p.group], p.active, p.opened, p.refused, p.counted, p.listed = p, 0, 0, 0, false, false
 	}
 	for _, given := range parts {

@@ -1,7 +1,9 @@
 package streams
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"stormwatch/model/internal/timeline"
 	"stormwatch/model/observe"
@@ -71,6 +73,27 @@ func (l *Layer) blows(span observe.Millis, after timeline.Instant) (blows map[*i
 		b.restarted, restarts = b.restarted || c.restarted, restarts || c.restarted
 	}
 	return blows, restarts
+}
+
+// Lookalike returns the one group whose streams, server by server, are about as many as just ended there; or nil.
+// That is the only trace of a group that is cut and back between two readings, when admissions have no label.
+func (l *Layer) Lookalike(after timeline.Instant) *Group {
+	blows, _ := l.blows(max(Window, l.cadence), after)
+	misfit, cut := map[*Group]float64{}, 0.0
+	for _, in := range l.instances {
+		if b := blows[in]; b != nil {
+			cut += b.ended.Excess()
+			for _, p := range in.parts {
+				misfit[p.group] += math.Abs(b.ended.Excess()-float64(p.before)) - b.ended.Excess()
+			}
+		}
+	}
+	groups := slices.DeleteFunc(slices.Clone(l.groups.all), func(g *Group) bool { return g.Placed })
+	slices.SortStableFunc(groups, func(a, b *Group) int { return cmp.Compare(misfit[a], misfit[b]) })
+	if len(groups) < 2 || cut+misfit[groups[0]] > min(cut/10, (cut+misfit[groups[1]])/2) {
+		return nil
+	}
+	return groups[0]
 }
 
 // struck reports whether an instance lost a good part of its streams at once.
