@@ -107,8 +107,8 @@ func learn(rounds []calm, counted bool) Baseline {
 	jitter, samples := jitterOf(rounds, gainedIn, guess)
 	b.leavingError = math.Sqrt(varianceError / samples)
 	b.Leaving = min(jitter/2/open, 1.0/shortestVisit)
-	if b.OfVisitors = counted && b.Closing <= b.Leaving*math.Exp(deviations*b.leavingError); b.OfVisitors {
-		b.Leaving, b.leavingError = min(b.Closing, 1.0/shortestVisit), 1/math.Sqrt(1+closed)
+	if b.OfVisitors = counted && b.Closing <= min(b.Leaving*math.Exp(deviations*b.leavingError), 1.0/shortestVisit); b.OfVisitors {
+		b.Leaving, b.leavingError = b.Closing, 1/math.Sqrt(1+closed)
 	} else { // Bursts and staggered readings add to the jitter too, so it cannot prove that visits are short.
 		b.Leaving = min(b.Leaving, 2.0/typicalVisit)
 	}
@@ -189,9 +189,9 @@ func jitterOf(rounds []calm, of func(calm) float64, guess float64) (perSecond, s
 
 // meanWithoutOutlier leaves out one round that is unlike all others, which shows in two differences.
 func meanWithoutOutlier(squares []float64) float64 {
-	const unlike = 16
+	const unlike, enough = 16, 6
 	slices.Sort(squares)
-	kept := max(2, len(squares)-2)
+	kept := max(enough, len(squares)-2)
 	var total float64
 	for i, s := range squares {
 		if i >= kept && s > unlike*total/float64(i) && total > 0 {

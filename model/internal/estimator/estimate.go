@@ -44,16 +44,26 @@ const (
 
 // Estimate returns the range after the latest round.
 func (e Estimator) Estimate() Estimate {
+	m := e.measured()
+	if stood := e.standing.bound(); stood > m.High {
+		if m.High = stood; e.standing.likely() < stood/2 {
+			m.Doubt = DemandRose
+		}
+	}
+	return m
+}
+
+// measured adds up the loss and the fall.
+func (e Estimator) measured() Estimate {
 	m := e.loss.describe()
-	m.Open = e.open
+	m.Open, m.High = e.open, max(m.High, m.Likely)
 	high, likely := e.fall.bounds()
-	if e.fall.held == 0 { // A dip that chance explains does not add to the chance of a loss in full.
+	if !e.fall.large { // A dip that chance explains does not add to the chance of a loss in full.
 		high = math.Hypot(high, m.High-m.Likely) - (m.High - m.Likely)
 	}
 	if high > m.High-m.Low {
 		m.Doubt = DemandFell
 	}
-	m.Likely += likely
-	m.High = max(m.High+high, e.loss.unreplaced, m.Likely)
+	m.Likely, m.High = m.Likely+likely, m.High+high
 	return m
 }

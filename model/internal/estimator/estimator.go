@@ -58,6 +58,7 @@ type Estimator struct {
 	unlearned float64
 	loss      loss
 	fall      fall
+	standing  standing
 }
 
 // Step returns the state after a round. After a partial round, keep only the Baseline, which changes
@@ -76,7 +77,7 @@ func (e Estimator) Step(r Round) Estimator {
 	var earlier calm
 	if disturbed && !e.loss.continuesIn(r) {
 		e, earlier = e.rewound(r)
-		e.loss = e.loss.carried(cmp.Or(e.Baseline, base), e.open-earlier.gained).after(earlier)
+		e.loss = e.loss.carried(cmp.Or(e.Baseline, base), e.open-earlier.gained, e.standing.bound()).after(earlier)
 	}
 	if e.loss.open {
 		// Streams that return after a pause were first taken for a change of demand.
@@ -96,10 +97,26 @@ func (e Estimator) Step(r Round) Estimator {
 		e.before = wanted
 	}
 	e.open = r.Open
+	e.standing = e.stood(r)
 	if e.loss.over(r.Open) {
 		e.loss = loss{}
 	}
 	return e.taught(r, even, gained, active)
+}
+
+// stood steps the standing high end. It begins afresh whenever the rest of the estimate is large and higher, and
+// gives way to clients who return soon or all at once.
+func (e Estimator) stood(r Round) standing {
+	s, m := e.standing, e.measured()
+	wanted := r.Open + m.Likely
+	if soon := s.seconds < e.loss.silence(); (soon && (e.loss.active() || m.High < s.high/2)) || isReturn(r, max(s.likely(), s.high/2), wanted) {
+		s = standing{}
+	}
+	large := e.fall.large || e.loss.spell.gap >= e.loss.chance(0)+Notable(wanted)
+	if s = s.step(r); large && !e.loss.active() && m.High > s.high+Notable(wanted) {
+		return stand(m, cmp.Or(e.loss.base, e.fall.base))
+	}
+	return s
 }
 
 // guessed stands in for the baseline before any calm round.
@@ -185,7 +202,7 @@ func (e Estimator) taught(r Round, even, gained float64, active bool) Estimator 
 
 // Settled returns the state with nobody missing, for when the clients have been counted some other way.
 func (e Estimator) Settled() Estimator {
-	e.loss, e.fall, e.upset = loss{}, fall{}, 0
+	e.loss, e.fall, e.standing, e.upset = loss{}, fall{}, standing{}, 0
 	return e
 }
 

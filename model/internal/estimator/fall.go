@@ -27,18 +27,18 @@ type fall struct {
 	// fewer is how many fewer streams were admitted than the baseline has, over some watched seconds.
 	fewer, watched float64
 	returned       bool
-	// held is the high end once the fall is large and beyond chance, and falls at the rate at which clients leave.
-	held float64
+	// large is set once it is beyond chance, and past the margin.
+	large bool
 }
 
 // step adds the clients by which a calm round fell short.
 func (f fall) step(fell float64, r Round, base Baseline) fall {
 	if f.seconds == 0 {
-		f = fall{base: base, top: r.Open + fell}
+		f = fall{base: base, top: r.Open + fell, demand: f.demand}
 	}
 	b := f.base
 	f = f.aged(r.Seconds)
-	if f.streams += fell; f.held == 0 {
+	if f.streams += fell; !f.large {
 		slack := slowestFall * r.Open * r.Seconds
 		if r.Compared && !f.returned {
 			slack = evenFall * r.Open * r.Seconds
@@ -49,17 +49,14 @@ func (f fall) step(fell float64, r Round, base Baseline) fall {
 		f.closed += r.Closed - b.Closing*r.Held - fell
 		f = f.admitted(r, base)
 	}
-	if f.deepest = max(f.deepest, f.streams); f.held == 0 {
+	if f.deepest = max(f.deepest, f.streams); !f.large {
 		f.stood = 0
 	}
-	unexplained, chance := f.unexplained(), b.chance(f.top, f.seconds)
-	switch {
-	case unexplained <= 0, lingering(f.stood) == 0:
-		return fall{}
-	case unexplained > max(chance+Notable(f.top), MarginOf(f.top)) && fell > 0 && !r.Partial:
-		f.held = max(f.held, unexplained+chance/deviations) // A fall is measured from a peak, which is already on the high side.
+	unexplained := f.unexplained()
+	if unexplained <= 0 || lingering(f.stood) == 0 { // The streams take a while to follow fewer admissions down.
+		return fall{demand: max(0, f.demand-max(0, f.streams)) * decay(b.Leaving/2, f.seconds)}
 	}
-	f.held = min(f.held, unexplained+chance)
+	f.large = f.large || (!r.Partial && unexplained > max(b.chance(f.top, f.seconds)+Notable(f.top), MarginOf(f.top)))
 	return f
 }
 
@@ -77,7 +74,7 @@ func (f fall) admitted(r Round, now Baseline) fall {
 		if span := now.openedSeconds; span > 0 && span < f.watched { // While demand keeps falling, the latest rate is the lowest.
 			demand = max(demand, f.top*beyond((b.Opened-now.Opened)*span, b.openedChance(span))/(b.Opened*span))
 		}
-		if f.held > 0 { // Demand that falls now does not explain the streams that went before.
+		if f.large { // Demand that falls now does not explain the streams that went before.
 			demand = min(demand, f.demand+max(0, f.streams-f.deepest))
 		}
 		f.demand = max(f.demand, demand)
@@ -87,9 +84,7 @@ func (f fall) admitted(r Round, now Baseline) fall {
 
 // aged lets some seconds pass, in which missing clients leave.
 func (f fall) aged(seconds float64) fall {
-	kept := decay(f.base.Leaving, seconds)
-	f.seconds, f.held, f.closed = f.seconds+seconds, f.held*kept, f.closed*kept
-	f.stood += seconds
+	f.seconds, f.stood, f.closed = f.seconds+seconds, f.stood+seconds, f.closed*decay(f.base.Leaving, seconds)
 	return f
 }
 
@@ -102,7 +97,6 @@ func (f fall) without(streams, seconds float64) fall {
 	if f.streams, f.closed = f.streams-streams, f.closed-streams; f.unexplained() <= 0 {
 		return fall{}
 	}
-	f.held = max(0, f.held-max(0, streams))
 	return f
 }
 
@@ -116,8 +110,9 @@ func (f fall) unexplained() float64 {
 // bounds returns the most that can be missing, and what to show as the estimate.
 func (f fall) bounds() (high, likely float64) {
 	streams := max(0, f.unexplained())
-	if f.held == 0 {
+	if !f.large {
 		return streams, 0
 	}
-	return max(streams+min(f.slack, streams), f.held) * lingering(f.stood), streams * lingering(f.stood)
+	// It is measured from a peak, which is already on the high side, so half of chance is enough.
+	return (streams + min(f.slack+f.base.chance(f.top, f.seconds)/deviations, streams)) * lingering(f.stood), streams * lingering(f.stood)
 }

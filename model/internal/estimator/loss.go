@@ -35,9 +35,6 @@ type loss struct {
 	below, above float64
 	// unread and delisted are the parts of the gap that servers out of sight may still hold.
 	unread, delisted float64
-	// unreplaced keeps the high end up while the streams stay below their forecast. Where streams are renewed
-	// during a visit, or a few visits are very long, the missing clients leave more slowly than μ says.
-	unreplaced float64
 	// inTransit counts the latest cuts, whose clients may be back on a server that has not been read since.
 	// fresh counts those whose clients have had no time to reconnect, and lastCut those of the latest round.
 	inTransit, fresh, lastCut float64
@@ -73,11 +70,11 @@ func (l loss) continuesIn(r Round) bool {
 	return l.open && l.since.seconds <= max(reconnectTime, r.CutFor, 1.5*r.Seconds)
 }
 
-// carried starts a new spell from what the earlier ones left.
-func (l loss) carried(base Baseline, open float64) loss {
+// carried starts a new spell from what the earlier ones left. stood is the most that was still missing.
+func (l loss) carried(base Baseline, open, stood float64) loss {
 	m := l.describe()
-	high := max(m.High, l.unreplaced)
-	m.Likely = max(m.Likely, min(l.estimate(), l.unreplaced))
+	high := max(m.High, min(stood, l.estimate()+l.chance(l.above)))
+	m.Likely = max(m.Likely, min(l.estimate(), stood))
 	unread, delisted := min(l.unread, m.Likely), min(l.delisted, m.Likely)
 	return loss{
 		open: true, base: base, wanted: open + m.Likely, unread: unread, delisted: delisted,
@@ -116,21 +113,32 @@ func (l loss) step(r Round, disturbed bool) loss {
 	ahead, chance := -l.behind(l.since), l.base.chance(l.wanted, l.since.seconds)
 	nobodyGetsIn := r.Open*10 < l.wanted && -ahead > max(chance, fewStreams)
 	r.Blocked = r.Blocked || nobodyGetsIn
-	usual := l.base.arrivals(l.wanted) * r.Seconds
-	rush := r.Gained > (steepestRise-1)*usual+max(l.base.chance(l.wanted, r.Seconds), fewStreams)
-	waiting := l.since.seconds <= l.silence()
-	switch {
+	// A rush is a gain that no rise of demand would bring, and that would have everyone back within minutes.
+	// Late in the silence, only one that comes all at once is.
+	usual := (steepestRise-1)*l.base.arrivals(l.wanted) + l.base.Leaving*l.estimate()
+	rush := r.Gained > usual*r.Seconds+max(l.base.chance(l.wanted, r.Seconds), fewStreams, l.estimate()*r.Seconds/halvingTime)
+	if quiet := l.spell.quiet + l.since.seconds; quiet > l.silence() && !disturbed {
+		rush = rush && isReturn(r, l.estimate(), l.wanted)
+	}
+	switch waiting := l.since.seconds <= l.silence(); {
 	case disturbed || nobodyGetsIn:
 		return l.extend(r, true, rush)
 	case waiting && (rush || l.spell.quiet+l.since.seconds <= reconnectTime || (l.spell.gap > 0 && ahead > max(chance, 1))):
 		return l.extend(r, false, rush)
-	case rush && min(r.Gained, l.estimate()) >= Notable(l.wanted):
+	case rush:
 		l.since = before
-		l = l.carried(l.base, r.Open-r.Gained)
+		l = l.carried(l.base, r.Open-r.Gained, l.estimate())
 		l.since = latest
 		return l.extend(r, false, rush)
 	}
 	return l.rest(r)
+}
+
+// isReturn reports whether a round brought missing clients back all at once. Long after a loss, any slower gain
+// may be a rise of demand.
+func isReturn(r Round, missing, wanted float64) bool {
+	atOnce := min(fastestFall*max(r.Seconds, reconnectTime/2)*wanted, 0.8*missing)
+	return missing >= Notable(wanted) && r.Gained >= atOnce
 }
 
 // extend adds everything since the spell to it.
@@ -142,15 +150,15 @@ func (l loss) extend(r Round, disturbed, rush bool) loss {
 	if r.Blocked { // New clients are missing too, though nobody cut them.
 		lost, s.blocked = max(lost, -since.gained), s.blocked+since.seconds
 	}
-	if disturbed || rush || (l.delisted > 0 && s.gap > 0) { // A server that left discovery may still be draining.
+	if disturbed || rush {
 		s.quiet = 0
 	}
 	// Clients who trickle in long after the cut may all be new.
-	if s.trickle *= decay(l.base.Leaving, since.seconds); s.quiet > shortestSilence && !rush {
-		s.trickle += min(s.pace, (steepestRise-1)*l.base.arrivals(l.wanted)) * min(since.seconds, s.quiet-shortestSilence)
+	if s.trickle *= decay(l.base.Leaving, since.seconds); s.quiet > l.silence() && !rush && !disturbed {
+		s.trickle += s.pace * min(since.seconds, s.quiet-l.silence())
 	}
 	s.left = max(0, s.left+since.left)
-	l.spell, l.since, l.early, l.unreplaced = s, stretch{}, stretch{}, 0
+	l.spell, l.since, l.early = s, stretch{}, stretch{}
 	chance := l.chance(l.above)
 	s.cut, s.ceiling = max(0, s.cut+lost), max(0, min(s.ceiling+lost, max(s.gap, 0)+chance))
 	// Clients can be seen to return a round before they are seen to be cut. Any more surplus makes up for no later loss.
@@ -174,15 +182,6 @@ func (l loss) rest(r Round) loss {
 	if l.since.seconds >= 2*shortestSilence {
 		l.delisted = 0
 	}
-	_, high := l.atEnd()
-	if l.spell.gap < l.chance(0)+Notable(l.wanted) {
-		return l
-	}
-	if l.since.seconds == r.Seconds {
-		l.unreplaced = high
-	}
-	below := l.spell.gap - l.since.gained + l.base.chance(l.wanted, l.spell.seconds+l.since.seconds)
-	l.unreplaced = max(0, min(l.unreplaced, high*lingering(l.since.seconds), below))
 	return l
 }
 
@@ -270,7 +269,7 @@ func (l loss) describe() (m Estimate) {
 		behind = shrunk(behind, chance)
 	}
 	likely = min(likely, likely*decay(b.Leaving, since)+max(0, behind))
-	m.Likely = clamp(likely, m.Low, max(m.High, l.unreplaced))
+	m.Likely = max(likely*lingering(since), m.Low)
 
 	m.Cut, m.Age, m.Surplus = max(0, s.cut-s.inherited), s.seconds+since, beyond(s.surplus-s.gap, rose)
 	m.Returning = s.returned && s.stalled <= max(reconnectTime, l.round) && s.quiet <= longestSilence
@@ -298,5 +297,6 @@ func (l loss) active() bool { return l.open && l.since.seconds == 0 }
 
 // over reports whether the account has nothing left to say.
 func (l loss) over(open float64) bool {
-	return l.open && l.since.seconds > longestSilence && max(l.describe().High, l.unreplaced) < Notable(open)/2
+	m := l.describe()
+	return l.open && l.since.seconds > longestSilence && max(m.High, m.Likely) < Notable(open)/2
 }

@@ -217,7 +217,7 @@ func (t *Tracker) keptOut(l *streams.Layer) *alarm {
 // of its successes and leave the streams alone.
 func (t *Tracker) ofStreams(l *streams.Layer, f streams.Flows) bool {
 	primary, m := t.streams.Primary(), t.missing
-	if !l.IsProxy() || primary == nil || t.allDown() {
+	if !l.IsProxy() || primary == nil || t.outage() {
 		return true
 	}
 	fewerAccepted := -f.Accepted.Excess() > estimator.Chance(f.Accepted.Usual)

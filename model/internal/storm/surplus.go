@@ -68,7 +68,12 @@ func (t *Tracker) noteSurplus(s *storm, before float64) {
 		return
 	}
 	if u == nil {
+		// The reading just before the onset may have missed streams that were moving.
+		earlier := orZero(t.streams.Before(s.onset.Add(-timeline.Minute)))
 		u = &surplus{levels: []float64{float64(orZero(s.baseline))}}
+		if float64(earlier) > 1.15*u.levels[0] {
+			u.levels[0] = float64(earlier)
+		}
 		t.surplus = u
 	}
 	if u.storm != s.number {

@@ -1,0 +1,105 @@
+# Named histories, each played for every view and scrape interval that it lists, with three phases of the scrapes in the slow suite.
+# Each begins with five calm minutes. No history may be green with clients out, raise an alarm with all back,
+# name "stranded" when nobody gave up, or show more streams than there are clients.
+#
+# steps:  wait N, deploy DRAIN, replace DRAIN (new names), scale-in DRAIN, crash DOWN, crash-one DOWN, drop PERCENT,
+#         give-up PERCENT, demand PERCENT, api-errors N. Times are in seconds.
+# expect: storms is the fewest and the most. Every id in "names" must be raised, and none in "never".
+
+- name: a slow deploy strands clients
+  streams: 2000
+  visit: 1200
+  views: [pods, haproxy, pods-and-proxy]
+  scrapes: [5, 15, 30]
+  steps: [give-up 45, deploy 75, wait 240]
+  expect: {storms: [0, 1], names: [stranded], ends: not green}
+
+- name: the same deploy is never green, however little is scraped
+  streams: 2000
+  visit: 1200
+  steps: [give-up 45, deploy 75, wait 240]
+  expect: {storms: [0, 1], ends: not green}
+
+- name: a clean deploy of streams that last five minutes at most, and its echo
+  streams: 20000
+  visit: 3600
+  traffic: {max_life: 300}
+  steps: [deploy 45, wait 700]
+  expect: {storms: [0, 0], ends: green}
+
+- name: stranded clients are not forgotten when streams last five minutes at most
+  streams: 20000
+  visit: 7200
+  traffic: {max_life: 300}
+  steps: [give-up 40, crash 10, give-up 0, wait 1200]
+  expect: {ends: not green}
+
+- name: a pod leaves discovery and then drains
+  streams: 5000
+  delists: true
+  views: [pods, pod-gauges]
+  steps: [scale-in 30, wait 300]
+  expect: {storms: [0, 0], ends: green}
+
+- name: a quick deploy of a few clients
+  streams: 120
+  visit: 36000
+  views: [pods]
+  scrapes: [1, 5, 15]
+  steps: [deploy 8, wait 200]
+  expect: {never: [duplicate-streams]}
+
+- name: the API fails while the streams hold
+  streams: 2000
+  views: [mixed-proxy, pods-and-proxy]
+  steps: [api-errors 45, wait 200]
+  expect: {storms: [0, 0], ends: green}
+
+- name: a long outage invents nobody
+  streams: 5000
+  visit: 300
+  views: [pods, haproxy, pods-and-proxy]
+  steps: [crash 150, wait 600]
+  expect: {storms: [1, 1], never: [stranded, duplicate-streams], ends: green}
+
+- name: an ordinary recovery is never stuck
+  streams: 5000
+  views: [pods, haproxy]
+  scrapes: [60]
+  steps: [crash 20, wait 600]
+  expect: {storms: [1, 1], stuck: false, ends: green}
+
+- name: a second outage does not excuse those whom the first stranded
+  streams: 280
+  visit: 360000
+  views: [pods, haproxy]
+  scrapes: [1, 5, 15]
+  steps: [give-up 50, crash 5, give-up 0, wait 90, crash 16, wait 300]
+  expect: {names: [stranded], stuck: true, ends: not green}
+
+- name: demand falls after a stranding
+  streams: 5000
+  visit: 1800
+  steps: [give-up 40, crash 10, give-up 0, wait 200, demand 30, wait 600]
+  expect: {ends: not green}
+
+- name: demand rises after a stranding
+  streams: 5000
+  visit: 3600
+  steps: [give-up 40, crash 10, give-up 0, wait 200, demand 250, wait 900]
+  expect: {ends: not green}
+
+- name: one pod restarts again and again
+  streams: 2000
+  views: [pods, pod-gauges]
+  scrapes: [5, 15, 30]
+  steps: [crash-one 5, wait 65, crash-one 5, wait 65, crash-one 5, wait 65, crash-one 5, wait 600]
+  expect: {storms: [0, 1], names: [crash-loop], deploy: false, ends: green}
+
+- name: demand halves
+  streams: 20000
+  visit: 600
+  traffic: {heavy_tail: true}
+  views: [pods, haproxy]
+  steps: [demand 50, wait 900]
+  expect: {storms: [0, 0], ends: green}

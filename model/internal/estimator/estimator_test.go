@@ -1,0 +1,189 @@
+package estimator_test
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"stormwatch/internal/testkit"
+	"stormwatch/model/internal/estimator"
+	"stormwatch/model/internal/ledger"
+)
+
+const scrape = 15
+
+// world is 10,000 visitors who stay for ten minutes, with its own count of those who are missing.
+type world struct {
+	estimator.Estimator
+	rng           *rand.Rand
+	open, missing float64
+	// demand scales the arrivals. renewals and api add to both counters, for each stream and in all, in a second.
+	demand, renewals, api float64
+	bare                  bool
+}
+
+const (
+	visitors = 10_000
+	visit    = 600
+)
+
+func calmWorld(seed uint64, set func(*world)) *world {
+	w := &world{rng: rand.New(rand.NewPCG(seed, 1)), open: visitors, demand: 1}
+	if set != nil {
+		set(w)
+	}
+	w.pass(40)
+	return w
+}
+
+func (w *world) about(mean float64) float64 {
+	return math.Round(mean + math.Sqrt(mean)*w.rng.NormFloat64())
+}
+
+// round cuts some streams, of which some come back. With seen unset, the ledger has not noticed.
+func (w *world) round(cut, back float64, seen bool) {
+	come, leave := w.about(w.demand*visitors*scrape/visit), w.about(w.open*scrape/visit)
+	both := w.about((w.renewals*w.open + w.api) * scrape)
+	r := ledger.Round{Seconds: scrape, Gained: come + back - leave - cut, Held: w.open * scrape, Counted: !w.bare}
+	if r.Opened, r.Closed = come+back+both, leave+cut+both; w.bare {
+		r.Opened, r.Closed = 0, -r.Gained
+	}
+	if seen {
+		r.Cut, r.CutFor = cut, scrape
+	}
+	w.open, w.missing = w.open+r.Gained, w.missing*(1-float64(scrape)/visit)+cut-back
+	r.Open = w.open
+	w.Estimator = w.Step(estimator.Round{Round: r})
+}
+
+func (w *world) pass(rounds int) {
+	for range rounds {
+		w.round(0, 0, false)
+	}
+}
+
+func (w *world) green() bool {
+	m := w.Estimate()
+	return m.High <= estimator.MarginOf(m.Open+m.Likely)
+}
+
+var counters = map[string]func(*world){
+	"a counter of visitors":   nil,
+	"a bare gauge":            func(w *world) { w.bare = true },
+	"streams that are capped": func(w *world) { w.renewals = 1.0 / 120 },
+	"an API on the counter":   func(w *world) { w.api = 100 },
+}
+
+func eachCounter(t *testing.T, test func(t *testing.T, w *world)) {
+	t.Helper()
+	for name, set := range counters {
+		t.Run(name, func(t *testing.T) {
+			for seed := range uint64(20) {
+				test(t, calmWorld(seed, set))
+			}
+		})
+	}
+}
+
+func TestTheLengthOfAVisitIsLearnedWhateverTheCounterCounts(t *testing.T) {
+	eachCounter(t, func(t *testing.T, w *world) {
+		t.Helper()
+		if got := 1 / w.Baseline.Leaving; got < visit/2.5 || got > visit*2.5 {
+			t.Errorf("a visit lasts %.0f s", got)
+		}
+	})
+}
+
+func TestALossThatComesBackIsGreenAgain(t *testing.T) {
+	eachCounter(t, func(t *testing.T, w *world) {
+		t.Helper()
+		w.round(6000, 1000, true)
+		if m := w.Estimate(); m.Low < 4500 || m.High > 5500 {
+			t.Errorf("with 5,000 out: %+v", m)
+		}
+		w.round(0, w.missing, false)
+		if w.pass(2); !w.green() || w.Estimate().Low > 200 {
+			t.Errorf("with all back: %+v", w.Estimate())
+		}
+	})
+}
+
+func TestStrandedClientsStayInTheRangeUntilTheyLeave(t *testing.T) {
+	eachCounter(t, func(t *testing.T, w *world) {
+		t.Helper()
+		w.round(8000, 4000, true)
+		for w.missing > 0.15*visitors {
+			if w.pass(1); w.missing < w.Estimate().Low-200 || w.missing > w.Estimate().High+200 || w.green() {
+				t.Fatalf("with %.0f out: %+v", w.missing, w.Estimate())
+			}
+		}
+		if w.pass(120); !w.green() {
+			t.Errorf("half an hour later: %+v", w.Estimate())
+		}
+	})
+}
+
+func TestNewClientsDoNotReduceTheHighEnd(t *testing.T) {
+	eachCounter(t, func(t *testing.T, w *world) {
+		t.Helper()
+		w.round(4000, 0, true)
+		w.pass(12)
+		for w.demand = 2.5; w.open < visitors; {
+			if w.pass(1); w.green() {
+				t.Fatalf("green with %.0f out: %+v", w.missing, w.Estimate())
+			}
+		}
+	})
+}
+
+func TestASlowLossThatNobodySawIsNeitherGreenNorCertain(t *testing.T) {
+	eachCounter(t, func(t *testing.T, w *world) {
+		t.Helper()
+		for range 20 {
+			w.round(150, 0, false)
+		}
+		if m := w.Estimate(); w.green() || m.Low > 0 || m.Doubt != estimator.DemandFell {
+			t.Errorf("with %.0f out: %+v", w.missing, m)
+		}
+	})
+}
+
+func TestFewerArrivalsAreFallingDemand(t *testing.T) {
+	for seed := range uint64(20) {
+		w := calmWorld(seed, nil)
+		for w.demand = 0.4; w.open > visitors/2; {
+			if w.pass(1); !w.green() {
+				t.Fatalf("at %.0f streams: %+v", w.open, w.Estimate())
+			}
+		}
+	}
+}
+
+func TestAnyRoundsGiveAnOrderedRange(t *testing.T) {
+	count := rapid.SampledFrom([]float64{0, 0, 1, 7, 300, 1e6})
+	testkit.Property(t, func(r *rapid.T) {
+		var e estimator.Estimator
+		var open float64
+		for range rapid.IntRange(1, 40).Draw(r, "rounds") {
+			n := func() float64 { return count.Draw(r, "") }
+			so := func() bool { return rapid.Bool().Draw(r, "") }
+			round := ledger.Round{
+				Seconds: rapid.SampledFrom([]float64{0, 1, 5, 60, 30_000}).Draw(r, "seconds"), Open: n(), Opened: n(), Cut: n(), CutFor: n(),
+				Unread: n(), Delisted: n(), Found: n(), Dead: n(), Counted: so(), Staggered: so(), Compared: so(),
+			}
+			if so() {
+				round.Cut, round.Unread, round.Delisted, round.Found = 0, 0, 0, 0
+			}
+			round.Gained, round.Held, open = round.Open-open, round.Open*round.Seconds, round.Open
+			round.Closed = round.Opened - round.Gained
+			before := e.Estimate()
+			next := e.Step(estimator.Round{Round: round, Blocked: so() && so(), Rotating: so() && so()})
+			if m := next.Estimate(); !(0 <= m.Low && m.Low <= m.Likely && m.Likely <= m.High) || math.IsInf(m.High, 0) || e.Estimate() != before {
+				r.Fatalf("%+v gave %+v", round, m)
+			}
+			e = next
+		}
+	})
+}
