@@ -189,7 +189,7 @@ func jitterOf(rounds []calm, of func(calm) float64, guess float64) (perSecond, s
 
 // meanWithoutOutlier leaves out one round that is unlike all others, which shows in two differences.
 func meanWithoutOutlier(squares []float64) float64 {
-	const unlike, enough = 16, 6
+	const unlike, enough = 10, 6
 	slices.Sort(squares)
 	kept := max(enough, len(squares)-2)
 	var total float64

@@ -12,6 +12,7 @@ package estimator
 
 import (
 	"cmp"
+	"slices"
 
 	"stormwatch/model/internal/ledger"
 )
@@ -178,6 +179,7 @@ func (e Estimator) taught(r Round, even, gained float64, active bool) Estimator 
 	usable := !r.Blocked && !r.Starting && r.Seconds > 0 && r.Seconds < 2*memory
 	// Clients who connect for the first time are no trend.
 	odd := r.Gained > max(enough, r.Open*min(fastestFall*max(r.Seconds, reconnectTime/2), 0.25))
+	odd = odd || (r.Gained > max(enough/2, 2*Notable(r.Open)) && !slices.ContainsFunc(e.rounds, func(c calm) bool { return !c.odd }) && len(e.rounds) < 3)
 	c := calm{r.Seconds, r.Open, gained, r.Held, r.Opened, r.Closed - r.Cut + even, r.Refused, r.Abandoned, odd}
 	switch {
 	case r.Partial:

@@ -69,7 +69,7 @@ func (f fall) admitted(r Round, now Baseline) fall {
 	f.fewer, f.watched = f.fewer+b.Opened*span-r.Opened, f.watched+span
 	f.returned = f.returned || -f.fewer > max(b.openedChance(f.watched), f.streams/5, Notable(f.top))
 	// A server that admits nobody at all is draining or out of reach, which is no fall in demand.
-	if usual := b.Opened * f.watched; usual > 0 && !f.returned && f.fewer < 0.95*usual {
+	if usual := b.Opened * f.watched; usual > 0 && b.Seconds >= lately/2 && !f.returned && f.fewer < 0.95*usual {
 		demand := f.top * beyond(f.fewer, b.openedChance(f.watched)) / usual
 		if span := now.openedSeconds; span > 0 && span < f.watched { // While demand keeps falling, the latest rate is the lowest.
 			demand = max(demand, f.top*beyond((b.Opened-now.Opened)*span, b.openedChance(span))/(b.Opened*span))

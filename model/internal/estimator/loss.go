@@ -232,7 +232,8 @@ func (l loss) demand() (fell, rose, seen float64) {
 func (l loss) atEnd() (low, high float64) {
 	fell, rose, _ := l.demand()
 	s := l.spell
-	return l.explained() - l.unread - l.delisted - l.below - l.hurried()/2 - math.Hypot(l.chance(0), fell), max(s.gap, min(s.cut, s.ceiling+rose))
+	fell += l.hurried() // As many may have left unseen, from the servers that were cut.
+	return l.explained() - l.unread - l.delisted - l.below - math.Hypot(l.chance(0), fell), max(s.gap, min(s.cut, s.ceiling+rose))
 }
 
 // explained is the part of the gap that cuts and refusals account for. Any more is a fall, and only widens the range.
@@ -241,7 +242,7 @@ func (l loss) explained() float64 {
 	return min(s.gap-l.hurried(), s.ceiling)
 }
 
-// hurried counts the visitors who left faster than the baseline has them do. More went unseen on the servers that were cut.
+// hurried counts the visitors who left faster than the baseline has them do.
 func (l loss) hurried() float64 { return beyond(l.spell.left, l.base.openedChance(l.spell.seconds)) }
 
 // estimate is the gap, less as many of the missing as would have left by now and have been replaced.
@@ -281,7 +282,7 @@ func (l loss) describe() (m Estimate) {
 		m.Doubt = Unread
 	case max(rose, -behind) > (m.High-m.Low)/2:
 		m.Doubt = DemandRose
-	case m.Likely-m.Low > (m.High-m.Low)/2:
+	case l.estimate()-m.Low > (m.High-m.Low)/2:
 		m.Doubt = DemandFell
 	}
 	return m
