@@ -125,6 +125,6 @@ var benchmarks = []benchmark{
 		{"`plan` for 400,000 clients on 20 instances", "{plan ns/op}", "30 s"},
 	}},
 	{e2e, "SimulationAgainstSockets", "1x", []row{
-		{"the simulation's widest gap from [the same drills on real sockets](plan.md)", "{%-off-in-time}% in time to recover, {%-off-in-attempts}% in attempts", "15%"},
+		{"the simulation's widest gap from [the same drills on real sockets](simulation.md)", "{%-off-in-time}% in time to recover, {%-off-in-attempts}% in attempts", "15%"},
 	}},
 }

@@ -76,7 +76,7 @@ func expectEventsInOrder(t *testing.T, recording string) {
 	t.Helper()
 	report := runExpecting(t, []string{"report", recording}, 0, "50, then 100, then 200")
 	var times []time.Time
-	for _, row := range regexp.MustCompile(`(?m)^\| (\d\d:\d\d:\d\d\.\d) \|`).FindAllStringSubmatch(report, -1) {
+	for _, row := range regexp.MustCompile(`(?m)^\| (\d\d:\d\d:\d\d) \|`).FindAllStringSubmatch(report, -1) {
 		at, _ := time.Parse(time.TimeOnly, row[1])
 		if len(times) > 0 && times[0].Sub(at) > 12*time.Hour { // past midnight
 			at = at.AddDate(0, 0, 1)
