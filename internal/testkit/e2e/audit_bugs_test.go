@@ -30,6 +30,9 @@ type verdictOn struct {
 // waits is for an audit that can take all its time. That leaves room for a busy machine's slow starts.
 const waits = "--time=80s"
 
+// headStart keeps the other audits from taking the CPU while those that wait start their clients.
+const headStart = 45 * time.Second
+
 // sideBySide runs audits together whatever the number of cores: all those that wait, and a few of the others at a time.
 func sideBySide(t *testing.T, audits map[string]verdictOn) {
 	t.Helper()
@@ -38,6 +41,7 @@ func sideBySide(t *testing.T, audits map[string]verdictOn) {
 	for name, v := range audits {
 		running.Go(func() {
 			if !strings.Contains(v.flags, waits) {
+				time.Sleep(headStart)
 				turns <- struct{}{}
 				defer func() { <-turns }()
 			}
@@ -114,9 +118,10 @@ func TestAuditTellsBrokenClientsFromRepairedOnes(t *testing.T) {
 		"socket.io":                      {"socket.io-subscribes-on", "socket.io", "", wants{"resubscribe": "pass"}},
 		"graphql-ws":                     {"graphql-ws", "graphql-ws", "", wants{"resubscribe": "pass", "clean-close": "fail stops on 1011;"}},
 
-		"eventsource 1.0.0": {"eventsource-1.0.0", "", waits, wants{"statuses": "fail stops on 401, 429, 500, 502", "one-stream": "fail"}},
-		"eventsource 1.0.1": {"eventsource-1.0.1", "", "", wants{"statuses": "fail stops on 401, 429; retries 500, 502, 503, 504"}},
-		"eventsource 1.1.0": {"eventsource-1.1.0", "", waits + " --copies=4", wants{"backoff": "fail no growth"}},
+		"eventsource 1.0.0":           {"eventsource-1.0.0", "", "", wants{"statuses": "fail stops on 401, 429, 500, 502"}},
+		"eventsource 1.0.0, doubling": {"eventsource-1.0.0", "", waits + " --copies=3", wants{"one-stream": "fail"}},
+		"eventsource 1.0.1":           {"eventsource-1.0.1", "", "", wants{"statuses": "fail stops on 401, 429; retries 500, 502, 503, 504"}},
+		"eventsource 1.1.0":           {"eventsource-1.1.0", "", waits + " --copies=2", wants{"backoff": "fail no growth"}},
 
 		"stops on 1000 alone": {"handmade stops-on-1000", "", "--websocket", wants{"clean-close": "fail stops on 1000; retries 1001,"}},
 		"fast after 5 s":      {"handmade fast-after-5s", "", waits + " --websocket --copies=12", wants{"backoff": "fail after a stream of"}},
