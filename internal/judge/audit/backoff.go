@@ -124,9 +124,9 @@ func (in *inference) growth() (finding, string) {
 		return no, "no growth: " + measured
 	}
 	// Growth, or the lack of it, can be plain to see in delays that follow no schedule that a profile can hold.
-	early, late, refusals := trend(in.wholeRuns())
+	early, late, refusals := trend(in.wholeRuns(), in.blur)
 	switch {
-	case refusals > 0 && late <= 1.25*early+in.blur/5:
+	case refusals > 0 && late <= 1.25*early+LeastBlur.Seconds():
 		return no, fmt.Sprintf("no growth over %s: it retries about every %s", model.CountOf(refusals, "refusal"), words(about(late)))
 	case refusals > 0 && late >= 2*early+in.blur:
 		return yes, fmt.Sprintf("grows from about %s to about %s, at a rate that was not learned", words(about(early)), words(about(late)))

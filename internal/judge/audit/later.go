@@ -217,17 +217,16 @@ func (in *inference) laterStop(least, most int) (laterRun, bool) {
 }
 
 // trend compares the mean delay in the second half of runs with that at their start. It needs no schedule to fit.
-func trend(runs []run) (early, late float64, refusals int) {
+func trend(runs []run, blur float64) (early, late float64, refusals int) {
 	const shortest = 6
 	var starts, ends []float64
 	for _, r := range runs {
 		if len(r.delays) < shortest {
 			continue
 		}
-		delays := r.delays
-		if delays[0] < immediate {
-			delays = delays[1:]
-		}
+		// A first retry at once, or the twin of an attempt from a second timer, is no step of the backoff.
+		floor := min(immediate+blur/5, row{delays: slices.Sorted(slices.Values(r.delays))}.quantile(0.75)/4)
+		delays := slices.DeleteFunc(slices.Clone(r.delays), func(delay float64) bool { return delay < floor })
 		starts, ends, refusals = append(starts, delays[:2]...), append(ends, delays[len(delays)/2:]...), max(refusals, len(r.delays)-1)
 	}
 	if len(ends) < 2*shortest {

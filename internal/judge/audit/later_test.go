@@ -43,6 +43,7 @@ func TestBugsThatShowOnlyLaterInAClientsLife(t *testing.T) {
 		"flat, on no known schedule": {"multiplier=1 base=2s", func(so life, _ time.Duration) time.Duration {
 			return []time.Duration{s, 0, s, s}[(so.refusals*7+int(so.longestStream/s))%4] + time.Duration(so.refusals%3)*ms
 		}, "backoff", "no growth"},
+		"flat, with a second timer at first": {"jitter=none multiplier=1 base=1s", when(func(so life) bool { return so.refusals == 1 || so.refusals == 3 }, 50*ms), "backoff", "no growth"},
 		"loses its ceiling": {"ceiling=4s", func(so life, usual time.Duration) time.Duration {
 			return map[bool]time.Duration{false: usual, true: 500 * ms << min(so.refusals, 20)}[aged(5*s)(so) && so.refusals > 2]
 		}, "ceiling", "but after a healthy stream"},
