@@ -28,7 +28,7 @@ func clientsHangUp(c *view.CohortEvidence) ruling {
 		model.Count(s.Clients), clients(size(c)), roundPeriod(s.For, 0))
 	switch c.CycleEnd {
 	case observe.Silent:
-		r.finding.Fix = "Their streams carry nothing in that time. Send heartbeats more often than the client's read timeout, or raise that timeout."
+		r.finding.Fix = "Their streams carry nothing in that time. Send heartbeats more often than the client's read timeout, or raise that timeout. Remove any timeout on the whole request."
 	case observe.Ended:
 		r.finding.Evidence = fmt.Sprintf("%s of %s reconnect about every %s; the log does not say which side ends the stream",
 			model.Count(s.Clients), clients(size(c)), roundPeriod(s.For, 0))

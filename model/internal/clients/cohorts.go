@@ -31,6 +31,8 @@ type cohortState struct {
 	churn
 	// unnoticed is from the latest blackhole, and outlasts it.
 	unnoticed view.Unnoticed
+	// sharedID is an id that is being taken over. It is kept, so that a finding's example does not change at each tick.
+	sharedID string
 	// cycling and cycleEnd are from the latest review of recurrent flags.
 	cycling  view.Symptom
 	cycleEnd observe.Outcome

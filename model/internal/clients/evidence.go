@@ -36,7 +36,7 @@ func (r *Roster) gather(now timeline.Instant, place map[string]int) {
 		countAbsent(e, g, now)
 		countSilent(e, g, now)
 		countLoops(e, g)
-		countRecurrent(e, g)
+		r.countRecurrent(e, g)
 		r.countFailing(e, g)
 	}
 	for i, cohort := range r.cohorts {
@@ -164,10 +164,13 @@ func countLoops(e *view.CohortEvidence, g *group) {
 	}
 }
 
-func countRecurrent(e *view.CohortEvidence, g *group) {
+func (r *Roster) countRecurrent(e *view.CohortEvidence, g *group) {
 	t := g.first.trouble
 	if g.has(takenOver) {
-		note(&e.TakenOver, g.size, t.period, g.first.id)
+		if example := r.byID[g.state.sharedID]; example == nil || !example.conduct.has(takenOver) {
+			g.state.sharedID = g.first.id
+		}
+		note(&e.TakenOver, g.size, t.period, g.state.sharedID)
 	}
 	if g.has(losesSessions) {
 		noteAnswer(&e.LostSessions, g.size, 0, "", t.sessionStatus)
