@@ -92,6 +92,9 @@ func readWindow(command *cobra.Command, w *window) (*report.Run, error) {
 			calm := *s
 			calm.Storm, s = nil, &calm
 		}
+		if s.Clients.Logged > manyClients*3/4 && os.Getenv("GOGC") == "" { // a log keeps no more than manyClients
+			debug.SetGCPercent(60)
+		}
 		switch {
 		case !s.Time.Before(w.from), s.Storm != nil && s.Storm.Recovered == nil:
 			run.Add(s)
