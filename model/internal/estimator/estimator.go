@@ -144,7 +144,7 @@ func (e Estimator) evenCut(r Round) float64 {
 	case r.Rotating:
 		return max(0, excess, fell-r.Cut)
 	case excess < max(chance, Notable(before), ordinary/2), r.Seconds > halvingTime/2:
-	case excess >= before*min(fastestFall*seconds, 0.6), counted && extra > max(chance, b.Opened*r.Seconds/2, excess/5):
+	case excess >= before*min(fastestFall*seconds, 0.6), counted && r.Cut == 0 && extra > max(chance, b.Opened*r.Seconds/2, excess/5):
 		return excess
 	}
 	return 0

@@ -34,7 +34,7 @@ type fall struct {
 // step adds the clients by which a calm round fell short.
 func (f fall) step(fell float64, r Round, base Baseline) fall {
 	if f.seconds == 0 {
-		f = fall{base: base, top: r.Open + fell, demand: f.demand}
+		f = fall{base: base, top: r.Open + fell, demand: base.due(r.Open + fell)}
 	}
 	b := f.base
 	f = f.aged(r.Seconds)
@@ -53,8 +53,8 @@ func (f fall) step(fell float64, r Round, base Baseline) fall {
 		f.stood = 0
 	}
 	unexplained := f.unexplained()
-	if unexplained <= 0 || lingering(f.stood) == 0 { // The streams take a while to follow fewer admissions down.
-		return fall{demand: max(0, f.demand-max(0, f.streams)) * decay(b.Leaving/2, f.seconds)}
+	if unexplained <= 0 || lingering(f.stood) == 0 {
+		return fall{}
 	}
 	f.large = f.large || (!r.Partial && unexplained > max(b.chance(f.top, f.seconds)+Notable(f.top), MarginOf(f.top)))
 	return f

@@ -94,7 +94,7 @@ func (l loss) step(r Round, disturbed bool) loss {
 	age := l.spell.seconds + l.since.seconds
 	forecast := l.base.drift(age+r.Seconds) - l.base.drift(age)
 	before, latest := l.since, stretch{seconds: r.Seconds, gained: r.Gained - forecast, opened: r.Opened}
-	if l.base.OfVisitors && r.Counted && !r.Blocked {
+	if l.base.Counted && r.Counted && !r.Blocked {
 		latest.left = r.Closed - r.Cut - l.base.Closing*r.Held
 	}
 	l.since = stretch{before.seconds + latest.seconds, before.gained + latest.gained, before.opened + latest.opened, before.left + latest.left}
@@ -243,7 +243,9 @@ func (l loss) explained() float64 {
 }
 
 // hurried counts the visitors who left faster than the baseline has them do.
-func (l loss) hurried() float64 { return beyond(l.spell.left, l.base.openedChance(l.spell.seconds)) }
+func (l loss) hurried() float64 {
+	return beyond(l.spell.left, max(l.base.openedChance(l.spell.seconds), Notable(l.wanted)))
+}
 
 // estimate is the gap, less as many of the missing as would have left by now and have been replaced.
 func (l loss) estimate() float64 {

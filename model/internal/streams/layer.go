@@ -29,7 +29,9 @@ type Layer struct {
 	// cadence is the longest time between the readings of any instance, and reporting how many are up.
 	cadence   observe.Millis
 	reporting int
-	gauges    gauges
+	// servers is how many instances there were in the latest calm.
+	servers int
+	gauges  gauges
 
 	// oldestRead is the latest reading of the instance that was read longest ago, of those that are up.
 	oldestRead timeline.Instant
@@ -158,7 +160,9 @@ func (l *Layer) absorb(c change) {
 func (l *Layer) tick() {
 	now := l.run.Now
 	l.instances = slices.DeleteFunc(l.instances, func(in *instance) bool { return in.gone })
-	l.cadence, l.reporting, l.oldestRead, l.gauges = 0, 0, now, gauges{oldest: now}
+	if l.reporting, l.oldestRead, l.gauges = 0, now, (gauges{oldest: now}); len(l.instances) > 0 {
+		l.cadence = 0
+	}
 	for _, in := range l.instances {
 		up := in.down == "" && in.read != 0 && in.source.Fresh(now, in.heard, in.every)
 		wasUp := in.up
@@ -170,6 +174,7 @@ func (l *Layer) tick() {
 		l.cadence = max(l.cadence, in.cadence())
 		l.gauges.add(in)
 	}
+	l.rememberServers()
 	l.gauges.twice = l.overlap.twice(&l.gauges, &l.account.whole, now)
 	if l.gauges.read == 0 && l.gauges.dark > 0 {
 		l.lastAllDown = now
@@ -180,6 +185,20 @@ func (l *Layer) tick() {
 	l.judgeDrains()
 	l.deploy.tick(l)
 	l.groups.tick(l)
+}
+
+// rememberServers keeps a layer down, and not unknown, after discovery has dropped its last instance.
+func (l *Layer) rememberServers() {
+	g, m := &l.gauges, l.account.estimate
+	switch {
+	case len(l.instances) > 0:
+		if m.Age == 0 || m.Quiet > 0 { // They leave one by one, so this is how many there were before.
+			l.servers = len(l.instances)
+		}
+	case !l.IsProbe() && l.departed.Streams > 0 && m.Open+m.High > 0:
+		readings := int(l.run.Now.Since(l.departed.Noticed) / l.Cadence())
+		g.dark, g.missing, g.failed, g.unseen = l.servers, l.servers, l.servers*(1+readings), int64(m.Open+max(m.Cut, m.Likely))
+	}
 }
 
 func (l *Layer) darken(in *instance, wasUp bool) {

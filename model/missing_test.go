@@ -1,0 +1,104 @@
+package model_test
+
+import (
+	"testing"
+
+	"stormwatch/model/observe"
+	"stormwatch/model/view"
+)
+
+// pods has a source such as Prometheus give the same reading for three pods, once a second.
+func (s *script) pods(seconds int, r observe.Reading) *view.Snapshot {
+	for range seconds {
+		for _, r.Instance = range []string{"a", "b", "c"} {
+			s.read("prometheus", r)
+		}
+		s.tick()
+	}
+	return s.Snapshot()
+}
+
+func TestWithEveryPodDownItSaysSoAndWhatTheyHeld(t *testing.T) {
+	for name, down := range map[string]observe.Reading{"down": {Down: "connection refused"}, "no longer listed": {Removed: true}} {
+		t.Run(name, func(t *testing.T) {
+			s := newScript(t)
+			s.pods(20, server(80, 80, 0))
+			says(t, s.pods(1, down), false, "all 3 instances are down, with 240 streams")
+			got := s.pods(60, down)
+			equal(t, "state", got.State, view.StateStorm)
+			says(t, got, false, "all 3 instances are down, with 240 streams")
+			equal(t, "missing", got.Streams.Missing.Estimate, 240)
+			known(t, "expected", got.Streams.Expected, 240)
+			known(t, "fewest streams", got.Storm.Low, 0)
+		})
+	}
+}
+
+func TestAClosedPortIsAnOutageAndATimeoutIsAGap(t *testing.T) {
+	for refused, want := range map[bool]view.State{true: view.StateStorm, false: view.StateNoData} {
+		s := newScript(t)
+		s.hold(20, server(500, 500, 0))
+		for range 10 {
+			s.Apply(observe.Observation{At: s.now, Source: "a", Contact: &observe.Contact{State: observe.ContactDown, Error: "no", Refused: refused}})
+			s.tick()
+		}
+		equal(t, "state", s.Snapshot().State, want)
+	}
+}
+
+func TestCountersThatStartAgainAreARestartWhateverTheStartTime(t *testing.T) {
+	s := newScript(t)
+	r := server(200, 260, 0)
+	r.Started = s.now.AddDate(0, 0, -1) // the exporter's
+	s.hold(20, r)
+	r.Active, r.Accepted = new(int64(150)), observe.Counters{"accepted": 154}
+	got := s.hold(1, r)
+	equal(t, "restarts", got.Instances[0].Restarts, 1)
+	equal(t, "state", got.State, view.StateStorm)
+	known(t, "missing", got.Streams.Missing, view.Range{Low: 50, Estimate: 50, High: 50})
+}
+
+func TestFiguresThatStopChangingAreNotGreen(t *testing.T) {
+	s := newScript(t)
+	for second := range 120 {
+		s.hold(1, server(600+int64(second*second%7), float64(1000+2*second), 0))
+	}
+	says(t, s.Snapshot(), true, "streams open")
+	says(t, s.hold(15, server(600, 1240, 0)), false, "its figures have stopped changing")
+}
+
+func TestAProbeCountsWhoIsOutWhileTheServerIsDead(t *testing.T) {
+	s := newScript(t)
+	probe := func(transport observe.Transport, streams int64) {
+		page := &observe.ProbePage{Kind: observe.ProbeFleet, Epoch: "e", Now: observe.Millis(s.now.UnixMilli()), Full: true, Streams: streams, Accepted: 3}
+		for _, id := range []string{"x", "y", "z"} {
+			page.Clients = append(page.Clients, observe.ClientReport{ID: id, Transport: transport})
+		}
+		s.observe("fleet", observe.Observation{Probe: page})
+	}
+	for range 10 {
+		probe(observe.Streaming, 3)
+		s.hold(1, server(3, 3, 0))
+	}
+	for range 10 {
+		probe(observe.Waiting, 0)
+		s.contact("a", observe.ContactDown)
+		s.tick()
+	}
+	known(t, "missing", s.Snapshot().Streams.Missing, view.Range{Low: 3, Estimate: 3, High: 3})
+	says(t, s.Snapshot(), false, "3 missing")
+}
+
+func TestAnOnsetIsNoFinerThanTheReadings(t *testing.T) {
+	s := newScript(t)
+	r := server(1000, 1000, 0)
+	for _, open := range []int64{1000, 1000, 1000, 0, 0} {
+		r.Active, r.Every = &open, 15_000
+		s.hold(1, r)
+		for range 14 {
+			s.contact("a", observe.ContactUp)
+			s.tick()
+		}
+	}
+	equal(t, "precision", s.Snapshot().Storm.Precision, 15_000)
+}
