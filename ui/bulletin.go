@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -57,7 +58,7 @@ func (d *dashboard) bulletin(width, rows int) []line {
 		lines = append(lines, whole...)
 	} else {
 		lines = append(lines, problemLines(problems, rows-len(lines))...)
-		if len(problems) == 1 && len(lines) < rows && problems[0].advice != "" {
+		if len(problems) == 1 && len(lines) < rows && problems[0].advice != problems[0].brief {
 			lines = append(lines, problems[0].adviceLead().and(normal, problems[0].advice))
 		}
 	}
@@ -82,7 +83,7 @@ func problemLines(problems []problem, rows int) (lines []line) {
 		if rest := problems[i+1:]; i == rows-1 && len(rest) > 0 {
 			l = l.and(muted, " and "+countByKind(rest))
 		}
-		lines = append(lines, l.and(normal, gap+p.evidence))
+		lines = append(lines, l.and(normal, gap+cmp.Or(p.brief, p.evidence)))
 	}
 	return lines
 }

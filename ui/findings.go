@@ -15,6 +15,8 @@ type problem struct {
 	evidence         string
 	// advice is what to do, under its label.
 	label, advice string
+	// brief stands in for the evidence where there is only one row.
+	brief string
 }
 
 // problems lists the most pressing first: our own trouble, findings, suspect readings, warnings and open questions.
@@ -25,13 +27,13 @@ func (d *dashboard) problems() []problem {
 		list = append(list, problem{kind: "warning", sign: themes.GlyphWarn, name: "warning", style: warn, evidence: s.Warning})
 	}
 	for _, f := range s.Findings {
-		list = append(list, problem{"finding", themes.GlyphBad, f.Title(), bad, f.Evidence, "fix", f.Fix})
+		list = append(list, problem{"finding", themes.GlyphBad, f.Title(), bad, f.Evidence, "fix", f.Fix, ""})
 	}
 	for _, doubt := range s.Doubts {
 		list = append(list, problem{kind: "suspect reading", sign: themes.GlyphWarn, name: "suspect reading", style: warn, evidence: doubt})
 	}
 	if why := s.Clients.Ambiguous; why != "" {
-		list = append(list, problem{"warning", themes.GlyphWarn, "ambiguous ids", warn, why, "fix", "Give the tap a --client-id that is unique."})
+		list = append(list, problem{"warning", themes.GlyphWarn, "ambiguous ids", warn, why, "fix", "Give the tap a --client-id that is unique.", ""})
 	}
 	for _, source := range s.Sources {
 		if source.Warning != "" {
@@ -39,7 +41,11 @@ func (d *dashboard) problems() []problem {
 		}
 	}
 	for _, f := range s.Undecided {
-		list = append(list, problem{"undecided finding", themes.GlyphUnknown, f.Title() + " undecided", normal, f.Evidence, "to settle it", f.Fix})
+		p := problem{"undecided finding", themes.GlyphUnknown, f.Title() + " undecided", normal, f.Evidence, "to settle it", f.Fix, ""}
+		if s.State == view.StateSteady && !s.AllClear { // Row 2 has the doubt, so this row says what would settle it.
+			p.brief = f.Fix
+		}
+		list = append(list, p)
 	}
 	return list
 }

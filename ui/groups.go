@@ -55,6 +55,9 @@ func missingShare(g view.Group) float64 {
 	return float64(missing(g)) / float64(*g.Expected)
 }
 
+// rangeColumn is left blank where every count is exact.
+const rangeColumn = 4
+
 // groupsDocument lists the groups of one label, the worst first.
 func (d *dashboard) groupsDocument(width int) document {
 	label := d.groupLabel()
@@ -77,6 +80,9 @@ func (d *dashboard) groupsDocument(width int) document {
 		if g.Label == label {
 			t.rows = append(t.rows, groupRow(g, d.shown.AllClear)[:len(t.columns)])
 		}
+	}
+	if !slices.ContainsFunc(t.rows, func(row []span) bool { return row[rangeColumn].text != "" }) {
+		t.columns[rangeColumn].name = ""
 	}
 	doc.lines = t.lines(width - margins)
 	return doc

@@ -5,7 +5,7 @@ import (
 	"stormwatch/model/view"
 )
 
-const orAccept = " If this level is normal, accept it."
+const orAccept = " If this level is normal, accept it with the key A or --accept-level."
 
 // doubts say what else could explain missing streams, and what would settle it.
 var doubts = map[view.Doubt]struct{ because, next string }{
@@ -15,11 +15,11 @@ var doubts = map[view.Doubt]struct{ because, next string }{
 	},
 	view.MayBeDemand: {
 		"demand may have fallen",
-		"Add an access log or a tap: they tell clients who left from clients who were cut off." + orAccept,
+		"Add --access-log or --tap. They tell clients who left from clients who were cut off." + orAccept,
 	},
 	view.MayBeBack: {
 		"the count has recovered. The clients who came may be these, or new ones",
-		"Add an access log or a tap: they tell returning clients from new ones." + orAccept,
+		"Add --access-log or --tap. They tell returning clients from new ones." + orAccept,
 	},
 	view.MayBeUnlogged: {
 		"a log shows a stream only when it ends. They may be connected, or may have left",
@@ -32,7 +32,7 @@ var doubts = map[view.Doubt]struct{ because, next string }{
 	},
 	view.MayBeChance: {
 		"visitors came and went meanwhile, so the count is not exact",
-		"Wait a few minutes for the range to narrow, or add an access log or a tap.",
+		"Wait a few minutes for the range to narrow, or add --access-log or --tap.",
 	},
 }
 

@@ -216,9 +216,9 @@ func (b Baseline) slowestLeaving() float64 { return b.Leaving * math.Exp(-b.leav
 // arrivals is λ, the visitors who come in a second, for so many open streams.
 func (b Baseline) arrivals(open float64) float64 { return max(0, b.Leaving*open+b.trend) }
 
-// due is how far so many open streams have yet to fall, when admissions have lately fallen and no longer sustain them.
+// due is how far so many open streams have yet to fall, when admissions no longer sustain them.
 func (b Baseline) due(open float64) float64 {
-	if b.openedSeconds >= b.Seconds || b.Closing == 0 {
+	if b.Seconds < lately || b.Closing == 0 {
 		return 0
 	}
 	return beyond(b.Closing*open-b.Opened, b.openedChance(b.openedSeconds)/b.openedSeconds) / b.Closing

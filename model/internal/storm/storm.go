@@ -144,7 +144,7 @@ func (s *storm) fullCause() string {
 	if s.blame == "" {
 		return s.cause
 	}
-	return s.blame + "; " + s.cause
+	return s.cause + "; " + s.blame
 }
 
 // lasted is the time from the onset to another, no finer than the onset is known.
