@@ -1,9 +1,6 @@
 package model
 
-import (
-	"stormwatch/model/internal/text"
-	"stormwatch/model/view"
-)
+import "stormwatch/model/internal/text"
 
 // Plain makes outside text safe to print: control and formatting characters become visible escapes, and
 // very long text is cut. Every string in a snapshot or client page has been through it.
@@ -17,9 +14,6 @@ func Count[N int | int64](n N) string { return text.Count(n) }
 
 // CountOf formats n with a noun that takes a plain s: "1 client", "2,000 clients".
 func CountOf[N int | int64](n N, noun string) string { return text.CountOf(n, noun) }
-
-// Missing words a count of missing clients: "88 missing (71 to 104)", or "88 missing" when it is exact.
-func Missing(r view.Range) string { return r.String() }
 
 // PerSecond formats a rate, with decimals only where a whole number would hide a trickle.
 func PerSecond(rate float64) string { return text.PerSecond(rate) }

@@ -101,9 +101,6 @@ func parseSpan(text string) (span input.Span, err error) {
 	return span, err
 }
 
-// ParseCount reads a whole number, 0 or more.
-func ParseCount(text string) (int, error) { return input.Count(text) }
-
 func parseMultiplier(text string) (float64, error) {
 	m, err := input.Number(text)
 	if err != nil || m < 1 || m > 1000 {

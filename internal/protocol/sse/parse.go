@@ -10,17 +10,12 @@ import (
 	"stormwatch/internal/protocol/spool"
 )
 
-// The most that a parser keeps. Comments and unknown fields are not kept, and so can be any length.
-const (
-	MaxData  = spool.MaxMessage // of one event
-	maxValue = 8 << 10          // of an id, event or retry line
-)
+// maxValue is the most that a parser keeps of an id, event or retry line. An event's data may reach
+// [spool.MaxMessage]. Comments and unknown fields are not kept, and so can be any length.
+const maxValue = 8 << 10
 
-// Errors of input past a limit.
-var (
-	ErrDataTooLarge = spool.ErrTooLarge
-	ErrLineTooLong  = errors.New("an id, event or retry line is longer than 8 KiB")
-)
+// ErrLineTooLong is the error of a line past that limit.
+var ErrLineTooLong = errors.New("an id, event or retry line is longer than 8 KiB")
 
 const byteOrderMark = "\xef\xbb\xbf"
 

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"stormwatch/internal/protocol/spool"
 	"stormwatch/internal/testkit"
 
 	"pgregory.net/rapid"
@@ -127,14 +128,14 @@ func FuzzParser(f *testing.F) {
 }
 
 func TestParserLimits(t *testing.T) {
-	full := strings.Repeat("x", MaxData)
+	full := strings.Repeat("x", spool.MaxMessage)
 	for name, c := range map[string]struct {
 		stream string
 		want   error
 	}{
 		"data at the limit":   {"data: " + full + "\n\n", nil},
-		"data past it":        {"data: x" + full, ErrDataTooLarge},
-		"empty lines past it": {"data: " + full + "\ndata\n\n", ErrDataTooLarge},
+		"data past it":        {"data: x" + full, spool.ErrTooLarge},
+		"empty lines past it": {"data: " + full + "\ndata\n\n", spool.ErrTooLarge},
 		"a long id":           {"id: " + full[:maxValue+1], ErrLineTooLong},
 		"a long comment":      {": x" + full + "\ndata: " + full + "\n\n", nil},
 	} {
@@ -148,7 +149,7 @@ func TestParserLimits(t *testing.T) {
 func TestSkipDataKeepsNothingAndHasNoLimit(t *testing.T) {
 	p := Parser{SkipData: true}
 	var got []Event
-	err := p.Feed([]byte("id: 4\ndata: x"+strings.Repeat("x", MaxData)+"\ndata\n\n"), func(e Event) { got = append(got, e) })
+	err := p.Feed([]byte("id: 4\ndata: x"+strings.Repeat("x", spool.MaxMessage)+"\ndata\n\n"), func(e Event) { got = append(got, e) })
 	if err != nil || !reflect.DeepEqual(got, []Event{{ID: "4"}}) {
 		t.Errorf("got %v, %v", got, err)
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/coder/websocket"
 
 	"stormwatch/internal/protocol/flagset"
-	"stormwatch/internal/protocol/sse"
+	"stormwatch/internal/protocol/spool"
 	"stormwatch/model/observe"
 )
 
@@ -51,7 +51,7 @@ func TestBodiesInEveryFraming(t *testing.T) {
 
 func TestInputPastALimitIsRefused(t *testing.T) {
 	t.Parallel()
-	huge := strings.Repeat("x", sse.MaxData+1)
+	huge := strings.Repeat("x", spool.MaxMessage+1)
 	f := runOne(t, serve(t, holds("data: "+huge)).URL, quick)
 	contains(t, f.awaitTransport(observe.Gone).LastError, "16 MiB")
 
