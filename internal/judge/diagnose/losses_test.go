@@ -62,3 +62,29 @@ func TestAHeartbeatRaceIsToldFromBoundedAges(t *testing.T) {
 		}
 	}
 }
+
+// A fixed limit on age is close to a multiple of many a short age, and streams of any age supply the first multiples.
+func TestOneCommonAgeAmongRandomOnesIsNoRace(t *testing.T) {
+	t.Parallel()
+	for _, limits := range [][]observe.Millis{nil, {60_000}, {25_000, 60_000}} {
+		for seed := range uint64(1000) {
+			r, now := rand.New(rand.NewPCG(seed, 6)), sim.Start
+			var cohort view.CohortEvidence
+			random, mean := r.IntN(200), 2000+r.Float64()*28_000
+			for i := range random + 48 {
+				lifetime := observe.Millis(r.ExpFloat64() * mean)
+				if i >= random && limits != nil {
+					lifetime = limits[r.IntN(len(limits))] + observe.Millis(r.IntN(20))
+				}
+				now = now.Add(observe.Millis(r.IntN(1000)).Duration())
+				cohort.Endings = append(cohort.Endings, view.Ending{At: now, Lifetime: lifetime})
+				if i%4 != 3 || i < random+30 {
+					continue
+				}
+				if findings, _ := diagnose.Judge(&view.Snapshot{Time: now}, view.Evidence{Cohorts: []view.CohortEvidence{cohort}}); len(findings) > 0 {
+					t.Fatalf("limits %v, seed %d: %s", limits, seed, findings[0].Evidence)
+				}
+			}
+		}
+	}
+}

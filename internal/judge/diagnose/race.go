@@ -82,23 +82,27 @@ func (r race) lostBy(f *facts, endings []view.Ending, sawSilence bool) (n int, o
 
 func (r race) beats(e view.Ending) observe.Millis { return max(1, (e.Lifetime+r.limit/2)/r.limit) }
 
-// anyBeatCanLose reports whether the first heartbeat ends streams as often as the others do. If each loses with
-// chance p, a share p of streams end at the first, and a stream lasts 1/p heartbeats. A limit on age spares the young.
+// anyBeatCanLose reports whether every heartbeat ends streams about as often as the others do. If each loses with
+// chance p, a share p(1-p)^(k-1) of streams end at the k-th, and a stream lasts 1/p heartbeats. A limit on age spares
+// the young, and ends far more at one late heartbeat: any long age is close to a multiple of some short one.
 func (r race) anyBeatCanLose(endings []view.Ending) bool {
-	var atFirst, atSecond, beats float64
+	endedAt, beats := map[observe.Millis]float64{}, 0.0
 	for _, e := range endings {
-		switch beats += float64(r.beats(e)); r.beats(e) {
-		case 1:
-			atFirst++
-		case 2:
-			atSecond++
-		}
+		endedAt[r.beats(e)]++
+		beats += float64(r.beats(e))
 	}
-	n := float64(len(endings))
-	if n-atFirst < 5 || atSecond < 3 {
+	n, atFirst := float64(len(endings)), endedAt[1]
+	if n-atFirst < 5 || endedAt[2] < 3 {
 		return false
 	}
-	expected := n * n / beats
+	p := n / beats
+	for k, ended := range endedAt {
+		// Early in a run no stream is old yet, so a late heartbeat can have a few times its share.
+		if share := n * p * math.Pow(1-p, float64(k-1)); ended > 3*share+5 {
+			return false
+		}
+	}
+	expected := n * p
 	if r.standing {
 		return atFirst >= expected/3
 	}
