@@ -58,16 +58,19 @@ func (p *part) follow(now view.Group, gaveUp *view.Range, at time.Time) {
 }
 
 // followStranded keeps the most that gave up. That count fades as their visits would have ended, and the
-// finding goes with it. Only a sudden fall means that they came back after all.
+// finding goes with it. Only a sudden fall, before half of it has faded, means that they came back after all.
 func (p *part) followStranded(gaveUp *view.Range, at time.Time) {
 	const sudden = time.Minute
+	cameBack := func(missing *view.Range) bool {
+		return p.gaveUp != nil && 3*missing.Estimate < p.stranded && 2*p.stranded > p.gaveUp.Estimate
+	}
 	switch {
 	case gaveUp != nil:
-		if p.gaveUp == nil || gaveUp.Estimate > p.gaveUp.Estimate || 3*gaveUp.Estimate < p.stranded {
+		if p.gaveUp == nil || gaveUp.Estimate > p.gaveUp.Estimate || cameBack(gaveUp) {
 			p.gaveUp, p.estimatedAt = gaveUp, at
 		}
 		p.stranded, p.strandedAt = gaveUp.Estimate, at
-	case at.Sub(p.strandedAt) <= sudden && 3*p.missing.Estimate < p.stranded:
+	case at.Sub(p.strandedAt) <= sudden && cameBack(p.missing):
 		p.gaveUp = nil
 	}
 }

@@ -62,9 +62,10 @@ type Run struct {
 type findingSpan struct {
 	view.Finding
 	from, to time.Time
-	// worst is its evidence as worded when there were the fewest streams, and streams that number.
-	worst   string
-	streams int64
+	// worst is its evidence as worded when there were the fewest streams or, where streams are not counted, the most
+	// were missing. streams and missing are those numbers.
+	worst            string
+	streams, missing int64
 }
 
 // doubtSpan is a doubt and the time for which it stood.
@@ -148,8 +149,9 @@ func (r *Run) addFinding(f view.Finding, s *view.Snapshot) {
 	}
 	seen := &r.findings[i]
 	seen.Finding, seen.to = f, s.Time
-	if streams := *cmp.Or(s.Streams.Active, &seen.streams); streams <= seen.streams {
-		seen.worst, seen.streams = f.Evidence, streams
+	streams, missing := *cmp.Or(s.Streams.Active, &seen.streams), cmp.Or(s.Streams.Missing, &view.Range{}).Estimate
+	if streams <= seen.streams && (s.Streams.Active != nil || missing >= seen.missing) {
+		seen.worst, seen.streams, seen.missing = f.Evidence, streams, missing
 	}
 }
 

@@ -80,6 +80,8 @@ func TestClientsWhoGaveUpStayInTheStoryAfterTheirCountFades(t *testing.T) {
 		return render(t, Markdown, run, nil)
 	}
 	contains(t, play(func(minute int) int { return 100 - 5*minute }), "No storm. Some clients gave up: 100 of the 250 clients were still missing at 09:00:00.", "(first seen ", "Make them retry.")
+	tailDropped := play(func(minute int) int { return map[bool]int{true: 100 - 5*minute}[minute < 13] })
+	contains(t, tailDropped, "Some clients gave up: 100 of the 250 clients", "(first seen ")
 	returned := play(func(minute int) int { return map[bool]int{true: 100}[minute < 5] })
 	contains(t, returned, "(withdrawn: ")
 	lacks(t, returned, "gave up")

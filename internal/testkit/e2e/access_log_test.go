@@ -65,6 +65,20 @@ func TestAccessLogsOfFourIncidents(t *testing.T) {
 	}
 }
 
+// Behind Traefik, 104 clients gave up at a refusal. Their count then fades, as their visits would have ended.
+func TestAReportFromALogAloneKeepsTheClientsWhoGaveUp(t *testing.T) {
+	t.Parallel()
+	stdout, stderr, _ := run(t, "report", "--access-log", filepath.Join("testdata", "access-logs", "giveup.log.gz"), "--client-id", "query:u")
+	var lost, low, high int
+	_, row, _ := strings.Cut(stdout, "| Clients lost | ")
+	if _, err := fmt.Sscanf(row, "%d (%d to %d)", &lost, &low, &high); err != nil || low == 0 || low > 104 || high < 104 {
+		t.Fatalf("want a range of lost clients around 104:\n%s%s", stdout, stderr)
+	}
+	if !regexp.MustCompile(fmt.Sprintf(`\*\*stranded\*\* \(first seen .*\): %d of `, lost)).MatchString(stdout) {
+		t.Errorf("the finding does not have the worst count, %d:\n%s", lost, stdout)
+	}
+}
+
 // spellsOf has a digit for each snapshot: 1 while a finding stands.
 func spellsOf(id, snapshots string) string {
 	var spells strings.Builder
