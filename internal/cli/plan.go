@@ -89,9 +89,9 @@ the simulation does not match the incident.`,
 func (p *planFlags) registerSystem(flags *pflag.FlagSet) {
 	q := &p.question
 	flags.IntVar(&q.Instances, "instances", 1, "instances of the server")
-	flags.Float64Var(&q.Limits.AcceptRate, "accept-rate", 0, "streams that each instance admits a second; it sheds the rest")
-	flags.IntVar(&q.Limits.AcceptBurst, "accept-burst", 0, "streams that it admits at once (default: a tenth of the rate, and at least 1)")
-	input.DurationFlag(flags, &q.Limits.HandshakeTime, "handshake-time", "time that an instance's one worker spends on each stream that it admits")
+	flags.Float64Var(&q.Limits.AcceptRate, "accept-rate", 0, "streams that each instance accepts a second; it sheds the rest")
+	flags.IntVar(&q.Limits.AcceptBurst, "accept-burst", 0, "streams that it accepts at once (default: a tenth of the rate, and at least 1)")
+	input.DurationFlag(flags, &q.Limits.HandshakeTime, "handshake-time", "time that an instance's one worker spends on each stream that it accepts")
 	input.DurationFlag(flags, &q.Limits.RefusalTime, "refusal-time", refusalTimeUsage)
 	flags.IntVar(&q.Limits.MaxStreams, "max-streams", 0, "cap on each instance's streams")
 	flags.IntVar(&q.Limits.Warmup.Streams, "warmup-streams", 0, "lower cap that a restarted instance begins with")

@@ -170,7 +170,7 @@ type Storm struct {
 	Outlook string          `json:"outlook,omitempty"`
 }
 
-// Deploy is a run of instances that gave up their streams in turn, with nobody kept out.
+// Deploy is a run of instances that gave up their streams in turn, with nobody refused or queued.
 type Deploy struct {
 	Began time.Time `json:"began"`
 	// Done counts the instances that have been restarted or replaced, of the Total that there were.

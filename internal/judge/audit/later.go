@@ -224,7 +224,7 @@ func trend(runs []run, blur float64) (early, late float64, refusals int) {
 		if len(r.delays) < shortest {
 			continue
 		}
-		// A first retry at once, or the twin of an attempt from a second timer, is no step of the backoff.
+		// A first retry at once, or a duplicate attempt from a second timer, is no step of the backoff.
 		floor := min(immediate+blur/5, row{delays: slices.Sorted(slices.Values(r.delays))}.quantile(0.75)/4)
 		delays := slices.DeleteFunc(slices.Clone(r.delays), func(delay float64) bool { return delay < floor })
 		starts, ends, refusals = append(starts, delays[:2]...), append(ends, delays[len(delays)/2:]...), max(refusals, len(r.delays)-1)

@@ -14,7 +14,7 @@ func capExceeded(f *facts) ruling {
 	if o == nil {
 		return ruling{}
 	}
-	return raise("cap-exceeded", "%s held %s with a cap of %s", o.Instance, model.CountOf(o.Active, "stream"), model.Count(o.Cap))
+	return raise("cap-exceeded", "%s held %s, over its cap of %s", o.Instance, model.CountOf(o.Active, "stream"), model.Count(o.Cap))
 }
 
 func capTooLow(f *facts) ruling {
@@ -35,9 +35,9 @@ func capTooLow(f *facts) ruling {
 	r := raise("cap-too-low", "streams have stood at the cap of %s for %s", model.Count(*f.Streams.Cap), e.Full)
 	switch outside := f.Clients.Polling + f.Clients.Waiting; {
 	case outside >= notable(f.Clients.Total):
-		r.finding.Evidence += ", with " + clients(outside) + " left outside"
+		r.finding.Evidence += ", with " + clients(outside) + " waiting or polling"
 	case e.ShedWhileFull >= 10 && e.Shedding > 0:
-		r.finding.Evidence += ", and " + model.Count(e.ShedWhileFull) + " were shed"
+		r.finding.Evidence += ", and " + model.Count(e.ShedWhileFull) + " arrivals were shed"
 	default:
 		return ruling{}
 	}

@@ -15,13 +15,13 @@ func flapping(f *facts) ruling {
 	if f.Deploy != nil && c.Life > 10_000 { // a deploy shortens lives too
 		return ruling{}
 	}
-	r := raise("flapping", "the mean life of a stream has collapsed to %s", c.Life)
+	r := raise("flapping", "streams last only %s on average", c.Life)
 	if c.UsualLife != 0 {
-		r.finding.Evidence += " from " + c.UsualLife.String()
+		r.finding.Evidence += ", down from " + c.UsualLife.String()
 	}
 	r.finding.Evidence += ", and " + model.PerSecond(c.EndedPerSecond) + " end and reopen"
 	if f.mayBeOverload(c) {
-		return r.unproven("a retry overload also admits streams that end at once", tellChurnApart)
+		return r.unproven("a retry overload looks the same: it accepts clients that have already left", tellChurnApart)
 	}
 	return r
 }

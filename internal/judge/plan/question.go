@@ -66,7 +66,7 @@ func (q *Question) Validate() error {
 	case q.Instances < 1 || q.Instances > simulator.MaxInstances:
 		return fmt.Errorf("--instances must be 1 to %s", model.Count(simulator.MaxInstances))
 	case q.Limits.AcceptRate == 0 && q.Limits.HandshakeTime == 0 && !q.fitted:
-		return errors.New("say how fast an instance admits streams: give --accept-rate, --handshake-time or both")
+		return errors.New("say how fast an instance accepts streams: give --accept-rate, --handshake-time or both")
 	case q.anyProfile(func(p *policy.Profile) bool { return p.Duplicates > 0 }):
 		return errors.New("a client that opens two streams cannot be simulated: add --set duplicate=0")
 	case q.Zones < 1 || q.Zones > 26:

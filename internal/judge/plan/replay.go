@@ -196,7 +196,7 @@ func (r *Replay) changedBy(flags Flags) (q Question, err error) {
 		}
 	}
 	if q.unlimited() && (q.Clients > r.question.Clients || q.Instances < r.question.Instances || q.lost() > r.question.lost()) {
-		return q, errors.New("the incident did not show how fast an instance can admit streams, and this change gives each more of them: " +
+		return q, errors.New("the incident did not show how fast an instance can accept streams, and this change gives each more of them: " +
 			"add --accept-rate or --handshake-time")
 	}
 	return q, q.Validate()

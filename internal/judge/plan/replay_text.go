@@ -48,7 +48,7 @@ func (r *Replay) explain(given Settings) {
 		if q.Limits.AcceptBurst > 0 {
 			burst = ", and up to " + model.Count(q.Limits.AcceptBurst) + " at once"
 		}
-		measured("each instance admitted %s a second%s (fitted)", streamsText(q.Limits.AcceptRate), burst)
+		measured("each instance accepted %s a second%s (fitted)", streamsText(q.Limits.AcceptRate), burst)
 	case q.Limits.HandshakeTime > 0 && !has("handshake_time"):
 		measured("attempts queued, and each took %s of an instance (fitted)", q.Limits.HandshakeTime)
 	case q.unlimited():

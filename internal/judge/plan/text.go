@@ -38,7 +38,7 @@ func (a *Answer) Text(chart Chart) string {
 		return b.String()
 	}
 	if !q.unlimited() {
-		writeList(&b, "floor", []string{fmt.Sprintf("%s, to admit %s at %s", a.Floor, model.Count(int64(q.displaced())), model.PerSecond(q.capacity()))})
+		writeList(&b, "floor", []string{fmt.Sprintf("%s, to accept %s at %s", a.Floor, model.Count(int64(q.displaced())), model.PerSecond(q.capacity()))})
 		writeList(&b, "headroom", []string{a.Headroom.describe()})
 	}
 	if a.Within != nil {

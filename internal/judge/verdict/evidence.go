@@ -85,7 +85,7 @@ func (e *Evidence) Missed(what string) {
 // ExpectStorm notes a command or request of the user's, which may be what drops the streams.
 func (e *Evidence) ExpectStorm() { e.awaitingStorm, e.losses = true, 0 }
 
-// CanBlame reports whether a shortfall that is measured now is the system's.
+// CanBlame reports whether a failure that is measured now is the system's fault.
 func (e *Evidence) CanBlame() bool { return e.untested() == "" && e.clientDoubt() == "" && !e.frozen }
 
 // Observe takes each observation of the run.

@@ -145,7 +145,7 @@ func (s *sourceState) fullPage() observe.Observation {
 }
 
 // inOrderOfSighting makes the newest version the last that a new fold sees, since that is how it ranks
-// versions that are not numbers: the facts come first without that version's holders, and then whole.
+// versions that are not numbers: the facts come first without the clients on that version, and then whole.
 // It also forgets the versions that nobody holds.
 func (s *runState) inOrderOfSighting(facts []observe.Observation) []observe.Observation {
 	held, newest := map[string]int{}, ""

@@ -56,9 +56,9 @@ func DefaultConfig() Config {
 // Register adds a flag for each setting, with its present value as the default.
 func (c *Config) Register(flags *pflag.FlagSet) {
 	flags.IntVar(&c.MaxStreams, "max-streams", c.MaxStreams, "cap on open streams; 0 is none")
-	flags.Float64Var(&c.AcceptRate, "accept-rate", c.AcceptRate, "streams admitted a second; the rest are shed. 0 is no limit")
-	flags.IntVar(&c.AcceptBurst, "accept-burst", c.AcceptBurst, "streams that --accept-rate admits at once (default: a tenth of the rate, and at least 1)")
-	input.DurationFlag(flags, &c.HandshakeTime, "handshake-time", "time that the server's one worker spends on each stream that it admits, even if the client has left")
+	flags.Float64Var(&c.AcceptRate, "accept-rate", c.AcceptRate, "streams accepted a second; the rest are shed. 0 is no limit")
+	flags.IntVar(&c.AcceptBurst, "accept-burst", c.AcceptBurst, "streams that --accept-rate accepts at once (default: a tenth of the rate, and at least 1)")
+	input.DurationFlag(flags, &c.HandshakeTime, "handshake-time", "time that the server's one worker spends on each stream that it accepts, even if the client has left")
 	input.DurationFlag(flags, &c.RefusalTime, "refusal-time", "time that the same worker spends on each attempt that it sheds")
 	c.Pacing.Register(flags)
 	flags.IntVar(&c.Warmup.Streams, "warmup-streams", c.Warmup.Streams, "the cap falls to this after a drop of everyone or an outage; 0 is no warm-up")

@@ -25,7 +25,7 @@ type Condition struct {
 	// LongestBehind is the longest time that any client has been behind or diverged.
 	LongestBehind observe.Millis
 
-	// These say in words what is amiss: Stale most of all, then Unsure, and Unconnected where no storm
+	// These say in words what is unhealthy: Stale most of all, then Unsure, and Unconnected where no storm
 	// explains it.
 	Stale, Unsure, Unconnected text.Phrases
 }

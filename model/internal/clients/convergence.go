@@ -72,12 +72,12 @@ func (r *Roster) Tick(servers []streams.Version) {
 
 // readServers finds the newest version that a server holds. live is false when none can be read now.
 func (r *Roster) readServers(servers []streams.Version) (live bool) {
-	var newest, dark *version
+	var newest, unreachable *version
 	r.serversRead = math.MaxInt64
 	for _, server := range servers {
 		v := r.versions.sight(server.Text, r.run.Now)
 		if !server.Up {
-			dark, r.serversRead = newer(dark, v), 0
+			unreachable, r.serversRead = newer(unreachable, v), 0
 			continue
 		}
 		newest, r.serversRead = newer(newest, v), min(r.serversRead, server.Read)
@@ -88,8 +88,8 @@ func (r *Roster) readServers(servers []streams.Version) (live bool) {
 			r.run.Doubt(r.run.Now, "servers hold version %s with different hashes", v)
 		}
 	}
-	// The only server with the newest version going dark does not make stale clients current.
-	r.served = cmp.Or(newer(newest, dark), r.served)
+	// Stale clients stay stale when the only server with the newest version becomes unreachable.
+	r.served = cmp.Or(newer(newest, unreachable), r.served)
 	return newest != nil
 }
 

@@ -52,7 +52,7 @@ func (s *storm) followChurn(t *Tracker, step observe.Millis) {
 	s.churn.AllOpen = s.early.judge(t.run.Now, open, f.Life)
 }
 
-// earlyChurn averages the start of a storm's churn. Its end says nothing: a queue that empties is a flood of streams.
+// earlyChurn averages the start of a storm's churn. Its end says nothing: a queue that empties opens many streams at once.
 type earlyChurn struct {
 	began timeline.Instant
 	// open sums the share of the expected streams that was open, and life their mean life.

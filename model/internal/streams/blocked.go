@@ -5,7 +5,7 @@ func (level Level) Queued() bool { return level.Pending >= max(20, level.Active/
 
 // AllDown reports whether every instance of the layer has stopped answering, and some held streams.
 func (l *Layer) AllDown() bool {
-	return l.gauges.read == 0 && l.gauges.dark > 0 && l.gauges.silent == 0
+	return l.gauges.read == 0 && l.gauges.unreachable > 0 && l.gauges.silent == 0
 }
 
 // Outage is AllDown on more evidence than one scrape that timed out.

@@ -176,7 +176,7 @@ func (l *Layer) tick() {
 	}
 	l.rememberServers()
 	l.gauges.twice = l.overlap.twice(&l.gauges, &l.account.whole, now)
-	if l.gauges.read == 0 && l.gauges.dark > 0 {
+	if l.gauges.read == 0 && l.gauges.unreachable > 0 {
 		l.lastAllDown = now
 	}
 	keep := max(LongWindow, 3*l.cadence)
@@ -197,7 +197,7 @@ func (l *Layer) rememberServers() {
 		}
 	case !l.IsProbe() && l.departed.Streams > 0 && m.Open+m.High > 0:
 		readings := int(l.run.Now.Since(l.departed.Noticed) / l.Cadence())
-		g.dark, g.missing, g.failed, g.unseen = l.servers, l.servers, l.servers*(1+readings), int64(m.Open+max(m.Cut, m.Likely))
+		g.unreachable, g.missing, g.failed, g.unseen = l.servers, l.servers, l.servers*(1+readings), int64(m.Open+max(m.Cut, m.Likely))
 	}
 }
 

@@ -55,7 +55,7 @@ func (t *Tiers) Cadence() observe.Millis {
 	return timeline.Second
 }
 
-// layerOf returns the best layer that has ever exported a signal, or nil. When that layer goes dark the
+// layerOf returns the best layer that has ever exported a signal, or nil. When it is unreachable the
 // figure has a gap: it does not jump to another layer's count.
 func (t *Tiers) layerOf(s signal) *Layer {
 	for _, l := range t.layers {

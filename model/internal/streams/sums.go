@@ -15,9 +15,9 @@ type gauges struct {
 	read, missing, capped, queuing int
 	// twice is how many of the active streams may be counted on two instances.
 	twice int64
-	// dark counts the instances that went out of sight with streams. Of all that are out of sight, silent counts
+	// unreachable counts the instances that went out of sight with streams. Of all out of sight, silent counts
 	// those that nobody says are down, and failed the scrapes that the others have missed.
-	dark, silent, failed int
+	unreachable, silent, failed int
 	// refused is set when nothing listens on the port of one.
 	refused bool
 	// oldest and newest are the times of the readings in the sum.
@@ -42,7 +42,7 @@ func (g *gauges) add(in *instance) {
 	case in.hasActive || !in.up:
 		g.missing, g.unseen = g.missing+1, g.unseen+in.level
 		if !in.up && in.level > 0 {
-			g.dark++
+			g.unreachable++
 		}
 		switch {
 		case in.source.Refused && in.key == "":

@@ -36,8 +36,8 @@ func (in *Incident) firstAdmission() float64 {
 	return at
 }
 
-// Downs lists the times for which the clients may have been kept out. The first is Down. A proxy can go on refusing
-// long after its servers are back, and a reading can come long after they are.
+// Downs lists the times for which the clients may have been refused or queued. The first is Down. A proxy can go on
+// refusing long after its servers are back, and a reading can come long after they are.
 func (in *Incident) Downs() []time.Duration {
 	downs := []time.Duration{in.Down}
 	if !in.Total() {
