@@ -58,10 +58,18 @@ func (t table) lines(width int) []line {
 func (t table) widths(room int) []int {
 	wanted, widths := make([]int, len(t.columns)), make([]int, len(t.columns))
 	room += len(gap)
+	whole := 0
 	for i, c := range t.columns {
 		wanted[i] = max(c.least, ansi.StringWidth(c.name))
 		for _, row := range t.rows {
 			wanted[i] = max(wanted[i], ansi.StringWidth(row[i].text))
+		}
+		whole += wanted[i] + len(gap)
+	}
+	cramped := whole > room
+	for i := range t.columns {
+		if cramped && t.idle(i) {
+			wanted[i] = 0
 		}
 		if widths[i] = min(wanted[i], minTextWidth); widths[i] > 0 {
 			room -= widths[i] + len(gap)
@@ -82,6 +90,12 @@ func (t table) widths(room int) []int {
 		}
 	}
 	return widths
+}
+
+// idle reports whether a column can be spared and has no figure in any row.
+func (t table) idle(i int) bool {
+	c := t.columns[i]
+	return c.spare > 0 && !c.sorted && len(t.rows) > 0 && !slices.ContainsFunc(t.rows, func(row []span) bool { return row[i].text != absent })
 }
 
 func align(s string, width int, right bool) string {
