@@ -247,9 +247,6 @@ func TestSeededHistoriesFromMetricsAlone(t *testing.T) {
 			}
 			if h.Streams >= 10_000 {
 				large.well, large.green = large.well+h.well, large.green+h.green
-				if testing.Verbose() && h.green*10 < h.well*8 {
-					t.Logf("%s: GREEN %d%%", h.about, 100*h.green/h.well)
-				}
 			}
 			all.well, all.green = all.well+h.well, all.green+h.green
 		}

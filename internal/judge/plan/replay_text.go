@@ -31,7 +31,7 @@ func (r *Replay) explain(given Settings) {
 	if in.Visit > 0 {
 		measured("%s; a visit lasts %s on average", system, toSeconds(in.Visit))
 	} else {
-		measured("%s; next to none leaves", system)
+		measured("%s; almost none leave", system)
 	}
 	if q.Event == ZoneLoss {
 		measured("%s stopped, and did not come back", model.CountOf(in.Removed, "instance"))

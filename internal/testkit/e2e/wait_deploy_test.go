@@ -7,6 +7,7 @@ import (
 	"net"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -39,7 +40,7 @@ func TestWaitRunsACommand(t *testing.T) {
 	t.Parallel()
 	current := append(versionsPage(t, func(int64) map[string]int { return map[string]int{"a": 7} }), "--want=7")
 	with := func(args ...string) *testkit.Process {
-		return start(t, append(current[:len(current):len(current)], args...)...)
+		return start(t, slices.Concat(current, args)...)
 	}
 	expectEnd(t, with("--timeout=80s", "--", "sh", "-c", "echo no quota >&2; exit 7"), 1, "no quota", "sh failed: exit status 7")
 	expectEnd(t, with("--timeout=80s", "--", "no-such-deploy"), 2, "cannot run the command")

@@ -34,5 +34,12 @@ func square(x float64) float64 { return x * x }
 
 func decay(rate, seconds float64) float64 { return math.Exp(-rate * seconds) }
 
+// staying is the most of some visitors that are still there after some seconds. It falls more slowly than decay,
+// because short visits end first and leave the long ones.
+func staying(rate, seconds float64) float64 { return 1 / square(1+rate*seconds/2) }
+
+// slowed is the rate at which those who stay are leaving by then.
+func slowed(rate, seconds float64) float64 { return rate / (1 + rate*seconds/2) }
+
 // lingering is the share of a doubt that is left after some seconds. It is let go over the ten minutes after longestDoubt.
 func lingering(seconds float64) float64 { return clamp(1-(seconds-longestDoubt)/memory, 0, 1) }

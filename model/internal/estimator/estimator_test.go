@@ -3,6 +3,7 @@ package estimator_test
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -179,7 +180,8 @@ func TestAnyRoundsGiveAnOrderedRange(t *testing.T) {
 			round.Gained, round.Held, open = round.Open-open, round.Open*round.Seconds, round.Open
 			round.Closed = round.Opened - round.Gained
 			before := e.Estimate()
-			next := e.Step(estimator.Round{Round: round, Blocked: so() && so(), Rotating: so() && so()})
+			seldom := func() bool { return !slices.Contains([]bool{so(), so()}, false) }
+			next := e.Step(estimator.Round{Round: round, Blocked: seldom(), Rotating: seldom()})
 			if m := next.Estimate(); !(0 <= m.Low && m.Low <= m.Likely && m.Likely <= m.High) || math.IsInf(m.High, 0) || e.Estimate() != before {
 				r.Fatalf("%+v gave %+v", round, m)
 			}

@@ -18,7 +18,7 @@ const (
 // spell, the flows are ordinary: new clients do not reduce the gap, which falls at the rate μ at which clients leave.
 //
 //	low  = (gap - unread - √(chance² + (fall of demand × spell)²)) × exp(-μ × since)
-//	high = (gap + chance + rise of demand × spell) × exp(-μ × since), and no more than were cut
+//	high = (gap + chance + rise of demand × spell) / (1 + μ × since / 2)², and no more than were cut
 //
 // How demand moved during the spell is read from how the streams have moved since.
 type loss struct {
@@ -266,7 +266,7 @@ func (l loss) describe() (m Estimate) {
 	// Where demand has fallen since, the missing clients have left like the others.
 	low *= max(0, 1-beyond(-l.since.gained, chance)/max(1, l.wanted-s.gap))
 	m.Low, m.Overdue, m.Unseen = max(0, low-l.inTransit), max(0, low-l.fresh), max(0, low)
-	m.High = max(m.Low, high*decay(b.slowestLeaving(), since)*lingering(since))
+	m.High = max(m.Low, high*staying(b.slowestLeaving(), since)*lingering(since))
 	likely := max(0, shrunk(l.explained()-seen/2, l.chance(0)/deviations))
 	if b.OfVisitors { // The counter knows how fast clients leave, unless the streams say otherwise beyond chance.
 		behind = shrunk(behind, chance)

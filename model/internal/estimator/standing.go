@@ -5,11 +5,10 @@ import "math"
 // standing holds up the high end once a large loss or fall has stopped growing. New clients do not reduce it.
 //
 // It falls only as the missing clients are seen to be replaced, since μ may be too high: streams may be renewed
-// during a visit, and some visits are very long. Replacement cannot speed up, so a later, faster gain is a rise of
-// demand and is not counted.
+// during a visit. Replacement cannot speed up, so a later, faster gain is a rise of demand and is not counted.
 //
 //	high' = max(high × exp(-rate × dt), min(high, estimate at the start - gained + chance))
-//	rate  = the lowest, so far, of the rate of replacement that was seen, with chance; and at most μ
+//	rate  = the lowest, so far, of the rate of replacement that was seen, with chance; and at most μ / (1 + μt / 2)
 type standing struct {
 	base   Baseline
 	wanted float64
@@ -30,6 +29,7 @@ func (s standing) step(r Round) standing {
 	}
 	s.gained, s.seconds = s.gained+r.Gained, s.seconds+r.Seconds
 	chance := s.base.chance(s.wanted, s.seconds)
+	s.rate = min(s.rate, slowed(s.base.Leaving, s.seconds))
 	if replaced := max(0, s.gained+chance) / s.gap; s.seconds >= shortestSilence && replaced < 2.0/3 && !r.Partial {
 		s.rate = min(s.rate, -math.Log1p(-replaced)/s.seconds)
 	}

@@ -21,9 +21,9 @@ func suddenShare(span float64) float64 { return min(0.6, 0.02*max(span, seconds(
 
 // blow is what one instance lost over its latest readings.
 type blow struct {
-	ended               Count
-	before, fell, span  float64
-	restarted, anyWiped bool
+	ended              Count
+	before, fell, span float64
+	restarted          bool
 }
 
 // CutAtOnce counts the streams that nearly every instance lost at the same time, or returns 0. A loss on only
