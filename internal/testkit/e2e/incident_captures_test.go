@@ -60,9 +60,14 @@ func captureTime(clock string) time.Time {
 
 func (c capture) replay(t *testing.T, from string, flags ...string) snapshots {
 	t.Helper()
+	return c.replayFrom(t, captureTime(from), flags...)
+}
+
+func (c capture) replayFrom(t *testing.T, from time.Time, flags ...string) snapshots {
+	t.Helper()
 	stdout, stderr, code := run(t, append([]string{
 		"replay", "--json", "--prometheus", string(c.prometheus),
-		"--from", captureTime(from).Format(time.RFC3339), "--to", c.truth[len(c.truth)-1].at.Format(time.RFC3339),
+		"--from", from.Format(time.RFC3339), "--to", c.truth[len(c.truth)-1].at.Format(time.RFC3339),
 	}, flags...)...)
 	if code != 0 {
 		t.Fatalf("exit code %d: %s", code, stderr)
