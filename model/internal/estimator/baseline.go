@@ -167,7 +167,7 @@ func rateOf(rounds []calm, of func(calm) float64, jitter float64) (perSecond, se
 func jitterOf(rounds []calm, of func(calm) float64, guess float64) (perSecond, samples float64) {
 	over := func(span, guess float64) (perSecond, samples float64) {
 		var count, seconds, lastCount, lastSeconds float64
-		squares := []float64{guess, guess}
+		var squares []float64
 		for _, c := range rounds {
 			if count, seconds = count+of(c), seconds+c.seconds; seconds < span {
 				continue
@@ -177,7 +177,9 @@ func jitterOf(rounds []calm, of func(calm) float64, guess float64) (perSecond, s
 			}
 			count, seconds, lastCount, lastSeconds = 0, 0, count, seconds
 		}
-		return meanWithoutOutlier(squares), float64(len(squares))
+		// The guess is never an outlier: a few rounds can be very even by chance.
+		n := float64(len(squares))
+		return (meanWithoutOutlier(squares)*n + 2*guess) / (n + 2), n + 2
 	}
 	short, n := over(0, guess)
 	long, m := over(55, short)
@@ -189,7 +191,7 @@ func jitterOf(rounds []calm, of func(calm) float64, guess float64) (perSecond, s
 
 // meanWithoutOutlier leaves out one round that is unlike all others, which shows in two differences.
 func meanWithoutOutlier(squares []float64) float64 {
-	const unlike, enough = 10, 6
+	const unlike, enough = 10, 4
 	slices.Sort(squares)
 	kept := max(enough, len(squares)-2)
 	var total float64
@@ -199,7 +201,7 @@ func meanWithoutOutlier(squares []float64) float64 {
 		}
 		total += s
 	}
-	return total / float64(len(squares))
+	return total / float64(max(1, len(squares)))
 }
 
 // MostClosing is the largest share of the streams that ordinarily closes in a second, given how few may have been seen to.

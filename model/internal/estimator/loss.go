@@ -201,8 +201,10 @@ func (l loss) demand() (fell, rose, seen float64) {
 	b, span := l.base, lasting(l.base.Leaving, l.spell.seconds)
 	arrivals := b.arrivals(l.wanted)
 	fall, rise := deepestFall*arrivals, max(0, -b.trend) // A trend may stop at any time.
-	if !b.OfVisitors {
-		fall = max(fall, l.wanted/2/halvingTime)
+	if unseen := l.wanted / 2 / halvingTime; !b.Counted {
+		fall = max(fall, unseen)
+	} else if !b.OfVisitors { // Whatever else the counter counts, no more visitors came than that.
+		fall = max(fall, min(unseen, deepestFall*b.Opened))
 	}
 	fall += max(0, b.trend)
 	steepest := (steepestRise-1)*arrivals + rise
@@ -278,6 +280,9 @@ func (l loss) describe() (m Estimate) {
 	m.Returning = s.returned && s.stalled <= max(reconnectTime, l.round) && s.quiet <= longestSilence
 	if m.Silence, m.InTransit = l.silence(), min(l.inTransit, m.Likely); since > 0 {
 		m.Quiet = since + min(s.quiet, reconnectTime, s.stalled-since)
+	}
+	if s.quiet > longestSilence { // Streams that only trickle in for that long are no sign that the rest will come.
+		m.Quiet = since + s.quiet
 	}
 	switch {
 	case l.unread+l.delisted > (m.High-m.Low)/2:
