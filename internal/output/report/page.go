@@ -73,6 +73,14 @@ type finding struct {
 	Status cell
 }
 
+// Whose names the clients that the finding is about, if it is about one cohort.
+func (f finding) Whose() string {
+	if f.Cohort == "unknown" {
+		return "clients with no User-Agent"
+	}
+	return f.Cohort
+}
+
 type figure struct {
 	Name string
 	cell
