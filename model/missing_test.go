@@ -102,3 +102,15 @@ func TestAnOnsetIsNoFinerThanTheReadings(t *testing.T) {
 	}
 	equal(t, "precision", s.Snapshot().Storm.Precision, 15_000)
 }
+
+func TestADropJustAfterAFleetStartsIsAStorm(t *testing.T) {
+	s := newScript(t)
+	for i, r := range []struct{ open, accepted int64 }{{0, 0}, {150, 150}, {300, 300}, {100, 400}} {
+		s.observe("fleet", observe.Observation{Probe: &observe.ProbePage{
+			Kind: observe.ProbeFleet, Epoch: "e", Now: observe.Millis(s.now.UnixMilli()), Full: true, ProbeState: observe.ProbeState{Ramping: i < 2}, Streams: r.open, Accepted: r.accepted,
+			Clients: []observe.ClientReport{{ID: "x", Transport: observe.Streaming}},
+		}})
+		s.hold(1, server(r.open, float64(r.accepted), 0))
+	}
+	equal(t, "state", s.Snapshot().State, view.StateStorm)
+}

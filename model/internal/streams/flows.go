@@ -57,11 +57,12 @@ func (l *Layer) since(span observe.Millis) []change {
 	return l.changes[sort.Search(len(l.changes), func(i int) bool { return l.changes[i].seen >= from }):]
 }
 
-// ends returns the streams that ended in a change, beside the baseline. With no baseline, only a fall counts.
+// ends returns the streams that ended in a change, beside the baseline. With no baseline, only a fall counts,
+// and the rise in which the clients first connected does not cancel it.
 func (l *Layer) ends(c *change, b *estimator.Baseline) Count {
 	switch {
 	case b.Seconds == 0 && !c.restarted:
-		return Count{Seen: float64(c.fell - c.left)}
+		return Count{Seen: float64(max(0, c.fell-c.left))}
 	case l.IsLog():
 		return Count{float64(c.ended), b.Closed * c.seconds() / float64(max(1, l.reporting))}
 	}
