@@ -1,6 +1,7 @@
 package suggest
 
 import (
+	"math"
 	"strconv"
 	"strings"
 	"testing"
@@ -91,5 +92,16 @@ func TestRank(t *testing.T) {
 		if got := inWords(Rank(surveyOf(t, c.survey), []*extract.Preset{etcd})); got != c.want {
 			t.Errorf("%s:\n got %s\nwant %s", name, got, c.want)
 		}
+	}
+}
+
+func TestAnInstanceThatHasJustAppearedDoesNotHideAGauge(t *testing.T) {
+	job := series.Labels{{Name: "job", Value: "live"}}
+	found := Rank(Survey{Series: []Series{
+		{Name: "rt_clients", Labels: job, Instance: "a", Values: []float64{120, 120, 120}},
+		{Name: "rt_clients", Labels: job, Instance: "b", Values: []float64{math.NaN(), 120, 120}},
+	}}, nil)
+	if len(found) != 1 || found[0].Active.String() != "rt_clients" {
+		t.Errorf("found %+v", found)
 	}
 }

@@ -167,11 +167,11 @@ func (t *trace) summarise() {
 }
 
 // unrest is the usual change in one step, as a share of the total. Streams last, so their count moves slowly,
-// where a count of ordinary requests in progress jumps about.
+// where a count of ordinary requests in progress jumps about. An instance that joins or leaves is no such jump.
 func (t *trace) unrest() float64 {
 	var shares []float64
 	for i := 1; i < len(t.total); i++ {
-		if larger := max(t.total[i], t.total[i-1]); larger > 0 {
+		if larger := max(t.total[i], t.total[i-1]); larger > 0 && t.instances[i] == t.instances[i-1] {
 			shares = append(shares, math.Abs(t.total[i]-t.total[i-1])/larger)
 		}
 	}
