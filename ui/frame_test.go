@@ -95,9 +95,9 @@ func fillText(v reflect.Value, s string) {
 
 func TestOnlyAllClearIsGreen(t *testing.T) {
 	t.Parallel()
-	amiss := verdictScene()
-	amiss.AllClear, amiss.Verdict.Outcome = false, observe.Pass
-	snapshots := []*view.Snapshot{amiss}
+	unhealthy := verdictScene()
+	unhealthy.AllClear, unhealthy.Verdict.Outcome = false, observe.Pass
+	snapshots := []*view.Snapshot{unhealthy}
 	for _, scene := range scenes {
 		snapshots = append(snapshots, scene())
 	}

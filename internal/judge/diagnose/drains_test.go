@@ -126,8 +126,8 @@ func TestServersThatAreGoneDoNotMakeACrashOfTheRestADrain(t *testing.T) {
 	})
 }
 
-func TestADeployInASteepEbb(t *testing.T) {
-	ebb := func(w watched) func(*view.Snapshot) {
+func TestADeployInASteepFallOfDemand(t *testing.T) {
+	fall := func(w watched) func(*view.Snapshot) {
 		w.Hurried = true
 		return func(*view.Snapshot) { w.Demand = max(0.5, w.Demand-0.5/300) }
 	}
@@ -135,7 +135,7 @@ func TestADeployInASteepEbb(t *testing.T) {
 		t.Run("is no storm", func(t *testing.T) {
 			eachPhase(t, 6, []int{5, 15, 30}, fromProxy, func(t *testing.T, w watched, _ int) {
 				t.Helper()
-				w.deploy(ebb(w))
+				w.deploy(fall(w))
 				if w.play(200, nil); w.Snapshot().Storm != nil {
 					t.Errorf("a storm: %s", w.Snapshot().Storm.Cause)
 				}
@@ -145,7 +145,7 @@ func TestADeployInASteepEbb(t *testing.T) {
 			eachPhase(t, 6, []int{5, 15, 30}, fromProxy, func(t *testing.T, w watched, _ int) {
 				t.Helper()
 				w.GiveUp = 0.8
-				w.deploy(ebb(w))
+				w.deploy(fall(w))
 				if w.play(100, nil); w.Snapshot().AllClear {
 					t.Errorf("green with %.0f%% out", 100*w.Out())
 				}

@@ -58,7 +58,7 @@ func noFindings(e *Evidence, ids []string) ruling {
 	// Too few clients for a finding may be away for good. A finding that the drill expects accounts for them.
 	if banned(view.Finding{ID: stranded}) && !slices.ContainsFunc(e.required, e.wasRaised) {
 		switch back := e.streamsBack(); {
-		case back.Result == observe.Fail && e.frozen && !e.keptOut():
+		case back.Result == observe.Fail && e.frozen && !e.turnedAway():
 			return ruled(false, "stranded: %s", back.Reason).unless(cmp.Or(e.unfinished(), e.clientDoubt()))
 		case back.Result != observe.Pass:
 			return ruled(true, "none raised").unless(back.Reason)
@@ -82,8 +82,8 @@ func (e *Evidence) streamsBack() gate.Ruling {
 	return gate.Recovery(e.last, recoveredShare)
 }
 
-// keptOut reports whether the missing clients may be trying and failing, which is not the same as giving up.
-func (e *Evidence) keptOut() bool {
+// turnedAway reports whether the missing clients may be trying and failing, which is not the same as giving up.
+func (e *Evidence) turnedAway() bool {
 	s := e.last
 	rate, _ := shedRate(s)
 	return len(s.Faults) > 0 || s.Streams.Active == nil || (rate != nil && *rate > 0) || (s.Streams.Pending != nil && *s.Streams.Pending > 0)

@@ -101,9 +101,9 @@ func TestAStalledWatchIsNotGreen(t *testing.T) {
 }
 
 func TestOnlyAllClearIsGreenAndOutsideTextStaysText(t *testing.T) {
-	h, amiss := export.New(), calm()
-	amiss.AllClear = false
-	for _, s := range []*view.Snapshot{amiss, stuck()} {
+	h, unhealthy := export.New(), calm()
+	unhealthy.AllClear = false
+	for _, s := range []*view.Snapshot{unhealthy, stuck()} {
 		h.Add(s)
 		expect(t, get(t, h, "/"), `- good"`, "-<img", "<svg")
 	}

@@ -13,7 +13,7 @@ import (
 
 var monday = time.Date(2026, 1, 5, 9, 0, 0, 0, time.UTC)
 
-// week is seven days of metrics with no clients in them. On the third day, a tenant is kept out for ten minutes;
+// week is seven days of metrics with no clients in them. On the third day, a tenant is refused for ten minutes;
 // on the fifth, nothing is measured for three hours.
 func week() *Run {
 	run, onset := NewRun("last week"), monday.Add(2*day)
@@ -32,7 +32,7 @@ func week() *Run {
 			out, db = 70-int64(since.Minutes()), 0.75
 			s.State, s.AllClear = view.StateStuck, false
 			s.Attempts.PerSecond, s.Abandoned.PerSecond = new(float64(2*out)), new(float64(out))
-			s.Findings = []view.Finding{{ID: "retry-overload", Evidence: fmt.Sprint(out, " are kept out."), Fix: "Refuse early."}}
+			s.Findings = []view.Finding{{ID: "retry-overload", Evidence: fmt.Sprint(out, " are refused."), Fix: "Refuse early."}}
 		case since == 10*time.Minute:
 			storm = new(*storm)
 			storm.Recovered = new(observe.ToMillis(since))
@@ -61,7 +61,7 @@ func TestAWeekWithNoClients(t *testing.T) {
 	contains(t, text,
 		"route be_events", "for 7d00h", "There was no data for 3h00m", "Began at Jan 7 09:00:00 UTC: push-1 restarted.",
 		"At its busiest, 09:01:00: arrivals 138/s, abandoned 69/s.", "| tenant | acme | 11 | 80 | 69 |", "| Time in storms | 10m00s |",
-		"(first seen Jan 7 09:01:00, last seen Jan 7 09:09:00)", "69 are kept out.", "Fix: Refuse early.", "| deploy | 3 instances replaced |", "-0.25 to 0.75",
+		"(first seen Jan 7 09:01:00, last seen Jan 7 09:09:00)", "69 are refused.", "Fix: Refuse early.", "| deploy | 3 instances replaced |", "-0.25 to 0.75",
 		"Suspect reading between Jan 8 09:00:00 and Jan 8 09:00:00 UTC: a counter went back.")
 	if fences := strings.Count(text, "```"); fences != 4 {
 		t.Errorf("%d fences around the charts of the storm and of the week", fences)

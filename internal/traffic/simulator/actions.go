@@ -106,7 +106,7 @@ func (w *World) publish() {
 	w.version++
 	w.published = w.now
 	w.each(w.everyStream(), func(i int) {
-		if w.faultOn(i, w.instances[w.holder[i]], observe.ActionBlackhole) == nil {
+		if w.faultOn(i, w.instances[w.serverOf[i]], observe.ActionBlackhole) == nil {
 			w.applyDeltas(&w.clients[i], w.version-1)
 			w.reporter.changed(i)
 		}
@@ -116,7 +116,7 @@ func (w *World) publish() {
 func (w *World) drop(a observe.Action) int {
 	hit := w.choose(a, true)
 	w.each(hit, func(i int) {
-		in := w.instances[w.holder[i]]
+		in := w.instances[w.serverOf[i]]
 		if w.cut(i, a.Mode); in.streams == 0 {
 			in.admission.WarmUp(w.now)
 		}
@@ -142,8 +142,8 @@ func (w *World) impose(a observe.Action) int {
 	switch a.Kind {
 	case observe.ActionOutage:
 		w.each(hit, func(i int) { w.cut(i, a.Mode) })
-		for i, holder := range w.holder {
-			if holder != noInstance && f.total() { // those not yet answered would open in the midst of it
+		for i, server := range w.serverOf {
+			if server != noInstance && f.total() { // those not yet answered would open in the midst of it
 				w.cut(i, a.Mode)
 			}
 		}
@@ -205,7 +205,7 @@ func (w *World) liftFaults(over func(*fault) bool) (freed int) {
 // deliverHeld sends what a blackhole that has lifted held back.
 func (w *World) deliverHeld(f *fault) (freed int) {
 	w.each(w.everyStream(), func(i int) {
-		if (f.covered == nil || f.covered[i]) && w.faultOn(i, w.instances[w.holder[i]], observe.ActionBlackhole) == nil {
+		if (f.covered == nil || f.covered[i]) && w.faultOn(i, w.instances[w.serverOf[i]], observe.ActionBlackhole) == nil {
 			w.catchUp(&w.clients[i])
 			w.reporter.changed(i)
 			freed++

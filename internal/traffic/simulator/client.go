@@ -114,13 +114,13 @@ func (w *World) wake(i int) {
 	case toAskForRoom:
 		w.askForRoom(i)
 	case pastCapCheck:
-		in := w.instances[w.holder[i]]
+		in := w.instances[w.serverOf[i]]
 		w.release(i)
 		w.admit(i, in, -1)
 	case toBeAnswered:
 		w.answer(i)
 	case toBeShed:
-		in := w.instances[w.holder[i]]
+		in := w.instances[w.serverOf[i]]
 		w.release(i)
 		w.shedBy(i, in)
 	case toTimeOut:

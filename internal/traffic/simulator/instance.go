@@ -110,8 +110,8 @@ func (in *Instance) Remove() {
 }
 
 func (in *Instance) holders() (clients []int) {
-	for i, holder := range in.world.holder {
-		if holder == in.index {
+	for i, server := range in.world.serverOf {
+		if server == in.index {
 			clients = append(clients, i)
 		}
 	}

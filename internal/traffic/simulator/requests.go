@@ -97,7 +97,7 @@ func (w *World) shedBy(i int, in *Instance) {
 
 // answer ends a handshake whose client is still there.
 func (w *World) answer(i int) {
-	c, in := &w.clients[i], w.instances[w.holder[i]]
+	c, in := &w.clients[i], w.instances[w.serverOf[i]]
 	w.readOrigin(in)
 	if w.config.Server.RefuseExpired && w.expired(c) {
 		w.release(i)
@@ -111,7 +111,7 @@ func (w *World) answer(i int) {
 
 // abandon gives up the slot of a client that has had no answer. Its handshake stays in the queue.
 func (w *World) abandon(i int) {
-	w.instances[w.holder[i]].abandoned++
+	w.instances[w.serverOf[i]].abandoned++
 	w.release(i)
 }
 

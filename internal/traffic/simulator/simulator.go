@@ -65,8 +65,8 @@ type World struct {
 
 	cohorts []cohort
 	clients []client
-	// holder has the instance on which each client holds a slot. It is apart so that it is quick to search.
-	holder []int16
+	// serverOf has the instance on which each client holds a slot. It is apart so that it is quick to search.
+	serverOf []int16
 
 	instances []*Instance
 	// rotation is the instances that take connections, and turn the balancer's place in it.
@@ -99,7 +99,7 @@ func New(c Config) *World {
 	for _, spec := range c.Cohorts {
 		total += spec.Clients
 	}
-	w.clients, w.holder = make([]client, 0, total), slices.Repeat([]int16{noInstance}, total)
+	w.clients, w.serverOf = make([]client, 0, total), slices.Repeat([]int16{noInstance}, total)
 	for group, spec := range c.Cohorts {
 		w.cohorts = append(w.cohorts, cohort{spec, spec.Profile})
 		for range spec.Clients {

@@ -17,19 +17,19 @@ const (
 )
 
 func (w *World) hold(i int, in *Instance) {
-	w.holder[i], w.clients[i].phase = in.index, toBeAnswered
+	w.serverOf[i], w.clients[i].phase = in.index, toBeAnswered
 	in.held++
 }
 
 // holdWithoutSlot keeps a request at an instance that has not admitted it.
 func (w *World) holdWithoutSlot(i int, in *Instance) {
-	w.holder[i], w.clients[i].slotless = in.index, true
+	w.serverOf[i], w.clients[i].slotless = in.index, true
 	in.slotless++
 }
 
 func (w *World) release(i int) {
-	in := w.instances[w.holder[i]]
-	w.holder[i] = noInstance
+	in := w.instances[w.serverOf[i]]
+	w.serverOf[i] = noInstance
 	switch c := &w.clients[i]; {
 	case c.slotless:
 		c.slotless = false
@@ -45,7 +45,7 @@ func (w *World) release(i int) {
 
 // open turns the slot that a client holds into a stream.
 func (w *World) open(i int) {
-	c, in := &w.clients[i], w.instances[w.holder[i]]
+	c, in := &w.clients[i], w.instances[w.serverOf[i]]
 	c.phase, c.since, c.closeAt = streaming, w.now, 0
 	in.streams++
 	w.totals.Streams++
@@ -91,7 +91,7 @@ func (w *World) end(i int, how observe.Outcome) {
 // watchStream ends a stream whose time has come, or else sets a timer for the first that could end it.
 // Heartbeats are worked out and not played, so a healthy stream costs nothing.
 func (w *World) watchStream(i int) {
-	c, in := &w.clients[i], w.instances[w.holder[i]]
+	c, in := &w.clients[i], w.instances[w.serverOf[i]]
 	drained, silent, idle := cmp.Or(c.closeAt, never), w.silentAt(i, w.profile(c).ReadTimeout), never
 	idleTimeout := w.faultOn(i, in, observe.ActionIdleTimeout)
 	if idleTimeout != nil {
@@ -113,7 +113,7 @@ func (w *World) watchStream(i int) {
 // silentAt is when a stream will have carried no byte for this long, as things stand.
 func (w *World) silentAt(i int, limit time.Duration) time.Duration {
 	heartbeat := w.config.Server.Heartbeat
-	blackhole := w.faultOn(i, w.instances[w.holder[i]], observe.ActionBlackhole)
+	blackhole := w.faultOn(i, w.instances[w.serverOf[i]], observe.ActionBlackhole)
 	if limit == 0 || (blackhole == nil && heartbeat > 0 && heartbeat < limit) {
 		return never
 	}

@@ -37,18 +37,18 @@ func (r *Roster) judgeCondition(now timeline.Instant) {
 	var c Condition
 	var behind, unconnected int
 	for _, g := range r.groups {
-		amiss := g.size - g.usualAbsences(now) - g.excused
-		if !g.counted() || !g.fresh || amiss <= 0 {
+		unhealthy := g.size - g.usualAbsences(now) - g.excused
+		if !g.counted() || !g.fresh || unhealthy <= 0 {
 			continue
 		}
 		if g.transport == observe.Waiting {
-			unconnected += amiss
+			unconnected += unhealthy
 		}
 		if g.transport == observe.Waiting || g.transport == observe.Polling || g.transport == observe.Gone {
-			c.Away += amiss
+			c.Away += unhealthy
 		}
 		if g.status == view.Behind && g.transport != observe.Gone {
-			behind += amiss
+			behind += unhealthy
 		}
 		c.LongestBehind = max(c.LongestBehind, g.first.behindFor(now))
 	}

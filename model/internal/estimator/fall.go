@@ -20,8 +20,8 @@ type fall struct {
 	top, seconds float64
 	// streams is how many fewer there are, deepest the most that it has been, and demand the part that admissions explain.
 	streams, deepest, demand float64
-	// slack is what was put down to the day's curve, and stood the seconds since it became large.
-	slack, stood float64
+	// daily is what was put down to the day's curve, and stood the seconds since it became large.
+	daily, stood float64
 	// closed is the streams that closed beyond the baseline, less those whose visits would have ended since.
 	closed float64
 	// fewer is how many fewer streams were admitted than the baseline has, over some watched seconds.
@@ -39,11 +39,11 @@ func (f fall) step(fell float64, r Round, base Baseline) fall {
 	b := f.base
 	f = f.aged(r.Seconds)
 	if f.streams += fell; !f.large {
-		slack := slowestFall * r.Open * r.Seconds
+		daily := slowestFall * r.Open * r.Seconds
 		if r.Compared && !f.returned {
-			slack = evenFall * r.Open * r.Seconds
+			daily = evenFall * r.Open * r.Seconds
 		}
-		f.streams, f.slack = f.streams-slack, f.slack+slack
+		f.streams, f.daily = f.streams-daily, f.daily+daily
 	}
 	if f.closed += fell; r.Counted && b.Counted {
 		f.closed += r.Closed - b.Closing*r.Held - fell
@@ -114,5 +114,5 @@ func (f fall) bounds() (high, likely float64) {
 		return streams, 0
 	}
 	// It is measured from a peak, which is already on the high side, so half of chance is enough.
-	return (streams + min(f.slack+f.base.chance(f.top, f.seconds)/deviations, streams)) * lingering(f.stood), streams * lingering(f.stood)
+	return (streams + min(f.daily+f.base.chance(f.top, f.seconds)/deviations, streams)) * lingering(f.stood), streams * lingering(f.stood)
 }

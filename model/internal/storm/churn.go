@@ -75,7 +75,7 @@ func (s *storm) overloadIn(l *streams.Layer, now timeline.Instant, clients float
 	abandoning := f.Abandoned.Seen >= max(refusalFloor(level.Active), min(f.Attempts/5, f.Accepted.Seen/2))
 	// Each client waits for one answer, so a queue that is longer than they are many holds their retries.
 	abandoning = abandoning || (clients > 0 && level.Pending >= 20+1.5*clients)
-	retrying := f.Attempts >= 2*f.Accepted.Usual || l.Baseline().Seconds == 0
+	retrying := f.Attempts >= 2*f.Accepted.Baseline || l.Baseline().Seconds == 0
 	goesOn := s.overloadSince[l] != 0 && (stillQueued || (retrying && level.Queued()))
 	if overloaded := goesOn || (retrying && abandoning); f.Seconds == 0 || !overloaded {
 		delete(s.overloadSince, l)

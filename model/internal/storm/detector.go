@@ -69,7 +69,7 @@ func (t *Tracker) alarm() (found *alarm) {
 			return a
 		}
 		if found == nil && t.streams.Refuses(l) {
-			found = t.keptOut(l)
+			found = t.turnedAway(l)
 		}
 	}
 	return cmp.Or(t.allDownAlarm(primary), found, missing)
@@ -185,14 +185,14 @@ func (t *Tracker) lossInProbe(l *streams.Layer) *alarm {
 		}
 		floor = max(floor, before/2)
 	}
-	if t.clients.Trickle || !f.Ended.Above(max(floor, f.Ended.Usual)) {
+	if t.clients.Trickle || !f.Ended.Above(max(floor, f.Ended.Baseline)) {
 		return nil
 	}
 	return &alarm{l.Onset(streams.Window, t.judgeAfter, true), text.CountOf(int64(f.Ended.Seen), "stream") + " ended at once", f.Ended.Excess()}
 }
 
-// keptOut finds attempts that are refused, abandoned or left waiting.
-func (t *Tracker) keptOut(l *streams.Layer) *alarm {
+// turnedAway finds attempts that are refused, abandoned or left waiting.
+func (t *Tracker) turnedAway(l *streams.Layer) *alarm {
 	f, level, unknown := l.Flows(streams.Window, t.judgeAfter), l.Level(), l.Baseline().Seconds == 0
 	floor := refusalFloor(level.Active + level.Unseen + max(f.Fell, 0))
 	if t.streams.Draining() { // A server that drains refuses those who try it.
@@ -200,10 +200,10 @@ func (t *Tracker) keptOut(l *streams.Layer) *alarm {
 	}
 	var cause string
 	switch {
-	case f.Shed.Above(max(floor, f.Shed.Usual)) && t.ofStreams(l, f),
+	case f.Shed.Above(max(floor, f.Shed.Baseline)) && t.ofStreams(l, f),
 		unknown && l.CountsArrivals() && f.Shed.Seen >= max(floor, f.Accepted.Seen): // It began before the run.
 		cause = "at least " + text.CountOf(int64(f.Shed.Seen), "arrival") + " shed"
-	case f.Abandoned.Seen >= floor && (f.Abandoned.Above(max(floor, f.Abandoned.Usual)) || (unknown && f.Abandoned.Seen*5 >= f.Attempts)):
+	case f.Abandoned.Seen >= floor && (f.Abandoned.Above(max(floor, f.Abandoned.Baseline)) || (unknown && f.Abandoned.Seen*5 >= f.Attempts)):
 		cause = "at least " + text.CountOf(int64(f.Abandoned.Seen), "arrival") + " abandoned"
 	case t.queuedSince != 0 && level.Queued() && level.AsOf.Since(t.queuedSince) >= streams.Window:
 		return &alarm{onset: max(t.queuedSince, t.judgeAfter), cause: text.CountOf(int64(level.Pending), "arrival") + " waiting for an answer"}
@@ -220,8 +220,8 @@ func (t *Tracker) ofStreams(l *streams.Layer, f streams.Flows) bool {
 	if !l.IsProxy() || primary == nil || t.outage() {
 		return true
 	}
-	fewerAccepted := -f.Accepted.Excess() > estimator.Chance(f.Accepted.Usual)
+	fewerAccepted := -f.Accepted.Excess() > estimator.Chance(f.Accepted.Baseline)
 	floor := lossFloor(primary, t.wanted())
-	return (l.Baseline().OfVisitors && !fewerAccepted && f.Shed.Seen > 2*f.Accepted.Usual) ||
+	return (l.Baseline().OfVisitors && !fewerAccepted && f.Shed.Seen > 2*f.Accepted.Baseline) ||
 		m.Low >= floor/2 || (m.Quiet == 0 && max(m.Unseen, f.Accepted.Excess()) >= floor)
 }

@@ -114,7 +114,7 @@ func (t *Tracker) absence() *view.Absence {
 	a.Missing, a.Expected, a.Quiet = rangeOf(m), int64(math.Round(m.Open+m.Likely)), millis(m.Quiet)
 	switch {
 	case a.Group != "":
-	case t.trouble.keptOut || t.trouble.churning || (m.Returning && t.raging()):
+	case t.trouble.turnedAway || t.trouble.churning || (m.Returning && t.raging()):
 		return nil
 	case m.Low >= floor && m.Quiet < m.Silence:
 		a.Doubt = view.MayBeWaiting

@@ -80,7 +80,7 @@ func (t *Tracker) outlook(s *view.Snapshot) (eta *observe.Millis, words string) 
 	if span == 0 {
 		return nil, ""
 	}
-	keptOut := t.run.Now.Since(storm.refusedAt) <= max(streams.Window, cadence)
+	turnedAway := t.run.Now.Since(storm.refusedAt) <= max(streams.Window, cadence)
 	atCap := s.Streams.Cap != nil && level >= 0.97*float64(*s.Streams.Cap)
 	if s.Streams.Cap != nil && float64(*s.Streams.Cap) < target { // Only the cap's own rise will do.
 		window := max(4*timeline.Second, 5*cadence/2)
@@ -92,23 +92,23 @@ func (t *Tracker) outlook(s *view.Snapshot) (eta *observe.Millis, words string) 
 	}
 	// The more streams are open, the more end, so a steady admission gains less and less.
 	left := (target - level) / gain
-	if closing := t.closing(); closing > 0 && keptOut {
+	if closing := t.closing(); closing > 0 && turnedAway {
 		ceiling := at + gain/closing
 		left = math.Log((ceiling-level)/(ceiling-target)) / closing
 	}
 	returning := t.missing.Returning || (t.streams.Covered() && -t.streams.Primary().Flows(streams.Window, 0).Fell >= max(1, t.wanted()/500))
-	rising := gain*seconds(span) >= max(3, t.wanted()/200) && (keptOut || returning)
-	limit := storm.limit(s, atCap, keptOut)
+	rising := gain*seconds(span) >= max(3, t.wanted()/200) && (turnedAway || returning)
+	limit := storm.limit(s, atCap, turnedAway)
 	if storm.churn != nil || storm.overload != nil { // What is gained does not last.
-		rising, keptOut = false, true
+		rising, turnedAway = false, true
 	}
 	switch {
-	case t.notReturning(s, keptOut) > (1-recoveredShare)*t.wanted():
+	case t.notReturning(s, turnedAway) > (1-recoveredShare)*t.wanted():
 	case rising && left > 0 && left < longestETA:
 		left = max(1, left-seconds(t.run.Now.Since(t.streams.Primary().Level().AsOf)))
 		eta = new(observe.Millis(math.Ceil(left)) * timeline.Second)
 		return eta, fmt.Sprintf("back in about %s, limited by %s", eta, limit)
-	case keptOut && level > 0 && span*10 >= trendSpan(cadence)*9:
+	case turnedAway && level > 0 && span*10 >= trendSpan(cadence)*9:
 		return nil, "no recovery at this rate, limited by " + limit
 	}
 	return nil, ""
@@ -126,26 +126,26 @@ func (t *Tracker) closing() float64 {
 
 // notReturning counts the missing clients that show no sign of coming back: those that a probe saw give up, a
 // group that is silent, and any more than the attempts could be coming from.
-func (t *Tracker) notReturning(s *view.Snapshot, keptOut bool) float64 {
+func (t *Tracker) notReturning(s *view.Snapshot, turnedAway bool) float64 {
 	silent := float64(s.Clients.Gone)
 	if g := t.lostGroup(); g != nil && g.Missing.Quiet > 0 && !g.Missing.Returning {
 		silent = max(silent, g.Missing.Low)
 	}
-	if keptOut && !t.streams.Covered() && s.Attempts.PerSecond != nil && s.Shed.PerSecond != nil {
+	if turnedAway && !t.streams.Covered() && s.Attempts.PerSecond != nil && s.Shed.PerSecond != nil {
 		silent = max(silent, t.missing.Low-longestBackoff*max(*s.Attempts.PerSecond, *s.Shed.PerSecond))
 	}
 	return silent
 }
 
-func (s *storm) limit(snapshot *view.Snapshot, atCap, keptOut bool) string {
+func (s *storm) limit(snapshot *view.Snapshot, atCap, turnedAway bool) string {
 	switch {
 	case atCap:
 		return "the cap of " + text.Count(*snapshot.Streams.Cap)
 	case s.overload != nil:
 		return "clients who give up before they are accepted"
-	case keptOut && snapshot.Accepted.PerSecond != nil:
+	case turnedAway && snapshot.Accepted.PerSecond != nil:
 		return "the accept rate, " + text.PerSecond(*snapshot.Accepted.PerSecond)
-	case keptOut:
+	case turnedAway:
 		return "the accept rate"
 	case s.churn != nil:
 		return "streams that end at once"

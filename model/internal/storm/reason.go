@@ -116,7 +116,7 @@ func (t *Tracker) stormWords(s *view.Snapshot) (list text.Phrases) {
 		if churn := t.latest.churn; churn != nil && t.latest.overload == nil {
 			list = append(list, "streams last "+churn.Life.String())
 		}
-		list.If(t.flooded() > streams.Window, "still accepting "+text.PerSecond(orZero(s.Accepted.PerSecond)))
+		list.If(t.overshoot() > streams.Window, "still accepting "+text.PerSecond(orZero(s.Accepted.PerSecond)))
 	}
 	if t.queuedSince != 0 {
 		list.Count(int(orZero(s.Streams.Pending)), "arrival", "waiting")

@@ -44,15 +44,15 @@ func (t *Tracker) follow(snapshot *view.Snapshot) {
 // it stays open, and undecided.
 func (t *Tracker) judgeRecovery(s *storm, snapshot *view.Snapshot) {
 	now, m := t.run.Now, t.missing
-	held := t.holds(snapshot) || t.flooded() > max(streams.Window, t.streams.Cadence())
+	held := t.holds(snapshot) || t.overshoot() > max(streams.Window, t.streams.Cadence())
 	switch {
 	case held, m.Likely > estimator.MarginOf(t.wanted()), t.trouble.lastLoss > s.calmSince && t.trouble.churning && s.calmSince != 0:
 		s.calmSince = 0
 	case s.calmSince == 0:
 		s.calmSince = now
 	}
-	s.raging = held || t.trouble.churning || t.flooded() > 0 || now.Since(s.noticed) < minStormShown
-	if s.calmSince != 0 && !s.raging && (!s.rushing || now.Since(s.onset) > longestFlood) && (t.fewMissing() || m.Likely < stillOut*t.wanted()) {
+	s.raging = held || t.trouble.churning || t.overshoot() > 0 || now.Since(s.noticed) < minStormShown
+	if s.calmSince != 0 && !s.raging && (!s.rushing || now.Since(s.onset) > longestRush) && (t.fewMissing() || m.Likely < stillOut*t.wanted()) {
 		t.end(s.calmSince)
 		t.run.Note(s.calmSince, view.LogRecovered, "recovered after %s", s.lasted(s.calmSince))
 	}
@@ -62,7 +62,7 @@ func (t *Tracker) judgeRecovery(s *storm, snapshot *view.Snapshot) {
 func (t *Tracker) holds(snapshot *view.Snapshot) bool {
 	s, clients, l := t.latest, snapshot.Clients, t.streams.Primary()
 	switch {
-	case !t.hasData(snapshot), t.trouble.keptOut, t.run.Faults.Any(observe.ActionOutage, observe.ActionAcceptClose, observe.ActionDrain):
+	case !t.hasData(snapshot), t.trouble.turnedAway, t.run.Faults.Any(observe.ActionOutage, observe.ActionAcceptClose, observe.ActionDrain):
 	case l != nil && (!l.Level().Known || l.Level().AsOf <= s.onset || t.surelyOut()):
 	case t.logAlone() && (t.surelyOut() || !t.log.Known):
 	case clients.Total > 0 && timeline.InstantOf(clients.AsOf) <= s.onset:
@@ -83,7 +83,7 @@ func (t *Tracker) end(at timeline.Instant) {
 // track notes the storm's low, and whether it makes progress.
 func (s *storm) track(t *Tracker, snapshot *view.Snapshot) {
 	now := t.run.Now
-	if t.trouble.keptOut {
+	if t.trouble.turnedAway {
 		s.refusedAt = now
 	}
 	if t.outage() && s.baseline != nil {

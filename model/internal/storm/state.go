@@ -52,7 +52,7 @@ func (s *storm) state(t *Tracker, snapshot *view.Snapshot) view.State {
 	}
 	lost, regained := *s.baseline-*s.low, *snapshot.Streams.Active-*s.low
 	switch {
-	case s.churn != nil, s.overload != nil, t.flooded() > max(streams.Window, t.streams.Cadence()), lost <= *s.baseline/100 && t.trouble.keptOut:
+	case s.churn != nil, s.overload != nil, t.overshoot() > max(streams.Window, t.streams.Cadence()), lost <= *s.baseline/100 && t.trouble.turnedAway:
 		return view.StateStorm // Nothing that is regained will last.
 	case lost <= *s.baseline/20, regained*2 >= lost, age > streams.Window && regained*100 >= lost:
 		return view.StateRecovering

@@ -65,8 +65,8 @@ type storm struct {
 	// rushing is set while the latest reading accepted several times the baseline.
 	rushing bool
 	trace   trace
-	// refusedAt is when clients were last refused or queued, and floodedAt when too many streams began to come back.
-	refusedAt, floodedAt timeline.Instant
+	// refusedAt is when clients were last refused or queued, and overshotAt when too many streams began to come back.
+	refusedAt, overshotAt timeline.Instant
 }
 
 func (t *Tracker) open() bool { return t.latest != nil && !t.latest.over }

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// longestFlood bounds how long admissions alone keep a storm going.
-	longestFlood = 15 * timeline.Minute
+	// longestRush bounds how long admissions alone keep a storm going.
+	longestRush = 15 * timeline.Minute
 	// A surplus is let go after this long.
 	longestSurplus = 60 * timeline.Minute
 )
@@ -27,13 +27,13 @@ type surplus struct {
 	lost   float64
 }
 
-// flooded is how long admissions have gone on at a rush with more than all the streams back. A server that does
+// overshoot is how long admissions have gone on at a rush with more than all the streams back. A server that does
 // not notice that its clients have given up counts each of their retries as a stream.
-func (t *Tracker) flooded() observe.Millis {
-	if !t.open() || t.latest.floodedAt == 0 {
+func (t *Tracker) overshoot() observe.Millis {
+	if !t.open() || t.latest.overshotAt == 0 {
 		return 0
 	}
-	return t.run.Now.Since(t.latest.floodedAt) + 1
+	return t.run.Now.Since(t.latest.overshotAt) + 1
 }
 
 // followSurplus compares the streams after a storm with those before it.
@@ -43,14 +43,14 @@ func (t *Tracker) followSurplus() {
 		return
 	}
 	before, f := m.Open-m.Surplus, l.Flows(timeline.Second, 0)
-	s.rushing = !t.streams.Covered() && f.Accepted.Above(max(estimator.Notable(before), 3*f.Accepted.Usual))
+	s.rushing = !t.streams.Covered() && f.Accepted.Above(max(estimator.Notable(before), 3*f.Accepted.Baseline))
 	switch {
-	case !s.rushing || m.Surplus < estimator.MarginOf(before) || now.Since(s.onset) > longestFlood:
-		s.floodedAt = 0
-	case s.floodedAt == 0:
-		s.floodedAt = now
+	case !s.rushing || m.Surplus < estimator.MarginOf(before) || now.Since(s.onset) > longestRush:
+		s.overshotAt = 0
+	case s.overshotAt == 0:
+		s.overshotAt = now
 	}
-	if now.Since(s.noticed) <= max(t.stuckAfter(), millis(m.Age)) && s.lost >= 10 && !t.trouble.keptOut && !t.trouble.churning {
+	if now.Since(s.noticed) <= max(t.stuckAfter(), millis(m.Age)) && s.lost >= 10 && !t.trouble.turnedAway && !t.trouble.churning {
 		t.noteSurplus(s, before)
 	}
 	if t.surplus != nil && !t.surplus.lasts(now, m.Open, l.Baseline().Leaving) {
@@ -60,8 +60,8 @@ func (t *Tracker) followSurplus() {
 
 func (t *Tracker) noteSurplus(s *storm, before float64) {
 	m, u := t.missing, t.surplus
-	// Duplicates come in the one rush, and a crowd keeps coming.
-	if m.Surplus < max(10, before/4, 0.4*s.lost) || t.flooded() > max(3*streams.Window, 2*t.streams.Cadence()) {
+	// Duplicates come in the one rush, while new clients keep coming.
+	if m.Surplus < max(10, before/4, 0.4*s.lost) || t.overshoot() > max(3*streams.Window, 2*t.streams.Cadence()) {
 		if u != nil && u.storm == s.number && m.Cut > 0 && m.Quiet <= m.Silence && m.Open >= u.levels[len(u.levels)-1] {
 			t.surplus = nil
 		}

@@ -12,8 +12,8 @@ import (
 
 // trouble is how the flows depart from the ordinary at one tick.
 type trouble struct {
-	// keptOut is set while attempts are refused, abandoned or left waiting, and shedding for the first of those.
-	keptOut, shedding bool
+	// turnedAway is set while attempts are refused, abandoned or left waiting, and shedding for the first of those.
+	turnedAway, shedding bool
 	// churning is set while streams still end far faster than is usual, and lastLoss is when they last did.
 	churning bool
 	lastLoss timeline.Instant
@@ -37,21 +37,21 @@ func (t *Tracker) watchFlows() {
 		}
 		abandoned := f.Abandoned
 		if l.Baseline().Seconds == 0 {
-			abandoned.Usual = 0
+			abandoned.Baseline = 0
 		}
-		now.keptOut = now.keptOut || abandoned.Above(max(refusalFloor(size)/2, abandoned.Usual))
+		now.turnedAway = now.turnedAway || abandoned.Above(max(refusalFloor(size)/2, abandoned.Baseline))
 		if l == primary || (primary == nil && l.IsLog()) {
 			floor := lossFloor(l, max(size, level.Active)) / 2
 			now.lastLoss = f.LastLoss
 			// Streams that live for a while are a way of working, or demand that falls.
-			now.churning = f.Ended.Above(max(floor, f.Ended.Usual)) && (l.IsLog() || f.Life < workableLife) && (l.IsProbe() || !l.Draining())
+			now.churning = f.Ended.Above(max(floor, f.Ended.Baseline)) && (l.IsLog() || f.Life < workableLife) && (l.IsProbe() || !l.Draining())
 			now.churning = now.churning && !t.clients.Trickle && level.AsOf.Since(f.LastLoss) < t.churnHold()
 		}
 	}
 	if queuedAsOf == 0 || t.queuedSince == 0 {
 		t.queuedSince = queuedAsOf
 	}
-	now.keptOut = now.keptOut || now.shedding || queuedAsOf != 0
+	now.turnedAway = now.turnedAway || now.shedding || queuedAsOf != 0
 	t.trouble = now
 }
 

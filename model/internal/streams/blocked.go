@@ -31,11 +31,11 @@ func (t *Tiers) blocked(starting bool) bool {
 			continue
 		}
 		f := l.Flows(Window, 0)
-		turnedAway := Count{f.Shed.Seen + f.Abandoned.Seen, f.Shed.Usual + f.Abandoned.Usual}
+		turnedAway := Count{f.Shed.Seen + f.Abandoned.Seen, f.Shed.Baseline + f.Abandoned.Baseline}
 		if l.Baseline().Seconds == 0 {
-			turnedAway.Usual = 0
+			turnedAway.Baseline = 0
 		}
-		if turnedAway.Above(max(3, turnedAway.Usual, f.Accepted.Seen/2)) {
+		if turnedAway.Above(max(3, turnedAway.Baseline, f.Accepted.Seen/2)) {
 			return true
 		}
 	}

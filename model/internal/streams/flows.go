@@ -17,14 +17,14 @@ const (
 )
 
 // Count is something seen over a span, beside what the baseline would have given.
-type Count struct{ Seen, Usual float64 }
+type Count struct{ Seen, Baseline float64 }
 
 // Excess is how much more was seen than the baseline has.
-func (c Count) Excess() float64 { return c.Seen - c.Usual }
+func (c Count) Excess() float64 { return c.Seen - c.Baseline }
 
 // Above reports whether the excess is beyond chance by a floor. The floor says what is large enough to matter.
 func (c Count) Above(floor float64) bool {
-	return c.Excess() >= max(floor, floor/2+estimator.Chance(c.Usual))
+	return c.Excess() >= max(floor, floor/2+estimator.Chance(c.Baseline))
 }
 
 // Flows is what happened to a layer's streams over the latest readings.
@@ -95,9 +95,9 @@ func (l *Layer) Flows(span observe.Millis, after timeline.Instant) Flows {
 			f.Shed.add(c.shed, float64(c.shed))
 			f.Abandoned.add(c.abandoned, float64(c.abandoned))
 		}
-		f.Ended.Seen, f.Ended.Usual = f.Ended.Seen+ended.Seen, f.Ended.Usual+ended.Usual
+		f.Ended.Seen, f.Ended.Baseline = f.Ended.Seen+ended.Seen, f.Ended.Baseline+ended.Baseline
 		f.Attempts, f.Fell, f.Wiped = f.Attempts+float64(c.attempts), f.Fell+float64(c.fell-c.left), f.Wiped+float64(c.wiped)
-		if ended.Above(max(1, ended.Usual)) {
+		if ended.Above(max(1, ended.Baseline)) {
 			f.LastLoss = max(f.LastLoss, c.at)
 		}
 	}
@@ -107,7 +107,9 @@ func (l *Layer) Flows(span observe.Millis, after timeline.Instant) Flows {
 	return f
 }
 
-func (c *Count) add(seen int64, usual float64) { c.Seen, c.Usual = c.Seen+float64(seen), c.Usual+usual }
+func (c *Count) add(seen int64, baseline float64) {
+	c.Seen, c.Baseline = c.Seen+float64(seen), c.Baseline+baseline
+}
 
 // Onset is when the latest losses or refusals began: at the first change that is large beside the
 // largest, so that the ordinary churn before a storm does not move it earlier.

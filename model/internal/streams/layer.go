@@ -169,7 +169,7 @@ func (l *Layer) tick() {
 		if in.up = up; up {
 			l.reporting, l.oldestRead, in.retired = l.reporting+1, min(l.oldestRead, in.read), false
 		} else if wasUp || (in.level > 0 && in.source.Refused) {
-			l.darken(in, wasUp)
+			l.markUnreachable(in, wasUp)
 		}
 		l.cadence = max(l.cadence, in.cadence())
 		l.gauges.add(in)
@@ -201,7 +201,7 @@ func (l *Layer) rememberServers() {
 	}
 }
 
-func (l *Layer) darken(in *instance, wasUp bool) {
+func (l *Layer) markUnreachable(in *instance, wasUp bool) {
 	switch in.loseSight(); {
 	case !wasUp:
 	case in.decline.drain:

@@ -68,7 +68,7 @@ func (l *Layer) blows(span observe.Millis, after timeline.Instant) (blows map[*i
 			blows[c.instance] = b
 		}
 		ended := l.ends(c, &base)
-		b.ended.Seen, b.ended.Usual = b.ended.Seen+ended.Seen, b.ended.Usual+ended.Usual
+		b.ended.Seen, b.ended.Baseline = b.ended.Seen+ended.Seen, b.ended.Baseline+ended.Baseline
 		b.before, b.fell, b.span = max(b.before, float64(c.before)), b.fell+float64(c.fell), b.span+c.seconds()
 		b.restarted, restarts = b.restarted || c.restarted, restarts || c.restarted
 	}
@@ -103,8 +103,8 @@ func (l *Layer) struck(in *instance, b *blow) bool {
 		return false
 	}
 	// Streams that reach their longest life in step also end and come back, so a level that holds takes more.
-	if !b.ended.Above(max(1, least, b.before/4, b.ended.Usual)) {
-		return b.fell >= max(1, least, 2*b.ended.Usual)
+	if !b.ended.Above(max(1, least, b.before/4, b.ended.Baseline)) {
+		return b.fell >= max(1, least, 2*b.ended.Baseline)
 	}
 	if !l.IsProxy() || b.fell >= least {
 		return true
