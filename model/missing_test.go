@@ -1,6 +1,7 @@
 package model_test
 
 import (
+	"strconv"
 	"testing"
 
 	"stormwatch/model/observe"
@@ -113,4 +114,18 @@ func TestADropJustAfterAFleetStartsIsAStorm(t *testing.T) {
 		s.hold(1, server(r.open, float64(r.accepted), 0))
 	}
 	equal(t, "state", s.Snapshot().State, view.StateStorm)
+}
+
+func TestAFleetIsStillExpectedWhenTheServerShowsItsDropFirst(t *testing.T) {
+	s := newScript(t)
+	page := observe.ProbePage{Kind: observe.ProbeFleet, Epoch: "e", Full: true, Streams: 100, Accepted: 100}
+	for id := range 100 {
+		page.Clients = append(page.Clients, observe.ClientReport{ID: strconv.Itoa(id), Transport: observe.Streaming})
+	}
+	for range 10 {
+		page.Now = observe.Millis(s.now.UnixMilli())
+		s.observe("fleet", observe.Observation{Probe: new(page)})
+		s.hold(1, server(100, 100, 0))
+	}
+	known(t, "expected", s.hold(1, server(5, 105, 0)).Streams.Expected, 100)
 }

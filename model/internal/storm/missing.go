@@ -93,7 +93,10 @@ func (t *Tracker) describeMissing(s *view.Snapshot) {
 	switch {
 	case t.streams.Covered() && active == nil:
 		expected = int64(t.followed)
-	case t.streams.Covered(): // The server and the probes are read at different moments, so a client can be in both counts.
+	case t.streams.Covered(): // The server and the probes are read at different moments, so a client can be in both counts, or in neither.
+		if t.open() {
+			expected = max(expected, orZero(t.latest.baseline))
+		}
 		expected = min(expected, max(*active, int64(t.followed)))
 	case active == nil && !t.allDown():
 		return
