@@ -120,3 +120,6 @@ func (s Share) Of(n int) int {
 	// In floating point 0.07 × 100 is a little over 7, which must not become 8.
 	return int(math.Ceil(float64(s) * float64(n) * (1 - 1e-12)))
 }
+
+// Seconds returns the span in seconds.
+func (m Millis) Seconds() float64 { return float64(m) / 1000 }

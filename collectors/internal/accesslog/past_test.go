@@ -72,7 +72,7 @@ func TestACutGzipGivesWhatItHasAndSaysSo(t *testing.T) {
 	expect(t, s.contact.Advice, false)
 }
 
-func TestOnlyManyUnreadableLinesAreAReasonToDoubt(t *testing.T) {
+func TestOnlyManyUnreadableLinesKeepALogFromGreen(t *testing.T) {
 	for unreadable, advice := range map[int]bool{1: true, 20: false} {
 		s := readWhole(t, byUser(logFile(t, strings.Repeat(oneClient[2], 100), strings.Repeat("hello\n", unreadable))))
 		expectPart(t, s.contact.Warning, fmt.Sprintf("%d of %d lines could not be read", unreadable, 100+unreadable))

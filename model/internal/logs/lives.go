@@ -28,9 +28,9 @@ type lives struct {
 }
 
 func (v *lives) pass(span observe.Millis) {
-	kept := math.Exp(-seconds(span) / baselineMemory)
-	v.held += v.open * seconds(span)
-	v.recentHeld, v.recentSeconds = v.recentHeld*kept+v.open*seconds(span), v.recentSeconds*kept+seconds(span)
+	kept := math.Exp(-span.Seconds() / baselineMemory)
+	v.held += v.open * span.Seconds()
+	v.recentHeld, v.recentSeconds = v.recentHeld*kept+v.open*span.Seconds(), v.recentSeconds*kept+span.Seconds()
 }
 
 // growth is how many times more streams are known to be open than of late. Only a past log knows of any.
@@ -42,9 +42,9 @@ func (v *lives) end(life observe.Millis, calm bool) {
 	if v.ends++; life == 0 {
 		return
 	}
-	v.timed, v.lived, v.open = v.timed+1, v.lived+seconds(life), max(0, v.open-1)
+	v.timed, v.lived, v.open = v.timed+1, v.lived+life.Seconds(), max(0, v.open-1)
 	if calm {
-		v.calmEnds, v.calmLived = v.calmEnds+1, v.calmLived+seconds(life)
+		v.calmEnds, v.calmLived = v.calmEnds+1, v.calmLived+life.Seconds()
 	}
 }
 

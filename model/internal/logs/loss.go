@@ -27,9 +27,9 @@ type loss struct {
 
 func (l *loss) lost() float64 { return l.clients - l.ordinary }
 
-func (l *loss) rate() float64 { return l.clients / max(seconds(l.span), 1) }
+func (l *loss) rate() float64 { return l.clients / max(l.span.Seconds(), 1) }
 
-func (l *loss) hear(at observe.Millis) { l.waits += seconds(at - l.from) }
+func (l *loss) hear(at observe.Millis) { l.waits += (at - l.from).Seconds() }
 
 // answer counts a client's last status, unless the client has shown that it does not stop at that one.
 func (l *loss) answer(a absence, clients int64) {
@@ -47,7 +47,7 @@ func (l *loss) addAnswers(status int, clients int64) {
 
 func (l *loss) join(next *loss) {
 	l.at += observe.Millis(float64(next.at-l.at) * next.clients / max(l.clients+next.clients, 1))
-	l.waits += next.waits + (next.back+next.retried)*seconds(next.from-l.from)
+	l.waits += next.waits + (next.back+next.retried)*(next.from-l.from).Seconds()
 	l.to, l.span, l.lastRefusal = next.to, l.span+next.span, max(l.lastRefusal, next.lastRefusal)
 	l.clients, l.ordinary, l.ages = l.clients+next.clients, l.ordinary+next.ordinary, l.ages+next.ages
 	l.hungUp += next.hungUp
@@ -78,7 +78,7 @@ func (l *loss) missing(o outlook) (low, likely, high float64) {
 	if n := l.back + l.retried; n > 0 {
 		heard = min(max(heard, l.from+observe.Millis(1000*l.waits/n)), o.now)
 	}
-	stayed, remain := math.Exp(-seconds(heard-l.at)/o.visit), math.Exp(-seconds(o.now-heard)/o.visit)
+	stayed, remain := math.Exp(-(heard-l.at).Seconds()/o.visit), math.Exp(-(o.now-heard).Seconds()/o.visit)
 	// Where streams are renewed, some ordinary ends come back too.
 	lost := max(0, l.lost()+l.ordinary*(1-o.stream/o.visit))
 	waiting, chance := lost*stayed-l.retried, deviations*math.Sqrt(lost*stayed*(1-stayed)+l.ordinary)
@@ -97,7 +97,7 @@ func (l *loss) missing(o outlook) (low, likely, high float64) {
 
 // shown is the chance that a stream of some mean life has ended after a time.
 func shown(after observe.Millis, life float64) float64 {
-	return max(1e-9, -math.Expm1(-seconds(after)/life))
+	return max(1e-9, -math.Expm1(-after.Seconds()/life))
 }
 
 // total bounds how many there are, when each was seen with some chance.

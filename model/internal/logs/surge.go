@@ -79,7 +79,7 @@ func (s *surge) begin(now, span observe.Millis) {
 // count adds a client to the present, with the age of the stream that it lost.
 func (s *surge) count(age observe.Millis) *loss {
 	l := &s.losses[len(s.losses)-1]
-	l.clients, l.ages = l.clients+1, l.ages+seconds(age)
+	l.clients, l.ages = l.clients+1, l.ages+age.Seconds()
 	return l
 }
 
@@ -111,7 +111,7 @@ func (s *surge) warm(most float64) {
 	median := rates[len(rates)/2]
 	for _, l := range s.losses {
 		if !sudden(l.rate(), median) {
-			s.seen, s.seconds = s.seen+l.clients, s.seconds+max(seconds(l.span), 1)
+			s.seen, s.seconds = s.seen+l.clients, s.seconds+max(l.span.Seconds(), 1)
 		}
 	}
 	s.seen = min(s.seen, most*s.seconds)
@@ -141,14 +141,14 @@ func (s *surge) judge(c conditions) {
 	for s.judged < len(s.losses) {
 		l := &s.losses[s.judged]
 		allowed := s.allowed() * c.growth
-		level := s.level + l.clients - allowed*seconds(l.span)
+		level := s.level + l.clients - allowed*l.span.Seconds()
 		if c.young && s.seconds < youth && !sudden(l.rate(), s.baseline()) {
 			level = 0
 		}
 		if s.judged == len(s.losses)-1 && l.span < timeline.Second && level < s.limit() {
 			return // its second is not over
 		}
-		l.ordinary, s.level = s.baseline()*c.growth*seconds(l.span), level
+		l.ordinary, s.level = s.baseline()*c.growth*l.span.Seconds(), level
 		if c.measured {
 			l.ordinary *= 1 - c.missing // they have no stream to end
 		}
@@ -157,7 +157,7 @@ func (s *surge) judge(c conditions) {
 		case level >= s.limit():
 			for _, suspect := range suspects {
 				s.total += suspect.lost()
-				s.learn(min(suspect.clients, allowed*seconds(suspect.span)), suspect.span) // a rate that stays high slowly becomes normal
+				s.learn(min(suspect.clients, allowed*suspect.span.Seconds()), suspect.span) // a rate that stays high slowly becomes normal
 			}
 			s.confirmed, s.level = s.judged, s.limit()/2 // the rest of a surge needs less proof than its start
 		case level <= 0 || l.to-suspects[0].from > slowestSurge:
@@ -170,8 +170,8 @@ func (s *surge) judge(c conditions) {
 }
 
 func (s *surge) learn(clients float64, span observe.Millis) {
-	kept := math.Exp(-seconds(span) / baselineMemory)
-	s.seconds = s.seconds*kept + seconds(span)
+	kept := math.Exp(-span.Seconds() / baselineMemory)
+	s.seconds = s.seconds*kept + span.Seconds()
 	s.seen = max(s.seen*kept+clients, s.floor*s.seconds)
 }
 
@@ -201,5 +201,3 @@ func (s *surge) keep(test func(previous, l *loss) bool) (removed bool) {
 	s.confirmed, s.judged = kept, s.judged-(s.confirmed-kept)
 	return removed
 }
-
-func seconds(span observe.Millis) float64 { return float64(span) / 1000 }

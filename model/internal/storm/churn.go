@@ -29,7 +29,7 @@ func (s *storm) followChurn(t *Tracker, step observe.Millis) {
 	}
 	f, size, b := l.Flows(streams.Window, 0), max(t.wanted(), 1), l.Baseline()
 	open := t.missing.Open / max(1, float64(orZero(s.baseline)))
-	s.turnovers += f.Ended.Seen / size * seconds(step) / max(f.Seconds, seconds(streams.Window))
+	s.turnovers += f.Ended.Seen / size * step.Seconds() / max(f.Seconds, streams.Window.Seconds())
 	s.churningSince = cmp.Or(s.churningSince, t.run.Now)
 	lasted := t.run.Now.Since(s.churningSince)
 	if l.Cadence() > streams.LongWindow { // By the third reading, the start of it is long past.

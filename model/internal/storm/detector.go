@@ -153,7 +153,7 @@ func (t *Tracker) groupCut(l *streams.Layer) *alarm {
 	for _, g := range l.Groups() {
 		m := g.Missing
 		size := m.Open + m.Likely
-		sudden := m.Quiet == 0 && m.Age <= 2.5*seconds(max(streams.Window, l.Cadence()))
+		sudden := m.Quiet == 0 && m.Age <= 2.5*max(streams.Window, l.Cadence()).Seconds()
 		if onset := l.Began(m); sudden && !g.Placed && onset > t.judgeAfter && m.Cut >= max(10, 0.6*size) && total.Cut/t.wanted() < m.Cut/size/2 {
 			return &alarm{onset, fmt.Sprintf("about %s of %s ended at once", text.CountOf(int64(m.Cut), "stream"), groupName(g.Label, g.Value)), m.Cut}
 		}

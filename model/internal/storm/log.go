@@ -60,7 +60,7 @@ func (t *Tracker) estimate() estimator.Estimate {
 	default:
 		return m
 	}
-	m.Quiet, m.Silence = seconds(e.Quiet), seconds(logs.LongestBackoff)
+	m.Quiet, m.Silence = e.Quiet.Seconds(), logs.LongestBackoff.Seconds()
 	return m
 }
 

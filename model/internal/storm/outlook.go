@@ -65,7 +65,7 @@ func (t *Tracker) trend(level float64, longest observe.Millis) (perSecond, at fl
 	if span = t.run.Now.Since(from.at); span < max(3*timeline.Second, 2*t.streams.Cadence()) {
 		return 0, 0, 0
 	}
-	return (level - from.level) / seconds(span), (level + from.level) / 2, span
+	return (level - from.level) / span.Seconds(), (level + from.level) / 2, span
 }
 
 // outlook estimates the time to recovery, and says what limits it. Both are empty with no trend.
@@ -97,7 +97,7 @@ func (t *Tracker) outlook(s *view.Snapshot) (eta *observe.Millis, words string) 
 		left = math.Log((ceiling-level)/(ceiling-target)) / closing
 	}
 	returning := t.missing.Returning || (t.streams.Covered() && -t.streams.Primary().Flows(streams.Window, 0).Fell >= max(1, t.wanted()/500))
-	rising := gain*seconds(span) >= max(3, t.wanted()/200) && (turnedAway || returning)
+	rising := gain*span.Seconds() >= max(3, t.wanted()/200) && (turnedAway || returning)
 	limit := storm.limit(s, atCap, turnedAway)
 	if storm.churn != nil || storm.overload != nil { // What is gained does not last.
 		rising, turnedAway = false, true
@@ -105,7 +105,7 @@ func (t *Tracker) outlook(s *view.Snapshot) (eta *observe.Millis, words string) 
 	switch {
 	case t.notReturning(s, turnedAway) > (1-recoveredShare)*t.wanted():
 	case rising && left > 0 && left < longestETA:
-		left = max(1, left-seconds(t.run.Now.Since(t.streams.Primary().Level().AsOf)))
+		left = max(1, left-t.run.Now.Since(t.streams.Primary().Level().AsOf).Seconds())
 		eta = new(observe.Millis(math.Ceil(left)) * timeline.Second)
 		return eta, fmt.Sprintf("back in about %s, limited by %s", eta, limit)
 	case turnedAway && level > 0 && span*10 >= trendSpan(cadence)*9:

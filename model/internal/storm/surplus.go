@@ -91,7 +91,7 @@ func (t *Tracker) noteSurplus(s *storm, before float64) {
 // lasts reports whether the surplus is still there.
 func (s *surplus) lasts(now timeline.Instant, level, leaving float64) bool {
 	age, first, last := now.Since(s.seen), s.levels[0], s.levels[len(s.levels)-1]
-	left := (last - first) * math.Exp(-leaving*seconds(age))
+	left := (last - first) * math.Exp(-leaving*age.Seconds())
 	// The level falls to nothing in the next loss, which does not end it.
 	fell := level < first*1.15 && level > first*0.85 && age > timeline.Minute
 	return age <= longestSurplus && left >= 0.15*first && !fell

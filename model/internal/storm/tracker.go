@@ -164,6 +164,4 @@ func (p *peaks) keep(s *view.Snapshot) {
 	}
 }
 
-func seconds(span observe.Millis) float64 { return float64(span) / 1000 }
-
 func millis(seconds float64) observe.Millis { return observe.Millis(seconds * 1000) }

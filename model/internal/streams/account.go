@@ -120,7 +120,7 @@ func (l *Layer) settleRound(known estimator.Round) {
 		a.book.Pass(secondsAt(now))
 	}
 	// The first round waits until every instance has had its turn to be read.
-	closing := a.book.Seconds() >= max(shortestRound, 0.9*seconds(l.cadence)) && a.book.Complete(seconds(l.cadence))
+	closing := a.book.Seconds() >= max(shortestRound, 0.9*l.cadence.Seconds()) && a.book.Complete(l.cadence.Seconds())
 	if !l.posted && !closing {
 		a.known.Blocked = a.known.Blocked || known.Blocked
 		return

@@ -24,12 +24,10 @@ type change struct {
 	watched bool
 }
 
-func (c *change) seconds() float64 { return seconds(c.at.Since(c.from)) }
+func (c *change) seconds() float64 { return c.at.Since(c.from).Seconds() }
 
 // held is the open streams summed over its span, in stream-seconds.
 func (c *change) held() float64 { return (float64(c.before) - float64(c.fell)/2) * c.seconds() }
-
-func seconds(span observe.Millis) float64 { return float64(span) / 1000 }
 
 func secondsAt(at timeline.Instant) float64 { return float64(at) / 1000 }
 

@@ -203,7 +203,7 @@ func (in *instance) looksNew(at timeline.Instant, r *observe.Reading) bool {
 	if r.Active == nil {
 		return sum(r.Accepted)*10 <= sum(in.continuity.last.Accepted)
 	}
-	return sum(r.Accepted) <= 1.2*float64(*r.Active)+3*in.layer.Baseline().Opened*seconds(at.Since(in.read))+20
+	return sum(r.Accepted) <= 1.2*float64(*r.Active)+3*in.layer.Baseline().Opened*at.Since(in.read).Seconds()+20
 }
 
 func startOf(r *observe.Reading) timeline.Instant {

@@ -148,7 +148,7 @@ func (l *Layer) judgeDrains() {
 
 // pace is the share of its streams that it loses in a second.
 func (d *decline) pace(cadence observe.Millis) float64 {
-	return float64(d.fallen) / float64(max(1, d.top)) / seconds(d.last.Since(d.began)+cadence)
+	return float64(d.fallen) / float64(max(1, d.top)) / (d.last.Since(d.began) + cadence).Seconds()
 }
 
 func (l *Layer) anyDeclines() bool { return len(l.declining) > 0 }

@@ -17,7 +17,7 @@ const (
 )
 
 // suddenShare is the share of a server's streams that must end within a span for that to be all at once.
-func suddenShare(span float64) float64 { return min(0.6, 0.02*max(span, seconds(Window))) }
+func suddenShare(span float64) float64 { return min(0.6, 0.02*max(span, Window.Seconds())) }
 
 // blow is what one instance lost over its latest readings.
 type blow struct {
@@ -99,7 +99,7 @@ func (l *Layer) Lookalike(after timeline.Instant) *Group {
 // struck reports whether an instance lost a good part of its streams at once.
 func (l *Layer) struck(in *instance, b *blow) bool {
 	least := suddenShare(b.span) * b.before
-	if b.span > seconds(2*timeline.Minute) { // Demand can do anything in that time.
+	if b.span > (2 * timeline.Minute).Seconds() { // Demand can do anything in that time.
 		return false
 	}
 	// Streams that reach their longest life in step also end and come back, so a level that holds takes more.

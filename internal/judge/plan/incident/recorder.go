@@ -142,8 +142,6 @@ func NewRecorder() *Recorder {
 
 func unix(t time.Time) float64 { return float64(t.UnixMilli()) / 1000 }
 
-func seconds(m observe.Millis) float64 { return float64(m) / 1000 }
-
 func duration(seconds float64) time.Duration {
 	return time.Duration(math.Round(seconds*1000)) * time.Millisecond
 }
@@ -168,7 +166,7 @@ func (r *Recorder) Tick(s *view.Snapshot) {
 	if s.Storm != nil {
 		latest := storm{number: s.Storm.Number, onset: unix(s.Storm.Onset)}
 		if s.Storm.Recovered != nil {
-			latest.recovered = latest.onset + seconds(*s.Storm.Recovered)
+			latest.recovered = latest.onset + s.Storm.Recovered.Seconds()
 		}
 		r.storms = append(slices.DeleteFunc(r.storms, func(known storm) bool { return known.number == latest.number }), latest)
 	}
@@ -192,7 +190,7 @@ func (r *Recorder) read(key [2]string, at float64, reading *observe.Reading) {
 		in = &instance{}
 		r.named[key], r.instances = in, append(r.instances, in)
 	}
-	if in.every = cmp.Or(seconds(reading.Every), in.every); reading.Proxy {
+	if in.every = cmp.Or(reading.Every.Seconds(), in.every); reading.Proxy {
 		in.layer = proxyLayer
 	}
 	in.take(at, reading)
@@ -224,7 +222,7 @@ func (r *Recorder) probed(source string, at float64, page *observe.ProbePage) {
 	if page.Kind != observe.ProbeLog {
 		// It is placed once, or the round trips of two pages could put a client's events out of order.
 		clock := [2]string{source, page.Epoch}
-		r.clocks[clock] = cmp.Or(r.clocks[clock], at-seconds(page.Now))
+		r.clocks[clock] = cmp.Or(r.clocks[clock], at-page.Now.Seconds())
 		zero = r.clocks[clock]
 		r.count(source, at, page)
 	}
@@ -245,9 +243,9 @@ func (r *Recorder) probed(source string, at float64, page *observe.ProbePage) {
 			delete(p.cohorts, client)
 		case client%p.oneIn == 0 && e.Kind != observe.EventLogin && e.Outcome != observe.Local:
 			p.events = append(p.events, event{
-				at: zero + seconds(e.At), client: client, cohort: cmp.Or(p.cohorts[client], r.name("")), kind: e.Kind,
-				outcome: e.Outcome, status: e.Status, took: seconds(e.Took), abandoned: e.Abandoned,
-				retryAfter: seconds(e.RetryAfter), hint: seconds(e.RetryHint),
+				at: zero + e.At.Seconds(), client: client, cohort: cmp.Or(p.cohorts[client], r.name("")), kind: e.Kind,
+				outcome: e.Outcome, status: e.Status, took: e.Took.Seconds(), abandoned: e.Abandoned,
+				retryAfter: e.RetryAfter.Seconds(), hint: e.RetryHint.Seconds(),
 			})
 		}
 	}
