@@ -129,3 +129,43 @@ func TestAFleetIsStillExpectedWhenTheServerShowsItsDropFirst(t *testing.T) {
 	}
 	known(t, "expected", s.hold(1, server(5, 105, 0)).Streams.Expected, 100)
 }
+
+// tier has Prometheus give a reading of some pods of 100 streams each, and of any proxy. The first pod's may be another.
+func (s *script) tier(seconds, pods int, first, proxy *observe.Reading) *view.Snapshot {
+	for range seconds {
+		for i := range pods {
+			r := server(100, 100, 0)
+			if i == 0 && first != nil {
+				r = *first
+			}
+			r.Instance = "pod-" + strconv.Itoa(i)
+			s.read("prometheus", r)
+		}
+		if proxy != nil {
+			s.read("prometheus", *proxy)
+		}
+		s.tick()
+	}
+	return s.Snapshot()
+}
+
+func TestOneLostScrapeCountsAsItsStreams(t *testing.T) {
+	lost := &observe.Reading{Down: "timeout"}
+	few, many := newScript(t), newScript(t)
+	few.tier(30, 3, nil, nil)
+	says(t, few.tier(1, 3, lost, nil), false, "100 of 300 may be missing")
+	many.tier(30, 20, nil, nil)
+	says(t, many.tier(1, 20, lost, nil), true, "streams open")
+	says(t, many.tier(1, 20, lost, nil), false, "1 instance down")
+}
+
+func TestAProxyShowsWhetherAPodOutOfSightStillHasItsStreams(t *testing.T) {
+	for atProxy, green := range map[int64]bool{340: true, 240: false} {
+		s := newScript(t)
+		proxy := &observe.Reading{Instance: "edge", Proxy: true, Preset: "caddy", Active: new(int64(340))} // 40 are an API's.
+		s.tier(30, 3, nil, proxy)
+		proxy.Active = &atProxy
+		got := s.tier(3, 3, &observe.Reading{Removed: true}, proxy)
+		equal(t, "all clear with "+strconv.FormatInt(atProxy, 10)+" at the proxy", got.AllClear, green)
+	}
+}

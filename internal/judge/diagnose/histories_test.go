@@ -219,7 +219,8 @@ func playHistory(t *testing.T, seed uint64) *history {
 	return h
 }
 
-// The limits are those for 2,000 histories. With fewer, one case is allowed where the limit would allow none.
+// The limits are those for 2,000 histories. With fewer, one case is allowed where the limit would allow none,
+// and the large systems are too few to hold them to their share of green.
 func TestSeededHistoriesFromMetricsAlone(t *testing.T) {
 	t.Parallel()
 	histories := *seeds
@@ -260,7 +261,8 @@ func TestSeededHistoriesFromMetricsAlone(t *testing.T) {
 		histories, falseGreen, falseAlarm, falseStranded, share(all.inRange, all.out))
 	t.Logf("of %d healthy ones, %d raised a storm; they were green for %.1f%% of the time, and those of 10,000 clients or more for %.1f%%",
 		healthy, falseStorms, share(all.green, all.well), share(large.green, large.well))
-	if (falseGreen > 1 && share(falseGreen, int(histories)) >= 0.2) || (falseStorms > 1 && share(falseStorms, healthy) >= 1) || share(all.inRange, all.out) < 90 {
+	if (falseGreen > 1 && share(falseGreen, int(histories)) >= 0.2) || (falseStorms > 1 && share(falseStorms, healthy) >= 1) ||
+		share(all.inRange, all.out) < 90 || (histories >= 2000 && share(large.green, large.well) < 95) {
 		t.Fail()
 	}
 }

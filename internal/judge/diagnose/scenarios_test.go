@@ -120,6 +120,8 @@ func (h *history) step(step string) {
 		"crash-one":  func() { h.crash(h.Servers[:1], n); h.wellFor = 0 },
 		"drop":       func() { h.Drop(float64(n) / 100) },
 		"give-up":    func() { h.GiveUp = float64(n) / 100 },
+		"backoff":    func() { h.Delay = float64(n) },
+		"slide":      func() { h.slide(float64(n) / 100) },
 		"demand":     func() { h.Demand = float64(n) / 100 },
 		"api-errors": func() { h.APIFails = true; h.run(n); h.APIFails = false },
 	}[verb]
@@ -127,4 +129,10 @@ func (h *history) step(step string) {
 		h.t.Fatalf("unknown step %q", step)
 	}
 	do()
+}
+
+// slide makes the streams themselves move by a share of them in each ten minutes, from now on.
+func (h *history) slide(share float64) {
+	check := h.demand
+	h.Hurried, h.demand = true, func() { h.Demand += share / 600; check() }
 }

@@ -1,7 +1,6 @@
 package estimator
 
 import (
-	"cmp"
 	"math"
 	"slices"
 )
@@ -16,8 +15,8 @@ const (
 	typicalVisit = 600
 	// shortestVisit, in seconds, bounds the rate of leaving. Anything that ends sooner is no visitor's stream.
 	shortestVisit = 60
-	// varianceError is the relative variance of a variance, times its samples, when each is compared with the next.
-	varianceError = 3
+	// fastestLeaving bounds μ where no counter of visitors proves it.
+	fastestLeaving = 2.0 / typicalVisit
 	// wobble is the standard deviation of the arrival rate over minutes, as a share. A short past cannot show it.
 	wobble = 0.05
 )
@@ -35,7 +34,10 @@ type Baseline struct {
 	Counted, OfVisitors bool
 
 	// trend is the gain in streams per second, where that is beyond chance, and trendError its standard deviation.
-	trend, trendError float64
+	// leastTrend is the lowest that it may well be.
+	trend, trendError, leastTrend float64
+	// quiet is the minute with the fewest admissions for each stream.
+	quiet minute
 	// jitter and openedJitter are the variance per second of the open streams, and of those opened.
 	jitter, openedJitter float64
 	// openedSeconds is the span that Opened was measured over.
@@ -45,10 +47,14 @@ type Baseline struct {
 	closingError float64
 }
 
-// calm is one calm round. An odd one gained too many streams to learn from.
+// minute is the admissions per second, and the open streams, over a minute or more.
+type minute struct{ opened, open float64 }
+
+// calm is one calm round. It gained so many clients, while the streams moved by so many. An odd one gained too many
+// to learn from.
 type calm struct {
-	seconds, open, gained, held, opened, closed, refused, abandoned float64
-	odd                                                             bool
+	seconds, open, gained, moved, held, opened, closed, refused, abandoned float64
+	odd                                                                    bool
 }
 
 // remember returns the rounds with one more, less those that have become too old.
@@ -62,6 +68,8 @@ func remember(rounds []calm, c calm) []calm {
 
 func secondsOf(c calm) float64 { return c.seconds }
 func gainedIn(c calm) float64  { return c.gained }
+func movedIn(c calm) float64   { return c.moved }
+func heldIn(c calm) float64    { return c.held }
 func openedIn(c calm) float64  { return c.opened }
 func closedIn(c calm) float64  { return c.closed }
 
@@ -88,65 +96,77 @@ func last(rounds []calm, seconds float64) []calm {
 // is 2μN in a steady state. Renewed streams and an API's requests add to the counters and not to that jitter.
 // So the jitter gives μ where there is no counter, and overrules a counter that claims more than it allows.
 func learn(rounds []calm, counted bool) Baseline {
-	if rounds = ordinary(rounds); len(rounds) == 0 {
+	all := slices.DeleteFunc(slices.Clone(rounds), func(c calm) bool { return c.odd })
+	if len(all) == 0 {
 		return Baseline{}
 	}
-	seconds, held, recent := sum(rounds, secondsOf), sum(rounds, func(c calm) float64 { return c.held }), last(rounds, lately)
+	rounds = ordinary(all)
+	seconds, held, recent := sum(rounds, secondsOf), sum(rounds, heldIn), last(rounds, lately)
 	b := Baseline{Seconds: seconds, Counted: counted}
 	b.Refused = sum(recent, func(c calm) float64 { return c.refused }) / sum(recent, secondsOf)
 	b.Abandoned = sum(recent, func(c calm) float64 { return c.abandoned }) / sum(recent, secondsOf)
 	open, closed := max(1, held/seconds), max(0, sum(rounds, closedIn))
 	guess := 2 * open / typicalVisit
 	if counted {
-		b.openedJitter, _ = jitterOf(rounds, openedIn, sum(rounds, openedIn)/seconds)
+		b.openedJitter = jitterOf(rounds, openedIn, sum(rounds, openedIn)/seconds).perSecond
 		b.Opened, b.openedSeconds = rateOf(rounds, openedIn, b.openedJitter)
+		b.quiet = quietest(rounds, max(b.openedJitter, b.Opened))
 		b.Closed, b.Closing = closed/seconds, closed/max(1, held)
 		b.closingError = math.Sqrt(1+closed) / max(1, held)
 		guess = min(2*b.Closed, 2*guess)
 	}
-	jitter, samples := jitterOf(rounds, gainedIn, guess)
-	b.leavingError = math.Sqrt(varianceError / samples)
-	b.Leaving = min(jitter/2/open, 1.0/shortestVisit)
+	j := jitterOf(rounds, movedIn, guess)
+	b.leavingError = math.Sqrt(varianceError / j.samples)
+	b.Leaving = min(j.calmest/2/open, 1.0/shortestVisit)
 	if b.OfVisitors = counted && b.Closing <= min(b.Leaving*math.Exp(deviations*b.leavingError), 1.0/shortestVisit); b.OfVisitors {
 		b.Leaving, b.leavingError = b.Closing, 1/math.Sqrt(1+closed)
 	} else { // Bursts and staggered readings add to the jitter too, so it cannot prove that visits are short.
-		b.Leaving = min(b.Leaving, 2.0/typicalVisit)
+		b.Leaving = min(b.Leaving, fastestLeaving)
 	}
-	b.jitter = jitter * max(1, rounds[len(rounds)-1].open/open)
+	b.jitter = j.perSecond * max(1, rounds[len(rounds)-1].open/open)
 
-	span := sum(recent, secondsOf)
-	trend, variance := steadyGain(recent)/span, b.jitter/span
-	if trend = shrunk(trend, Chance(variance)); trend != 0 && len(recent) >= 3 {
-		b.trend, b.trendError = trend, math.Sqrt(variance)
+	if b.leastTrend = -evenFall * open; len(all) >= 3 {
+		p := paceOf(all, 0, b.jitter)
+		if b.trend, b.leastTrend = p.sure, p.least; p.sure != 0 {
+			b.trendError = p.err
+		}
 	}
 	return b
+}
+
+// quietest finds the minute that surely had the fewest admissions for each stream. A deploy that nobody saw adds to the others.
+func quietest(rounds []calm, jitter float64) (quiet minute) {
+	over := func(rounds []calm) (m minute, seconds float64) {
+		seconds = sum(rounds, secondsOf)
+		return minute{sum(rounds, openedIn) / seconds, sum(rounds, heldIn) / seconds}, seconds
+	}
+	quiet, left := over(rounds)
+	if left < lately/2 {
+		return minute{}
+	}
+	for left >= lately/2 && len(rounds) > 0 {
+		window := last(rounds, lately/2)
+		m, seconds := over(window)
+		if m.opened += striking(jitter / seconds); m.opened*quiet.open < quiet.opened*m.open {
+			quiet = m
+		}
+		rounds, left = rounds[:len(rounds)-len(window)], left-seconds
+	}
+	return quiet
 }
 
 // ordinary leaves out the rounds in which far more streams came than in most, as when the clients first connect.
 func ordinary(rounds []calm) []calm {
 	busy := func(c calm) float64 { return max(c.opened, c.gained, c.closed) }
-	if rounds = slices.DeleteFunc(slices.Clone(rounds), func(c calm) bool { return c.odd }); len(rounds) == 0 {
-		return nil
-	}
 	rates := make([]float64, len(rounds))
 	for i, c := range rounds {
 		rates[i] = busy(c) / c.seconds
 	}
 	slices.Sort(rates)
-	return slices.DeleteFunc(rounds, func(c calm) bool {
+	return slices.DeleteFunc(slices.Clone(rounds), func(c calm) bool {
 		usual := max(0, rates[(len(rates)-1)/2]) * c.seconds
 		return busy(c) > steepestRise*usual+max(c.open*notable, 2*Chance(usual+1))
 	})
-}
-
-// steadyGain is the rounds' gain, with the one round that added most to it held to the others' pace. One jump is no trend.
-func steadyGain(rounds []calm) float64 {
-	total := sum(rounds, gainedIn)
-	jump := slices.MaxFunc(rounds, func(a, b calm) int { return cmp.Compare(a.gained*total, b.gained*total) })
-	if seconds := sum(rounds, secondsOf); seconds > jump.seconds {
-		return (total - jump.gained) * seconds / (seconds - jump.seconds)
-	}
-	return total
 }
 
 // rateOf is a rate over all the rounds, or over the latest where that differs beyond chance. It also returns the span.
@@ -158,50 +178,6 @@ func rateOf(rounds []calm, of func(calm) float64, jitter float64) (perSecond, se
 		return now, span
 	}
 	return whole, seconds
-}
-
-// jitterOf is the variance per second of a count, and how many samples that rests on. The guess counts as two.
-//
-// It compares each span with the next, so that a trend is no variance. Bursts that outlast a round, and noise
-// that cancels in the next, both show over minutes, so the variance over minutes wins where it is clearly another.
-func jitterOf(rounds []calm, of func(calm) float64, guess float64) (perSecond, samples float64) {
-	over := func(span, guess float64) (perSecond, samples float64) {
-		var count, seconds, lastCount, lastSeconds float64
-		var squares []float64
-		for _, c := range rounds {
-			if count, seconds = count+of(c), seconds+c.seconds; seconds < span {
-				continue
-			}
-			if lastSeconds > 0 {
-				squares = append(squares, square(count/seconds-lastCount/lastSeconds)/(1/seconds+1/lastSeconds))
-			}
-			count, seconds, lastCount, lastSeconds = 0, 0, count, seconds
-		}
-		// The guess is never an outlier: a few rounds can be very even by chance.
-		n := float64(len(squares))
-		return (meanWithoutOutlier(squares)*n + 2*guess) / (n + 2), n + 2
-	}
-	short, n := over(0, guess)
-	long, m := over(55, short)
-	if spread := math.Exp(Chance(varianceError / m)); long > short*spread || short > long*spread {
-		return long, m
-	}
-	return short, n
-}
-
-// meanWithoutOutlier leaves out one round that is unlike all others, which shows in two differences.
-func meanWithoutOutlier(squares []float64) float64 {
-	const unlike, enough = 10, 4
-	slices.Sort(squares)
-	kept := max(enough, len(squares)-2)
-	var total float64
-	for i, s := range squares {
-		if i >= kept && s > unlike*total/float64(i) && total > 0 {
-			return total / float64(i)
-		}
-		total += s
-	}
-	return total / float64(max(1, len(squares)))
 }
 
 // MostClosing is the largest share of the streams that ordinarily closes in a second, given how few may have been seen to.
@@ -218,12 +194,9 @@ func (b Baseline) slowestLeaving() float64 { return b.Leaving * math.Exp(-b.leav
 // arrivals is λ, the visitors who come in a second, for so many open streams.
 func (b Baseline) arrivals(open float64) float64 { return max(0, b.Leaving*open+b.trend) }
 
-// due is how far so many open streams have yet to fall, when admissions no longer sustain them.
-func (b Baseline) due(open float64) float64 {
-	if b.Seconds < lately || b.Closing == 0 {
-		return 0
-	}
-	return beyond(b.Closing*open-b.Opened, b.openedChance(b.openedSeconds)/b.openedSeconds) / b.Closing
+// quietOpened is the admissions per second that keep up so many streams when nobody is reconnecting, or 0 if unknown.
+func (b Baseline) quietOpened(open float64) float64 {
+	return min(b.Opened, b.quiet.opened*min(1, open/max(1, b.quiet.open)))
 }
 
 // drift is the gain that the trend brings over some seconds. It dies away as the visits find their new level.

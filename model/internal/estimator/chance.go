@@ -9,6 +9,9 @@ const deviations = 2
 // Chance is how far a count with some variance can stray by chance alone.
 func Chance(variance float64) float64 { return deviations * math.Sqrt(max(0, variance)) }
 
+// striking is the same for the most striking of many spans, which chance has more tries at.
+func striking(variance float64) float64 { return 1.25 * Chance(variance) }
+
 // beyond returns the part of an excess that chance does not explain, or 0.
 func beyond(excess, chance float64) float64 { return max(0, excess-chance) }
 
@@ -36,10 +39,7 @@ func decay(rate, seconds float64) float64 { return math.Exp(-rate * seconds) }
 
 // staying is the most of some visitors that are still there after some seconds. It falls more slowly than decay,
 // because short visits end first and leave the long ones.
-func staying(rate, seconds float64) float64 { return 1 / square(1+rate*seconds/2) }
-
-// slowed is the rate at which those who stay are leaving by then.
-func slowed(rate, seconds float64) float64 { return rate / (1 + rate*seconds/2) }
+func staying(rate, seconds float64) float64 { return 1 / (1 + rate*seconds) }
 
 // lingering is the share of a doubt that is left after some seconds. It is let go over the ten minutes after longestDoubt.
 func lingering(seconds float64) float64 { return clamp(1-(seconds-longestDoubt)/memory, 0, 1) }

@@ -1,6 +1,9 @@
 package estimator
 
-import "math"
+import (
+	"cmp"
+	"math"
+)
 
 // Estimate is how many clients are missing, and what lies behind the range.
 type Estimate struct {
@@ -12,6 +15,8 @@ type Estimate struct {
 	// Unseen is Low with the clients who may be back on a server that has not been read since they were cut,
 	// and InTransit counts those.
 	Unseen, InTransit float64
+	// OutOfSight is the most streams that servers which cannot be read may still hold.
+	OutOfSight float64
 	// Doubt is what most of the width comes from.
 	Doubt Doubt
 
@@ -44,26 +49,38 @@ const (
 
 // Estimate returns the range after the latest round.
 func (e Estimator) Estimate() Estimate {
-	m := e.measured()
-	if stood := e.standing.bound(); stood > m.High {
-		if m.High = stood; e.standing.likely() < stood/2 {
-			m.Doubt = DemandRose
-		}
+	m := e.loss.describe()
+	lost, chance := e.loss.most()
+	fell, likely := e.fall.now.bounds()
+	if likely == 0 { // A dip that chance explains does not add to the chance of a loss in full.
+		chance = math.Hypot(fell, chance) - fell
+	}
+	count := e.standing.over(lost + fell)
+	m.Open, m.Likely = e.open, m.Likely+likely
+	m.High = max(m.Likely, count+chance)
+	switch half := (m.High - m.Low) / 2; {
+	case count-lost-fell > half && e.standing.rushing:
+		m.Doubt = ByChance
+	case count-lost-fell > half:
+		m.Doubt = DemandRose
+	case fell > half:
+		m.Doubt = DemandFell
 	}
 	return m
 }
 
-// measured adds up the loss and the fall.
-func (e Estimator) measured() Estimate {
-	m := e.loss.describe()
-	m.Open, m.High = e.open, max(m.High, m.Likely)
-	high, likely := e.fall.bounds()
-	if !e.fall.large { // A dip that chance explains does not add to the chance of a loss in full.
-		high = math.Hypot(high, m.High-m.Likely) - (m.High - m.Likely)
+// books sums up the loss and the fall after a whole round. base stands in where neither has a baseline.
+func (e Estimator) books(r Round, disturbed bool, base Baseline) books {
+	l := e.loss
+	if l.since.rounds < 2 { // What came last may yet turn out to be the last of the returns.
+		l.ceiling.rise = 0
 	}
-	if high > m.High-m.Low {
-		m.Doubt = DemandFell
+	lost, _ := l.most()
+	fell, _ := e.fall.now.bounds()
+	return books{
+		count: lost + fell, base: cmp.Or(l.base, e.fall.now.base, base),
+		awaited: r.Blocked || l.nobodyIsIn(r) || l.unread+l.delisted > lost/2,
+		rush:    l.active() && !disturbed && l.spell.quiet == 0, settling: l.settling(),
+		rising: e.Baseline.trend > 0, disturbed: disturbed,
 	}
-	m.Likely, m.High = m.Likely+likely, m.High+high
-	return m
 }

@@ -5,8 +5,9 @@
 //
 //	missing = E - open
 //
-// Three things are kept apart. A [Baseline] is what calm rounds look like. A loss is the account of streams that
+// Four things are kept apart. A [Baseline] is what calm rounds look like. A loss is the account of streams that
 // are known to have been cut. A fall is fewer streams with no cut to explain it, which only raises the high end.
+// What either has shown for long enough is standing, and new clients do not reduce it.
 // Whatever is not known widens the range. Counts are in streams, and times in seconds. The package is pure.
 package estimator
 
@@ -28,6 +29,8 @@ const (
 	steepestRise = 3
 	// fastestFall is the share of the streams that demand can take away in a second. A faster loss is a cut.
 	fastestFall = 0.02
+	// fastestRise is the share that demand can add in a second. Streams that come faster are returning.
+	fastestRise = 0.0075
 	// reconnectTime is how many seconds a healthy client may take to come back.
 	reconnectTime = 10
 	// longestDoubt is the seconds after which whatever cannot be decided is let go.
@@ -78,46 +81,32 @@ func (e Estimator) Step(r Round) Estimator {
 	var earlier calm
 	if disturbed && !e.loss.continuesIn(r) {
 		e, earlier = e.rewound(r)
-		e.loss = e.loss.carried(cmp.Or(e.Baseline, base), e.open-earlier.gained, e.standing.bound()).after(earlier)
+		e.loss = e.loss.carried(cmp.Or(e.Baseline, base), e.open-earlier.gained).after(earlier)
+		e.loss.ceiling.before = e.fall.steady(e.loss.base.trend)
 	}
 	if e.loss.open {
 		// Streams that return after a pause were first taken for a change of demand.
 		paused := e.loss.since
 		if e.loss = e.loss.step(r, disturbed); e.loss.active() && earlier.seconds == 0 {
-			earlier.gained = paused.gained
+			e = e.forgot(paused.rounds)
 		}
 	}
 	// gained is in clients, so it leaves out the new visitors who take the places of missing ones.
 	gained, active := r.Gained+e.loss.estimate()-(wanted-e.open), e.loss.active()
-	if active {
-		e.fall = e.fall.without(-earlier.gained, r.Seconds)
-	} else {
-		e.fall = e.fall.step(-gained, r, base)
-	}
 	if !r.Partial {
 		e.before = wanted
 	}
 	e.open = r.Open
-	e.standing = e.stood(r)
 	if e.loss.over(r.Open) {
 		e.loss = loss{}
 	}
-	return e.taught(r, even, gained, active)
-}
-
-// stood steps the standing high end. It begins afresh whenever the rest of the estimate is large and higher, and
-// gives way to clients who return soon or all at once.
-func (e Estimator) stood(r Round) standing {
-	s, m := e.standing, e.measured()
-	wanted := r.Open + m.Likely
-	if soon := s.seconds < e.loss.silence(); (soon && (e.loss.active() || m.High < s.high/2)) || isReturn(r, max(s.likely(), s.high/2), wanted) {
-		s = standing{}
+	if e = e.taught(r, even, gained, active); !active {
+		e.fall = e.fall.step(r, gained, base, e.Baseline)
 	}
-	large := e.fall.large || e.loss.spell.gap >= e.loss.chance(0)+Notable(wanted)
-	if s = s.step(r); large && !e.loss.active() && m.High > s.high+Notable(wanted) {
-		return stand(m, cmp.Or(e.loss.base, e.fall.base))
+	if !r.Partial {
+		e.standing = e.standing.step(r, e.books(r, disturbed, base))
 	}
-	return s
+	return e
 }
 
 // guessed stands in for the baseline before any calm round.
@@ -131,11 +120,15 @@ func (e Estimator) evenCut(r Round) float64 {
 	b, fell := e.Baseline, -r.Gained-r.Unread-r.Delisted+r.Found
 	ordinary, excess := b.Closing*r.Held, fell-r.Cut
 	counted := r.Counted && b.Counted
+	if counted && !b.OfVisitors { // An API's requests go on when the streams are gone.
+		ordinary = max(ordinary, b.Closed*r.Seconds)
+	}
 	if counted {
 		excess = r.Closed - r.Cut - ordinary
 	}
 	seconds, before := max(r.Seconds, reconnectTime/2), max(r.Open, r.Open+fell)
-	chance := b.chance(before, seconds)
+	stray := b.chance(before, seconds)
+	chance := stray
 	if counted {
 		chance = b.openedChance(seconds)
 	}
@@ -143,8 +136,9 @@ func (e Estimator) evenCut(r Round) float64 {
 	switch {
 	case r.Rotating:
 		return max(0, excess, fell-r.Cut)
+	case counted && !b.OfVisitors && fell < stray && e.loss.estimate() < Notable(before): // The API may be busier.
 	case excess < max(chance, Notable(before), ordinary/2), r.Seconds > halvingTime/2:
-	case excess >= before*min(fastestFall*seconds, 0.6), counted && r.Cut == 0 && extra > max(chance, b.Opened*r.Seconds/2, excess/5):
+	case excess >= before*min(fastestFall*seconds, 0.6), counted && r.Cut == 0 && r.Gained <= stray && extra > max(chance, b.Opened*r.Seconds/2, excess/5):
 		return excess
 	}
 	return 0
@@ -165,11 +159,16 @@ func (e Estimator) rewound(r Round) (_ Estimator, earlier calm) {
 	for ; e.sinceCalm > 0 && n > 1 && earlier.seconds+e.rounds[n-1].seconds/2 < reach; n, e.sinceCalm = n-1, e.sinceCalm-1 {
 		earlier.seconds, earlier.gained = earlier.seconds+e.rounds[n-1].seconds, earlier.gained+e.rounds[n-1].gained
 	}
-	if n < len(e.rounds) {
-		e.rounds = e.rounds[:n]
-		e.Baseline = learn(e.rounds, e.Baseline.Counted)
+	return e.forgot(len(e.rounds) - n), earlier
+}
+
+// forgot takes back some calm rounds.
+func (e Estimator) forgot(rounds int) Estimator {
+	if rounds > 0 && len(e.rounds) > 0 {
+		e.fall, e.rounds = e.fall.without(rounds), e.rounds[:max(1, len(e.rounds)-rounds)]
+		e.Baseline = cmp.Or(learn(e.rounds, e.Baseline.Counted), e.Baseline)
 	}
-	return e, earlier
+	return e
 }
 
 // taught learns from a calm round. Even or small cuts that outlast the baseline are the new way of working, unless
@@ -180,7 +179,7 @@ func (e Estimator) taught(r Round, even, gained float64, active bool) Estimator 
 	// Clients who connect for the first time are no trend.
 	odd := r.Gained > max(enough, r.Open*min(fastestFall*max(r.Seconds, reconnectTime/2), 0.25))
 	odd = odd || (r.Gained > max(enough/2, 2*Notable(r.Open)) && !slices.ContainsFunc(e.rounds, func(c calm) bool { return !c.odd }) && len(e.rounds) < 3)
-	c := calm{r.Seconds, r.Open, gained, r.Held, r.Opened, r.Closed - r.Cut + even, r.Refused, r.Abandoned, odd}
+	c := calm{r.Seconds, r.Open, gained, r.Gained, r.Held, r.Opened, r.Closed - r.Cut + even, r.Refused, r.Abandoned, odd}
 	switch {
 	case r.Partial:
 		if len(e.rounds) == 0 && usable && !active && r.Held > 0 {

@@ -151,6 +151,41 @@ func TestASlowLossThatNobodySawIsNeitherGreenNorCertain(t *testing.T) {
 	})
 }
 
+func TestARushThatOvershootsWasNewClients(t *testing.T) {
+	eachCounter(t, func(t *testing.T, w *world) {
+		t.Helper()
+		w.round(4000, 0, true)
+		for w.demand = 5; w.missing > 0.15*(w.open+w.missing); {
+			if w.pass(1); w.green() {
+				t.Fatalf("green with %.0f out: %+v", w.missing, w.Estimate())
+			}
+		}
+	})
+}
+
+func TestClientsWhoAreBackAtOnceAfterALongTimeAreNoLongerMissing(t *testing.T) {
+	eachCounter(t, func(t *testing.T, w *world) {
+		t.Helper()
+		w.round(6000, 0, true)
+		w.pass(16)
+		w.round(0, w.missing, false)
+		if w.pass(4); !w.green() {
+			t.Errorf("with all back: %+v", w.Estimate())
+		}
+	})
+}
+
+func TestADoubtIsLetGoAfterAnHour(t *testing.T) {
+	w := calmWorld(1, counters["a bare gauge"])
+	w.demand = 0.4
+	if w.pass(1800 / scrape); w.green() {
+		t.Errorf("half an hour after demand fell: %+v", w.Estimate())
+	}
+	if w.pass(5400 / scrape); !w.green() {
+		t.Errorf("two hours after: %+v", w.Estimate())
+	}
+}
+
 func TestFewerArrivalsAreFallingDemand(t *testing.T) {
 	for seed := range uint64(20) {
 		w := calmWorld(seed, nil)

@@ -1,118 +1,100 @@
 package estimator
 
-// These are the shares of the streams that a day's ordinary curve may take away in a second.
+import "slices"
+
 const (
-	// slowestFall, 12% in ten minutes, is for streams that are seen only as one sum, which could hide a slow deploy.
-	slowestFall = 0.0002
-	// evenFall is for a fall on all servers alike, which no deploy of those servers could cause.
-	evenFall = 3 * slowestFall
+	// dailyFall, 18% in an hour, is the share of the streams that any day may take away in a second.
+	dailyFall = 0.00005
+	// evenFall, 36% in ten minutes, is the same for a fall that no deploy of these servers could cause, as it is
+	// on all of them alike or has come on gradually.
+	evenFall = 0.0006
+	// gentleBend is how much steeper a gradual fall gets in a second. It reaches evenFall in 25 minutes.
+	gentleBend = 4e-7
 )
 
-// fall is a drop in the clients that no cut explains. Demand fell, or a slow loss went unseen, so it is all width.
+// fall finds clients who are gone with no cut to explain it, as when a deploy is seen only through a proxy.
+// Demand may have fallen instead, so it only raises the high end.
 //
-//	streams' = max(0, streams + fell - slowestFall × open × dt)
-//
-// Admissions settle it where they can. Fewer admissions explain as much of the fall as they account for, and
-// then nothing is missing. More admissions mean that some clients came back, so nothing is explained.
+// Demand changes its pace gradually, while a loss begins at once and ends. So in each calm round demand is taken to
+// have kept up the lower of two paces: the highest before the round, and the highest since. That shows a loss under
+// rising demand in hindsight, when the rise goes on. What the streams lack of that pace adds up to a [dip].
 type fall struct {
-	// base is the baseline, and top the open streams, when it began.
-	base         Baseline
-	top, seconds float64
-	// streams is how many fewer there are, deepest the most that it has been, and demand the part that admissions explain.
-	streams, deepest, demand float64
-	// daily is what was put down to the day's curve, and stood the seconds since it became large.
-	daily, stood float64
-	// closed is the streams that closed beyond the baseline, less those whose visits would have ended since.
-	closed float64
-	// fewer is how many fewer streams were admitted than the baseline has, over some watched seconds.
-	fewer, watched float64
-	returned       bool
-	// large is set once it is beyond chance, and past the margin.
-	large bool
+	// rounds are the latest calm ones. before is the dip when they began, and now the dip at their end.
+	rounds      []sample
+	before, now dip
 }
 
-// step adds the clients by which a calm round fell short.
-func (f fall) step(fell float64, r Round, base Baseline) fall {
-	if f.seconds == 0 {
-		f = fall{base: base, top: r.Open + fell, demand: base.due(r.Open + fell)}
+// sample is a calm round, with what was known at its end.
+type sample struct {
+	seconds, open, gained, opened float64
+	counted, compared             bool
+	// base is the baseline before it.
+	base Baseline
+	// trend is the pace at its end, least the lowest that this may be, and held the lowest of that through a
+	// silence. A pace that lasts less may be that of clients who return.
+	trend, least, held float64
+	// highest is the highest pace that has been held so far, and gentle the same after a gentle bend since then.
+	highest, gentle float64
+}
+
+// step adds a calm round, in which so many clients were gained. now is the baseline after it.
+func (f fall) step(r Round, gained float64, base, now Baseline) fall {
+	steepest := -evenFall * r.Open
+	s := sample{
+		seconds: r.Seconds, open: r.Open, gained: gained, opened: r.Opened, counted: r.Counted, compared: r.Compared, base: base,
+		trend: now.trend, least: now.leastTrend, held: now.leastTrend, highest: steepest, gentle: steepest,
 	}
-	b := f.base
-	f = f.aged(r.Seconds)
-	if f.streams += fell; !f.large {
-		daily := slowestFall * r.Open * r.Seconds
-		if r.Compared && !f.returned {
-			daily = evenFall * r.Open * r.Seconds
+	var ago float64
+	for _, c := range slices.Backward(f.rounds) {
+		if ago < shortestSilence {
+			s.held = min(s.held, c.least)
 		}
-		f.streams, f.daily = f.streams-daily, f.daily+daily
+		ago += c.seconds
+		s.highest, s.gentle = max(s.highest, c.held), max(s.gentle, c.held-gentleBend*r.Open*ago)
 	}
-	if f.closed += fell; r.Counted && b.Counted {
-		f.closed += r.Closed - b.Closing*r.Held - fell
-		f = f.admitted(r, base)
-	}
-	if f.deepest = max(f.deepest, f.streams); !f.large {
-		f.stood = 0
-	}
-	unexplained := f.unexplained()
-	if unexplained <= 0 || lingering(f.stood) == 0 {
-		return fall{}
-	}
-	f.large = f.large || (!r.Partial && unexplained > max(b.chance(f.top, f.seconds)+Notable(f.top), MarginOf(f.top)))
-	return f
+	s.highest, s.gentle = max(s.highest, s.held), max(s.gentle, s.held)
+	f.rounds = append(slices.Clip(f.rounds), s)
+	return f.added(ago + r.Seconds)
 }
 
-// admitted holds a round's admissions against the baseline's.
-func (f fall) admitted(r Round, now Baseline) fall {
-	b, span := f.base, r.Seconds
-	if r.Partial { // Only some servers have been read.
-		span = min(span, r.Held/max(r.Open, 1))
-	}
-	f.fewer, f.watched = f.fewer+b.Opened*span-r.Opened, f.watched+span
-	f.returned = f.returned || -f.fewer > max(b.openedChance(f.watched), f.streams/5, Notable(f.top))
-	// A server that admits nobody at all is draining or out of reach, which is no fall in demand.
-	if usual := b.Opened * f.watched; usual > 0 && b.Seconds >= lately/2 && !f.returned && f.fewer < 0.95*usual {
-		demand := f.top * beyond(f.fewer, b.openedChance(f.watched)) / usual
-		if span := now.openedSeconds; span > 0 && span < f.watched { // While demand keeps falling, the latest rate is the lowest.
-			demand = max(demand, f.top*beyond((b.Opened-now.Opened)*span, b.openedChance(span))/(b.Opened*span))
+// without takes back the latest rounds, which turn out to be part of a loss.
+func (f fall) without(rounds int) fall {
+	f.rounds = f.rounds[:max(0, len(f.rounds)-rounds)]
+	return f.added(0)
+}
+
+// added adds up the rounds afresh. Of the seconds that they span, those that are too old become final.
+func (f fall) added(seconds float64) fall {
+	// A trend rests on three rounds, so only the third after a round is all later than it.
+	const lag = 3
+	later := make([]float64, len(f.rounds)+1)
+	for i, c := range slices.Backward(f.rounds) {
+		own := shrunk(c.gained, striking(c.base.jitter*c.seconds)) / max(1, c.seconds)
+		if later[i] = max(later[i+1], own); i+lag < len(f.rounds) {
+			later[i] = max(later[i], f.rounds[i+lag].trend)
 		}
-		if f.large { // Demand that falls now does not explain the streams that went before.
-			demand = min(demand, f.demand+max(0, f.streams-f.deepest))
+	}
+	f.now = f.before
+	for i, c := range f.rounds {
+		earlier := c.gentle
+		if f.now.sure() > 0 { // This bend was not gentle.
+			earlier = c.highest
 		}
-		f.demand = max(f.demand, demand)
+		f.now = f.now.step(c, min(earlier, later[i]))
+		if seconds > memory && len(f.rounds) > fewestRounds {
+			f.before, f.rounds, seconds = f.now, f.rounds[1:], seconds-c.seconds
+		}
 	}
 	return f
 }
 
-// aged lets some seconds pass, in which missing clients leave.
-func (f fall) aged(seconds float64) fall {
-	f.seconds, f.stood, f.closed = f.seconds+seconds, f.stood+seconds, f.closed*decay(f.base.Leaving, seconds)
-	return f
-}
-
-// without hands some streams over to a loss, which turns out to explain them. The fall rests while that loss goes on.
-func (f fall) without(streams, seconds float64) fall {
-	if f.seconds == 0 {
-		return f
+// steady returns a trend without any bend down in the last minute, which may be a drain that was noticed late.
+func (f fall) steady(trend float64) float64 {
+	var ago float64
+	for _, c := range slices.Backward(f.rounds) {
+		if trend, ago = max(trend, min(0, c.trend), c.held), ago+c.seconds; ago > lately/2 {
+			break
+		}
 	}
-	f = f.aged(seconds)
-	if f.streams, f.closed = f.streams-streams, f.closed-streams; f.unexplained() <= 0 {
-		return fall{}
-	}
-	return f
-}
-
-func (f fall) unexplained() float64 {
-	if f.base.OfVisitors {
-		return min(f.streams-f.demand, f.closed)
-	}
-	return f.streams - f.demand
-}
-
-// bounds returns the most that can be missing, and what to show as the estimate.
-func (f fall) bounds() (high, likely float64) {
-	streams := max(0, f.unexplained())
-	if !f.large {
-		return streams, 0
-	}
-	// It is measured from a peak, which is already on the high side, so half of chance is enough.
-	return (streams + min(f.daily+f.base.chance(f.top, f.seconds)/deviations, streams)) * lingering(f.stood), streams * lingering(f.stood)
+	return trend
 }

@@ -17,10 +17,9 @@ const (
 // It has two parts. During a spell, streams are cut, refused or returning, and gap follows E - open. Since the
 // spell, the flows are ordinary: new clients do not reduce the gap, which falls at the rate μ at which clients leave.
 //
-//	low  = (gap - unread - √(chance² + (fall of demand × spell)²)) × exp(-μ × since)
-//	high = (gap + chance + rise of demand × spell) / (1 + μ × since / 2)², and no more than were cut
+//	low = (gap - unread - √(chance² + (fall of demand × spell)²)) × exp(-μ × since)
 //
-// How demand moved during the spell is read from how the streams have moved since.
+// How demand moved during the spell is read from how the streams have moved since. The high end is the [ceiling].
 type loss struct {
 	open bool
 	// base is the baseline before the spell, and wanted the clients then.
@@ -31,8 +30,9 @@ type loss struct {
 	// early is since as it was when it last said something about the spell.
 	early stretch
 
-	// below and above are the widths that earlier spells left on each side of the gap.
-	below, above float64
+	ceiling ceiling
+	// below is the width that earlier spells left under the gap.
+	below float64
 	// unread and delisted are the parts of the gap that servers out of sight may still hold.
 	unread, delisted float64
 	// inTransit counts the latest cuts, whose clients may be back on a server that has not been read since.
@@ -45,41 +45,45 @@ type loss struct {
 // spell is a run of rounds in which streams were cut, refused or returning.
 type spell struct {
 	seconds, gap float64
-	// cut is all that can be missing from it. ceiling is the same, less what was seen to come back.
-	cut, ceiling float64
+	// cut is all that can be missing from it. unreturned is the same, less what was seen to come back.
+	cut, unreturned float64
 	// inherited is the part of cut that earlier spells left.
 	inherited float64
 	// left is the streams that closed beyond the baseline with no sign of a cut, as when visitors leave in a hurry.
 	left float64
-	// trickle is the streams that came too late and too slowly to be told from new clients. surplus came on top of all.
-	trickle, surplus float64
+	// surplus is the streams that came on top of all that were missing.
+	surplus float64
 	// blocked is the seconds in which clients were kept from a stream, and quiet those since the last disturbance.
 	blocked, quiet float64
 	// stalled is the seconds since the gap moved beyond chance, to best. returned is set if it shrank.
 	stalled, best float64
 	returned      bool
-	// pace is the streams per second by which the latest returns outran the forecast.
-	pace float64
 }
 
 // stretch is some undisturbed rounds. gained is their gain beyond the trend, and opened what they admitted.
-type stretch struct{ seconds, gained, opened, left float64 }
+type stretch struct {
+	seconds, gained, opened, left float64
+	rounds                        int
+}
 
 // continuesIn reports whether a disturbed round belongs to the latest spell.
 func (l loss) continuesIn(r Round) bool {
-	return l.open && l.since.seconds <= max(reconnectTime, r.CutFor, 1.5*r.Seconds)
+	return l.open && (l.since.seconds <= max(reconnectTime, r.CutFor) || l.since.rounds <= 1)
 }
 
-// carried starts a new spell from what the earlier ones left. stood is the most that was still missing.
-func (l loss) carried(base Baseline, open, stood float64) loss {
+// nobodyIsIn reports whether hardly any client has a stream.
+func (l loss) nobodyIsIn(r Round) bool { return r.Open*10 < l.wanted }
+
+// carried starts a new spell from what the earlier ones left.
+func (l loss) carried(base Baseline, open float64) loss {
 	m := l.describe()
-	high := max(m.High, min(stood, l.estimate()+l.chance(l.above)))
-	m.Likely = max(m.Likely, min(l.estimate(), stood))
+	owed, width := l.most()
+	m.Likely = max(m.Likely, min(l.estimate(), owed))
 	unread, delisted := min(l.unread, m.Likely), min(l.delisted, m.Likely)
 	return loss{
 		open: true, base: base, wanted: open + m.Likely, unread: unread, delisted: delisted,
-		spell: spell{gap: m.Likely, best: m.Likely, cut: high, ceiling: high, inherited: high},
-		below: max(0, m.Likely-m.Low-unread-delisted), above: high - m.Likely,
+		spell: spell{gap: m.Likely, best: m.Likely, cut: m.High, unreturned: m.High, inherited: m.High},
+		below: max(0, m.Likely-m.Low-unread-delisted), ceiling: ceiling{owed: owed, width: width, fading: l.fading(), before: base.trend},
 	}
 }
 
@@ -97,7 +101,7 @@ func (l loss) step(r Round, disturbed bool) loss {
 	if l.base.Counted && r.Counted && !r.Blocked {
 		latest.left = r.Closed - r.Cut - l.base.Closing*r.Held
 	}
-	l.since = stretch{before.seconds + latest.seconds, before.gained + latest.gained, before.opened + latest.opened, before.left + latest.left}
+	l.since = stretch{before.seconds + latest.seconds, before.gained + latest.gained, before.opened + latest.opened, before.left + latest.left, before.rounds + 1}
 	l.unread, l.delisted = max(0, l.unread+r.Unread-r.Found-r.Dead), l.delisted+r.Delisted
 	if l.fresh = r.Cut; r.Partial || r.Seconds < reconnectTime {
 		l.fresh += l.lastCut
@@ -111,12 +115,13 @@ func (l loss) step(r Round, disturbed bool) loss {
 	}
 
 	ahead, chance := -l.behind(l.since), l.base.chance(l.wanted, l.since.seconds)
-	nobodyGetsIn := r.Open*10 < l.wanted && -ahead > max(chance, fewStreams)
+	nobodyGetsIn := l.nobodyIsIn(r) && -ahead > max(chance, fewStreams)
 	r.Blocked = r.Blocked || nobodyGetsIn
 	// A rush is a gain that no rise of demand would bring, and that would have everyone back within minutes.
-	// Late in the silence, only one that comes all at once is.
+	// With everyone back, or late in the silence, only one that comes all at once is.
 	usual := (steepestRise-1)*l.base.arrivals(l.wanted) + l.base.Leaving*l.estimate()
 	rush := r.Gained > usual*r.Seconds+max(l.base.chance(l.wanted, r.Seconds), fewStreams, l.estimate()*r.Seconds/halvingTime)
+	rush = rush && (l.spell.gap > 0 || disturbed || r.Gained > fastestFall*l.wanted*r.Seconds/2)
 	if quiet := l.spell.quiet + l.since.seconds; quiet > l.silence() && !disturbed {
 		rush = rush && isReturn(r, l.estimate(), l.wanted)
 	}
@@ -127,7 +132,7 @@ func (l loss) step(r Round, disturbed bool) loss {
 		return l.extend(r, false, rush)
 	case rush:
 		l.since = before
-		l = l.carried(l.base, r.Open-r.Gained, l.estimate())
+		l = l.carried(l.base, r.Open-r.Gained)
 		l.since = latest
 		return l.extend(r, false, rush)
 	}
@@ -144,7 +149,7 @@ func isReturn(r Round, missing, wanted float64) bool {
 // extend adds everything since the spell to it.
 func (l loss) extend(r Round, disturbed, rush bool) loss {
 	s, since := l.spell, l.since
-	s.pace = max(0, -l.behind(since)) / max(since.seconds, 1)
+	l.ceiling.gained += since.gained + l.base.drift(s.seconds+since.seconds) - l.base.drift(s.seconds)
 	s.seconds, s.gap, s.quiet = s.seconds+since.seconds, s.gap-since.gained, s.quiet+since.seconds
 	lost := r.Cut + r.Unread + r.Delisted - r.Found
 	if r.Blocked { // New clients are missing too, though nobody cut them.
@@ -153,23 +158,28 @@ func (l loss) extend(r Round, disturbed, rush bool) loss {
 	if disturbed || rush {
 		s.quiet = 0
 	}
-	// Clients who trickle in long after the cut may all be new.
-	if s.trickle *= decay(l.base.Leaving, since.seconds); s.quiet > l.silence() && !rush && !disturbed {
-		s.trickle += s.pace * min(since.seconds, s.quiet-l.silence())
-	}
 	s.left = max(0, s.left+since.left)
 	l.spell, l.since, l.early = s, stretch{}, stretch{}
-	chance := l.chance(l.above)
-	s.cut, s.ceiling = max(0, s.cut+lost), max(0, min(s.ceiling+lost, max(s.gap, 0)+chance))
+	chance := l.chance()
+	s.cut, s.unreturned = max(0, s.cut+lost), max(0, min(s.unreturned+lost, max(s.gap, 0)+chance))
 	// Clients can be seen to return a round before they are seen to be cut. Any more surplus makes up for no later loss.
-	if least := -chance - max(r.Cut, r.Closed, r.Gained); !rush && s.gap < least {
-		s.surplus, s.gap = s.surplus+least-s.gap, least
+	atOnce := r.Gained > fastestRise*l.wanted*r.Seconds
+	if least := -chance - max(r.Cut, r.Closed, r.Gained); (!rush || !atOnce) && s.gap < least {
+		if s.surplus, s.gap = s.surplus+least-s.gap, least; r.Gained > 0 && !atOnce && s.blocked == 0 {
+			l.ceiling.between = max(l.ceiling.between, s.surplus/max(s.seconds, 1))
+		}
 	}
+	l.ceiling.deepest = max(l.ceiling.deepest, s.gap)
 	step := max(l.base.chance(l.wanted, s.stalled), l.wanted/100, 1)
 	if s.gap <= s.best-step || s.gap > s.best+l.wanted/10 {
 		s.returned, s.best, s.stalled = s.gap < s.best, s.gap, 0
 	}
-	l.spell = s
+	// The streams of a server out of sight are seen to arrive at the others, and so are not taken for demand.
+	if l.spell, l.delisted = s, min(l.delisted, max(0, s.gap)+chance); disturbed || l.delisted > chance {
+		l.ceiling.undisturbed, l.ceiling.rise = nil, 0
+	} else {
+		l.ceiling = l.paced(r)
+	}
 	return l
 }
 
@@ -178,6 +188,7 @@ func (l loss) rest(r Round) loss {
 	if !r.Partial && (l.since.seconds <= max(longestSilence, l.spell.seconds) || l.early.seconds == 0) {
 		l.early = l.since
 	}
+	l.ceiling = l.paced(r)
 	// A server that is drained out of sight gives up its streams steadily, so silence means that it is gone.
 	if l.since.seconds >= 2*shortestSilence {
 		l.delisted = 0
@@ -190,32 +201,26 @@ func (l loss) behind(s stretch) float64 {
 	return max(0, l.spell.gap)*(1-decay(l.base.Leaving, s.seconds)) - s.gained
 }
 
-// chance is the spell's own, with a width that was carried into it.
-func (l loss) chance(carried float64) float64 {
-	return math.Hypot(l.base.chance(l.wanted, l.spell.seconds), carried*decay(l.base.slowestLeaving(), l.spell.seconds))
-}
+// chance is how far the gap can be out by chance.
+func (l loss) chance() float64 { return l.base.chance(l.wanted, l.spell.seconds) }
 
-// demand bounds how far demand fell and rose during the spell, in streams. seen is the part of either that
-// later rounds have shown, and is positive for a fall.
-func (l loss) demand() (fell, rose, seen float64) {
+// demand bounds how far demand fell during the spell, in streams. seen is the fall that later rounds have shown,
+// and is negative for a rise.
+func (l loss) demand() (fell, seen float64) {
 	b, span := l.base, lasting(l.base.Leaving, l.spell.seconds)
 	arrivals := b.arrivals(l.wanted)
-	fall, rise := deepestFall*arrivals, max(0, -b.trend) // A trend may stop at any time.
+	fall := deepestFall * arrivals
 	if unseen := l.wanted / 2 / halvingTime; !b.Counted {
 		fall = max(fall, unseen)
 	} else if !b.OfVisitors { // Whatever else the counter counts, no more visitors came than that.
 		fall = max(fall, min(unseen, deepestFall*b.Opened))
 	}
-	fall += max(0, b.trend)
-	steepest := (steepestRise-1)*arrivals + rise
-	if l.early.seconds == 0 {
-		return fall * span, rise*span + max(l.spell.trickle, min(l.spell.pace, steepest)*lasting(b.Leaving, beyond(l.spell.quiet, reconnectTime))), 0
+	fall += max(0, b.trend) // A trend may stop at any time.
+	if fell = fall * span; l.early.seconds == 0 {
+		return fell, 0
 	}
 	watched := lasting(b.Leaving, l.early.seconds)
 	slope, err := l.behind(l.early)/watched, b.chance(l.wanted, l.early.seconds)/watched
-	// A few seconds say little about a long spell.
-	reach := min(span, 4*watched)
-	fell = fall * span
 	if l.early.seconds >= shortestSilence {
 		fell = min(fall, max(0, slope+err)) * span
 		if b.OfVisitors { // Admissions show the arrivals with less noise than the streams do.
@@ -226,22 +231,14 @@ func (l loss) demand() (fell, rose, seen float64) {
 	if slope > err {
 		fell = max(fell, (slope+err)*span)
 	}
-	rose = max(min(rise, max(0, err-slope))*span, min(beyond(-slope, err), steepest)*reach, l.spell.trickle)
-	return fell, rose, max(shrunk(slope, err), -steepest) * reach
-}
-
-// atEnd returns the ends of the range when the spell ended.
-func (l loss) atEnd() (low, high float64) {
-	fell, rose, _ := l.demand()
-	s := l.spell
-	fell += l.hurried() // As many may have left unseen, from the servers that were cut.
-	return l.explained() - l.unread - l.delisted - l.below - math.Hypot(l.chance(0), fell), max(s.gap, min(s.cut, s.ceiling+rose))
+	steepest := (steepestRise-1)*arrivals + max(0, -b.trend)
+	return fell, max(shrunk(slope, err), -steepest) * min(span, 4*watched) // A few seconds say little about a long spell.
 }
 
 // explained is the part of the gap that cuts and refusals account for. Any more is a fall, and only widens the range.
 func (l loss) explained() float64 {
 	s := l.spell
-	return min(s.gap-l.hurried(), s.ceiling)
+	return min(s.gap-l.hurried(), s.unreturned)
 }
 
 // hurried counts the visitors who left faster than the baseline has them do.
@@ -260,23 +257,26 @@ func (l loss) describe() (m Estimate) {
 		return m
 	}
 	s, b, since := l.spell, l.base, l.since.seconds
-	low, high := l.atEnd()
-	_, rose, seen := l.demand()
+	fell, seen := l.demand()
+	// As many as left in a hurry may have left unseen, from the servers that were cut.
+	low := l.explained() - l.unread - l.delisted - l.below - math.Hypot(l.chance(), fell+l.hurried())
 	behind, chance := l.behind(l.since), b.chance(l.wanted, since)
 	// Streams that came on top of the forecast may be the missing ones after all.
 	low = low*decay(b.Leaving*(1+b.leavingError), since) - beyond(-behind, chance/deviations)
 	// Where demand has fallen since, the missing clients have left like the others.
 	low *= max(0, 1-beyond(-l.since.gained, chance)/max(1, l.wanted-s.gap))
 	m.Low, m.Overdue, m.Unseen = max(0, low-l.inTransit), max(0, low-l.fresh), max(0, low)
-	m.High = max(m.Low, high*staying(b.slowestLeaving(), since)*lingering(since))
-	likely := max(0, shrunk(l.explained()-seen/2, l.chance(0)/deviations))
+	count, width := l.most()
+	m.High = max(m.Low, count+width)
+	likely := max(0, shrunk(l.explained()-seen/2, l.chance()/deviations))
 	if b.OfVisitors { // The counter knows how fast clients leave, unless the streams say otherwise beyond chance.
 		behind = shrunk(behind, chance)
 	}
 	likely = min(likely, likely*decay(b.Leaving, since)+max(0, behind))
 	m.Likely = max(likely*lingering(since), m.Low)
 
-	m.Cut, m.Age, m.Surplus = max(0, s.cut-s.inherited), s.seconds+since, beyond(s.surplus-s.gap, rose)
+	m.OutOfSight = l.unread + l.delisted
+	m.Cut, m.Age, m.Surplus = max(0, s.cut-s.inherited), s.seconds+since, beyond(s.surplus-s.gap, l.grew())
 	m.Returning = s.returned && s.stalled <= max(reconnectTime, l.round) && s.quiet <= longestSilence
 	if m.Silence, m.InTransit = l.silence(), min(l.inTransit, m.Likely); since > 0 {
 		m.Quiet = since + min(s.quiet, reconnectTime, s.stalled-since)
@@ -285,9 +285,9 @@ func (l loss) describe() (m Estimate) {
 		m.Quiet = since + s.quiet
 	}
 	switch {
-	case l.unread+l.delisted > (m.High-m.Low)/2:
+	case m.OutOfSight > (m.High-m.Low)/2:
 		m.Doubt = Unread
-	case max(rose, -behind) > (m.High-m.Low)/2:
+	case max(l.rose(), -behind) > (m.High-m.Low)/2:
 		m.Doubt = DemandRose
 	case l.estimate()-m.Low > (m.High-m.Low)/2:
 		m.Doubt = DemandFell

@@ -1,47 +1,130 @@
 package estimator
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
-// standing holds up the high end once a large loss or fall has stopped growing. New clients do not reduce it.
+// standing keeps new clients from reducing the high end. The books of a loss and of a fall take any gain of
+// streams for clients who are back or replaced. But once a count has stood for longer than clients wait to retry,
+// it falls only as their visits end, or when streams come in a rush that stops at about what was missing.
 //
-// It falls only as the missing clients are seen to be replaced, since μ may be too high: streams may be renewed
-// during a visit. Replacement cannot speed up, so a later, faster gain is a rise of demand and is not counted.
+//	count' = count / (1 + rate × dt),  rate' = rate / (1 + rate × dt)
 //
-//	high' = max(high × exp(-rate × dt), min(high, estimate at the start - gained + chance))
-//	rate  = the lowest, so far, of the rate of replacement that was seen, with chance; and at most μ / (1 + μt / 2)
+// The rate begins at half of μ, since renewed streams and bursts make visits look shorter than they are. It is all of
+// μ once the streams have come to rest at about their old number, which rising demand would have overshot.
 type standing struct {
-	base   Baseline
-	wanted float64
-	// start is the high end when it began, and gap the estimate.
-	high, start, gap float64
-	// gained is the streams that have come since it began, over seconds.
-	gained, seconds, rate float64
+	// recent has what the books showed in the latest rounds.
+	recent []showing
+	// count stands, and hidden is the part of it that rising demand has taken off the books.
+	count, hidden, rate float64
+	// peak is the highest that the count has been, some seconds ago, and gained the streams that have come since.
+	peak, seconds, gained float64
+	// room is how many more streams a rush that is under way may bring, and still be a return.
+	room float64
+	// last is what the books showed a round ago, and held what they showed before the rush.
+	last, held float64
+	rushing    bool
 }
 
-// stand begins from an estimate.
-func stand(m Estimate, base Baseline) standing {
-	return standing{base: base, wanted: m.Open + m.Likely, high: m.High, start: m.High, gap: max(m.Likely, m.High/2), rate: base.Leaving}
+type showing struct{ seconds, count float64 }
+
+// books is what the loss and the fall show after a round.
+type books struct {
+	// count is the most that are missing if chance played no part.
+	count float64
+	base  Baseline
+	// awaited is set while they are kept from a stream, or may have one out of sight.
+	awaited bool
+	// rush is set when streams came faster than new clients would, and settling until it is known what came next.
+	rush, settling bool
+	// rising is set while demand is, and disturbed while streams are being cut.
+	rising, disturbed bool
 }
 
-func (s standing) step(r Round) standing {
-	if s.high == 0 {
-		return s
+// over returns the count of the books, with what stands.
+func (s standing) over(count float64) float64 {
+	left := lingering(s.seconds)
+	return max(s.count*left, s.held, count+s.hidden*left)
+}
+
+// step takes a whole round.
+func (s standing) step(r Round, b books) standing {
+	s.seconds, s.gained = s.seconds+r.Seconds, s.gained+r.Gained
+	stay := staying(s.rate, r.Seconds)
+	if s.rate *= stay; !b.rising && b.count < s.peak/4 && s.gained < s.peak+b.base.chance(r.Open, s.seconds) {
+		stay = decay(b.base.Leaving, r.Seconds)
 	}
-	s.gained, s.seconds = s.gained+r.Gained, s.seconds+r.Seconds
-	chance := s.base.chance(s.wanted, s.seconds)
-	s.rate = min(s.rate, slowed(s.base.Leaving, s.seconds))
-	if replaced := max(0, s.gained+chance) / s.gap; s.seconds >= shortestSilence && replaced < 2.0/3 && !r.Partial {
-		s.rate = min(s.rate, -math.Log1p(-replaced)/s.seconds)
+	s.count, s.hidden = s.count*stay, s.hidden*stay
+	switch s = s.returned(r, b); {
+	case b.awaited:
+		s.recent = nil
+	case !b.rush:
+		s = s.raised(r, b)
 	}
-	width := (s.start - s.gap) * decay(s.base.Leaving, s.seconds)
-	s.high = max(s.high*decay(s.rate, r.Seconds), min(s.high, s.gap-s.gained+max(width, chance/deviations)))
-	if s.bound() < Notable(s.wanted) {
-		return standing{}
+	if b.rising && !s.rushing {
+		s.hidden = max(s.hidden, s.count-b.count)
+	}
+	if s.count*lingering(s.seconds) < Notable(r.Open)/2 {
+		s.count, s.hidden, s.peak, s.seconds = 0, 0, 0, 0
 	}
 	return s
 }
 
-func (s standing) bound() float64 { return s.high * lingering(s.seconds) }
+// returned gives way to a rush, once that has stopped. One that overshoots what was missing was new clients.
+func (s standing) returned(r Round, b books) standing {
+	gained, chance, before := r.Gained-b.base.trend*r.Seconds, striking(b.base.jitter*r.Seconds), s.last
+	if s.last = b.count; b.awaited {
+		s.last = 0
+	}
+	// At this pace they would all be back within a minute, or four readings.
+	fast := before > 0 && gained > max(chance, max(before, s.count-s.hidden)*min(r.Seconds/60, 0.25))
+	if !s.rushing && !fast && !b.rush {
+		return s
+	}
+	if !s.rushing {
+		s.rushing, s.room = true, 1.5*max(s.count, b.count+gained)+MarginOf(r.Open)
+	}
+	if fast && !b.disturbed && before > MarginOf(r.Open) && gained < fastestRise*r.Open*r.Seconds { // Demand can rise that fast too.
+		s.held = max(s.held, before)
+	}
+	if s.room -= gained; s.room < 0 {
+		s = s.at(s.held, r, b)
+	}
+	// A day's curve moves the streams of a large system by more than chance does.
+	still := chance + dailyFall*r.Open*r.Seconds
+	if b.rush || gained > still {
+		return s
+	}
+	if s.held = 0; gained >= -still {
+		if s.rushing = b.settling; s.room >= 0 {
+			s.count = min(s.count, b.count+s.hidden)
+		}
+	}
+	return s
+}
 
-// likely is how many of them have not been replaced.
-func (s standing) likely() float64 { return clamp(s.gap-s.gained, 0, s.bound()) }
+// raised takes the least that the books have shown through a silence.
+func (s standing) raised(r Round, b books) standing {
+	s.recent = append(slices.Clip(s.recent), showing{r.Seconds, b.count + s.hidden*lingering(s.seconds)})
+	least, seconds, from := math.Inf(1), 0.0, len(s.recent)
+	for ; seconds < shortestSilence || len(s.recent)-from < 3; from-- {
+		if from == 0 {
+			return s
+		}
+		least, seconds = min(least, s.recent[from-1].count), seconds+s.recent[from-1].seconds
+	}
+	s.recent = s.recent[from:]
+	return s.at(least, r, b)
+}
+
+// at makes a count stand, if it is higher, and beyond chance.
+func (s standing) at(count float64, r Round, b books) standing {
+	if count > max(s.count*lingering(s.seconds)+Notable(r.Open)/2, MarginOf(r.Open)/4, Chance(b.base.jitter*lasting(b.base.Leaving, memory))) {
+		s.count, s.rate = count, min(b.base.slowestLeaving(), fastestLeaving)/2
+	}
+	if s.count > s.peak+Notable(r.Open) {
+		s.peak, s.seconds, s.gained = s.count, 0, 0
+	}
+	return s
+}

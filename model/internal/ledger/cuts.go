@@ -7,9 +7,10 @@ package ledger
 //	evidence' = max(0, evidence + closed - tolerance × ordinary)
 //
 // This is a cumulative-sum test, which finds a slow drain as well as a sudden loss. Once the evidence is
-// enough, everything that the server closed beyond the ordinary since the evidence began is cut.
+// enough, everything that the server closed beyond the ordinary since the evidence began is cut. A server
+// that is not shrinking is not being cut: it may hold the newest visitors, who leave soonest.
 const (
-	// tolerance is how many times the ordinary a server may close for good, as when it holds the newest visitors.
+	// tolerance is how many times the ordinary a server may close for good.
 	tolerance = 1.5
 	// enoughStreams keeps chance out: ordinary closes reach it about once in 2,000 runs.
 	enoughStreams = 10
@@ -59,8 +60,9 @@ func (c control) leavingBeside(s *Server) float64 {
 type excess struct {
 	evidence float64
 	// closed is what it closed beyond the ordinary over the seconds of the run, until that is booked as cut.
-	closed, seconds float64
-	cutting         bool
+	// shrank is how many fewer streams it has for it.
+	closed, seconds, shrank float64
+	cutting                 bool
 }
 
 // with adds the server's row. It returns the streams to book as cut, and over how many seconds they were.
@@ -73,11 +75,12 @@ func (x excess) with(s *Server, leaving float64) (next excess, cut, over float64
 		return excess{}, x.closed + s.row.wiped, x.seconds + s.row.seconds
 	}
 	x.evidence, x.closed, x.seconds = x.evidence+s.row.closed-tolerance*ordinary, x.closed+s.row.closed-ordinary, x.seconds+s.row.seconds
+	x.shrank -= s.row.gained
 	enough := max(enoughStreams, enoughShare*s.open)
 	switch {
-	case x.evidence <= 0, x.cutting && s.row.closed <= 0:
+	case x.evidence <= 0, x.cutting && s.row.gained >= 0:
 		return excess{}, 0, 0
-	case x.cutting || x.evidence >= enough:
+	case x.cutting || (x.evidence >= enough && x.shrank >= enough/2):
 		return excess{evidence: min(x.evidence, enough), cutting: true}, x.closed, x.seconds
 	}
 	return x, 0, 0

@@ -74,8 +74,8 @@ type Server struct {
 
 // row is what one server did in the open round. Wiped counts the streams that a restart closed.
 type row struct {
-	posted, lost                 bool
-	seconds, held, closed, wiped float64
+	posted, lost                         bool
+	seconds, held, closed, wiped, gained float64
 }
 
 // Add opens a page for a server that holds nothing yet.
@@ -109,6 +109,7 @@ func (s *Server) Post(e Entry) {
 	}
 	s.row.posted, s.row.seconds = true, s.row.seconds+seconds
 	s.row.closed, s.row.held = s.row.closed+closed, s.row.held+(before+e.Open)/2*seconds
+	s.row.gained += e.Open - before
 	b.sums.Gained, b.sums.Opened = b.sums.Gained+e.Open-before, b.sums.Opened+e.Opened
 	b.sums.Refused, b.sums.Abandoned = b.sums.Refused+e.Refused, b.sums.Abandoned+e.Abandoned
 	s.open, s.at, s.unread, s.counted, b.latest = e.Open, e.At, false, e.Counted, max(b.latest, e.At)

@@ -125,3 +125,21 @@ func TestOneMissedReadingLeavesNoTrace(t *testing.T) {
 		t.Errorf("complete %t, %+v", tier.Complete(15), r)
 	}
 }
+
+func TestAServerThatIsFillingUpIsNotBeingCut(t *testing.T) {
+	tier := newTier(1000, 1000, 1000)
+	for i := range 8 {
+		tier.now += 15
+		for j, page := range tier.pages {
+			opened, closed := 50.0, 50.0
+			if j == 0 { // It holds the newest visitors, who leave three times as fast.
+				opened, closed = 160, 150
+			}
+			tier.open[j] += opened - closed
+			page.Post(ledger.Entry{At: tier.now, Open: tier.open[j], Opened: opened, Counted: true})
+		}
+		if r := tier.Close(leaving); r.Cut != 0 {
+			t.Fatalf("round %d: %.0f were cut", i, r.Cut)
+		}
+	}
+}

@@ -20,6 +20,9 @@ type account struct {
 	estimate estimator.Estimate
 	// others is how many of the streams were other connections, in the last calm.
 	others float64
+	// hidden is how many missing clients those may be hiding, as of when the range was last widened.
+	hidden  float64
+	widened timeline.Instant
 }
 
 // step brings the estimate up to date. behind holds a proxy's servers, whose cuts count where they are the larger.
@@ -50,7 +53,7 @@ func (a *account) step(known estimator.Round, closing bool, behind *ledger.Book)
 }
 
 func (a *account) settle() {
-	a.whole, a.now = a.whole.Settled(), a.now.Settled()
+	a.whole, a.now, a.hidden = a.whole.Settled(), a.now.Settled(), 0
 	a.estimate = a.now.Estimate()
 }
 
@@ -195,9 +198,8 @@ func (t *Tiers) combine() estimator.Estimate {
 	}
 	m := l.widen(l.account.estimate)
 	for _, proxy := range t.layers {
-		if p := proxy.account.estimate; proxy != l && proxy.IsProxy() && proxy.Level().Known && l.gauges.unseen > 0 && p.Doubt != estimator.Unread {
-			m.Low, m.Overdue = max(m.Low, min(p.Low, m.High)), max(m.Overdue, min(p.Overdue, m.High))
-			m.Likely, m.Quiet = max(m.Likely, m.Low), min(m.Quiet, p.Quiet)
+		if proxy != l && proxy.IsProxy() && proxy.Level().Known && proxy.account.estimate.Doubt != estimator.Unread {
+			m = t.cover.step(m, l, proxy)
 			break
 		}
 	}

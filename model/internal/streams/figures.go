@@ -146,7 +146,9 @@ func (t *Tiers) Unread() (down, incomplete int) {
 		for _, in := range l.instances {
 			switch {
 			case !in.up && in.source.Up && !in.retired:
-				down++
+				if in.failed > 1 || !in.hasActive { // After one lost scrape, its streams in the range say all that is known.
+					down++
+				}
 			case in.up && in.hasActive && in.active == nil:
 				incomplete++
 			}

@@ -203,7 +203,9 @@ func (in *instance) move(c *change, r *observe.Reading) {
 	if r.Active == nil {
 		return
 	}
-	if c.from != 0 || l.first != 0 && c.at.Since(l.first) >= l.cadence {
+	if c.restarted { // All its streams are new.
+		l.overlap.gained += *r.Active
+	} else if c.from != 0 || l.first != 0 && c.at.Since(l.first) >= l.cadence {
 		l.overlap.gained += max(0, *r.Active-in.level)
 	}
 	switch {

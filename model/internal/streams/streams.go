@@ -24,6 +24,7 @@ type Tiers struct {
 	fresh []Increment
 
 	missing estimator.Estimate
+	cover   cover
 	// covered is set while probes follow nearly every client, and troubledAt is when one of those was last away.
 	covered    bool
 	troubledAt timeline.Instant

@@ -3,7 +3,7 @@
 # name "stranded" when nobody gave up, or show more streams than there are clients.
 #
 # steps:  wait N, deploy DRAIN, replace DRAIN (new names), scale-in DRAIN, crash DOWN, crash-one DOWN, drop PERCENT,
-#         give-up PERCENT, demand PERCENT, api-errors N. Times are in seconds.
+#         give-up PERCENT, backoff MEAN, demand PERCENT, slide PERCENT (in each ten minutes), api-errors N. Times are in seconds.
 # expect: storms is the fewest and the most. Every id in "names" must be raised, and none in "never".
 
 - name: a slow deploy strands clients
@@ -102,4 +102,50 @@
   traffic: {heavy_tail: true}
   views: [pods, haproxy]
   steps: [demand 50, wait 900]
+  expect: {storms: [0, 0], ends: green}
+
+- name: a deploy strands clients while the streams keep rising
+  streams: 50000
+  visit: 7200
+  steps: [slide 30, wait 200, give-up 40, deploy 150, wait 400]
+  expect: {ends: not green}
+
+- name: a very slow deploy strands clients, seen from a proxy
+  streams: 50000
+  visit: 7200
+  views: [mixed-proxy, proxy-gauge]
+  steps: [give-up 30, deploy 400, wait 200]
+  expect: {ends: not green}
+
+- name: a surge of new clients follows a stranding at once
+  streams: 20000
+  visit: 7200
+  steps: [give-up 70, drop 60, give-up 0, wait 15, slide 300, wait 300, slide -300, wait 300]
+  expect: {ends: not green}
+
+- name: clients that came during a deploy do not make up for a later stranding
+  streams: 20000
+  visit: 7200
+  scrapes: [5, 15, 30]
+  steps: [slide 200, deploy 60, slide -200, give-up 35, crash 20, wait 300]
+  expect: {ends: not green}
+
+- name: a clean deploy of clients that back off for long
+  streams: 50000
+  visit: 3600
+  steps: [backoff 15, deploy 120, wait 400]
+  expect: {never: [stranded], ends: green}
+
+- name: a clean deploy in the evening's ebb
+  streams: 50000
+  visit: 3600
+  steps: [slide -3, wait 600, deploy 60, wait 1200]
+  expect: {storms: [0, 0], ends: green}
+
+- name: a clean deploy leaves the new servers with the shortest visits
+  streams: 200000
+  visit: 300
+  traffic: {heavy_tail: true}
+  views: [pods, haproxy]
+  steps: [deploy 40, slide -10, wait 900]
   expect: {storms: [0, 0], ends: green}

@@ -1,0 +1,85 @@
+package estimator
+
+import (
+	"math"
+	"slices"
+)
+
+// ceiling is what the high end of a loss rests on. Streams count as returns only as far as they came faster than
+// they did before the spell and after it.
+//
+//	count = owed + max(pace before, pace after) × spell - gained, and no more than were cut
+//	width = chance in the spell × exp(-μ × since)
+type ceiling struct {
+	// owed and width are what earlier spells left, and fading the rate at which that width was fading.
+	owed, width, fading float64
+	// before is the pace before the spell, and gained all the streams that the spell gained.
+	before, gained float64
+	// deepest is the widest that the gap has been. A cut that readings missed is in that too.
+	deepest float64
+	// undisturbed are the rounds since the last disturbance, and rise is how far their pace is above the trend.
+	undisturbed []calm
+	rise        float64
+	// between is the highest rise that was seen in the spell, at a time when nobody was left to return.
+	between float64
+}
+
+// settling reports whether the rounds still say something about the pace of demand in the spell.
+func (l loss) settling() bool { return l.open && l.since.seconds <= max(lately/2, 3*l.round) }
+
+// paced takes an undisturbed round. While streams still come, their latest pace may all be demand. From the
+// second round after the spell, it is the pace nearest to the spell that counts.
+func (l loss) paced(r Round) ceiling {
+	c, b := l.ceiling, l.base
+	if r.Partial || r.Seconds == 0 || !l.settling() {
+		return c
+	}
+	c.undisturbed = remember(c.undisturbed, calm{seconds: r.Seconds, gained: r.Gained})
+	rounds := c.undisturbed
+	if l.since.rounds >= 2 {
+		rounds = slices.Clone(rounds[max(0, len(rounds)-l.since.rounds):])
+		slices.Reverse(rounds)
+	}
+	if len(rounds) < 2 {
+		return c
+	}
+	nearest := rounds[len(rounds)-1]
+	most := min((nearest.gained+Chance(b.jitter*nearest.seconds))/nearest.seconds, fastestRise*l.wanted)
+	c.rise = max(0, min(paceOf(rounds, b.trend, b.jitter).sure, most)-b.Leaving*max(0, l.spell.gap)-b.trend)
+	// With staggered readings, two gains in a row may be the end of one drain and the start of the next.
+	if l.spell.gap < -l.chance() && (len(c.undisturbed) > 3 || !r.Staggered) && l.since.rounds <= 2 {
+		c.between = max(c.between, c.rise)
+	}
+	return c
+}
+
+// rose is the streams that a rise of demand may have brought during the spell.
+func (l loss) rose() float64 { return max(l.ceiling.rise, l.ceiling.between) * l.spell.seconds }
+
+// grew is the part of that which is seen to go on. While streams still come, no more than visitors can bring counts.
+func (l loss) grew() float64 {
+	rise := l.ceiling.rise
+	if l.active() {
+		rise = min(rise, (steepestRise-1)*l.base.arrivals(l.wanted))
+	}
+	return (rise + max(0, -l.base.trend)) * l.spell.seconds
+}
+
+func (l loss) fading() float64 { return max(l.ceiling.fading, l.base.slowestLeaving()) }
+
+// most returns the high end in two parts: the most that are missing if chance played no part, and what chance adds.
+func (l loss) most() (count, width float64) {
+	s, b, c, since := l.spell, l.base, l.ceiling, l.since.seconds
+	// What chance may well have put into the earlier count fades with it.
+	fade := decay(l.fading(), s.seconds)
+	owed := c.owed - (c.owed-shrunk(c.owed, c.width/2))*(1-fade)
+	count = owed + max(c.before*s.seconds, b.trend*s.seconds+l.rose()) - c.gained
+	width = math.Hypot(b.chance(l.wanted, s.seconds), c.width*fade)
+	// More streams than the forecast are some evidence that chance was on their side.
+	count, width = max(0, count), width+clamp(count, -width/2, 0)
+	cut := min(max(s.cut, c.deepest), max(l.wanted, s.gap))
+	count, width = min(count, cut), clamp(cut-count, 0, width)
+
+	replaced := l.since.gained - c.rise*min(since, max(lately/2, 3*l.round))
+	return clamp(count-replaced, 0, count) * lingering(since), width * decay(l.fading(), since) * lingering(since)
+}
