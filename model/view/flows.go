@@ -33,6 +33,7 @@ const (
 	MayBeUnread                    // an instance that cannot be read holds them
 	MayBeBack                      // as many have arrived since, who may be new clients
 	MayBeChance                    // visitors came and went meanwhile, so the count is not exact
+	MayBeChurn                     // the open ones are attempts that fail at once, which a bare gauge cannot show
 	MayBeUnlogged                  // they have streams that are still open, and so in no access log
 )
 

@@ -110,8 +110,6 @@ func TestStrandedFromMetricsAlone(t *testing.T) {
 		t.Errorf("evidence = %q, want %q", got, want)
 	}
 	p.run(1, func() { a.active, a.accepted = 300, 100 })
-	p.expect("stranded?") // Until the rush has stopped, it may be new clients, or streams that the server is yet to close.
-	p.run(10, nil)
 	p.expect("")
 }
 

@@ -21,6 +21,10 @@ var doubts = map[view.Doubt]struct{ because, next string }{
 		"the count has recovered. The clients who came may be these, or new ones",
 		"Add --access-log or --tap. They tell returning clients from new ones." + orAccept,
 	},
+	view.MayBeChurn: {
+		"the streams fell at once on all servers. Those that are open now may be attempts that fail",
+		"Add a counter of accepted streams with --accepted, or the proxy's metrics." + orAccept,
+	},
 	view.MayBeUnlogged: {
 		"a log shows a stream only when it ends. They may be connected, or may have left",
 		"Add the proxy's or the servers' metrics, which count open streams. Or wait for more streams to end." + orAccept,

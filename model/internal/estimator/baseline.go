@@ -38,6 +38,8 @@ type Baseline struct {
 	trend, trendError, leastTrend float64
 	// quiet is the minute with the fewest admissions for each stream.
 	quiet minute
+	// openedLast is the admissions per second in the last few rounds.
+	openedLast float64
 	// jitter and openedJitter are the variance per second of the open streams, and of those opened.
 	jitter, openedJitter float64
 	// openedSeconds is the span that Opened was measured over.
@@ -111,6 +113,7 @@ func learn(rounds []calm, counted bool) Baseline {
 		b.openedJitter = jitterOf(rounds, openedIn, sum(rounds, openedIn)/seconds).perSecond
 		b.Opened, b.openedSeconds = rateOf(rounds, openedIn, b.openedJitter)
 		b.quiet = quietest(rounds, max(b.openedJitter, b.Opened))
+		b.openedLast = sum(last(rounds, 0), openedIn) / sum(last(rounds, 0), secondsOf)
 		b.Closed, b.Closing = closed/seconds, closed/max(1, held)
 		b.closingError = math.Sqrt(1+closed) / max(1, held)
 		guess = min(2*b.Closed, 2*guess)

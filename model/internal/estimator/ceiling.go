@@ -20,8 +20,32 @@ type ceiling struct {
 	// undisturbed are the rounds since the last disturbance, and rise is how far their pace is above the trend.
 	undisturbed []calm
 	rise        float64
-	// between is the highest rise that was seen in the spell, at a time when nobody was left to return.
-	between float64
+	// stagger is the most streams that readings at different moments may have counted twice.
+	stagger float64
+	// topped is the most streams that came on top of all that were missing, which shows that demand rose.
+	topped float64
+	// strayed sums how far the streams were from their pace, in stream-seconds. Until level seconds into the
+	// spell, they were so near to it that all who were cut had come back.
+	strayed, level float64
+}
+
+// extended takes the seconds that have just been added to the spell.
+func (l loss) extended(r Round, seconds float64) ceiling {
+	// A rise of demand is unlikely to match a loss this closely, through this share of the streams.
+	const near, enough = 0.05, 0.25
+	c, s := l.ceiling, l.spell
+	if c.deepest = max(c.deepest, s.gap); r.Staggered {
+		c.stagger = max(c.stagger, r.Cut)
+	}
+	short, cut := c.before*s.seconds-c.gained, s.cut-s.inherited
+	if c.strayed += math.Abs(short-l.outOfSight()) * seconds; s.blocked > 0 || r.Partial {
+		return c
+	}
+	c.topped = max(c.topped, s.surplus-s.gap-(l.chance()+c.stagger)/2)
+	if cut >= enough*l.wanted && max(math.Abs(short), c.strayed/s.seconds) <= near*cut {
+		c.level = s.seconds
+	}
+	return c
 }
 
 // settling reports whether the rounds still say something about the pace of demand in the spell.
@@ -46,15 +70,19 @@ func (l loss) paced(r Round) ceiling {
 	nearest := rounds[len(rounds)-1]
 	most := min((nearest.gained+Chance(b.jitter*nearest.seconds))/nearest.seconds, fastestRise*l.wanted)
 	c.rise = max(0, min(paceOf(rounds, b.trend, b.jitter).sure, most)-b.Leaving*max(0, l.spell.gap)-b.trend)
-	// With staggered readings, two gains in a row may be the end of one drain and the start of the next.
-	if l.spell.gap < -l.chance() && (len(c.undisturbed) > 3 || !r.Staggered) && l.since.rounds <= 2 {
-		c.between = max(c.between, c.rise)
-	}
 	return c
 }
 
 // rose is the streams that a rise of demand may have brought during the spell.
-func (l loss) rose() float64 { return max(l.ceiling.rise, l.ceiling.between) * l.spell.seconds }
+func (l loss) rose() float64 { return l.ceiling.rise * (l.spell.seconds - l.ceiling.level) }
+
+// masked stands in for that until the pace after the spell is known. A rise that shows may hide twice as much.
+func (l loss) masked() float64 {
+	if l.since.rounds >= 2 {
+		return 0
+	}
+	return min(l.spell.cut, 2*l.ceiling.topped)
+}
 
 // grew is the part of that which is seen to go on. While streams still come, no more than visitors can bring counts.
 func (l loss) grew() float64 {

@@ -12,6 +12,9 @@ func Chance(variance float64) float64 { return deviations * math.Sqrt(max(0, var
 // striking is the same for the most striking of many spans, which chance has more tries at.
 func striking(variance float64) float64 { return 1.25 * Chance(variance) }
 
+// abrupt is the same for a single round, of which chance has the most tries.
+func abrupt(variance float64) float64 { return 1.5 * striking(variance) }
+
 // beyond returns the part of an excess that chance does not explain, or 0.
 func beyond(excess, chance float64) float64 { return max(0, excess-chance) }
 

@@ -24,7 +24,7 @@ type dip struct {
 // step takes a round in which demand kept up a pace.
 func (d dip) step(c sample, demand float64) dip {
 	if d.seconds == 0 {
-		d = dip{base: c.base, top: max(1, c.open-c.gained)}
+		d = dip{base: *c.base, top: max(1, c.open-c.gained)}
 	}
 	b, held := d.base, (c.open-c.gained/2)*c.seconds
 	d.seconds, d.stood = d.seconds+c.seconds, d.stood+c.seconds

@@ -45,23 +45,24 @@ const (
 	Unread
 	// Unlogged: the only source is an access log, which has no line for a stream until it ends.
 	Unlogged
+	// Uncounted: the streams fell at once, and with no counter those that are open may be failing attempts.
+	Uncounted
 )
 
 // Estimate returns the range after the latest round.
 func (e Estimator) Estimate() Estimate {
 	m := e.loss.describe()
-	lost, chance := e.loss.most()
-	fell, likely := e.fall.now.bounds()
-	if likely == 0 { // A dip that chance explains does not add to the chance of a loss in full.
-		chance = math.Hypot(fell, chance) - fell
-	}
-	count := e.standing.over(lost + fell)
+	b, fell, likely := e.books(e.loss)
 	m.Open, m.Likely = e.open, m.Likely+likely
-	m.High = max(m.Likely, count+chance)
-	switch half := (m.High - m.Low) / 2; {
-	case count-lost-fell > half && e.standing.rushing:
+	m.High = max(m.Likely, e.standing.over(b), e.loss.masked())
+	if e.plunge.short > 0 {
+		m.High, m.Doubt = max(m.High, e.open+m.Likely), Uncounted
+		return m
+	}
+	switch half, held := (m.High-m.Low)/2, m.High-b.count-b.chance; {
+	case held > half && e.standing.rush.held > 0:
 		m.Doubt = ByChance
-	case count-lost-fell > half:
+	case held > half:
 		m.Doubt = DemandRose
 	case fell > half:
 		m.Doubt = DemandFell
@@ -69,18 +70,26 @@ func (e Estimator) Estimate() Estimate {
 	return m
 }
 
-// books sums up the loss and the fall after a whole round. base stands in where neither has a baseline.
-func (e Estimator) books(r Round, disturbed bool, base Baseline) books {
+// books sums up a loss and the fall. It also returns the fall's part of the count, and of the estimate.
+func (e Estimator) books(l loss) (b books, fell, likely float64) {
+	lost, chance := l.most()
+	if fell, likely = e.fall.bounds(); likely == 0 { // A dip that chance explains does not add to the chance of a loss in full.
+		chance = math.Hypot(fell, chance) - fell
+	}
+	return books{
+		count: lost + fell, chance: chance, inTransit: min(lost, l.inTransit), unseen: l.outOfSight() > lost/2,
+		margin: MarginOf(e.open + l.estimate() + likely),
+	}, fell, likely
+}
+
+// booksAfter is the books after a whole round. base stands in where neither the loss nor the fall has a baseline.
+func (e Estimator) booksAfter(r Round, disturbed bool, base Baseline) books {
 	l := e.loss
 	if l.since.rounds < 2 { // What came last may yet turn out to be the last of the returns.
 		l.ceiling.rise = 0
 	}
-	lost, _ := l.most()
-	fell, _ := e.fall.now.bounds()
-	return books{
-		count: lost + fell, base: cmp.Or(l.base, e.fall.now.base, base),
-		awaited: r.Blocked || l.nobodyIsIn(r) || l.unread+l.delisted > lost/2,
-		rush:    l.active() && !disturbed && l.spell.quiet == 0, settling: l.settling(),
-		rising: e.Baseline.trend > 0, disturbed: disturbed,
-	}
+	b, _, _ := e.books(l)
+	b.base, b.blocked = cmp.Or(l.base, e.fall.now.base, base), r.Blocked || l.nobodyIsIn(r)
+	b.returning = l.active() && !disturbed && l.spell.quiet == 0
+	return b
 }

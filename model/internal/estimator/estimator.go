@@ -48,6 +48,17 @@ type Round struct {
 	Starting bool
 }
 
+// outOfSight is how many more streams are on servers that cannot be read.
+func (r Round) outOfSight() float64 { return r.Unread + r.Delisted - r.Found }
+
+// covered is the seconds that the flows are of. It is less than the round when some servers were read only once.
+func (r Round) covered() float64 {
+	if open := r.Open - r.Gained/2; open > 0 {
+		return r.Held / open
+	}
+	return r.Seconds
+}
+
 // Estimator is the state that rounds build up. The zero value has seen none.
 type Estimator struct {
 	Baseline Baseline
@@ -62,6 +73,7 @@ type Estimator struct {
 	unlearned float64
 	loss      loss
 	fall      fall
+	plunge    plunge
 	standing  standing
 }
 
@@ -71,6 +83,9 @@ func (e Estimator) Step(r Round) Estimator {
 	wanted, base := e.open+e.loss.estimate(), e.Baseline
 	if base.Seconds == 0 {
 		base = guessed(r)
+	}
+	if !r.Partial {
+		e.plunge = e.plunge.step(r, base, e.loss.active())
 	}
 	even := e.evenCut(r)
 	r.Cut += even
@@ -104,7 +119,7 @@ func (e Estimator) Step(r Round) Estimator {
 		e.fall = e.fall.step(r, gained, base, e.Baseline)
 	}
 	if !r.Partial {
-		e.standing = e.standing.step(r, e.books(r, disturbed, base))
+		e.standing = e.standing.step(r, e.booksAfter(r, disturbed, base))
 	}
 	return e
 }
@@ -117,7 +132,7 @@ func guessed(r Round) Baseline {
 // evenCut finds streams that were cut on all servers alike, where no control group can show it. They closed
 // faster than demand falls, or admissions rose with them: when demand falls, admissions fall too.
 func (e Estimator) evenCut(r Round) float64 {
-	b, fell := e.Baseline, -r.Gained-r.Unread-r.Delisted+r.Found
+	b, fell := e.Baseline, -r.Gained-r.outOfSight()
 	ordinary, excess := b.Closing*r.Held, fell-r.Cut
 	counted := r.Counted && b.Counted
 	if counted && !b.OfVisitors { // An API's requests go on when the streams are gone.
@@ -156,6 +171,7 @@ func (e Estimator) rewound(r Round) (_ Estimator, earlier calm) {
 	} else if r.Staggered {
 		reach = max(reach, 0) + round
 	}
+	reach = max(reach, e.fall.unsettled(min(2, e.sinceCalm)))
 	for ; e.sinceCalm > 0 && n > 1 && earlier.seconds+e.rounds[n-1].seconds/2 < reach; n, e.sinceCalm = n-1, e.sinceCalm-1 {
 		earlier.seconds, earlier.gained = earlier.seconds+e.rounds[n-1].seconds, earlier.gained+e.rounds[n-1].gained
 	}
@@ -175,11 +191,11 @@ func (e Estimator) forgot(rounds int) Estimator {
 // clients are being turned away or streams end at once.
 func (e Estimator) taught(r Round, even, gained float64, active bool) Estimator {
 	const shortestWorkableLife, enough = 15, 20
-	usable := !r.Blocked && !r.Starting && r.Seconds > 0 && r.Seconds < 2*memory
+	usable := !r.Blocked && !r.Starting && min(r.Seconds, r.covered()) > 0 && r.Seconds < 2*memory
 	// Clients who connect for the first time are no trend.
 	odd := r.Gained > max(enough, r.Open*min(fastestFall*max(r.Seconds, reconnectTime/2), 0.25))
 	odd = odd || (r.Gained > max(enough/2, 2*Notable(r.Open)) && !slices.ContainsFunc(e.rounds, func(c calm) bool { return !c.odd }) && len(e.rounds) < 3)
-	c := calm{r.Seconds, r.Open, gained, r.Gained, r.Held, r.Opened, r.Closed - r.Cut + even, r.Refused, r.Abandoned, odd}
+	c := calm{r.covered(), r.Open, gained, r.Gained, r.Held, r.Opened, r.Closed - r.Cut + even, r.Refused, r.Abandoned, odd}
 	switch {
 	case r.Partial:
 		if len(e.rounds) == 0 && usable && !active && r.Held > 0 {
@@ -203,7 +219,7 @@ func (e Estimator) taught(r Round, even, gained float64, active bool) Estimator 
 
 // Settled returns the state with nobody missing, for when the clients have been counted some other way.
 func (e Estimator) Settled() Estimator {
-	e.loss, e.fall, e.standing, e.upset = loss{}, fall{}, standing{}, 0
+	e.loss, e.fall, e.plunge, e.standing, e.upset = loss{}, fall{}, plunge{}, standing{}, 0
 	return e
 }
 

@@ -22,6 +22,8 @@ type fall struct {
 	// rounds are the latest calm ones. before is the dip when they began, and now the dip at their end.
 	rounds      []sample
 	before, now dip
+	// bend is the dip from the latest pace and admissions. Demand that fell earlier does not explain a steeper fall.
+	bend dip
 }
 
 // sample is a calm round, with what was known at its end.
@@ -29,7 +31,7 @@ type sample struct {
 	seconds, open, gained, opened float64
 	counted, compared             bool
 	// base is the baseline before it.
-	base Baseline
+	base *Baseline
 	// trend is the pace at its end, least the lowest that this may be, and held the lowest of that through a
 	// silence. A pace that lasts less may be that of clients who return.
 	trend, least, held float64
@@ -41,7 +43,7 @@ type sample struct {
 func (f fall) step(r Round, gained float64, base, now Baseline) fall {
 	steepest := -evenFall * r.Open
 	s := sample{
-		seconds: r.Seconds, open: r.Open, gained: gained, opened: r.Opened, counted: r.Counted, compared: r.Compared, base: base,
+		seconds: r.Seconds, open: r.Open, gained: gained, opened: r.Opened, counted: r.Counted, compared: r.Compared, base: &base,
 		trend: now.trend, least: now.leastTrend, held: now.leastTrend, highest: steepest, gentle: steepest,
 	}
 	var ago float64
@@ -54,12 +56,47 @@ func (f fall) step(r Round, gained float64, base, now Baseline) fall {
 	}
 	s.highest, s.gentle = max(s.highest, s.held), max(s.gentle, s.held)
 	f.rounds = append(slices.Clip(f.rounds), s)
+	if r.Counted && !r.Compared { // With several servers, the ledger shows a cut on one of them.
+		f.bend = f.bent(s)
+	}
 	return f.added(ago + r.Seconds)
+}
+
+// bent adds a round to the bend, which begins afresh whenever admissions explain all of it.
+func (f fall) bent(s sample) dip {
+	bend, base := f.bend, *s.base
+	if base.Opened = min(base.Opened, base.openedLast); bend.streams <= 0 {
+		bend, s.base = dip{base: base}, &base
+	}
+	demand := min(0, bend.base.trend)
+	if !bend.large {
+		demand -= evenFall / 2 * s.open
+	}
+	return bend.step(s, demand)
+}
+
+// bounds returns the most that can be missing, and what to show as the estimate.
+func (f fall) bounds() (most, likely float64) {
+	most, likely = f.now.bounds()
+	bent, _ := f.bend.bounds()
+	return max(most, bent), likely
+}
+
+// unsettled returns how many seconds ago the streams fell below their trend, looking back over some rounds.
+func (f fall) unsettled(rounds int) (seconds float64) {
+	var ago float64
+	for _, c := range slices.Backward(f.rounds[max(0, len(f.rounds)-rounds):]) {
+		ago += c.seconds
+		if min(0, c.base.trend)*c.seconds-c.gained > abrupt(c.base.jitter*c.seconds)+dailyFall*c.open*c.seconds {
+			seconds = ago
+		}
+	}
+	return seconds
 }
 
 // without takes back the latest rounds, which turn out to be part of a loss.
 func (f fall) without(rounds int) fall {
-	f.rounds = f.rounds[:max(0, len(f.rounds)-rounds)]
+	f.rounds, f.bend = f.rounds[:max(0, len(f.rounds)-rounds)], dip{}
 	return f.added(0)
 }
 

@@ -66,6 +66,13 @@ type stretch struct {
 	rounds                        int
 }
 
+func (s stretch) plus(more stretch) stretch {
+	return stretch{s.seconds + more.seconds, s.gained + more.gained, s.opened + more.opened, s.left + more.left, s.rounds + more.rounds}
+}
+
+// outOfSight is the part of the gap that servers which cannot be read may still hold.
+func (l loss) outOfSight() float64 { return l.unread + l.delisted }
+
 // continuesIn reports whether a disturbed round belongs to the latest spell.
 func (l loss) continuesIn(r Round) bool {
 	return l.open && (l.since.seconds <= max(reconnectTime, r.CutFor) || l.since.rounds <= 1)
@@ -97,11 +104,11 @@ func (l loss) after(earlier calm) loss {
 func (l loss) step(r Round, disturbed bool) loss {
 	age := l.spell.seconds + l.since.seconds
 	forecast := l.base.drift(age+r.Seconds) - l.base.drift(age)
-	before, latest := l.since, stretch{seconds: r.Seconds, gained: r.Gained - forecast, opened: r.Opened}
+	before, latest := l.since, stretch{seconds: r.Seconds, gained: r.Gained - forecast, opened: r.Opened, rounds: 1}
 	if l.base.Counted && r.Counted && !r.Blocked {
 		latest.left = r.Closed - r.Cut - l.base.Closing*r.Held
 	}
-	l.since = stretch{before.seconds + latest.seconds, before.gained + latest.gained, before.opened + latest.opened, before.left + latest.left, before.rounds + 1}
+	l.since = before.plus(latest)
 	l.unread, l.delisted = max(0, l.unread+r.Unread-r.Found-r.Dead), l.delisted+r.Delisted
 	if l.fresh = r.Cut; r.Partial || r.Seconds < reconnectTime {
 		l.fresh += l.lastCut
@@ -151,7 +158,7 @@ func (l loss) extend(r Round, disturbed, rush bool) loss {
 	s, since := l.spell, l.since
 	l.ceiling.gained += since.gained + l.base.drift(s.seconds+since.seconds) - l.base.drift(s.seconds)
 	s.seconds, s.gap, s.quiet = s.seconds+since.seconds, s.gap-since.gained, s.quiet+since.seconds
-	lost := r.Cut + r.Unread + r.Delisted - r.Found
+	lost := r.Cut + r.outOfSight()
 	if r.Blocked { // New clients are missing too, though nobody cut them.
 		lost, s.blocked = max(lost, -since.gained), s.blocked+since.seconds
 	}
@@ -164,18 +171,16 @@ func (l loss) extend(r Round, disturbed, rush bool) loss {
 	s.cut, s.unreturned = max(0, s.cut+lost), max(0, min(s.unreturned+lost, max(s.gap, 0)+chance))
 	// Clients can be seen to return a round before they are seen to be cut. Any more surplus makes up for no later loss.
 	atOnce := r.Gained > fastestRise*l.wanted*r.Seconds
-	if least := -chance - max(r.Cut, r.Closed, r.Gained); (!rush || !atOnce) && s.gap < least {
-		if s.surplus, s.gap = s.surplus+least-s.gap, least; r.Gained > 0 && !atOnce && s.blocked == 0 {
-			l.ceiling.between = max(l.ceiling.between, s.surplus/max(s.seconds, 1))
-		}
+	if least := -chance - max(r.Cut, r.Closed, r.Gained, l.ceiling.stagger); (!rush || !atOnce) && s.gap < least {
+		s.surplus, s.gap = s.surplus+least-s.gap, least
 	}
-	l.ceiling.deepest = max(l.ceiling.deepest, s.gap)
 	step := max(l.base.chance(l.wanted, s.stalled), l.wanted/100, 1)
 	if s.gap <= s.best-step || s.gap > s.best+l.wanted/10 {
 		s.returned, s.best, s.stalled = s.gap < s.best, s.gap, 0
 	}
+	l.spell, l.delisted = s, min(l.delisted, max(0, s.gap)+chance)
 	// The streams of a server out of sight are seen to arrive at the others, and so are not taken for demand.
-	if l.spell, l.delisted = s, min(l.delisted, max(0, s.gap)+chance); disturbed || l.delisted > chance {
+	if l.ceiling = l.extended(r, since.seconds); disturbed || l.delisted > chance {
 		l.ceiling.undisturbed, l.ceiling.rise = nil, 0
 	} else {
 		l.ceiling = l.paced(r)
@@ -259,7 +264,7 @@ func (l loss) describe() (m Estimate) {
 	s, b, since := l.spell, l.base, l.since.seconds
 	fell, seen := l.demand()
 	// As many as left in a hurry may have left unseen, from the servers that were cut.
-	low := l.explained() - l.unread - l.delisted - l.below - math.Hypot(l.chance(), fell+l.hurried())
+	low := l.explained() - l.outOfSight() - l.below - math.Hypot(l.chance(), fell+l.hurried())
 	behind, chance := l.behind(l.since), b.chance(l.wanted, since)
 	// Streams that came on top of the forecast may be the missing ones after all.
 	low = low*decay(b.Leaving*(1+b.leavingError), since) - beyond(-behind, chance/deviations)
@@ -275,7 +280,7 @@ func (l loss) describe() (m Estimate) {
 	likely = min(likely, likely*decay(b.Leaving, since)+max(0, behind))
 	m.Likely = max(likely*lingering(since), m.Low)
 
-	m.OutOfSight = l.unread + l.delisted
+	m.OutOfSight = l.outOfSight()
 	m.Cut, m.Age, m.Surplus = max(0, s.cut-s.inherited), s.seconds+since, beyond(s.surplus-s.gap, l.grew())
 	m.Returning = s.returned && s.stalled <= max(reconnectTime, l.round) && s.quiet <= longestSilence
 	if m.Silence, m.InTransit = l.silence(), min(l.inTransit, m.Likely); since > 0 {

@@ -136,7 +136,7 @@ func doubtOf(m estimator.Estimate, l *streams.Layer) view.Doubt {
 	}
 	return map[estimator.Doubt]view.Doubt{
 		estimator.ByChance: view.MayBeChance, estimator.DemandFell: view.MayBeDemand,
-		estimator.DemandRose: view.MayBeBack, estimator.Unread: view.MayBeUnread,
+		estimator.DemandRose: view.MayBeBack, estimator.Unread: view.MayBeUnread, estimator.Uncounted: view.MayBeChurn,
 	}[m.Doubt]
 }
 

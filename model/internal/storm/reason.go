@@ -65,6 +65,7 @@ var doubtWords = map[view.Doubt]string{
 	view.MayBeUnread:   "or on a server that is not read",
 	view.MayBeBack:     "those who came may be new clients",
 	view.MayBeUnlogged: "an open stream is in no log",
+	view.MayBeChurn:    "if streams end at once",
 	view.MayBeChance:   "too soon to tell",
 }
 

@@ -29,8 +29,13 @@ func (c *cover) step(m estimator.Estimate, servers, proxy *Layer) estimator.Esti
 		m.Likely = min(m.Likely, m.High)
 	}
 	if servers.gauges.unseen > 0 {
-		m.Low, m.Overdue = max(m.Low, min(p.Low, m.High)), max(m.Overdue, min(p.Overdue, m.High))
+		// Streams that the servers' last readings still count as open are not counted again as missing.
+		most := min(m.High, p.Open+p.High-m.Open)
+		m.Low, m.Overdue = max(m.Low, min(p.Low, most)), max(m.Overdue, min(p.Overdue, most))
 		m.Likely, m.Quiet = max(m.Likely, m.Low), min(m.Quiet, p.Quiet)
+	}
+	if m.OutOfSight > 0 { // The servers cannot tell those streams from new clients, and the proxy may have seen a loss.
+		m.High = max(m.High, p.High)
 	}
 	return m
 }
