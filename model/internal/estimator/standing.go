@@ -6,8 +6,8 @@ import (
 )
 
 // standing keeps new clients from reducing the high end. The books of a loss and of a fall take any gain of
-// streams for clients who are back or replaced. But a high end that has been past the margin for longer than
-// clients wait to retry falls only as their visits end, or in a [rush] that brings most of them back.
+// streams for clients who are back or replaced. But a count that has kept the state from green for a
+// minute, which is longer than clients wait to retry, falls only as their visits end, or in a [rush] that brings most of them back.
 //
 //	count' = count / (1 + rate × dt),  rate' = rate / (1 + rate × dt)
 //
@@ -15,7 +15,7 @@ import (
 // who are still missing. But streams that have come to rest at their old number show that visits end at μ, since
 // rising demand would have overshot it.
 type standing struct {
-	// recent has the high end that the books showed in the latest rounds.
+	// recent has the count that the books showed in the latest rounds.
 	recent      []showing
 	count, rate float64
 	// peak is the highest that the count has been, some seconds ago, and gained the streams that have come since.
@@ -23,7 +23,7 @@ type standing struct {
 	rush          rush
 }
 
-type showing struct{ seconds, high float64 }
+type showing struct{ seconds, count float64 }
 
 // books is what the loss and the fall show after a round.
 type books struct {
@@ -41,7 +41,7 @@ type books struct {
 
 // over returns the high end, given what the books show.
 func (s standing) over(b books) float64 {
-	return max(s.count*lingering(s.seconds), max(s.rush.held, b.count)+b.chance)
+	return max(s.count*lingering(s.seconds), s.rush.held, b.count) + b.chance
 }
 
 // step takes a whole round.
@@ -74,16 +74,16 @@ func (s standing) atRest(r Round, b books) bool {
 	return s.seconds > memory && b.count < s.peak/4 && s.gained < s.peak+b.base.chance(r.Open, s.seconds)
 }
 
-// raised takes the least that the books have shown through two silences. A high end that is mostly chance does not stand.
+// raised takes the least count of the last minute, if all along it was beyond chance and kept the state from green.
 func (s standing) raised(r Round, b books) standing {
-	if b.count < b.margin/2 || b.count+b.chance <= b.margin {
+	if b.count < b.chance || b.count+b.chance <= b.margin {
 		s.recent = nil
 		return s
 	}
-	s.recent = append(slices.Clip(s.recent), showing{r.Seconds, b.count + b.chance})
+	s.recent = append(slices.Clip(s.recent), showing{r.Seconds, b.count})
 	least, seconds := math.Inf(1), 0.0
 	for i, shown := range slices.Backward(s.recent) {
-		if least, seconds = min(least, shown.high), seconds+shown.seconds; seconds >= 2*shortestSilence && len(s.recent)-i >= 3 {
+		if least, seconds = min(least, shown.count), seconds+shown.seconds; seconds >= lately/2 && len(s.recent)-i >= 3 {
 			s.recent = s.recent[i:]
 			return s.at(least, r, b)
 		}
