@@ -71,7 +71,7 @@ func (s standing) step(r Round, b books) standing {
 
 // atRest reports whether, long after the peak, the streams are back at about their old number.
 func (s standing) atRest(r Round, b books) bool {
-	return s.seconds > memory && b.count < s.peak/4 && s.gained < s.peak+b.base.chance(r.Open, s.seconds)
+	return s.seconds > 2*memory && b.count < s.peak/4 && s.gained < s.peak+b.base.chance(r.Open, s.seconds)
 }
 
 // raised takes the least count of the last minute, if all along it was beyond chance and kept the state from green.
