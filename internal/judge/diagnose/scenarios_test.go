@@ -110,7 +110,8 @@ func (s scenario) play(t *testing.T, v production.View, scrape int, phase uint64
 
 func (h *history) step(step string) {
 	verb, number, _ := strings.Cut(step, " ")
-	n, err := strconv.Atoi(number)
+	x, err := strconv.ParseFloat(number, 64)
+	n := int(x)
 	do := map[string]func(){
 		"wait":       func() { h.run(n) },
 		"deploy":     func() { h.roll(n, false) },
@@ -118,11 +119,12 @@ func (h *history) step(step string) {
 		"scale-in":   func() { h.Drain(h.Servers[0], n, 5, true) },
 		"crash":      func() { h.crash(h.Servers, n) },
 		"crash-one":  func() { h.crash(h.Servers[:1], n); h.wellFor = 0 },
-		"drop":       func() { h.Drop(float64(n) / 100) },
-		"give-up":    func() { h.GiveUp = float64(n) / 100 },
-		"backoff":    func() { h.Delay = float64(n) },
-		"slide":      func() { h.slide(float64(n) / 100) },
-		"demand":     func() { h.Demand = float64(n) / 100 },
+		"drop":       func() { h.Drop(x / 100) },
+		"give-up":    func() { h.GiveUp = x / 100 },
+		"backoff":    func() { h.Delay = x },
+		"slide":      func() { h.slide(x / 100) },
+		"demand":     func() { h.Demand = x / 100 },
+		"overload":   func() { h.Overloaded = true; h.Drop(0.8); h.run(n); h.Overloaded = false },
 		"api-errors": func() { h.APIFails = true; h.run(n); h.APIFails = false },
 	}[verb]
 	if err != nil || do == nil {

@@ -10,6 +10,8 @@ type dip struct {
 	// base is the baseline, and top the open streams, when it began.
 	base         Baseline
 	top, seconds float64
+	// open is the streams after the latest round.
+	open float64
 	// streams is the part of short that admissions do not explain.
 	short, streams float64
 	// closed is the streams that closed beyond the baseline, less those whose visits would have ended since.
@@ -27,7 +29,7 @@ func (d dip) step(c sample, demand float64) dip {
 		d = dip{base: *c.base, top: max(1, c.open-c.gained)}
 	}
 	b, held := d.base, (c.open-c.gained/2)*c.seconds
-	d.seconds, d.stood = d.seconds+c.seconds, d.stood+c.seconds
+	d.open, d.seconds, d.stood = c.open, d.seconds+c.seconds, d.stood+c.seconds
 	d.closed = d.closed*decay(b.Leaving, c.seconds) + c.opened - c.gained - b.Closing*held
 	round := tally{c.seconds, c.opened, d.top*c.seconds - held}
 	d.whole, d.recent = d.whole.plus(round, 1), d.recent.plus(round, decay(2.0/lately, c.seconds))
@@ -90,7 +92,9 @@ func (d dip) bounds() (most, likely float64) {
 	unseen := 2 * d.sure()
 	if d.large {
 		// It is measured from a peak, which is already on the high side, so half of chance is enough.
-		likely, unseen = d.streams, max(unseen, d.base.chance(d.top, d.seconds)/deviations)
+		unseen = max(unseen, d.base.chance(d.top, d.seconds)/deviations)
+		// A rise that never showed in the streams is no part of the estimate.
+		likely = clamp(d.top-d.open, 0, d.streams)
 	}
 	return (d.streams + min(d.streams, unseen)) * lingering(d.stood), likely * lingering(d.stood)
 }

@@ -90,6 +90,7 @@ func (e Estimator) booksAfter(r Round, disturbed bool, base Baseline) books {
 	}
 	b, _, _ := e.books(l)
 	b.base, b.blocked = cmp.Or(l.base, e.fall.now.base, base), r.Blocked || l.nobodyIsIn(r)
+	b.trend = cmp.Or(l.base, base).trend
 	b.returning = l.active() && !disturbed && l.spell.quiet == 0
 	return b
 }

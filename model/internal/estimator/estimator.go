@@ -85,7 +85,7 @@ func (e Estimator) Step(r Round) Estimator {
 		base = guessed(r)
 	}
 	if !r.Partial {
-		e.plunge = e.plunge.step(r, base, e.loss.active())
+		e.plunge = e.plunge.step(r, base, e.loss.cutSoFar())
 	}
 	even := e.evenCut(r)
 	r.Cut += even

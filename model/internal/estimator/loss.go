@@ -75,6 +75,9 @@ func (l loss) outOfSight() float64 { return l.unread + l.delisted }
 
 // continuesIn reports whether a disturbed round belongs to the latest spell.
 func (l loss) continuesIn(r Round) bool {
+	if l.spell.surplus >= Notable(l.wanted) && l.spell.blocked == 0 && (r.Blocked || r.Cut+r.Unread > l.wanted/2) {
+		return false // Clients who came during the spell make up for no outage after it.
+	}
 	return l.open && (l.since.seconds <= max(reconnectTime, r.CutFor) || l.since.rounds <= 1)
 }
 
@@ -307,6 +310,14 @@ func (l loss) silence() float64 {
 
 // active reports whether the latest round was part of the spell.
 func (l loss) active() bool { return l.open && l.since.seconds == 0 }
+
+// cutSoFar counts the streams that the spell has cut, while it goes on.
+func (l loss) cutSoFar() float64 {
+	if !l.active() {
+		return 0
+	}
+	return l.spell.cut - l.spell.inherited
+}
 
 // over reports whether the account has nothing left to say.
 func (l loss) over(open float64) bool {

@@ -20,7 +20,7 @@ type rush struct {
 // step takes a whole round. standing is the count that stands.
 func (u rush) step(r Round, b books, standing float64) rush {
 	if !u.on || u.stopped {
-		u = rush{last: u.last, doubted: u.doubted, trend: b.base.trend}
+		u = rush{last: u.last, doubted: u.doubted, trend: b.trend}
 	}
 	last, missing := u.last, u.last.count
 	if u.doubted += r.Seconds; max(missing, b.count) <= b.margin {
@@ -78,5 +78,5 @@ func (u rush) overshot() bool { return u.on && u.came.gained > u.room }
 // broughtBack reports whether it was the return of so many clients: most of them came within a minute or two
 // readings, and then no more.
 func (u rush) broughtBack(missing float64) bool {
-	return u.stopped && u.came.gained >= missing/2 && (u.came.seconds <= lately/2 || u.came.rounds <= 2)
+	return u.stopped && u.came.gained+u.since.gained >= missing/2 && (u.came.seconds <= lately/2 || u.came.rounds <= 2)
 }

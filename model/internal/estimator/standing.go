@@ -20,7 +20,7 @@ type standing struct {
 	count, rate float64
 	// peak is the highest that the count has been, some seconds ago, and gained the streams that have come since.
 	peak, seconds, gained float64
-	rush          rush
+	rush                  rush
 }
 
 type showing struct{ seconds, count float64 }
@@ -32,7 +32,9 @@ type books struct {
 	// inTransit is the part of count that may be back on a server which was read too early.
 	inTransit float64
 	margin    float64
-	base      Baseline
+	// base is the baseline from before they went missing, and trend the latest pace that was no return.
+	base  Baseline
+	trend float64
 	// unseen is set while most of them may have a stream out of sight, and blocked while they are kept from one.
 	unseen, blocked bool
 	// returning is set when streams came faster than new clients would.

@@ -121,7 +121,7 @@ func (t *Tracker) absence() *view.Absence {
 		return nil
 	case m.Low >= floor && m.Quiet < m.Silence:
 		a.Doubt = view.MayBeWaiting
-	case m.Low < floor:
+	case m.Low < floor, m.Doubt == estimator.Uncounted:
 		a.Doubt = doubtOf(m, l)
 	}
 	return a

@@ -3,7 +3,8 @@
 # name "stranded" when nobody gave up, or show more streams than there are clients.
 #
 # steps:  wait N, deploy DRAIN, replace DRAIN (new names), scale-in DRAIN, crash DOWN, crash-one DOWN, drop PERCENT,
-#         give-up PERCENT, backoff MEAN, demand PERCENT, slide PERCENT (in each ten minutes), api-errors N. Times are in seconds.
+#         give-up PERCENT, backoff MEAN, demand PERCENT, slide PERCENT (in each ten minutes), api-errors N, overload N.
+#         Times are in seconds.
 # expect: storms is the fewest and the most. Every id in "names" must be raised, and none in "never".
 
 - name: a slow deploy strands clients
@@ -149,3 +150,30 @@
   views: [pods, haproxy]
   steps: [deploy 40, slide -10, wait 900]
   expect: {storms: [0, 0], ends: green}
+
+- name: short visits that come and go do not replace the long ones who were stranded
+  streams: 50000
+  visit: 300
+  traffic: {heavy_tail: true}
+  steps: [give-up 70, crash 10, wait 1200]
+
+- name: a deploy strands clients after demand has fallen
+  streams: 100000
+  visit: 1800
+  steps: [demand 50, wait 300, give-up 60, deploy 60, wait 200]
+  expect: {ends: not green}
+
+- name: demand rises after a clean deploy
+  streams: 100000
+  visit: 7200
+  scrapes: [5, 15]
+  steps: [deploy 60, slide 100, wait 300, slide -100, wait 200]
+  expect: {storms: [0, 0], ends: green}
+
+- name: an overload leaves the gauges almost full
+  streams: 20000
+  visit: 7200
+  views: [pod-gauges]
+  scrapes: [15, 30]
+  steps: [backoff 1.1, overload 200]
+  expect: {ends: not green}
