@@ -54,6 +54,12 @@ func (d *dashboard) drawArrivals(c canvas) {
 	})
 }
 
+// awaitsArrivals reports whether the panel has nothing to draw.
+func (d *dashboard) awaitsArrivals() bool {
+	s := d.shown
+	return len(s.Arrivals.First)+len(s.EarlierArrivals.First) == 0
+}
+
 func arrivalNotes(a view.Arrivals) []line {
 	if a.Source == "" {
 		return nil

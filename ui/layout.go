@@ -66,8 +66,11 @@ func (d *dashboard) roomy() bool { return d.width >= 110 && d.height >= 36 }
 func (d *dashboard) drawOverview(c canvas) {
 	if d.roomy() {
 		rows := c.height * 62 / 100 &^ 1
-		if len(d.panels(6)) > 4 {
+		switch panels := len(d.panels(6)); {
+		case panels > 4:
 			rows = c.height * 72 / 100 / 3 * 3
+		case panels <= 2:
+			rows = c.height * 45 / 100
 		}
 		panels, tables := c.splitTop(rows)
 		d.drawPanels(panels)
@@ -86,7 +89,7 @@ func (d *dashboard) drawOverview(c canvas) {
 	rest.writeLines(d.bulletin(rest.width, rows))
 }
 
-// panels picks so many at most. An empty Convergence gives its place to one that the user asked for, or else to the instances.
+// panels picks so many at most. One with nothing to show gives its place to one that the user asked for, or else to the instances.
 func (d *dashboard) panels(most int) []func(canvas) {
 	s := d.shown
 	var asked []func(canvas)
@@ -97,23 +100,33 @@ func (d *dashboard) panels(most int) []func(canvas) {
 		asked = append(asked, func(c canvas) { d.drawBeside(c, i) })
 	}
 	panels := []func(canvas){d.drawStreams, d.drawShed, d.drawArrivals}
-	if most < 4 {
+	converging := s.Clients.Total > 0 || s.Clients.Ambiguous != "" || tapAddress(s) != ""
+	switch {
+	case !converging && d.awaitsArrivals() && len(asked)+len(s.Instances) > 0:
+		panels = append(panels[:2], asked...)
+		if len(s.Instances) > 0 && !d.roomy() && len(asked) < 2 {
+			panels = append(panels, d.drawInstances)
+		}
+		return panels[:min(most, len(panels))]
+	case most < 4:
 		panels = []func(canvas){d.drawStreams, d.drawArrivals}
 	}
 
 	// An even number of panels keeps the charts to one width, and so to one time axis.
 	switch {
-	case s.Clients.Total > 0 || s.Clients.Ambiguous != "" || tapAddress(s) != "":
+	case converging:
 		panels = append(panels, d.drawConvergence)
 	case len(asked)%2 == 1:
 	case len(s.Instances) > 0 && !d.roomy():
-		asked = append(asked, func(c canvas) { instancesDocument(s, c.width).draw(c, 0) })
+		asked = append(asked, d.drawInstances)
 	case len(s.Instances) == 0 || len(asked) > 0:
 		asked = append(asked, d.drawConvergence)
 	}
 	panels = append(panels, asked...)
 	return panels[:min(most, len(panels))]
 }
+
+func (d *dashboard) drawInstances(c canvas) { instancesDocument(d.shown, c.width).draw(c, 0) }
 
 // drawPanels draws as many of the panels as fit, or a sparkline for each.
 func (d *dashboard) drawPanels(c canvas) {

@@ -112,6 +112,17 @@ func TestADeployShowsItsProgress(t *testing.T) {
 	}
 }
 
+func TestArrivalsGiveTheirRoomAwayUntilThereAreSome(t *testing.T) {
+	for _, size := range [][2]int{{80, 24}, {160, 48}} {
+		calm := deployScene()
+		calm.Instances = []view.Instance{{Name: "push-0"}}
+		if screen := newSession(t, calm, size[0], size[1]).screen(); strings.Contains(screen, "3 Arrivals") || !strings.Contains(screen, "Instances") {
+			t.Errorf("with no storm yet:\n%s", screen)
+		}
+		newSession(t, overloadScene(), size[0], size[1]).expect(t, "3 Arrivals")
+	}
+}
+
 func TestTabCyclesTheBreakdownFromTheWorstLabel(t *testing.T) {
 	s := newSession(t, brokenDownScene(), 80, 24)
 	s.expect(t, "By tenant")

@@ -104,6 +104,8 @@ type Streams struct {
 	Missing *Range `json:"missing"`
 	// Margin is the largest high end of Missing that is still green.
 	Margin int64 `json:"-"`
+	// Suspect counts the open streams that may have no client. They are in Active, and in the high end of Missing.
+	Suspect int64 `json:"-"`
 	// Wanted estimates the clients that have a stream or want one. Unlike Expected, an access log alone can give it.
 	Wanted int64 `json:"-"`
 	// Pending counts the attempts that await an answer. They are not in Active.

@@ -17,6 +17,8 @@ type Estimate struct {
 	Unseen, InTransit float64
 	// OutOfSight is the most streams that servers which cannot be read may still hold.
 	OutOfSight float64
+	// Suspect is the part of High that is also in Open, as those streams may have no client.
+	Suspect float64
 	// Doubt is what most of the width comes from.
 	Doubt Doubt
 
@@ -56,7 +58,7 @@ func (e Estimator) Estimate() Estimate {
 	m.Open, m.Likely = e.open, m.Likely+likely
 	m.High = max(m.Likely, e.standing.over(b), e.loss.masked())
 	if e.plunge.short > 0 {
-		m.High, m.Doubt = max(m.High, e.open+m.Likely), Uncounted
+		m.High, m.Suspect, m.Doubt = e.open+max(m.Likely, e.plunge.short), e.open, Uncounted
 		return m
 	}
 	switch half, held := (m.High-m.Low)/2, m.High-b.count-b.chance; {

@@ -20,7 +20,9 @@ func (t *Tracker) count() estimator.Estimate {
 	}
 	// A server counts a stream until it notices the end. Where streams end at once, their clients may have left before.
 	if s := t.latest; t.open() && s.churn != nil && !s.churn.AllOpen && !t.streams.Covered() {
-		m.High = max(m.High, float64(orZero(s.baseline)))
+		if all := float64(orZero(s.baseline)); all > m.High {
+			m.High, m.Suspect = all, min(m.Open, all-m.High)
+		}
 	}
 	m.Low, m.Likely, m.High = max(m.Low, away), max(m.Likely, away), max(m.High, away)
 	return m
@@ -88,6 +90,7 @@ func (t *Tracker) describeMissing(s *view.Snapshot) {
 	}
 	missing := rangeOf(t.missing)
 	s.Streams.Missing, s.Streams.Margin = &missing, int64(estimator.MarginOf(t.wanted()))
+	s.Streams.Suspect = int64(math.Round(t.missing.Suspect))
 	s.Streams.Wanted = max(int64(math.Round(t.wanted())), missing.Estimate)
 	expected := orZero(active) + missing.Estimate
 	switch {

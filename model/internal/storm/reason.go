@@ -65,7 +65,7 @@ var doubtWords = map[view.Doubt]string{
 	view.MayBeUnread:   "or on a server that is not read",
 	view.MayBeBack:     "those who came may be new clients",
 	view.MayBeUnlogged: "an open stream is in no log",
-	view.MayBeChurn:    "if streams end at once",
+	view.MayBeChurn:    "a bare gauge cannot tell",
 	view.MayBeChance:   "too soon to tell",
 }
 
@@ -90,7 +90,7 @@ func (t *Tracker) missingWords(s *view.Snapshot) (list text.Phrases) {
 			list = append(list, fmt.Sprintf("%s: %s of %s", groupName(g.Label, g.Value), text.Count(missing), text.Count(missing+g.Active)))
 		}
 	default:
-		list = append(list, fmt.Sprintf("%s to %s of %s may be missing", text.Count(m.Low), text.Count(m.High), text.Count(int64(t.missing.Open)+m.High)),
+		list = append(list, fmt.Sprintf("%s to %s of %s may be missing", text.Count(m.Low), text.Count(m.High), text.Count(int64(t.missing.Open)+m.High-s.Streams.Suspect)),
 			doubtWords[doubtOf(t.missing, l)])
 	}
 	return list

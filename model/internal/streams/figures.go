@@ -181,7 +181,7 @@ func (t *Tiers) point(previous timeline.Instant, s *view.Snapshot, arrivals *Lay
 	}
 	if s.Streams.Expected != nil && s.Streams.Missing != nil {
 		expected, m := float64(*s.Streams.Expected), s.Streams.Missing
-		p.Expected, p.ExpectedLow, p.ExpectedHigh = expected, expected-float64(m.Estimate-m.Low), expected+float64(m.High-m.Estimate)
+		p.Expected, p.ExpectedLow, p.ExpectedHigh = expected, expected-float64(m.Estimate-m.Low), expected+float64(max(0, m.High-m.Estimate-s.Streams.Suspect))
 	}
 	p.Shed = t.Shedder().rates(signalShed).orGap()
 	p.Arrivals = arrivals.rates(signalAttempts).orGap()
