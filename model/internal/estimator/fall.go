@@ -82,12 +82,13 @@ func (f fall) bounds() (most, likely float64) {
 	return max(most, bent), likely
 }
 
-// unsettled returns how many seconds ago the streams fell below their trend, looking back over some rounds.
+// unsettled returns how many seconds ago the streams fell while admissions rose, looking back over some rounds.
 func (f fall) unsettled(rounds int) (seconds float64) {
 	var ago float64
 	for _, c := range slices.Backward(f.rounds[max(0, len(f.rounds)-rounds):]) {
 		ago += c.seconds
-		if min(0, c.base.trend)*c.seconds-c.gained > abrupt(c.base.jitter*c.seconds)+dailyFall*c.open*c.seconds {
+		fell := min(0, c.base.trend)*c.seconds - c.gained
+		if fell > abrupt(c.base.jitter*c.seconds)+dailyFall*c.open*c.seconds && c.opened > c.base.Opened*c.seconds {
 			seconds = ago
 		}
 	}
