@@ -5,9 +5,13 @@
 //
 //	missing = E - open
 //
-// Four things are kept apart. A [Baseline] is what calm rounds look like. A loss is the account of streams that
-// are known to have been cut. A fall is fewer streams with no cut to explain it, which only raises the high end.
-// What either has shown for long enough is standing, and new clients do not reduce it.
+// These are kept apart:
+//
+//   - A [Baseline] is what calm rounds look like.
+//   - A [loss] is the account of streams that are known to have been cut. Only it raises the low end.
+//   - A [fall] is fewer streams with no cut to explain it, and a [plunge] is a sudden one on bare gauges.
+//   - What a loss or a fall has shown for long enough is [standing], and new clients do not reduce it.
+//
 // Whatever is not known widens the range. Counts are in streams, and times in seconds. The package is pure.
 package estimator
 
