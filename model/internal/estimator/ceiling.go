@@ -22,11 +22,11 @@ type ceiling struct {
 	rise        float64
 	// stagger is the most streams that readings at different moments may have counted twice.
 	stagger float64
-	// topped is the most streams that came on top of all that were missing, which shows that demand rose.
-	topped float64
 	// strayed sums how far the streams were from their pace, in stream-seconds. Until level seconds into the
 	// spell, they were so near to it that all who were cut had come back.
 	strayed, level float64
+
+	toll toll
 }
 
 // extended takes the seconds that have just been added to the spell.
@@ -34,6 +34,9 @@ func (l loss) extended(r Round, seconds float64) ceiling {
 	// A rise of demand is unlikely to match a loss this closely, through this share of the streams.
 	const near, enough = 0.05, 0.25
 	c, s := l.ceiling, l.spell
+	if !r.Partial {
+		c.toll = c.toll.step(l, r, seconds)
+	}
 	if c.deepest = max(c.deepest, s.gap); r.Staggered {
 		c.stagger = max(c.stagger, r.Cut)
 	}
@@ -41,8 +44,7 @@ func (l loss) extended(r Round, seconds float64) ceiling {
 	if c.strayed += math.Abs(short-l.outOfSight()) * seconds; s.blocked > 0 || r.Partial {
 		return c
 	}
-	c.topped = max(c.topped, s.surplus-s.gap-(l.chance()+c.stagger)/2)
-	if cut >= enough*l.wanted && max(math.Abs(short), c.strayed/s.seconds) <= near*cut {
+	if cut >= enough*l.wanted && max(math.Abs(short), c.strayed/s.seconds) <= near*min(cut, l.wanted/2) {
 		c.level = s.seconds
 	}
 	return c
@@ -70,19 +72,22 @@ func (l loss) paced(r Round) ceiling {
 	nearest := rounds[len(rounds)-1]
 	most := min((nearest.gained+Chance(b.jitter*nearest.seconds))/nearest.seconds, fastestRise*l.wanted)
 	c.rise = max(0, min(paceOf(rounds, b.trend, b.jitter).sure, most)-b.Leaving*max(0, l.spell.gap)-b.trend)
+	if l.since.rounds >= 2 && c.rise == 0 && l.spell.gap-l.since.gained < Notable(l.wanted) {
+		c.toll = toll{} // The streams are back and have stopped coming, so the clients were only slow.
+	}
 	return c
+}
+
+// noSlower returns a pace of demand, or the pace that the last spell has just shown if that is higher.
+func (l loss) noSlower(pace float64) float64 {
+	if l.settling() && l.since.rounds >= 2 {
+		return max(pace, l.base.trend+l.ceiling.rise)
+	}
+	return pace
 }
 
 // rose is the streams that a rise of demand may have brought during the spell.
 func (l loss) rose() float64 { return l.ceiling.rise * (l.spell.seconds - l.ceiling.level) }
-
-// masked stands in for that until the pace after the spell is known. A rise that shows may hide twice as much.
-func (l loss) masked() float64 {
-	if l.since.rounds >= 2 {
-		return 0
-	}
-	return min(l.spell.cut, 2*l.ceiling.topped)
-}
 
 // grew is the part of that which is seen to go on. While streams still come, no more than visitors can bring counts.
 func (l loss) grew() float64 {
@@ -102,6 +107,9 @@ func (l loss) most() (count, width float64) {
 	fade := decay(l.fading(), s.seconds)
 	owed := c.owed - (c.owed-shrunk(c.owed, c.width/2))*(1-fade)
 	count = owed + max(c.before*s.seconds, b.trend*s.seconds+l.rose()) - c.gained
+	if s.surplus > 0 { // New clients who came early in the spell make up for none that were lost later.
+		count = max(count, s.gap)
+	}
 	width = math.Hypot(b.chance(l.wanted, s.seconds), c.width*fade)
 	// More streams than the forecast are some evidence that chance was on their side.
 	count, width = max(0, count), width+clamp(count, -width/2, 0)

@@ -43,6 +43,8 @@ func (d dip) step(c sample, demand float64) dip {
 	fell := demand*c.seconds - c.gained
 	switch {
 	case d.large:
+	case c.compared && !d.keptUp && c.counted && c.opened < b.Opened*c.seconds: // Fewer are coming, too.
+		fell, d.stood = fell-2*evenFall*held, 0
 	case c.compared && !d.keptUp:
 		fell, d.stood = fell-evenFall*held, 0
 	default:

@@ -56,7 +56,7 @@ func (e Estimator) Estimate() Estimate {
 	m := e.loss.describe()
 	b, fell, likely := e.books(e.loss)
 	m.Open, m.Likely = e.open, m.Likely+likely
-	m.High = max(m.Likely, e.standing.over(b), e.loss.masked())
+	m.High = max(m.Likely, e.standing.over(b), e.loss.tolled()+b.chance)
 	if e.plunge.short > 0 {
 		m.High, m.Suspect, m.Doubt = e.open+max(m.Likely, e.plunge.short), e.open, Uncounted
 		return m

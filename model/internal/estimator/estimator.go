@@ -9,6 +9,7 @@
 //
 //   - A [Baseline] is what calm rounds look like.
 //   - A [loss] is the account of streams that are known to have been cut. Only it raises the low end.
+//   - A [toll] is the share of its clients that a deploy has lost, and is taken to go on losing.
 //   - A [fall] is fewer streams with no cut to explain it, and a [plunge] is a sudden one on bare gauges.
 //   - What a loss or a fall has shown for long enough is [standing], and new clients do not reduce it.
 //
@@ -100,8 +101,9 @@ func (e Estimator) Step(r Round) Estimator {
 	var earlier calm
 	if disturbed && !e.loss.continuesIn(r) {
 		e, earlier = e.rewound(r)
-		e.loss = e.loss.carried(cmp.Or(e.Baseline, base), e.open-earlier.gained).after(earlier)
-		e.loss.ceiling.before = e.fall.steady(e.loss.base.trend)
+		last := e.loss
+		e.loss = last.carried(cmp.Or(e.Baseline, base), e.open-earlier.gained).after(earlier)
+		e.loss.ceiling.before = last.noSlower(e.fall.steady(e.loss.base.trend))
 	}
 	if e.loss.open {
 		// Streams that return after a pause were first taken for a change of demand.

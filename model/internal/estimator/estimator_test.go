@@ -151,6 +151,49 @@ func TestASlowLossThatNobodySawIsNeitherGreenNorCertain(t *testing.T) {
 	})
 }
 
+func TestADeployThatLostClientsGoesOnLosingThemWhenDemandRises(t *testing.T) {
+	eachCounter(t, func(t *testing.T, w *world) {
+		t.Helper()
+		for round := range 16 {
+			if round == 4 { // From here, new clients come as fast as the old ones are lost.
+				w.demand = 1.8
+			}
+			if w.round(600, 380, true); w.missing > 0.15*(w.open+w.missing) && w.green() {
+				t.Fatalf("green with %.0f out: %+v", w.missing, w.Estimate())
+			}
+		}
+	})
+}
+
+func TestClientsWhomADeployLostCanAllComeBack(t *testing.T) {
+	for _, rounds := range []int{6, 16} {
+		eachCounter(t, func(t *testing.T, w *world) {
+			t.Helper()
+			for range 8 {
+				w.round(1200, 600, true)
+			}
+			w.pass(rounds)
+			w.round(0, w.missing, false)
+			if w.pass(4); !w.green() {
+				t.Errorf("with all back after %d rounds: %+v", rounds, w.Estimate())
+			}
+		})
+	}
+}
+
+func TestClientsWhoAreOnlySlowToReturnFromADeployAreNotLost(t *testing.T) {
+	eachCounter(t, func(t *testing.T, w *world) {
+		t.Helper()
+		for range 8 {
+			w.round(800, w.missing, true)
+		}
+		w.round(0, w.missing, false)
+		if w.pass(6); !w.green() {
+			t.Errorf("with all back: %+v", w.Estimate())
+		}
+	})
+}
+
 func TestARushThatOvershootsWasNewClients(t *testing.T) {
 	eachCounter(t, func(t *testing.T, w *world) {
 		t.Helper()

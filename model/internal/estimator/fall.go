@@ -33,7 +33,7 @@ type sample struct {
 	// base is the baseline before it.
 	base *Baseline
 	// trend is the pace at its end, least the lowest that this may be, and held the lowest of that through a
-	// silence. A pace that lasts less may be that of clients who return.
+	// minute. A pace that lasts less may be that of clients who return.
 	trend, least, held float64
 	// highest is the highest pace that has been held so far, and gentle the same after a gentle bend since then.
 	highest, gentle float64
@@ -48,7 +48,7 @@ func (f fall) step(r Round, gained float64, base, now Baseline) fall {
 	}
 	var ago float64
 	for _, c := range slices.Backward(f.rounds) {
-		if ago < shortestSilence {
+		if ago < lately/2 {
 			s.held = min(s.held, c.least)
 		}
 		ago += c.seconds

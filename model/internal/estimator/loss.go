@@ -88,12 +88,17 @@ func (l loss) nobodyIsIn(r Round) bool { return r.Open*10 < l.wanted }
 func (l loss) carried(base Baseline, open float64) loss {
 	m := l.describe()
 	owed, width := l.most()
+	going := l.ceiling.toll
+	if l.since.seconds > longestSilence { // That deploy is over, and this is another.
+		owed, going = max(owed, l.tolled()), toll{}
+	}
 	m.Likely = max(m.Likely, min(l.estimate(), owed))
 	unread, delisted := min(l.unread, m.Likely), min(l.delisted, m.Likely)
 	return loss{
 		open: true, base: base, wanted: open + m.Likely, unread: unread, delisted: delisted,
-		spell: spell{gap: m.Likely, best: m.Likely, cut: m.High, unreturned: m.High, inherited: m.High},
-		below: max(0, m.Likely-m.Low-unread-delisted), ceiling: ceiling{owed: owed, width: width, fading: l.fading(), before: base.trend},
+		spell:   spell{gap: m.Likely, best: m.Likely, cut: m.High, unreturned: m.High, inherited: m.High},
+		below:   max(0, m.Likely-m.Low-unread-delisted),
+		ceiling: ceiling{owed: owed, width: width, fading: l.fading(), before: base.trend, toll: going},
 	}
 }
 
@@ -141,7 +146,7 @@ func (l loss) step(r Round, disturbed bool) loss {
 	case waiting && (rush || l.spell.quiet+l.since.seconds <= reconnectTime || (l.spell.gap > 0 && ahead > max(chance, 1))):
 		return l.extend(r, false, rush)
 	case rush:
-		l.since = before
+		l.since, l.ceiling.toll = before, toll{}
 		l = l.carried(l.base, r.Open-r.Gained)
 		l.since = latest
 		return l.extend(r, false, rush)
@@ -322,5 +327,5 @@ func (l loss) cutSoFar() float64 {
 // over reports whether the account has nothing left to say.
 func (l loss) over(open float64) bool {
 	m := l.describe()
-	return l.open && l.since.seconds > longestSilence && max(m.High, m.Likely) < Notable(open)/2
+	return l.open && l.since.seconds > longestSilence && max(m.High, m.Likely, l.tolled()) < Notable(open)/2
 }

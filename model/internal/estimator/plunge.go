@@ -13,7 +13,7 @@ type plunge struct {
 func (p plunge) step(r Round, b Baseline, cut float64) plunge {
 	fell := min(0, b.trend)*r.Seconds - r.Gained - r.outOfSight()
 	if p.short > 0 {
-		if p.short, p.seconds = p.short+fell, p.seconds+r.Seconds; p.short < Notable(r.Open)/2 || p.seconds > memory {
+		if p.short, p.seconds = p.short+fell, p.seconds+r.Seconds; p.short < Notable(r.Open)/20 || p.seconds > memory {
 			return plunge{}
 		}
 		return p

@@ -42,7 +42,7 @@ func (u rush) step(r Round, b books, standing float64) rush {
 		return u
 	}
 	if !u.on {
-		u.on, u.room = true, 1.5*max(standing, b.count+gained)+b.margin
+		u.on, u.room = true, max(standing, b.count+gained)+b.margin/4
 	}
 	if coming && missing > b.margin && gained < fastestRise*r.Open*r.Seconds {
 		u.held, u.owed = max(u.held, missing), max(u.owed, missing-last.inTransit)

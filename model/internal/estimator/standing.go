@@ -96,10 +96,13 @@ func (s standing) raised(r Round, b books) standing {
 // at makes a count stand, if it is higher.
 func (s standing) at(count float64, r Round, b books) standing {
 	if count > s.count*lingering(s.seconds)+Notable(r.Open)/2 {
-		s.count, s.rate = count, min(b.base.slowestLeaving(), fastestLeaving)/4
+		s.count, s.rate = count, standingRate(min(b.base.slowestLeaving(), fastestLeaving))
 	}
 	if s.count > s.peak+Notable(r.Open) {
 		s.peak, s.seconds, s.gained = s.count, 0, 0
 	}
 	return s
 }
+
+// standingRate is the rate at which a count that stands begins to fall, when visitors leave at some rate.
+func standingRate(leaving float64) float64 { return leaving / 4 }
