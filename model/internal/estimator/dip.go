@@ -1,7 +1,5 @@
 package estimator
 
-import "math"
-
 // dip is how far the streams have fallen short of demand in calm rounds.
 //
 //	short' = max(0, short + (demand - allowed fall) × dt - gained)
@@ -85,12 +83,9 @@ func (d dip) explained() (share float64, keptUp bool) {
 // noticeable is more than the clients who are between two streams in a good deploy.
 func (d dip) noticeable() float64 { return 1.5 * Notable(d.top) }
 
-// sure is the part that chance is unlikely to explain. Visitors who come singly vary by no more than their number, so
-// one standard deviation allows for them. Bursts are less well known, and get the widest allowance.
+// sure is the part that chance does not explain.
 func (d dip) sure() float64 {
-	variance := d.base.jitter * lasting(d.base.Leaving, d.seconds)
-	singly := min(variance, d.top)
-	return beyond(d.streams, max(d.noticeable(), math.Hypot(Chance(singly)/deviations, striking(variance-singly))))
+	return beyond(d.streams, max(d.noticeable(), striking(d.base.jitter*lasting(d.base.Leaving, d.seconds))))
 }
 
 // bounds returns the most that can be missing, and what to show as the estimate. A sure dip may be the smaller
