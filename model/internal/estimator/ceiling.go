@@ -72,8 +72,9 @@ func (l loss) paced(r Round) ceiling {
 	nearest := rounds[len(rounds)-1]
 	most := min((nearest.gained+Chance(b.jitter*nearest.seconds))/nearest.seconds, fastestRise*l.wanted)
 	c.rise = max(0, min(paceOf(rounds, b.trend, b.jitter).sure, most)-b.Leaving*max(0, l.spell.gap)-b.trend)
-	if l.since.rounds >= 2 && c.rise == 0 && l.spell.gap-l.since.gained < Notable(l.wanted) {
-		c.toll = toll{} // The streams are back and have stopped coming, so the clients were only slow.
+	// If the streams are back, and demand is too slow to have filled most of the places, the clients were only late.
+	if l.since.rounds >= 2 && l.spell.gap-l.since.gained < Notable(l.wanted) && c.rise*l.spell.seconds <= l.tolled()/2 {
+		c.toll = toll{}
 	}
 	return c
 }
