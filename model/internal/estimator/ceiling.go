@@ -20,8 +20,6 @@ type ceiling struct {
 	// undisturbed are the rounds since the last disturbance, and rise is how far their pace is above the trend.
 	undisturbed []calm
 	rise        float64
-	// stagger is the most streams that readings at different moments may have counted twice.
-	stagger float64
 	// strayed sums how far the streams were from their pace, in stream-seconds. Until level seconds into the
 	// spell, they were so near to it that all who were cut had come back.
 	strayed, level float64
@@ -37,9 +35,7 @@ func (l loss) extended(r Round, seconds float64) ceiling {
 	if !r.Partial {
 		c.toll = c.toll.step(l, r, seconds)
 	}
-	if c.deepest = max(c.deepest, s.gap); r.Staggered {
-		c.stagger = max(c.stagger, r.Cut)
-	}
+	c.deepest = max(c.deepest, s.gap)
 	short, cut := c.before*s.seconds-c.gained, s.cut-s.inherited
 	if c.strayed += math.Abs(short-l.outOfSight()) * seconds; s.blocked > 0 || r.Partial {
 		return c

@@ -53,6 +53,8 @@ type spell struct {
 	left float64
 	// surplus is the streams that came on top of all that were missing.
 	surplus float64
+	// stagger is the most streams that readings at different moments may have counted twice.
+	stagger float64
 	// blocked is the seconds in which clients were kept from a stream, and quiet those since the last disturbance.
 	blocked, quiet float64
 	// stalled is the seconds since the gap moved beyond chance, to best. returned is set if it shrank.
@@ -177,9 +179,12 @@ func (l loss) extend(r Round, disturbed, rush bool) loss {
 	l.spell, l.since, l.early = s, stretch{}, stretch{}
 	chance := l.chance()
 	s.cut, s.unreturned = max(0, s.cut+lost), max(0, min(s.unreturned+lost, max(s.gap, 0)+chance))
+	if r.Staggered {
+		s.stagger = max(s.stagger, r.Cut+r.Unread+r.Delisted)
+	}
 	// Clients can be seen to return a round before they are seen to be cut. Any more surplus makes up for no later loss.
 	atOnce := r.Gained > fastestRise*l.wanted*r.Seconds
-	if least := -chance - max(r.Cut, r.Closed, r.Gained, l.ceiling.stagger); (!rush || !atOnce) && s.gap < least {
+	if least := -chance - max(r.Cut, r.Closed, r.Gained, s.stagger); (!rush || !atOnce) && s.gap < least {
 		s.surplus, s.gap = s.surplus+least-s.gap, least
 	}
 	step := max(l.base.chance(l.wanted, s.stalled), l.wanted/100, 1)

@@ -9,8 +9,10 @@ type rush struct {
 
 	// on is set from its first round, and stopped in the round that ends it.
 	on, stopped bool
-	// trend is the pace before it, and room the most streams that it can bring and still be a return.
-	trend, room float64
+	// trend is the rise before it. A fall is left out, as it may be the loss itself, and level streams would beat it for ever.
+	trend float64
+	// room is the most streams that it can bring and still be a return.
+	room float64
 	// held is what the books showed before it took that off them, and owed the same without those in transit.
 	held, owed float64
 	// came is what it has brought beyond the trend, and since the rounds after that.
@@ -20,7 +22,7 @@ type rush struct {
 // step takes a whole round. standing is the count that stands.
 func (u rush) step(r Round, b books, standing float64) rush {
 	if !u.on || u.stopped {
-		u = rush{last: u.last, doubted: u.doubted, trend: b.trend}
+		u = rush{last: u.last, doubted: u.doubted, trend: max(0, b.trend)}
 	}
 	last, missing := u.last, u.last.count
 	if u.doubted += r.Seconds; max(missing, b.count) <= b.margin {

@@ -137,6 +137,21 @@
   steps: [backoff 15, deploy 120, wait 400]
   expect: {never: [stranded], ends: green}
 
+- name: a quick clean deploy of such clients, seen from a proxy
+  streams: 50000
+  visit: 3600
+  views: [mixed-proxy, proxy-gauge]
+  steps: [backoff 8, deploy 40, wait 400]
+  expect: {never: [stranded], ends: green}
+
+- name: streams that are counted on an old pod and on its successor are no new clients
+  streams: 50000
+  visit: 3600
+  views: [pods, pod-gauges]
+  scrapes: [60]
+  steps: [backoff 8, replace 40, wait 400]
+  expect: {never: [stranded], ends: green}
+
 - name: a clean deploy in the evening's ebb
   streams: 50000
   visit: 3600
