@@ -32,6 +32,8 @@ type scenario struct {
 		Stuck  *bool  `yaml:"stuck"`
 		Deploy *bool  `yaml:"deploy"`
 		Ends   string `yaml:"ends"`
+		// ETA says whether a time to recovery is ever given in the last step.
+		ETA *bool `yaml:"eta"`
 	} `yaml:"expect"`
 }
 
@@ -84,11 +86,12 @@ func (s scenario) play(t *testing.T, v production.View, scrape int, phase uint64
 	t.Helper()
 	h := newHistory(t, phase, s.Streams, cmp.Or(s.Visit, 1800), 3, scrape)
 	h.View, h.Traffic, h.Delists, h.API = v, s.Traffic, s.Delists, 0.02
-	var stuck, deploy bool
+	var stuck, deploy, eta bool
 	var most float64
 	h.demand = func() {
 		now := h.Snapshot()
 		stuck, deploy, most = stuck || now.State == view.StateStuck, deploy || now.Deploy != nil, max(most, h.Connected()+h.Missing())
+		eta = eta || (now.Storm != nil && now.Storm.ETA != nil)
 		for name, n := range map[string]*int64{"open": now.Streams.Active, "peak": now.Streams.Peak, "expected": now.Streams.Expected} {
 			if n != nil && (*n < 0 || float64(*n) > 1.15*most) {
 				t.Fatalf("at %ds, %s is %d, of %.0f clients at most", h.Second, name, *n, most)
@@ -97,6 +100,7 @@ func (s scenario) play(t *testing.T, v production.View, scrape int, phase uint64
 	}
 	h.run(300 + 7*int(phase))
 	for _, step := range s.Steps {
+		eta = false
 		h.step(step)
 	}
 
@@ -114,6 +118,7 @@ func (s scenario) play(t *testing.T, v production.View, scrape int, phase uint64
 	check(want.Ends == "" || last.AllClear == (want.Ends == "green"), "it ends %s: %s", last.State, last.Reason)
 	check(want.Stuck == nil || *want.Stuck == stuck, "stuck: %t", stuck)
 	check(want.Deploy == nil || *want.Deploy == deploy, "a deploy: %t", deploy)
+	check(want.ETA == nil || *want.ETA == eta, "a time to recovery: %t", eta)
 	for _, id := range want.Names {
 		check(h.named[id], "%s is not named", id)
 	}

@@ -28,6 +28,8 @@ type Estimate struct {
 	Surplus float64
 	// Returning is set while streams come back faster than new visitors would bring them.
 	Returning bool
+	// Newcomers is the fastest gain, in streams a second, that a rise of demand could bring with nobody returning.
+	Newcomers float64
 	// Quiet is the seconds since any stream was cut, refused or returned. Silence is how long clients may wait to retry.
 	Quiet, Silence float64
 }

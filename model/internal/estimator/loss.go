@@ -136,8 +136,7 @@ func (l loss) step(r Round, disturbed bool) loss {
 	r.Blocked = r.Blocked || nobodyGetsIn
 	// A rush is a gain that no rise of demand would bring, and that would have everyone back within minutes.
 	// With everyone back, or late in the silence, only one that comes all at once is.
-	usual := (steepestRise-1)*l.base.arrivals(l.wanted) + l.base.Leaving*l.estimate()
-	rush := r.Gained > usual*r.Seconds+max(l.base.chance(l.wanted, r.Seconds), fewStreams, l.estimate()*r.Seconds/halvingTime)
+	rush := r.Gained > l.newcomers()*r.Seconds+max(l.base.chance(l.wanted, r.Seconds), fewStreams, l.estimate()*r.Seconds/halvingTime)
 	rush = rush && (l.spell.gap > 0 || disturbed || r.Gained > fastestFall*l.wanted*r.Seconds/2)
 	if quiet := l.spell.quiet + l.since.seconds; quiet > l.silence() && !disturbed {
 		rush = rush && isReturn(r, l.estimate(), l.wanted)
@@ -154,6 +153,11 @@ func (l loss) step(r Round, disturbed bool) loss {
 		return l.extend(r, false, rush)
 	}
 	return l.rest(r)
+}
+
+// newcomers is the most streams that new visitors can add in a second, by a rise of demand and in the places of the missing.
+func (l loss) newcomers() float64 {
+	return (steepestRise-1)*l.base.arrivals(l.wanted) + l.base.Leaving*l.estimate()
 }
 
 // isReturn reports whether a round brought missing clients back all at once. Long after a loss, any slower gain
@@ -296,6 +300,7 @@ func (l loss) describe() (m Estimate) {
 	m.OutOfSight = l.outOfSight()
 	m.Cut, m.Age, m.Surplus = max(0, s.cut-s.inherited), s.seconds+since, beyond(s.surplus-s.gap, l.grew())
 	m.Returning = s.returned && s.stalled <= max(reconnectTime, l.round) && s.quiet <= longestSilence
+	m.Newcomers = l.newcomers()
 	if m.Silence, m.InTransit = l.silence(), min(l.inTransit, m.Likely); since > 0 {
 		m.Quiet = since + min(s.quiet, reconnectTime, s.stalled-since)
 	}

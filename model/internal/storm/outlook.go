@@ -96,8 +96,7 @@ func (t *Tracker) outlook(s *view.Snapshot) (eta *observe.Millis, words string) 
 		ceiling := at + gain/closing
 		left = math.Log((ceiling-level)/(ceiling-target)) / closing
 	}
-	returning := t.missing.Returning || (t.streams.Covered() && -t.streams.Primary().Flows(streams.Window, 0).Fell >= max(1, t.wanted()/500))
-	rising := gain*span.Seconds() >= max(3, t.wanted()/200) && (turnedAway || returning)
+	rising := gain*span.Seconds() >= max(3, t.wanted()/200) && (turnedAway || t.returning(level, span))
 	limit := storm.limit(s, atCap, turnedAway)
 	if storm.churn != nil || storm.overload != nil { // What is gained does not last.
 		rising, turnedAway = false, true
@@ -112,6 +111,16 @@ func (t *Tracker) outlook(s *view.Snapshot) (eta *observe.Millis, words string) 
 		return nil, "no recovery at this rate, limited by " + limit
 	}
 	return nil, ""
+}
+
+// returning reports whether a trend is one of clients who come back. Without probes, the streams must still come
+// faster than new visitors could bring them. The trend's first rounds are left out, as they may be a rush that is over.
+func (t *Tracker) returning(level float64, span observe.Millis) bool {
+	if t.streams.Covered() {
+		return -t.streams.Primary().Flows(streams.Window, 0).Fell >= max(1, t.wanted()/500)
+	}
+	lately := span * 3 / 4
+	return t.missing.Returning && level-t.latest.trace.levelAt(t.run.Now.Add(-lately)) > t.missing.Newcomers*lately.Seconds()
 }
 
 // closing is the share of the open streams that ends in a second. A counter that has them last under two

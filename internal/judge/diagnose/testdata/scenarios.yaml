@@ -192,3 +192,16 @@
   scrapes: [15, 30]
   steps: [backoff 1.1, overload 200]
   expect: {ends: not green}
+
+- name: new visitors give stranded clients no time to recovery
+  streams: 5000
+  visit: 900
+  scrapes: [2, 5, 15]
+  steps: [give-up 40, demand 150, deploy 25, wait 10, wait 240]
+  expect: {eta: false}
+
+- name: clients who back off have a time to recovery
+  streams: 5000
+  scrapes: [2, 5]
+  steps: [backoff 40, drop 80, wait 300]
+  expect: {eta: true}
