@@ -160,7 +160,8 @@ func (f *Fold) tick(at timeline.Instant, judge Judge) {
 	f.clients.Tick(f.streams.Versions())
 	tally := f.clients.Describe()
 	condition := f.clients.Condition()
-	f.streams.Account(tally.Followed(), condition.Away > 0 || len(run.Faults.Describe(run.Now)) > 0, tally.Ramping)
+	troubled := condition.Away > 0 || len(run.Faults.Describe(run.Now)) > 0
+	f.streams.Account(streams.Probed{Followed: tally.Followed(), Troubled: troubled, Starting: tally.Ramping, Mass: condition.Mass})
 	f.storms.Detect(tally, condition)
 
 	s := f.describe(tally)

@@ -353,6 +353,23 @@ func TestStormsByTheClockAreNamedWithTheirPeriod(t *testing.T) {
 	}
 }
 
+func TestAStormInTheFirstSecondsIsNotLearnedAsNormal(t *testing.T) {
+	for _, period := range []ms{7000, 10_000} {
+		for first := ms(900); first < period; first += 500 {
+			t.Run(fmt.Sprint(period, first), func(t *testing.T) {
+				s := newStage(t, observe.ProbeTap, uint64(first))
+				for user := range 200 {
+					for at, end := 500+s.upTo(300), first; end < 70_000; at, end = end+s.upTo(3000), end+period {
+						s.stream(user, at, end, closed)
+					}
+				}
+				s.playUntil(60_000)
+				s.says("recurring-storm", "about every "+period.String())
+			})
+		}
+	}
+}
+
 func TestStormsThatWereAskedForDoNotRecur(t *testing.T) {
 	book := newCasebook(t)
 	atFleet(drop, drop, drop, drop, drop)(sim.New(1, book.apply, sim.Cohort{Clients: 100, Delay: fullJitter}))

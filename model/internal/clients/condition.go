@@ -22,6 +22,8 @@ type Condition struct {
 	// Trickle is set while streams end, but only one by one and after a useful life, as with bounded ages.
 	// However many do, that is no storm.
 	Trickle bool
+	// Mass is set when far more streams than usual were reported to have ended since the last tick.
+	Mass bool
 	// LongestBehind is the longest time that any client has been behind or diverged.
 	LongestBehind observe.Millis
 
@@ -70,6 +72,7 @@ func (r *Roster) judgeCondition(now timeline.Instant) {
 
 	t := r.tally
 	c.Trickle = now.Since(r.routineLoss) < trickleSpan && now.Since(r.otherLoss) >= trickleSpan
+	c.Mass, r.sawMass = r.sawMass, false
 	c.Recovered = c.Away+behind+t.Diverged+t.Unknown+flaps+undecoded.Clients == 0 && !r.catchingUp()
 	for _, s := range r.sources {
 		if s.probe != nil && s.Up {

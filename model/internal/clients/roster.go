@@ -80,6 +80,8 @@ type Roster struct {
 	// routineLoss is when a stream last ended in the ordinary way, and otherLoss when one ended in a mass,
 	// by an action or at once.
 	routineLoss, otherLoss timeline.Instant
+	// sawMass is set when a stream has ended in a mass since the last tick.
+	sawMass bool
 	// nextReview is when the recurrent flags are next looked over.
 	nextReview timeline.Instant
 	// events are those of the latest page.

@@ -183,6 +183,7 @@ func (r *Roster) studyEnd(c *client, at timeline.Instant, e *observe.ClientEvent
 	c.lostAt = at
 
 	mass := state.lose(at, state.size)
+	r.sawMass = r.sawMass || (mass && !c.source.isLog())
 	if e.Outcome == observe.Ended && !mass {
 		c.lifetime = spanOf(e.Lifetime)
 		return false // most likely a visitor who left

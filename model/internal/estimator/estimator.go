@@ -49,8 +49,8 @@ type Round struct {
 	Blocked bool
 	// Rotating is set while a proxy has taken a server out of service, and does not say what it held.
 	Rotating bool
-	// Starting is set while a fleet makes its first connections, which is no demand to learn from.
-	Starting bool
+	// Atypical is set when a probe saw its clients first connect, or lose their streams together. Nothing is learned from it.
+	Atypical bool
 }
 
 // outOfSight is how many more streams are on servers that cannot be read.
@@ -197,7 +197,7 @@ func (e Estimator) forgot(rounds int) Estimator {
 // clients are being turned away or streams end at once.
 func (e Estimator) taught(r Round, even, gained float64, active bool) Estimator {
 	const shortestWorkableLife, enough = 15, 20
-	usable := !r.Blocked && !r.Starting && min(r.Seconds, r.covered()) > 0 && r.Seconds < 2*memory
+	usable := !r.Blocked && !r.Atypical && min(r.Seconds, r.covered()) > 0 && r.Seconds < 2*memory
 	// Clients who connect for the first time are no trend.
 	odd := r.Gained > max(enough, r.Open*min(fastestFall*max(r.Seconds, reconnectTime/2), 0.25))
 	odd = odd || (r.Gained > max(enough/2, 2*Notable(r.Open)) && !slices.ContainsFunc(e.rounds, func(c calm) bool { return !c.odd }) && len(e.rounds) < 3)

@@ -27,7 +27,7 @@ type account struct {
 
 // step brings the estimate up to date. behind holds a proxy's servers, whose cuts count where they are the larger.
 func (a *account) step(known estimator.Round, closing bool, behind *ledger.Book) {
-	a.known.Blocked, a.known.Starting = a.known.Blocked || known.Blocked, a.known.Starting || known.Starting
+	a.known.Blocked, a.known.Atypical = a.known.Blocked || known.Blocked, a.known.Atypical || known.Atypical
 	a.known.Rotating = a.known.Rotating || known.Rotating
 	take, r, base := (*ledger.Book).Peek, a.known, a.whole.Baseline
 	if closing {
@@ -134,17 +134,26 @@ func (l *Layer) settleRound(known estimator.Round) {
 	l.groups.step(l, known, closing)
 }
 
-// Account brings every estimate up to date. followed counts the clients that probes follow, and troubled is set
-// while any of them is away or a fault is in force. starting is set while a fleet makes its first connections.
-func (t *Tiers) Account(followed int, troubled, starting bool) {
-	known := estimator.Round{Blocked: t.blocked(starting), Starting: starting}
+// Probed is what the probes say of their clients at a tick.
+type Probed struct {
+	Followed int
+	// Troubled is set while any of them is away or a fault is in force.
+	Troubled bool
+	// Starting is set while a fleet makes its first connections, and Mass when many have just lost their streams together.
+	Starting, Mass bool
+}
+
+// Account brings every estimate up to date.
+func (t *Tiers) Account(p Probed) {
+	blocked := t.blocked(p.Starting)
 	for _, l := range t.layers {
-		l.settleRound(known)
+		// A server may have far more clients than a probe sees, so it is left to its own figures.
+		l.settleRound(estimator.Round{Blocked: blocked, Atypical: p.Starting || (p.Mass && l.IsProbe() && !l.IsLog())})
 	}
-	if troubled {
+	if p.Troubled {
 		t.troubledAt = t.run.Now
 	}
-	if t.followsAll(followed); t.covered && t.run.Now.Since(t.troubledAt) > Window {
+	if t.followsAll(p.Followed); t.covered && t.run.Now.Since(t.troubledAt) > Window {
 		t.Accept()
 	}
 	t.missing = t.combine()
