@@ -197,6 +197,11 @@ func (b Baseline) slowestLeaving() float64 { return b.Leaving * math.Exp(-b.leav
 // arrivals is λ, the visitors who come in a second, for so many open streams.
 func (b Baseline) arrivals(open float64) float64 { return max(0, b.Leaving*open+b.trend) }
 
+// fastestNewcomers is the most streams that a rise of demand can add to so many in a second.
+func (b Baseline) fastestNewcomers(open float64) float64 {
+	return (steepestRise - 1) * b.arrivals(open)
+}
+
 // quietOpened is the admissions per second that keep up so many streams when nobody is reconnecting, or 0 if unknown.
 func (b Baseline) quietOpened(open float64) float64 {
 	return min(b.Opened, b.quiet.opened*min(1, open/max(1, b.quiet.open)))

@@ -6,15 +6,17 @@ import (
 )
 
 // ceiling is what the high end of a loss rests on. Streams count as returns only as far as they came faster than
-// they did before the spell and after it.
+// they did before the spell and after it. Those that came early in the spell make up for no later loss.
 //
-//	count = owed + max(pace before, pace after) × spell - gained, and no more than were cut
+//	count = max(owed + max(pace before, pace after) × spell, crest + pace before × spell) - gained, and no more than were cut
 //	width = chance in the spell × exp(-μ × since)
 type ceiling struct {
 	// owed and width are what earlier spells left, and fading the rate at which that width was fading.
 	owed, width, fading float64
 	// before is the pace before the spell, and gained all the streams that the spell gained.
 	before, gained float64
+	// ahead is how far those are beyond that pace, and crest the most that this has been in two rounds running.
+	ahead, crest float64
 	// deepest is the widest that the gap has been. A cut that readings missed is in that too.
 	deepest float64
 	// undisturbed are the rounds since the last disturbance, and rise is how far their pace is above the trend.
@@ -33,6 +35,9 @@ func (l loss) extended(r Round, seconds float64) ceiling {
 	const near, enough = 0.05, 0.25
 	c, s := l.ceiling, l.spell
 	if !r.Partial {
+		ahead := c.gained - c.before*s.seconds
+		// While servers are being emptied, a stream that has moved may be counted on two of them.
+		c.crest, c.ahead = max(c.crest, min(c.ahead, ahead-l.inTransit-r.Unread-r.Delisted)), ahead
 		c.toll = c.toll.step(l, r, seconds)
 	}
 	c.deepest = max(c.deepest, s.gap)
@@ -69,7 +74,8 @@ func (l loss) paced(r Round) ceiling {
 	most := min((nearest.gained+Chance(b.jitter*nearest.seconds))/nearest.seconds, fastestRise*l.wanted)
 	c.rise = max(0, min(paceOf(rounds, b.trend, b.jitter).sure, most)-b.Leaving*max(0, l.spell.gap)-b.trend)
 	// If the streams are back, and demand is too slow to have filled most of the places, the clients were only late.
-	if l.since.rounds >= 2 && l.spell.gap-l.since.gained < Notable(l.wanted) && c.rise*l.spell.seconds <= l.tolled()/2 {
+	if l.since.rounds >= 2 && l.spell.gap-l.since.gained < Notable(l.wanted) &&
+		max(c.rise, l.since.gained/l.since.seconds)*l.spell.seconds <= l.tolled()/2 {
 		c.toll = toll{}
 	}
 	return c
@@ -90,7 +96,7 @@ func (l loss) rose() float64 { return l.ceiling.rise * (l.spell.seconds - l.ceil
 func (l loss) grew() float64 {
 	rise := l.ceiling.rise
 	if l.active() {
-		rise = min(rise, (steepestRise-1)*l.base.arrivals(l.wanted))
+		rise = min(rise, l.base.fastestNewcomers(l.wanted))
 	}
 	return (rise + max(0, -l.base.trend)) * l.spell.seconds
 }
@@ -104,12 +110,10 @@ func (l loss) most() (count, width float64) {
 	fade := decay(l.fading(), s.seconds)
 	owed := c.owed - (c.owed-shrunk(c.owed, c.width/2))*(1-fade)
 	count = owed + max(c.before*s.seconds, b.trend*s.seconds+l.rose()) - c.gained
-	if s.surplus > 0 { // New clients who came early in the spell make up for none that were lost later.
-		count = max(count, s.gap)
-	}
 	width = math.Hypot(b.chance(l.wanted, s.seconds), c.width*fade)
 	// More streams than the forecast are some evidence that chance was on their side.
 	count, width = max(0, count), width+clamp(count, -width/2, 0)
+	count = max(count, c.crest+c.before*s.seconds-c.gained)
 	cut := min(max(s.cut, c.deepest), max(l.wanted, s.gap))
 	count, width = min(count, cut), clamp(cut-count, 0, width)
 

@@ -17,6 +17,8 @@ type Estimate struct {
 	Unseen, InTransit float64
 	// OutOfSight is the most streams that servers which cannot be read may still hold.
 	OutOfSight float64
+	// Standing is the part of High that earlier readings showed, and that no stream out of sight makes up for.
+	Standing float64
 	// Suspect is the part of High that is also in Open, as those streams may have no client.
 	Suspect float64
 	// Doubt is what most of the width comes from.
@@ -58,7 +60,8 @@ func (e Estimator) Estimate() Estimate {
 	m := e.loss.describe()
 	b, fell, likely := e.books(e.loss)
 	m.Open, m.Likely = e.open, m.Likely+likely
-	m.High = max(m.Likely, e.standing.over(b), e.loss.tolled()+b.chance)
+	m.Standing = max(e.standing.left(), e.loss.tolled())
+	m.High = max(m.Likely, max(m.Standing, e.standing.rush.held, b.count)+b.chance)
 	if e.plunge.short > 0 {
 		m.High, m.Suspect, m.Doubt = e.open+max(m.Likely, e.plunge.short), e.open, Uncounted
 		return m

@@ -90,7 +90,7 @@ func (e Estimator) Step(r Round) Estimator {
 		base = guessed(r)
 	}
 	if !r.Partial {
-		e.plunge = e.plunge.step(r, base, e.loss.cutSoFar())
+		e.plunge = e.plunge.step(r, base)
 	}
 	even := e.evenCut(r)
 	r.Cut += even

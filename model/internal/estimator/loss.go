@@ -157,7 +157,7 @@ func (l loss) step(r Round, disturbed bool) loss {
 
 // newcomers is the most streams that new visitors can add in a second, by a rise of demand and in the places of the missing.
 func (l loss) newcomers() float64 {
-	return (steepestRise-1)*l.base.arrivals(l.wanted) + l.base.Leaving*l.estimate()
+	return l.base.fastestNewcomers(l.wanted) + l.base.Leaving*l.estimate()
 }
 
 // isReturn reports whether a round brought missing clients back all at once. Long after a loss, any slower gain
@@ -253,7 +253,7 @@ func (l loss) demand() (fell, seen float64) {
 	if slope > err {
 		fell = max(fell, (slope+err)*span)
 	}
-	steepest := (steepestRise-1)*arrivals + max(0, -b.trend)
+	steepest := b.fastestNewcomers(l.wanted) + max(0, -b.trend)
 	return fell, max(shrunk(slope, err), -steepest) * min(span, 4*watched) // A few seconds say little about a long spell.
 }
 
@@ -325,14 +325,6 @@ func (l loss) silence() float64 {
 
 // active reports whether the latest round was part of the spell.
 func (l loss) active() bool { return l.open && l.since.seconds == 0 }
-
-// cutSoFar counts the streams that the spell has cut, while it goes on.
-func (l loss) cutSoFar() float64 {
-	if !l.active() {
-		return 0
-	}
-	return l.spell.cut - l.spell.inherited
-}
 
 // over reports whether the account has nothing left to say.
 func (l loss) over(open float64) bool {

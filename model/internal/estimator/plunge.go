@@ -1,16 +1,16 @@
 package estimator
 
-// plunge is a sudden fall of bare gauges that has not been made up. A gauge shows only what is left after clients
-// have tried again, and counts a stream until its server notices the end. So any of the streams may be attempts
-// that have already failed.
+// plunge is a sudden fall of all the bare gauges that has not been made up. A gauge shows only what is left after
+// clients have tried again, and counts a stream until its server notices the end. So any of the streams may be
+// attempts that have already failed.
 type plunge struct {
 	short, seconds float64
-	// jumped is the last round's gain beyond the trend. A fall that only undoes it is the end of such attempts.
-	jumped float64
+	// before is the last round's fall. It is negative for a gain, which a fall must undo before it counts.
+	before float64
 }
 
-// step takes a whole round. cut is the streams that the spell under way has cut, if there is one.
-func (p plunge) step(r Round, b Baseline, cut float64) plunge {
+// step takes a whole round.
+func (p plunge) step(r Round, b Baseline) plunge {
 	fell := min(0, b.trend)*r.Seconds - r.Gained - r.outOfSight()
 	if p.short > 0 {
 		if p.short, p.seconds = p.short+fell, p.seconds+r.Seconds; p.short < Notable(r.Open)/20 || p.seconds > memory {
@@ -18,11 +18,11 @@ func (p plunge) step(r Round, b Baseline, cut float64) plunge {
 		}
 		return p
 	}
-	fell -= p.jumped
-	// In a drain, most of those that are cut come back to the other servers.
-	drain := cut+r.Cut+r.Unread+r.Delisted+r.Found >= 2*fell
-	if r.Counted || !r.Compared || drain || fell <= max(Notable(r.Open), 2*evenFall*r.Open*r.Seconds, abrupt(b.jitter*r.Seconds)) {
-		return plunge{jumped: beyond(r.Gained-max(0, b.trend)*r.Seconds, Chance(b.jitter*r.Seconds))}
+	sudden := func(streams, seconds float64) bool {
+		return streams > max(Notable(r.Open), 2*evenFall*r.Open*seconds, abrupt(b.jitter*seconds))
 	}
-	return plunge{short: fell}
+	if both := p.before + fell; !r.Counted && r.AllFell && (sudden(min(fell, both), r.Seconds) || sudden(both, 2*r.Seconds)) {
+		return plunge{short: both}
+	}
+	return plunge{before: fell}
 }

@@ -78,7 +78,8 @@ func (u rush) atOnce(r Round) bool { return u.came.gained >= 2*fastestRise*r.Ope
 func (u rush) overshot() bool { return u.on && u.came.gained > u.room }
 
 // broughtBack reports whether it was the return of so many clients: most of them came within a minute or two
-// readings, and then no more.
-func (u rush) broughtBack(missing float64) bool {
-	return u.stopped && u.came.gained+u.since.gained >= missing/2 && (u.came.seconds <= lately/2 || u.came.rounds <= 2)
+// readings, faster than a burst of new visitors could, and then no more.
+func (u rush) broughtBack(missing, newcomers float64) bool {
+	quickly := (u.came.seconds <= lately/2 || u.came.rounds <= 2) && u.came.gained > newcomers*u.came.seconds
+	return u.stopped && quickly && u.came.gained+u.since.gained >= missing/2
 }

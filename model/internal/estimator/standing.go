@@ -41,10 +41,8 @@ type books struct {
 	returning bool
 }
 
-// over returns the high end, given what the books show.
-func (s standing) over(b books) float64 {
-	return max(s.count*lingering(s.seconds), s.rush.held, b.count) + b.chance
-}
+// left is the count, less what has been let go for its age.
+func (s standing) left() float64 { return s.count * lingering(s.seconds) }
 
 // step takes a whole round.
 func (s standing) step(r Round, b books) standing {
@@ -56,7 +54,7 @@ func (s standing) step(r Round, b books) standing {
 	switch s.rush = s.rush.step(r, b, s.count); {
 	case s.rush.overshot():
 		s = s.at(max(s.rush.owed, b.count-b.inTransit), r, b)
-	case s.rush.broughtBack(s.count):
+	case s.rush.broughtBack(s.count, b.base.fastestNewcomers(r.Open)):
 		s.count = min(s.count, b.count)
 	}
 	switch {
@@ -65,7 +63,7 @@ func (s standing) step(r Round, b books) standing {
 	case !b.returning:
 		s = s.raised(r, b)
 	}
-	if s.count*lingering(s.seconds) < Notable(r.Open)/2 {
+	if s.left() < Notable(r.Open)/2 {
 		s.count, s.peak, s.seconds = 0, 0, 0
 	}
 	return s
@@ -95,7 +93,7 @@ func (s standing) raised(r Round, b books) standing {
 
 // at makes a count stand, if it is higher.
 func (s standing) at(count float64, r Round, b books) standing {
-	if count > s.count*lingering(s.seconds)+Notable(r.Open)/2 {
+	if count > s.left()+Notable(r.Open)/2 {
 		s.count, s.rate = count, standingRate(min(b.base.slowestLeaving(), fastestLeaving))
 	}
 	if s.count > s.peak+Notable(r.Open) {

@@ -10,8 +10,8 @@ package ledger
 // enough, everything that the server closed beyond the ordinary since the evidence began is cut. A server
 // that is not shrinking is not being cut: it may hold the newest visitors, who leave soonest.
 const (
-	// tolerance is how many times the ordinary a server may close for good.
-	tolerance = 1.5
+	// unevenness is how many times the ordinary a server that takes new streams may close for good.
+	unevenness = 1.5
 	// enoughStreams keeps chance out: ordinary closes reach it about once in 2,000 runs.
 	enoughStreams = 10
 	// enoughShare keeps out the unevenness of large servers, which chance alone would not explain.
@@ -65,8 +65,17 @@ type excess struct {
 	cutting                 bool
 }
 
+// toleranceIn is how many times the ordinary a server may close in a round. One that is given none of the new
+// streams holds only older visitors, so it has no reason to close more than the others.
+func (s *Server) toleranceIn(r Round) float64 {
+	if s.counted && s.row.opened == 0 && r.Opened*s.open >= enoughStreams*max(1, r.Open) {
+		return 1
+	}
+	return unevenness
+}
+
 // with adds the server's row. It returns the streams to book as cut, and over how many seconds they were.
-func (x excess) with(s *Server, leaving float64) (next excess, cut, over float64) {
+func (x excess) with(s *Server, leaving, tolerance float64) (next excess, cut, over float64) {
 	if !s.row.posted {
 		return x, 0, 0
 	}
@@ -84,4 +93,25 @@ func (x excess) with(s *Server, leaving float64) (next excess, cut, over float64
 		return excess{evidence: min(x.evidence, enough), cutting: true}, x.closed, x.seconds
 	}
 	return x, 0, 0
+}
+
+// allFell reports whether three quarters of the servers each lost a third of their share of a fall, or more. In a drain
+// the others gain. It spans two rounds, as a server that was read just before the fall shows it only in the next.
+func (b *Book) allFell(open float64) bool {
+	var fall, servers, fallen float64
+	lost := func(s *Server) float64 { return -s.row.gained - s.lastRow.gained }
+	for _, s := range b.servers {
+		if !s.unread {
+			fall += lost(s)
+		}
+	}
+	for _, s := range b.servers {
+		if s.unread || s.open == 0 {
+			continue
+		}
+		if servers++; 3*lost(s)*open >= fall*s.open {
+			fallen++
+		}
+	}
+	return fall > 0 && 4*fallen >= 3*servers
 }

@@ -47,6 +47,8 @@ type Round struct {
 	Counted bool
 	// Compared is set when there are several servers, so that a cut on one of them would show.
 	Compared bool
+	// AllFell is set when, of several servers, nearly all have lost streams over this round and the one before.
+	AllFell bool
 	// Staggered is set when the servers were read at different moments.
 	Staggered bool
 	// Partial is set for a round that is still open.
@@ -68,14 +70,14 @@ type Server struct {
 	open, at        float64
 	unread, removed bool
 	counted         bool
-	row             row
+	row, lastRow    row
 	excess          excess
 }
 
 // row is what one server did in the open round. Wiped counts the streams that a restart closed.
 type row struct {
-	posted, lost                         bool
-	seconds, held, closed, wiped, gained float64
+	posted, lost                                 bool
+	seconds, held, opened, closed, wiped, gained float64
 }
 
 // Add opens a page for a server that holds nothing yet.
@@ -109,7 +111,7 @@ func (s *Server) Post(e Entry) {
 	}
 	s.row.posted, s.row.seconds = true, s.row.seconds+seconds
 	s.row.closed, s.row.held = s.row.closed+closed, s.row.held+(before+e.Open)/2*seconds
-	s.row.gained += e.Open - before
+	s.row.opened, s.row.gained = s.row.opened+e.Opened, s.row.gained+e.Open-before
 	b.sums.Gained, b.sums.Opened = b.sums.Gained+e.Open-before, b.sums.Opened+e.Opened
 	b.sums.Refused, b.sums.Abandoned = b.sums.Refused+e.Refused, b.sums.Abandoned+e.Abandoned
 	s.open, s.at, s.unread, s.counted, b.latest = e.Open, e.At, false, e.Counted, max(b.latest, e.At)
@@ -203,14 +205,14 @@ func (b *Book) round(leaving float64, partial bool) Round {
 			r.Open, earliest = r.Open+s.open, min(earliest, s.at)
 		}
 	}
-	r.Staggered = b.latest-earliest > simultaneous
+	r.Staggered, r.AllFell = b.latest-earliest > simultaneous, r.Compared && b.allFell(r.Open)
 	for _, s := range b.servers {
-		next, cut, over := s.excess.with(s, max(leaving, peers.leavingBeside(s)))
+		next, cut, over := s.excess.with(s, max(leaving, peers.leavingBeside(s)), s.toleranceIn(r))
 		if r.Cut += cut; cut > 0 {
 			r.CutFor = max(r.CutFor, over)
 		}
 		if !partial {
-			s.excess, s.row = next, row{}
+			s.excess, s.lastRow, s.row = next, s.row, row{}
 		}
 	}
 	r.Cut = max(0, r.Cut)

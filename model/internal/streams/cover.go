@@ -25,7 +25,7 @@ func (c *cover) step(m estimator.Estimate, servers, proxy *Layer) estimator.Esti
 		c.more = p.Open - m.Open
 	}
 	if held := min(p.Open-m.Open-c.more, m.OutOfSight); held > 0 && proxy.Level().AsOf >= c.grew {
-		m.High = max(m.Low, m.High-held, min(m.High, p.High))
+		m.High = max(m.Low, m.Standing, m.High-held, min(m.High, p.High))
 		m.Likely = min(m.Likely, m.High)
 	}
 	if servers.gauges.unseen > 0 {
