@@ -1,5 +1,7 @@
 package ui
 
+import "slices"
+
 // The least room in which a panel is worth drawing.
 const (
 	panelWidth  = 36
@@ -99,16 +101,16 @@ func (d *dashboard) panels(most int) []func(canvas) {
 	for i := range s.Beside {
 		asked = append(asked, func(c canvas) { d.drawBeside(c, i) })
 	}
-	panels := []func(canvas){d.drawStreams, d.drawShed, d.drawArrivals}
 	converging := s.Clients.Total > 0 || s.Clients.Ambiguous != "" || tapAddress(s) != ""
-	switch {
-	case !converging && d.awaitsArrivals() && len(asked)+len(s.Instances) > 0:
-		panels = append(panels[:2], asked...)
-		if len(s.Instances) > 0 && !d.roomy() && len(asked) < 2 {
+	if charts := d.filledCharts(); !converging && len(charts) < 3 && len(asked)+len(s.Instances) > 0 {
+		panels := slices.Concat(charts, asked)
+		if len(s.Instances) > 0 && !d.roomy() && len(panels) < 4 {
 			panels = append(panels, d.drawInstances)
 		}
 		return panels[:min(most, len(panels))]
-	case most < 4:
+	}
+	panels := []func(canvas){d.drawStreams, d.drawShed, d.drawArrivals}
+	if most < 4 {
 		panels = []func(canvas){d.drawStreams, d.drawArrivals}
 	}
 
@@ -124,6 +126,18 @@ func (d *dashboard) panels(most int) []func(canvas) {
 	}
 	panels = append(panels, asked...)
 	return panels[:min(most, len(panels))]
+}
+
+// filledCharts returns the streams, and those of the sheds and arrivals that have something to draw.
+func (d *dashboard) filledCharts() []func(canvas) {
+	charts := []func(canvas){d.drawStreams}
+	if d.shown.Shed.Layer != "" {
+		charts = append(charts, d.drawShed)
+	}
+	if !d.awaitsArrivals() {
+		charts = append(charts, d.drawArrivals)
+	}
+	return charts
 }
 
 func (d *dashboard) drawInstances(c canvas) { instancesDocument(d.shown, c.width).draw(c, 0) }

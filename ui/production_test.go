@@ -123,6 +123,20 @@ func TestArrivalsGiveTheirRoomAwayUntilThereAreSome(t *testing.T) {
 	}
 }
 
+func TestShedsGiveTheirRoomAwayWhenNothingCountsThem(t *testing.T) {
+	for _, size := range [][2]int{{80, 24}, {160, 48}} {
+		bare := deployScene()
+		bare.Instances = []view.Instance{{Name: "push-0"}}
+		newSession(t, bare, size[0], size[1]).expect(t, "2 Shed")
+		bare.Shed = view.Flow{}
+		s := newSession(t, bare, size[0], size[1])
+		if screen := s.screen(); strings.Contains(screen, "2 Shed") || !strings.Contains(screen, "Instances") {
+			t.Errorf("with no counter of sheds:\n%s", screen)
+		}
+		s.keys("2").expect(t, "2 Shed")
+	}
+}
+
 func TestTabCyclesTheBreakdownFromTheWorstLabel(t *testing.T) {
 	s := newSession(t, brokenDownScene(), 80, 24)
 	s.expect(t, "By tenant")
