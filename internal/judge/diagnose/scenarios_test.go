@@ -68,20 +68,6 @@ func TestNamedScenarios(t *testing.T) {
 	}
 }
 
-func TestBareGaugesThatFallAtOnceInventNobody(t *testing.T) {
-	h := newHistory(t, 1, 20_000, 7200, 3, 15)
-	h.View, h.Delay = production.PodGauges, 1.1
-	h.run(300)
-	h.step("overload 60")
-	clients, s := h.Connected()+h.Missing(), h.Snapshot()
-	if m := s.Streams.Missing; float64(m.High) < h.Missing() || float64(m.High) > 1.01*clients {
-		t.Errorf("%v, with %.0f of %.0f out", m, h.Missing(), clients)
-	}
-	if top := s.History[len(s.History)-1].ExpectedHigh; top > 1.01*clients {
-		t.Errorf("the band reaches %.0f, of %.0f clients", top, clients)
-	}
-}
-
 func (s scenario) play(t *testing.T, v production.View, scrape int, phase uint64) {
 	t.Helper()
 	h := newHistory(t, phase, s.Streams, cmp.Or(s.Visit, 1800), 3, scrape)

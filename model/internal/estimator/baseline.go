@@ -191,6 +191,14 @@ func (b Baseline) MostClosing() float64 {
 	return max(b.Leaving, b.Closing+b.closingError)
 }
 
+// closedIn is how many would ordinarily close in a round. An API's requests go on when the streams are gone.
+func (b Baseline) closedIn(r Round) float64 {
+	if r.Counted && b.Counted && !b.OfVisitors {
+		return max(b.Closing*r.Held, b.Closed*r.Seconds)
+	}
+	return b.Closing * r.Held
+}
+
 // slowestLeaving is μ at the low end of its error.
 func (b Baseline) slowestLeaving() float64 { return b.Leaving * math.Exp(-b.leavingError) }
 
@@ -200,6 +208,11 @@ func (b Baseline) arrivals(open float64) float64 { return max(0, b.Leaving*open+
 // fastestNewcomers is the most streams that a rise of demand can add to so many in a second.
 func (b Baseline) fastestNewcomers(open float64) float64 {
 	return (steepestRise - 1) * b.arrivals(open)
+}
+
+// fastestBurst is the same with μ at the high end of its error.
+func (b Baseline) fastestBurst(open float64) float64 {
+	return min(b.fastestNewcomers(open)*math.Exp(deviations*b.leavingError), max(b.fastestNewcomers(open), fastestRise*open))
 }
 
 // quietOpened is the admissions per second that keep up so many streams when nobody is reconnecting, or 0 if unknown.

@@ -8,7 +8,7 @@ import (
 // ceiling is what the high end of a loss rests on. Streams count as returns only as far as they came faster than
 // they did before the spell and after it. Those that came early in the spell make up for no later loss.
 //
-//	count = max(owed + max(pace before, pace after) × spell, crest + pace before × spell) - gained, and no more than were cut
+//	count = max(owed + max(pace before, pace after) × spell, crest + pace before × spell) - gained, up to those cut
 //	width = chance in the spell × exp(-μ × since)
 type ceiling struct {
 	// owed and width are what earlier spells left, and fading the rate at which that width was fading.

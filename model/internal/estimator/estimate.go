@@ -60,7 +60,7 @@ func (e Estimator) Estimate() Estimate {
 	m := e.loss.describe()
 	b, fell, likely := e.books(e.loss)
 	m.Open, m.Likely = e.open, m.Likely+likely
-	m.Standing = max(e.standing.left(), e.loss.tolled())
+	m.Standing = max(e.standing.kept(), e.loss.tolled())
 	m.High = max(m.Likely, max(m.Standing, e.standing.rush.held, b.count)+b.chance)
 	if e.plunge.short > 0 {
 		m.High, m.Suspect, m.Doubt = e.open+max(m.Likely, e.plunge.short), e.open, Uncounted

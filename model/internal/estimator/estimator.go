@@ -139,11 +139,7 @@ func guessed(r Round) Baseline {
 // faster than demand falls, or admissions rose with them: when demand falls, admissions fall too.
 func (e Estimator) evenCut(r Round) float64 {
 	b, fell := e.Baseline, -r.Gained-r.outOfSight()
-	ordinary, excess := b.Closing*r.Held, fell-r.Cut
-	counted := r.Counted && b.Counted
-	if counted && !b.OfVisitors { // An API's requests go on when the streams are gone.
-		ordinary = max(ordinary, b.Closed*r.Seconds)
-	}
+	ordinary, excess, counted := b.closedIn(r), fell-r.Cut, r.Counted && b.Counted
 	if counted {
 		excess = r.Closed - r.Cut - ordinary
 	}
@@ -166,7 +162,7 @@ func (e Estimator) evenCut(r Round) float64 {
 }
 
 // rewound takes back the latest calm rounds, which turn out to be the start of a disturbance, and returns their sum.
-// With staggered readings, clients are seen to return a round before they are seen to be cut.
+// With several servers, clients can be seen to return on one a round before they are seen to be cut on another.
 func (e Estimator) rewound(r Round) (_ Estimator, earlier calm) {
 	n, reach := len(e.rounds), r.CutFor-r.Seconds
 	if n == 0 {
@@ -174,7 +170,7 @@ func (e Estimator) rewound(r Round) (_ Estimator, earlier calm) {
 	}
 	if round := e.rounds[n-1].seconds; r.Unread+r.Delisted > 0 && r.Seconds < 1.5*round { // A server may be missed late.
 		reach = max(reach, 2*round)
-	} else if r.Staggered {
+	} else if r.Staggered || r.Unread > 0 || (r.Compared && e.rounds[n-1].odd) {
 		reach = max(reach, 0) + round
 	}
 	reach = max(reach, e.fall.unsettled(min(2, e.sinceCalm)))

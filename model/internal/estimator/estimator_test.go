@@ -165,6 +165,23 @@ func TestADeployThatLostClientsGoesOnLosingThemWhenDemandRises(t *testing.T) {
 	})
 }
 
+func TestAGentleRiseOfDemandDoesNotBringBackThoseWhomADeployLost(t *testing.T) {
+	eachCounter(t, func(t *testing.T, w *world) {
+		t.Helper()
+		for round := range 60 {
+			if round == 12 {
+				w.demand = 1.3
+			}
+			w.round(300, 230, true)
+		}
+		for w.missing > 0.15*(w.open+w.missing) {
+			if w.pass(1); w.green() {
+				t.Fatalf("green with %.0f out: %+v", w.missing, w.Estimate())
+			}
+		}
+	})
+}
+
 func TestClientsWhomADeployLostCanAllComeBack(t *testing.T) {
 	for _, rounds := range []int{6, 16} {
 		eachCounter(t, func(t *testing.T, w *world) {
@@ -199,6 +216,21 @@ func TestARushThatOvershootsWasNewClients(t *testing.T) {
 		t.Helper()
 		w.round(4000, 0, true)
 		for w.demand = 5; w.missing > 0.15*(w.open+w.missing); {
+			if w.pass(1); w.green() {
+				t.Fatalf("green with %.0f out: %+v", w.missing, w.Estimate())
+			}
+		}
+	})
+}
+
+func TestABurstOfNewVisitorsIsNoReturn(t *testing.T) {
+	eachCounter(t, func(t *testing.T, w *world) {
+		t.Helper()
+		w.round(2800, 0, true)
+		w.pass(6)
+		w.demand = 2.4
+		w.pass(4)
+		for w.demand = 1; w.missing > 0.15*(w.open+w.missing); {
 			if w.pass(1); w.green() {
 				t.Fatalf("green with %.0f out: %+v", w.missing, w.Estimate())
 			}
@@ -250,7 +282,7 @@ func TestAnyRoundsGiveAnOrderedRange(t *testing.T) {
 			so := func() bool { return rapid.Bool().Draw(r, "") }
 			round := ledger.Round{
 				Seconds: rapid.SampledFrom([]float64{0, 1, 5, 60, 30_000}).Draw(r, "seconds"), Open: n(), Opened: n(), Cut: n(), CutFor: n(),
-				Unread: n(), Delisted: n(), Found: n(), Dead: n(), Counted: so(), Staggered: so(), Compared: so(),
+				Unread: n(), Delisted: n(), Found: n(), Dead: n(), Counted: so(), Staggered: so(), Compared: so(), AllFell: so(),
 			}
 			if so() {
 				round.Cut, round.Unread, round.Delisted, round.Found = 0, 0, 0, 0

@@ -116,7 +116,7 @@ func (l loss) step(r Round, disturbed bool) loss {
 	forecast := l.base.drift(age+r.Seconds) - l.base.drift(age)
 	before, latest := l.since, stretch{seconds: r.Seconds, gained: r.Gained - forecast, opened: r.Opened, rounds: 1}
 	if l.base.Counted && r.Counted && !r.Blocked {
-		latest.left = r.Closed - r.Cut - l.base.Closing*r.Held
+		latest.left = r.Closed - r.Cut - l.base.closedIn(r)
 	}
 	l.since = before.plus(latest)
 	l.unread, l.delisted = max(0, l.unread+r.Unread-r.Found-r.Dead), l.delisted+r.Delisted

@@ -41,8 +41,8 @@ type books struct {
 	returning bool
 }
 
-// left is the count, less what has been let go for its age.
-func (s standing) left() float64 { return s.count * lingering(s.seconds) }
+// kept is the count, less what has been let go for its age.
+func (s standing) kept() float64 { return s.count * lingering(s.seconds) }
 
 // step takes a whole round.
 func (s standing) step(r Round, b books) standing {
@@ -54,7 +54,7 @@ func (s standing) step(r Round, b books) standing {
 	switch s.rush = s.rush.step(r, b, s.count); {
 	case s.rush.overshot():
 		s = s.at(max(s.rush.owed, b.count-b.inTransit), r, b)
-	case s.rush.broughtBack(s.count, b.base.fastestNewcomers(r.Open)):
+	case s.rush.broughtBack(s.count, b.base.fastestBurst(r.Open)):
 		s.count = min(s.count, b.count)
 	}
 	switch {
@@ -63,7 +63,7 @@ func (s standing) step(r Round, b books) standing {
 	case !b.returning:
 		s = s.raised(r, b)
 	}
-	if s.left() < Notable(r.Open)/2 {
+	if s.kept() < Notable(r.Open)/2 {
 		s.count, s.peak, s.seconds = 0, 0, 0
 	}
 	return s
@@ -93,7 +93,7 @@ func (s standing) raised(r Round, b books) standing {
 
 // at makes a count stand, if it is higher.
 func (s standing) at(count float64, r Round, b books) standing {
-	if count > s.left()+Notable(r.Open)/2 {
+	if count > s.kept()+Notable(r.Open)/2 {
 		s.count, s.rate = count, standingRate(min(b.base.slowestLeaving(), fastestLeaving))
 	}
 	if s.count > s.peak+Notable(r.Open) {

@@ -38,7 +38,7 @@ type Round struct {
 	// Cut is the part of Closed that no visitor chose. It began CutFor seconds before the round's end.
 	Cut, CutFor float64
 	// Unread counts the streams on servers that stopped answering, and Delisted those on servers that discovery
-	// dropped while they still answered. Either may still be open.
+	// dropped before they were known to be dead. Either may still be open.
 	Unread, Delisted float64
 	// Found and Dead count earlier unread streams: those that were still there, and those that were not.
 	Found, Dead float64
@@ -147,13 +147,14 @@ func (s *Server) Die() {
 	s.book.sums.Dead, s.open = s.book.sums.Dead+s.open, 0
 }
 
-// Remove closes the page. A server that had already stopped answering is taken to be dead.
+// Remove closes the page. A server that had stopped answering in an earlier round is taken to be dead.
 func (s *Server) Remove() {
-	if s.removed = true; s.unread {
+	if s.removed = true; s.unread && !s.row.lost {
 		s.Die()
 		return
 	}
-	s.unread, s.book.sums.Delisted, s.book.sums.Gained = true, s.book.sums.Delisted+s.open, s.book.sums.Gained-s.open
+	s.LoseSight()
+	s.book.sums.Unread, s.book.sums.Delisted = s.book.sums.Unread-s.open, s.book.sums.Delisted+s.open
 }
 
 // Hide closes the page of a process that lives on out of sight, as a proxy's does after a graceful reload.

@@ -143,3 +143,49 @@ func TestAServerThatIsFillingUpIsNotBeingCut(t *testing.T) {
 		}
 	}
 }
+
+func TestAServerThatAdmitsNobodyMayCloseNoMoreThanTheOthers(t *testing.T) {
+	for opened, wantCut := range map[float64]bool{0: true, 10: false} {
+		tier := newTier(1000, 1000, 1000)
+		var cut float64
+		for range 8 {
+			tier.now += 15
+			for j, page := range tier.pages {
+				closed := tier.open[j] * leaving * 15
+				admitted := closed
+				if j == 0 {
+					admitted, closed = opened, 1.4*closed
+				}
+				tier.open[j] += admitted - closed
+				page.Post(ledger.Entry{At: tier.now, Open: tier.open[j], Opened: admitted, Counted: true})
+			}
+			cut += tier.Close(leaving).Cut
+		}
+		if (cut > 0) != wantCut {
+			t.Errorf("with %.0f admitted in each round, %.0f were cut", opened, cut)
+		}
+	}
+}
+
+func TestAFallOnAllServersIsToldFromADrain(t *testing.T) {
+	if newTier(1000, 1000, 1000).round(350, 0, 0).AllFell {
+		t.Error("in a drain")
+	}
+	staggered := newTier(1000, 1000, 1000)
+	if first, second := staggered.round(150, 50, 50), staggered.round(45, 150, 150); first.AllFell || !second.AllFell {
+		t.Errorf("a fall that one server shows a round early: %t, then %t", first.AllFell, second.AllFell)
+	}
+}
+
+func TestAServerThatLeavesDiscoveryIsDeadOnlyAfterMoreThanOneMissedReading(t *testing.T) {
+	for _, longSilent := range []bool{false, true} {
+		tier := newTier(100, 100)
+		if tier.pages[0].LoseSight(); longSilent {
+			tier.Close(leaving)
+		}
+		tier.pages[0].Remove()
+		if r := tier.Close(leaving); r.Dead+r.Delisted != 100 || (r.Dead == 100) != longSilent || r.Unread != 0 {
+			t.Errorf("silent for long %t: %+v", longSilent, r)
+		}
+	}
+}

@@ -43,6 +43,9 @@ func (t *Tracker) follow(snapshot *view.Snapshot) {
 // judgeRecovery ends a storm once nothing keeps it going and the clients are likely to be back. Between the two
 // it stays open, and undecided.
 func (t *Tracker) judgeRecovery(s *storm, snapshot *view.Snapshot) {
+	if !s.raging && t.allDown() && !t.outage() { // One lost scrape neither ends it nor brings it back.
+		return
+	}
 	now, m := t.run.Now, t.missing
 	held := t.holds(snapshot) || t.overshoot() > max(streams.Window, t.streams.Cadence())
 	switch {

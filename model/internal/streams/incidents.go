@@ -23,7 +23,7 @@ const (
 	shedding
 )
 
-var incidentWords = [...]string{"restarted", "left", "went down", "lost its streams", "began to shed"}
+var incidentWords = [...]string{"restarted", "left", "went down", "lost streams", "began to shed"}
 
 type incident struct {
 	kind incidentKind

@@ -131,6 +131,15 @@
   steps: [slide 200, deploy 60, slide -200, give-up 35, crash 20, wait 300]
   expect: {ends: not green}
 
+# With the pods' counters at this interval, the rise can pass for streams that were counted twice.
+- name: nor do they at a scrape a minute
+  streams: 20000
+  visit: 7200
+  views: [pod-gauges, haproxy, mixed-proxy, proxy-gauge]
+  scrapes: [60]
+  steps: [slide 200, deploy 60, slide -200, give-up 35, crash 20, wait 300]
+  expect: {ends: not green}
+
 - name: a clean deploy of clients that back off for long
   streams: 50000
   visit: 3600
@@ -202,6 +211,15 @@
 
 - name: clients who back off have a time to recovery
   streams: 5000
-  scrapes: [2, 5]
+  scrapes: [2, 5, 15]
   steps: [backoff 40, drop 80, wait 300]
   expect: {eta: true}
+
+- name: a slow deploy strands clients whose visits are mostly short
+  streams: 100000
+  visit: 240
+  traffic: {heavy_tail: true}
+  views: [pods, pods-and-proxy]
+  scrapes: [1, 5, 10]
+  steps: [slide 0, give-up 75, deploy 190, wait 120]
+  expect: {ends: not green}
