@@ -22,7 +22,7 @@ var doubts = map[view.Doubt]struct{ because, next string }{
 		"Add --access-log or --tap. They tell returning clients from new ones." + orAccept,
 	},
 	view.MayBeChurn: {
-		"a bare gauge cannot tell. It fell at once on all servers, and may now be counting attempts that fail",
+		"a bare gauge cannot tell. It fell at once with no server drained, and may now be counting attempts that fail",
 		"Add a counter of accepted streams with --accepted, or the proxy's metrics." + orAccept,
 	},
 	view.MayBeUnlogged: {

@@ -62,7 +62,7 @@ func (e Estimator) Estimate() Estimate {
 	m.Open, m.Likely = e.open, m.Likely+likely
 	m.Standing = max(e.standing.kept(), e.loss.tolled())
 	m.High = max(m.Likely, max(m.Standing, e.standing.rush.held, b.count)+b.chance)
-	if e.plunge.short > 0 {
+	if e.plunge.stands {
 		m.High, m.Suspect, m.Doubt = e.open+max(m.Likely, e.plunge.short), e.open, Uncounted
 		return m
 	}

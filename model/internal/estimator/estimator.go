@@ -90,7 +90,7 @@ func (e Estimator) Step(r Round) Estimator {
 		base = guessed(r)
 	}
 	if !r.Partial {
-		e.plunge = e.plunge.step(r, base)
+		e.plunge = e.plunge.step(r, base, e.rounds)
 	}
 	even := e.evenCut(r)
 	r.Cut += even

@@ -282,7 +282,7 @@ func TestAnyRoundsGiveAnOrderedRange(t *testing.T) {
 			so := func() bool { return rapid.Bool().Draw(r, "") }
 			round := ledger.Round{
 				Seconds: rapid.SampledFrom([]float64{0, 1, 5, 60, 30_000}).Draw(r, "seconds"), Open: n(), Opened: n(), Cut: n(), CutFor: n(),
-				Unread: n(), Delisted: n(), Found: n(), Dead: n(), Counted: so(), Staggered: so(), Compared: so(), AllFell: so(),
+				Unread: n(), Delisted: n(), Found: n(), Dead: n(), Counted: so(), Staggered: so(), Compared: so(), Emptied: so(),
 			}
 			if so() {
 				round.Cut, round.Unread, round.Delisted, round.Found = 0, 0, 0, 0

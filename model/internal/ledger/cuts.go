@@ -94,24 +94,3 @@ func (x excess) with(s *Server, leaving, tolerance float64) (next excess, cut, o
 	}
 	return x, 0, 0
 }
-
-// allFell reports whether three quarters of the servers each lost a third of their share of a fall, or more. In a drain
-// the others gain. It spans two rounds, as a server that was read just before the fall shows it only in the next.
-func (b *Book) allFell(open float64) bool {
-	var fall, servers, fallen float64
-	lost := func(s *Server) float64 { return -s.row.gained - s.lastRow.gained }
-	for _, s := range b.servers {
-		if !s.unread {
-			fall += lost(s)
-		}
-	}
-	for _, s := range b.servers {
-		if s.unread || s.open == 0 {
-			continue
-		}
-		if servers++; 3*lost(s)*open >= fall*s.open {
-			fallen++
-		}
-	}
-	return fall > 0 && 4*fallen >= 3*servers
-}

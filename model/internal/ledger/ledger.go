@@ -47,8 +47,8 @@ type Round struct {
 	Counted bool
 	// Compared is set when there are several servers, so that a cut on one of them would show.
 	Compared bool
-	// AllFell is set when, of several servers, nearly all have lost streams over this round and the one before.
-	AllFell bool
+	// Emptied is set when a server lost all its streams, or went out of sight with them.
+	Emptied bool
 	// Staggered is set when the servers were read at different moments.
 	Staggered bool
 	// Partial is set for a round that is still open.
@@ -70,7 +70,7 @@ type Server struct {
 	open, at        float64
 	unread, removed bool
 	counted         bool
-	row, lastRow    row
+	row             row
 	excess          excess
 }
 
@@ -201,19 +201,20 @@ func (b *Book) round(leaving float64, partial bool) Round {
 	var peers control
 	for _, s := range b.servers {
 		r.Closed, r.Held, r.Counted = r.Closed+s.row.closed, r.Held+s.row.held, r.Counted && (s.counted || s.at == 0)
+		r.Emptied = r.Emptied || s.row.lost || s.row.wiped > 0 || (s.open == 0 && s.row.gained < 0)
 		if peers = peers.with(s, 1); !s.unread && s.at != 0 {
 			r.Compared = r.Compared || (r.Open > 0 && s.open > 0)
 			r.Open, earliest = r.Open+s.open, min(earliest, s.at)
 		}
 	}
-	r.Staggered, r.AllFell = b.latest-earliest > simultaneous, r.Compared && b.allFell(r.Open)
+	r.Staggered = b.latest-earliest > simultaneous
 	for _, s := range b.servers {
 		next, cut, over := s.excess.with(s, max(leaving, peers.leavingBeside(s)), s.toleranceIn(r))
 		if r.Cut += cut; cut > 0 {
 			r.CutFor = max(r.CutFor, over)
 		}
 		if !partial {
-			s.excess, s.lastRow, s.row = next, s.row, row{}
+			s.excess, s.row = next, row{}
 		}
 	}
 	r.Cut = max(0, r.Cut)

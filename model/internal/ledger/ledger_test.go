@@ -167,13 +167,13 @@ func TestAServerThatAdmitsNobodyMayCloseNoMoreThanTheOthers(t *testing.T) {
 	}
 }
 
-func TestAFallOnAllServersIsToldFromADrain(t *testing.T) {
-	if newTier(1000, 1000, 1000).round(350, 0, 0).AllFell {
-		t.Error("in a drain")
+func TestOnlyTheEndOfADrainEmptiesAServer(t *testing.T) {
+	tier := newTier(1000, 1000, 1000)
+	if first, last := tier.round(550, 0, 0), tier.round(525, 0, 0); first.Emptied || !last.Emptied {
+		t.Errorf("halfway %t, and at the end %t", first.Emptied, last.Emptied)
 	}
-	staggered := newTier(1000, 1000, 1000)
-	if first, second := staggered.round(150, 50, 50), staggered.round(45, 150, 150); first.AllFell || !second.AllFell {
-		t.Errorf("a fall that one server shows a round early: %t, then %t", first.AllFell, second.AllFell)
+	if tier.round(0, 50, 50).Emptied {
+		t.Error("a round later")
 	}
 }
 

@@ -131,13 +131,11 @@
   steps: [slide 200, deploy 60, slide -200, give-up 35, crash 20, wait 300]
   expect: {ends: not green}
 
-# With the pods' counters at this interval, the rise can pass for streams that were counted twice.
-- name: nor do they at a scrape a minute
+- name: nor for those whom the next deploy strands
   streams: 20000
   visit: 7200
-  views: [pod-gauges, haproxy, mixed-proxy, proxy-gauge]
-  scrapes: [60]
-  steps: [slide 200, deploy 60, slide -200, give-up 35, crash 20, wait 300]
+  scrapes: [5, 15]
+  steps: [slide 60, deploy 100, slide -60, give-up 35, deploy 25, wait 300]
   expect: {ends: not green}
 
 - name: a clean deploy of clients that back off for long
@@ -200,6 +198,14 @@
   views: [pod-gauges]
   scrapes: [15, 30]
   steps: [backoff 1.1, overload 200]
+  expect: {ends: not green}
+
+- name: so does one that evens out the servers after a deploy
+  streams: 20000
+  visit: 7200
+  views: [pod-gauges]
+  scrapes: [2, 5, 15, 30]
+  steps: [replace 40, wait 120, backoff 1.1, overload 200]
   expect: {ends: not green}
 
 - name: new visitors give stranded clients no time to recovery
