@@ -61,7 +61,9 @@ func (t *Tracker) alarm() (found *alarm) {
 		case l.IsProbe():
 			a = t.lossInProbe(l)
 		case l == primary:
-			a = cmp.Or(t.cutAtOnce(l), t.serverWiped(l), t.groupCut(l))
+			if a = t.cutAtOnce(l); a == nil {
+				a = cmp.Or(t.serverWiped(l), t.groupCut(l))
+			}
 		case !t.streams.Draining() && primary != nil && !primary.CountsArrivals():
 			a = t.cutAtOnce(l)
 		}

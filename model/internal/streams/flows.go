@@ -125,12 +125,13 @@ func (l *Layer) Onset(span observe.Millis, after timeline.Instant, ofLoss bool) 
 		return float64(max(c.shed, c.abandoned, c.attempts-c.accepted))
 	}
 	var largest float64
-	for i := range l.changes {
-		largest = max(largest, size(&l.changes[i]))
+	changes := l.since(span)
+	for i := range changes {
+		largest = max(largest, size(&changes[i]))
 	}
 	onset := l.run.Now
-	for i := range l.changes {
-		if c := &l.changes[i]; size(c)*4 >= largest {
+	for i := range changes {
+		if c := &changes[i]; size(c)*4 >= largest {
 			onset = min(onset, c.from)
 		}
 	}

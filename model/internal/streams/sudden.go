@@ -78,6 +78,10 @@ func (l *Layer) blows(span observe.Millis, after timeline.Instant) (blows map[*i
 // Lookalike returns the one group whose streams, server by server, are about as many as just ended there; or nil.
 // That is the only trace of a group that is cut and back between two readings, when admissions have no label.
 func (l *Layer) Lookalike(after timeline.Instant) *Group {
+	groups := slices.DeleteFunc(slices.Clone(l.groups.all), func(g *Group) bool { return g.Placed })
+	if len(groups) < 2 {
+		return nil
+	}
 	blows, _ := l.blows(max(Window, l.cadence), after)
 	misfit, cut := map[*Group]float64{}, 0.0
 	for _, in := range l.instances {
@@ -88,9 +92,8 @@ func (l *Layer) Lookalike(after timeline.Instant) *Group {
 			}
 		}
 	}
-	groups := slices.DeleteFunc(slices.Clone(l.groups.all), func(g *Group) bool { return g.Placed })
 	slices.SortStableFunc(groups, func(a, b *Group) int { return cmp.Compare(misfit[a], misfit[b]) })
-	if len(groups) < 2 || cut+misfit[groups[0]] > min(cut/10, (cut+misfit[groups[1]])/2) {
+	if cut+misfit[groups[0]] > min(cut/10, (cut+misfit[groups[1]])/2) {
 		return nil
 	}
 	return groups[0]
