@@ -35,10 +35,13 @@ func (l loss) extended(r Round, seconds float64) ceiling {
 	const near, enough = 0.05, 0.25
 	c, s := l.ceiling, l.spell
 	if !r.Partial {
+		c.toll = c.toll.step(l, r, seconds)
+	}
+	// Once clients were kept waiting, extra streams may be a backlog of attempts that they have given up.
+	if !r.Partial && s.blocked == 0 {
 		ahead := c.gained - c.before*s.seconds
 		// While servers are being emptied, a stream that has moved may be counted on two of them.
 		c.crest, c.ahead = max(c.crest, min(c.ahead, ahead-l.inTransit-r.Unread-r.Delisted)), ahead
-		c.toll = c.toll.step(l, r, seconds)
 	}
 	c.deepest = max(c.deepest, s.gap)
 	short, cut := c.before*s.seconds-c.gained, s.cut-s.inherited

@@ -22,7 +22,7 @@ type world struct {
 	open, missing float64
 	// demand scales the arrivals. renewals and api add to both counters, for each stream and in all, in a second.
 	demand, renewals, api float64
-	bare                  bool
+	bare, blocked         bool
 }
 
 const (
@@ -56,7 +56,7 @@ func (w *world) round(cut, back float64, seen bool) {
 	}
 	w.open, w.missing = w.open+r.Gained, w.missing*(1-float64(scrape)/visit)+cut-back
 	r.Open = w.open
-	w.Estimator = w.Step(estimator.Round{Round: r})
+	w.Estimator = w.Step(estimator.Round{Round: r, Blocked: w.blocked})
 }
 
 func (w *world) pass(rounds int) {
@@ -109,6 +109,24 @@ func TestALossThatComesBackIsGreenAgain(t *testing.T) {
 			t.Errorf("with all back: %+v", w.Estimate())
 		}
 	})
+}
+
+// When a queue is let go, the gauge counts for a while the attempts whose clients gave up waiting.
+func TestABacklogThatIsServedAddsNoClients(t *testing.T) {
+	const cut, backlog = 8000, 12_000
+	for _, rounds := range []float64{1, 2, 4} {
+		w := calmWorld(1, nil)
+		w.blocked = true
+		w.round(cut, 0, true)
+		w.round(0, w.missing+backlog, false)
+		w.blocked = false
+		for range int(rounds) {
+			w.round(backlog/rounds, 0, true)
+		}
+		if w.pass(8); !w.green() {
+			t.Errorf("after a backlog that closed over %.0f scrapes: %+v", rounds, w.Estimate())
+		}
+	}
 }
 
 func TestStrandedClientsStayInTheRangeUntilTheyLeave(t *testing.T) {

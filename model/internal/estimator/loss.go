@@ -188,7 +188,11 @@ func (l loss) extend(r Round, disturbed, rush bool) loss {
 	}
 	// Clients can be seen to return a round before they are seen to be cut. Any more surplus makes up for no later loss.
 	atOnce := r.Gained > fastestRise*l.wanted*r.Seconds
-	if least := -chance - max(r.Cut, r.Closed, r.Gained, s.stagger); (!rush || !atOnce) && s.gap < least {
+	least := -chance - max(r.Cut, r.Closed, r.Gained, s.stagger)
+	if s.blocked > 0 { // A backlog of attempts that clients have given up may take several rounds to close.
+		least = min(least, s.gap+since.gained)
+	}
+	if (!rush || !atOnce) && s.gap < least {
 		s.surplus, s.gap = s.surplus+least-s.gap, least
 	}
 	step := max(l.base.chance(l.wanted, s.stalled), l.wanted/100, 1)
