@@ -60,7 +60,7 @@ func (t *Tiers) screen(in *instance, at timeline.Instant, r *observe.Reading) {
 	case c.last != nil && c.last.Route != r.Route: // other series are counted now
 		c.held = nil
 		t.take(in, at, r, otherProcess)
-	case len(c.held) == 0 && in.plainlyRestarted(at, r):
+	case len(c.held) == 0 && in.plainlyRestarted(at, r, oddity):
 		t.take(in, at, r, restart)
 	case oddity == "":
 		if len(c.held) > 0 && !slight(c.last, c.held[0].reading) {
@@ -180,14 +180,14 @@ func differs(before, r *observe.Reading) string {
 }
 
 // plainlyRestarted reports whether a reading comes from a process that began after the last one was read.
-func (in *instance) plainlyRestarted(at timeline.Instant, r *observe.Reading) bool {
+func (in *instance) plainlyRestarted(at timeline.Instant, r *observe.Reading, oddity string) bool {
 	last, started := in.continuity.last, startOf(r)
 	switch {
 	case last == nil:
 		return false
 	case started != 0 && in.started == 0 && started > in.read: // The source learned a start time by seeing one.
 		return true
-	case !startMoved(last, r) && wentDown(last.Accepted, r.Accepted): // The start time may be that of an exporter.
+	case oddity != "" && !startMoved(last, r) && wentDown(last.Accepted, r.Accepted): // The start time may be that of an exporter.
 		return in.continuity.relapses == 0 && !slight(last, r) && in.looksNew(at, r)
 	case started == 0 || in.started == 0:
 		return false

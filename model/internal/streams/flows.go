@@ -24,7 +24,7 @@ func (c Count) Excess() float64 { return c.Seen - c.Baseline }
 
 // Above reports whether the excess is beyond chance by a floor. The floor says what is large enough to matter.
 func (c Count) Above(floor float64) bool {
-	return c.Excess() >= max(floor, floor/2+estimator.Chance(c.Baseline))
+	return c.Excess() >= floor && c.Excess() >= floor/2+estimator.Chance(c.Baseline)
 }
 
 // Flows is what happened to a layer's streams over the latest readings.
